@@ -1,0 +1,45 @@
+# The R tool chain that `make` installs when the machine's own R can't serve.
+name: keyplyr
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - r-base=4.4
+  # Imports
+  - r-bit64
+  - r-cli
+  - r-dplyr
+  - r-nanoarrow
+  - r-pillar
+  - r-rlang
+  - r-tibble
+  - r-tidyselect
+  - r-vctrs
+  # Suggests
+  - r-arrow
+  - r-callr
+  - r-data.table
+  - r-dbi
+  - r-dbplyr
+  - r-duckdb
+  - r-ggplot2
+  - r-haven
+  - r-hms
+  - r-knitr
+  - r-lubridate
+  - r-mirai
+  - r-nanoparquet
+  - r-ps
+  - r-rmarkdown
+  - r-slider
+  - r-sparklyr
+  - r-stringr
+  - r-testthat
+  - r-tidyr
+  - r-withr
+  # Development
+  - r-lintr
+  - r-roxygen2
+  - r-pkgload
+  - pandoc
+  - qpdf

@@ -1,0 +1,1 @@
+//! The boundary between R and the engine.

@@ -1,0 +1,99 @@
+//! Counting memory: what the engine has allocated, and what its stages may still keep.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicIsize, AtomicUsize};
+
+/// Smaller blocks are not counted: they are short-lived, and threads would contend for the count.
+const COUNTED_FROM: usize = 512;
+
+static LIVE: AtomicIsize = AtomicIsize::new(0);
+static PEAK: AtomicIsize = AtomicIsize::new(0);
+
+/// The system allocator with a count of live bytes, from which a run reports its peak.
+pub struct CountingAllocator;
+
+impl CountingAllocator {
+    /// Starts a new peak, and returns the bytes now live.
+    pub fn restart_peak() -> isize {
+        let live = LIVE.load(Relaxed);
+        PEAK.store(live, Relaxed);
+        live
+    }
+
+    /// The most bytes live at once since [`Self::restart_peak`].
+    pub fn peak() -> isize {
+        PEAK.load(Relaxed)
+    }
+
+    fn count(freed: usize, taken: usize) {
+        let counted = |size: usize| if size < COUNTED_FROM { 0 } else { size as isize };
+        let change = counted(taken) - counted(freed);
+        if change != 0 {
+            let live = LIVE.fetch_add(change, Relaxed) + change;
+            if live > PEAK.load(Relaxed) {
+                PEAK.fetch_max(live, Relaxed);
+            }
+        }
+    }
+}
+
+// SAFETY: every call goes to the system allocator with its arguments unchanged.
+unsafe impl GlobalAlloc for CountingAllocator {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        Self::count(0, layout.size());
+        // SAFETY: the caller upholds this method's contract.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        Self::count(0, layout.size());
+        // SAFETY: the caller upholds this method's contract.
+        unsafe { System.alloc_zeroed(layout) }
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        Self::count(layout.size(), 0);
+        // SAFETY: the caller upholds this method's contract.
+        unsafe { System.dealloc(block, layout) }
+    }
+
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        Self::count(layout.size(), size);
+        // SAFETY: the caller upholds this method's contract.
+        unsafe { System.realloc(block, layout, size) }
+    }
+}
+
+/// The part of the budget for rows that stages keep: sorted runs, hash tables, held keys.
+#[derive(Debug)]
+pub struct Pool {
+    free: AtomicUsize,
+}
+
+impl Pool {
+    /// A pool of this many bytes.
+    pub fn new(bytes: usize) -> Arc<Self> {
+        Arc::new(Self { free: AtomicUsize::new(bytes) })
+    }
+
+    /// Takes `bytes` from the pool, if it has them. A stage that is refused spills.
+    pub fn reserve(self: &Arc<Self>, bytes: usize) -> Option<Reservation> {
+        self.free.fetch_update(Relaxed, Relaxed, |free| free.checked_sub(bytes)).ok()?;
+        Some(Reservation { pool: self.clone(), bytes })
+    }
+}
+
+/// Bytes taken from a [`Pool`], and given back on drop.
+#[derive(Debug)]
+pub struct Reservation {
+    pool: Arc<Pool>,
+    bytes: usize,
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        self.pool.free.fetch_add(self.bytes, Relaxed);
+    }
+}

@@ -1,0 +1,19 @@
+//! What every stage shares: errors, types, batches, and the state of a run.
+
+mod batch;
+mod error;
+mod memory;
+mod real;
+mod report;
+mod run;
+mod scratch;
+mod types;
+
+pub use batch::{Batch, Part, Stream, array_bytes, compact_array, stream_from};
+pub use error::{Error, Kind, Result, catch_panic};
+pub use memory::{CountingAllocator, Pool, Reservation};
+pub use real::Real;
+pub use report::{Counter, Notice, Report, Severity};
+pub use run::{Run, Settings};
+pub use scratch::{PrivateDir, read_exact_at};
+pub use types::{Class, Column, Schema, Type, position};

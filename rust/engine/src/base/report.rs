@@ -1,0 +1,109 @@
+//! What a run has to tell: its counts, and its messages and warnings.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, PoisonError};
+
+use serde::Serialize;
+
+/// A count that any thread may add to.
+#[derive(Debug, Default, Serialize)]
+pub struct Counter(AtomicU64);
+
+impl Counter {
+    /// Adds to the count.
+    pub fn add(&self, amount: usize) {
+        self.0.fetch_add(amount as u64, Relaxed);
+    }
+
+    /// The count so far.
+    pub fn get(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+
+    /// Replaces the count.
+    pub fn set(&self, count: u64) {
+        self.0.store(count, Relaxed);
+    }
+}
+
+/// How R signals a [`Notice`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Severity {
+    /// As a `keyplyr_message_<class>`.
+    Message,
+    /// As a `keyplyr_warning_<class>`.
+    Warning,
+}
+
+/// Something that the user should hear, once, when the run has succeeded.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Notice {
+    /// Message or warning.
+    pub severity: Severity,
+    /// The end of the condition's class.
+    pub class: &'static str,
+    /// The headline, then any hints.
+    pub lines: Vec<String>,
+}
+
+/// The counts and notices of a run.
+#[derive(Debug, Default, Serialize)]
+pub struct Report {
+    /// Rows taken from sources.
+    pub rows_read: Counter,
+    /// Rows that the sources opened so far are expected to give, for the progress bar.
+    pub rows_expected: Counter,
+    /// Rows in the result.
+    pub rows_out: Counter,
+    /// Row groups that were read, whole or in part.
+    pub row_groups_read: Counter,
+    /// Row groups that statistics ruled out.
+    pub row_groups_skipped: Counter,
+    /// Bytes written to the temporary folder.
+    pub bytes_spilled: Counter,
+    /// Rows that tie with the row before them on key and window order.
+    pub ties: Counter,
+    /// Rows with a missing value in their key.
+    pub missing_keys: Counter,
+    notices: Mutex<Vec<Notice>>,
+}
+
+impl Report {
+    /// Records a notice, unless the same one is already there.
+    pub fn notify(&self, severity: Severity, class: &'static str, lines: Vec<String>) {
+        let notice = Notice { severity, class, lines };
+        let mut notices = self.notices.lock().unwrap_or_else(PoisonError::into_inner);
+        if !notices.contains(&notice) {
+            notices.push(notice);
+        }
+    }
+
+    /// Records a warning of one line.
+    pub fn warn(&self, class: &'static str, message: impl Into<String>) {
+        self.notify(Severity::Warning, class, vec![message.into()]);
+    }
+
+    /// The notices so far.
+    pub fn notices(&self) -> Vec<Notice> {
+        self.notices.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Forgets the counts and warnings of an attempt whose output was discarded.
+    pub fn restart(&self) {
+        for counter in [
+            &self.rows_read,
+            &self.rows_expected,
+            &self.rows_out,
+            &self.row_groups_read,
+            &self.row_groups_skipped,
+            &self.ties,
+            &self.missing_keys,
+        ] {
+            counter.set(0);
+        }
+        let mut notices = self.notices.lock().unwrap_or_else(PoisonError::into_inner);
+        notices.retain(|notice| notice.severity == Severity::Message);
+    }
+}

@@ -1,0 +1,168 @@
+//! One run of the engine: its settings, its threads, its memory and the switch that stops it.
+
+use std::fmt::Display;
+use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Error, Kind, Pool, PrivateDir, Report, Result, catch_panic};
+
+/// A thread needs about this much for its pages, batches and row group in the making.
+const MEMORY_PER_THREAD: usize = 32 << 20;
+const SCRATCH_PREFIX: &str = "keyplyr-spill-";
+
+/// The user's options.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    /// The most threads to use.
+    pub threads: usize,
+    /// The budget, in bytes.
+    pub memory: usize,
+    /// Where spill goes.
+    pub temp_dir: PathBuf,
+    /// The most rows in a batch that a source yields.
+    pub batch_rows: usize,
+    /// Whether errors may quote values from the data.
+    pub show_values: bool,
+    /// The time zone of date-times that name none.
+    pub timezone: String,
+    /// For tests: replaces both [`Run::working_bytes`] and the pool's size, so that a few rows
+    /// spill as billions would.
+    pub spill_after: Option<usize>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            threads: 2,
+            memory: 1 << 30,
+            temp_dir: std::env::temp_dir(),
+            batch_rows: 8192,
+            show_values: false,
+            timezone: "UTC".into(),
+            spill_after: None,
+        }
+    }
+}
+
+/// What all the stages of a run share.
+///
+/// Half of the budget is the [`Pool`], for rows that are kept. The other half is divided among
+/// the threads, and each stage on a thread works within [`Run::working_bytes`].
+#[derive(Debug)]
+pub struct Run {
+    /// The user's options, with the threads cut to what the budget can feed.
+    pub settings: Settings,
+    /// Counts and notices.
+    pub report: Report,
+    /// Memory for rows that are kept.
+    pub pool: Arc<Pool>,
+    cancelled: AtomicBool,
+    failed: AtomicBool,
+    scratch: Mutex<Option<Arc<PrivateDir>>>,
+}
+
+impl Run {
+    /// The stack of each thread: room for the deepest plan and expression that are accepted.
+    pub const STACK_BYTES: usize = 64 << 20;
+
+    /// A run that has done nothing yet.
+    pub fn new(mut settings: Settings) -> Arc<Self> {
+        settings.threads = settings.threads.min(settings.memory / MEMORY_PER_THREAD).max(1);
+        settings.batch_rows = settings.batch_rows.max(1);
+        Arc::new(Self {
+            pool: Pool::new(settings.spill_after.unwrap_or(settings.memory / 2)),
+            settings,
+            report: Report::default(),
+            cancelled: AtomicBool::new(false),
+            failed: AtomicBool::new(false),
+            scratch: Mutex::default(),
+        })
+    }
+
+    /// The bytes of rows that one stage on one thread may gather before it must act on them.
+    pub fn working_bytes(&self) -> usize {
+        let share = self.settings.memory / self.settings.threads / 8;
+        self.settings.spill_after.unwrap_or(share.max(1 << 16))
+    }
+
+    /// Tells every thread to stop.
+    pub fn cancel(&self) {
+        self.cancelled.store(true, Relaxed);
+    }
+
+    /// Fails if the run must stop. Any loop that may take over 100 ms calls it.
+    pub fn check(&self) -> Result<()> {
+        if self.cancelled.load(Relaxed) || self.failed.load(Relaxed) {
+            return Err(Error::new(Kind::Interrupted, "The run was interrupted."));
+        }
+        Ok(())
+    }
+
+    /// ` ("value")` to put in a message if the user has allowed it, and else nothing.
+    pub fn quote(&self, value: impl Display) -> String {
+        if self.settings.show_values { format!(" (\"{value}\")") } else { String::new() }
+    }
+
+    /// The private folder for spill, made on first use.
+    pub fn scratch(&self) -> Result<Arc<PrivateDir>> {
+        let mut scratch = self.scratch.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(folder) = &*scratch {
+            return Ok(folder.clone());
+        }
+        let folder = PrivateDir::create(&self.settings.temp_dir, SCRATCH_PREFIX)
+            .map_err(|error| error.hint("Set `options(keyplyr.temp_dir = )` to another folder."))?;
+        Ok(scratch.insert(Arc::new(folder)).clone())
+    }
+
+    /// Lets go of this run's spill folder, and removes any that killed runs left.
+    pub fn clean_up(&self) {
+        self.scratch.lock().unwrap_or_else(PoisonError::into_inner).take();
+        PrivateDir::sweep(&self.settings.temp_dir, SCRATCH_PREFIX);
+    }
+
+    /// Calls `work` on each item and its position, on the run's threads, and returns the results
+    /// in order. The first failure or panic stops the rest. It is not to be called from `work`.
+    ///
+    /// The threads end with the call: a pool that outlived it would hang in a forked process.
+    pub fn parallel<I: Send, T: Send>(
+        &self,
+        items: Vec<I>,
+        work: impl Fn(usize, I) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let threads = self.settings.threads.min(items.len());
+        let queue = Mutex::new(items.into_iter().enumerate());
+        let done = Mutex::new(Vec::new());
+        let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
+        let serve = || {
+            while let Some((at, item)) = next() {
+                let result = catch_panic(|| self.check().and_then(|()| work(at, item)));
+                let failed = result.is_err();
+                done.lock().unwrap_or_else(PoisonError::into_inner).push((at, result));
+                if failed {
+                    self.failed.store(true, Relaxed);
+                    break;
+                }
+            }
+        };
+        thread::scope(|scope| {
+            for _ in 1..threads {
+                // If the system has no thread to give, those that it gave do the work.
+                let _ =
+                    thread::Builder::new().stack_size(Self::STACK_BYTES).spawn_scoped(scope, serve);
+            }
+            serve();
+        });
+        self.failed.store(false, Relaxed);
+        let mut done = done.into_inner().unwrap_or_else(PoisonError::into_inner);
+        // The cause is reported, not the interruptions that it brought about.
+        let is_echo = |result: &Result<T>| matches!(result, Err(e) if e.kind == Kind::Interrupted);
+        done.sort_by_key(|(at, result)| (is_echo(result), *at));
+        done.into_iter().map(|(_, result)| result).collect()
+    }
+}

@@ -1,0 +1,5 @@
+//! The keyplyr engine: everything that computes. It knows nothing of R's API.
+//!
+//! Every input becomes a stream of batches in key order, and one set of operators consumes it.
+
+pub mod base;
