@@ -1,0 +1,4 @@
+library(testthat)
+library(keyplyr)
+
+test_check("keyplyr")
