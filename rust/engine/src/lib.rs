@@ -3,3 +3,4 @@
 //! Every input becomes a stream of batches in key order, and one set of operators consumes it.
 
 pub mod base;
+pub mod expr;

@@ -1,0 +1,211 @@
+# From R code to an expression as plain data.
+#
+# A `scope` is a list with `columns` (the names in sight) and `call` (the verb, for errors).
+# Its other fields are passed through to the translations.
+
+# Each level of nesting takes several frames of R's own stack.
+max_expression_depth <- 200L
+
+# A table of translations is a named list of these. `fn` has those of the R function's formals
+# that are supported, and `.scope`; it gets each argument as a quosure, and one with no default is
+# required. `package` names the packages whose function it stands for. A `per_key` function is
+# never evaluated in R.
+translation <- function(package, fn, per_key = FALSE) {
+  list(package = package, fn = fn, per_key = per_key)
+}
+
+translations <- function() {
+  windows <- get0("window_translations", mode = "function", ifnotfound = list)
+  c(syntax_translations(), operator_translations(), choice_translations(), windows())
+}
+
+translate <- function(quo, scope) {
+  scope <- with_translations(scope)
+  quo <- resolve(quo)
+  if (!needs_engine(quo, scope)) {
+    return(expr_literal(single_value(quo, scope), call = scope$call))
+  }
+  expr <- quo_get_expr(quo)
+  if (is_symbol(expr)) {
+    return(expr_column(as_string(expr)))
+  }
+  scope$translating <- expr
+  scope$nesting <- (scope$nesting %||% 0L) + 1L
+  check_nesting(scope$nesting, max_expression_depth, scope)
+  inline <- as_inline_function(expr[[1]], quo_get_env(quo), scope)
+  if (!is.null(inline)) {
+    return(translate(inline_call(inline, quo, scope), scope))
+  }
+  found <- find_translation(expr[[1]], quo_get_env(quo), scope)
+  if (is.null(found)) {
+    stop_untranslated(scope, mistaken_identity(expr[[1]], scope))
+  }
+  arguments <- match_arguments(found$fn, quo, scope)
+  required <- names(Filter(is_missing, as.list(formals(found$fn))))
+  for (name in setdiff(required, c(names(arguments), "...", ".scope"))) {
+    stop_untranslated(scope, paste0("The argument `", name, "` is missing."))
+  }
+  do.call(found$fn, c(arguments, list(.scope = scope)))
+}
+
+# The value of an argument that must be known before any row is read.
+constant <- function(quo, scope) {
+  label <- substitute(quo)
+  scope <- with_translations(scope)
+  quo <- resolve(quo)
+  if (needs_engine(quo, scope)) {
+    label <- if (is_symbol(label)) as_string(label) else as_label(quo)
+    stop_untranslated(scope, paste0("`", label, "` must be a constant: it can't use a column."))
+  }
+  evaluate(quo, scope)
+}
+
+with_translations <- function(scope) {
+  scope[["translations"]] <- scope[["translations"]] %||% translations()
+  scope
+}
+
+evaluate <- function(quo, scope) {
+  expr <- quo_get_expr(quo)
+  if (quo_is_missing(quo)) {
+    stop_untranslated(scope, "An argument is missing.")
+  }
+  if (!is_symbol(expr) && !is_call(expr)) {
+    return(expr)
+  }
+  if (is_symbol(expr) && !grepl("^[.][.][0-9]+$", expr) && !exists(expr, quo_get_env(quo))) {
+    stop_no_column(as_string(expr), scope)
+  }
+  try_fetch(eval_tidy(quo, list()), error = function(cause) {
+    is_cause <- function(name) grepl(paste0("'", name, "'"), cause$message[1], fixed = TRUE)
+    is_absent <- function(name) !exists(name, quo_get_env(quo)) && is_cause(name)
+    absent <- Filter(is_absent, all.vars(expr))
+    if (length(absent) > 0L) {
+      stop_no_column(absent[[1]], scope)
+    }
+    abort_keyplyr(
+      "Can't evaluate {.code {as_label(quo)}}.", "argument",
+      call = scope$call, parent = cause
+    )
+  })
+}
+
+single_value <- function(quo, scope) {
+  value <- evaluate(quo, scope)
+  if (is.function(value) && quo_is_symbol(quo)) {
+    stop_no_column(as_name(quo), scope)
+  }
+  if (length(value) != 1L) {
+    abort_keyplyr(
+      c(
+        "{.code {as_label(quo)}} must have 1 value, not {length(value)}.",
+        i = "A vector can't be lined up with a lazy table's rows. Join it, or {.fn collect} first."
+      ),
+      "unsupported",
+      call = scope$call
+    )
+  }
+  value
+}
+
+# The translation for the function that a call's head stands for, or `NULL`.
+find_translation <- function(head, env, scope) {
+  table <- scope[["translations"]]
+  if (is_call(head, c("::", ":::"))) {
+    name <- as_string(head[[3]])
+    package <- as_string(head[[2]])
+    if (is.null(table[[name]]) || package %in% table[[name]]$package) {
+      return(table[[name]])
+    }
+    fn <- tryCatch(eval(head), error = function(cause) NA)
+  } else if (is_symbol(head)) {
+    name <- as_string(head)
+    fn <- get0(name, env, mode = "function")
+  } else if (is.function(head)) {
+    matches <- Filter(function(name) is_original(head, name, table[[name]]$package), names(table))
+    return(if (length(matches) > 0L) table[[matches[[1]]]])
+  } else {
+    return(NULL)
+  }
+  found <- table[[name]]
+  if (!is.null(found) && (is.null(fn) || is_original(fn, name, found$package))) found
+}
+
+# An S4 generic made from a function stands for it.
+is_original <- function(fn, name, packages) {
+  from <- function(package) {
+    isNamespaceLoaded(package) && identical(fn, get0(name, asNamespace(package), mode = "function"))
+  }
+  any(vapply(packages, from, NA)) || (isS4(fn) && any(attr(fn, "package") %in% packages))
+}
+
+mistaken_identity <- function(head, scope) {
+  name <- if (is_call(head, c("::", ":::"))) head[[3]] else head
+  package <- if (is_symbol(name)) scope[["translations"]][[as_string(name)]]$package[1]
+  if (is.null(package)) {
+    return("See `?\"keyplyr-translations\"` for the functions that are translated.")
+  }
+  sprintf("keyplyr translates `%s::%s()`, and this is another function.", package, as_string(name))
+}
+
+# The call's arguments as quosures, named for the formals of `fn`.
+match_arguments <- function(fn, quo, scope) {
+  arguments <- call_arguments(quo)
+  formals(fn)$.scope <- NULL
+  matched <- tryCatch(match.call(fn, as.call(c(quote(fn), arguments))), error = function(cause) {
+    known <- paste0("`", names(formals(fn)), "`", collapse = ", ")
+    stop_untranslated(scope, if (length(formals(fn)) == 0L) {
+      "keyplyr takes no arguments for it."
+    } else {
+      paste0("keyplyr takes only these arguments for it: ", known, ".")
+    })
+  })
+  Filter(Negate(quo_is_missing), as.list(matched)[-1])
+}
+
+call_arguments <- function(quo) {
+  env <- quo_get_env(quo)
+  arguments <- as.list(quo_get_expr(quo))[-1]
+  one <- function(at) {
+    if (identical(arguments[[at]], quote(...))) {
+      return(as.list(eval(as.call(list(quos, quote(...))), env)))
+    }
+    lapply(arguments[at], new_quosure, env)
+  }
+  do.call(c, c(list(list()), lapply(seq_along(arguments), one)))
+}
+
+check_nesting <- function(depth, limit, scope) {
+  if (depth > limit) {
+    abort_keyplyr(
+      c(
+        "An expression is nested more than {limit} deep.",
+        i = "Build it in steps, with a column for each."
+      ),
+      "limit",
+      call = scope$call
+    )
+  }
+}
+
+# Refuses the call that is being translated. `reason` is plain text.
+stop_untranslated <- function(scope, reason) {
+  abort_keyplyr(
+    c(
+      "Can't translate {.code {call_label(scope$translating)}}.",
+      i = "{reason}",
+      i = "Run R code on each key's rows with {.fn map_keys}, or {.fn collect} the table first."
+    ),
+    "unsupported",
+    call = scope$call
+  )
+}
+
+call_label <- function(expr) {
+  text <- deparse(quo_squash(expr), width.cutoff = 60L, nlines = 2L)
+  if (length(text) > 1L) paste(trimws(text[[1]]), "...") else text
+}
+
+stop_no_column <- function(name, scope) {
+  abort_keyplyr("Column {.code {name}} doesn't exist.", "column", call = scope$call)
+}

@@ -1,0 +1,273 @@
+//! Arithmetic on numbers, with R's types: integers overflow to `NA`, and division gives doubles.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Float64Type, Int32Type, Int64Type};
+use arrow_array::{Array, ArrayRef, Float64Array, Int32Array};
+use arrow_buffer::NullBuffer;
+use arrow_schema::DataType;
+
+use super::convert::whole_part;
+use super::functions::wrong_types;
+use super::recycle::{doubles, either_null, map_pairs, test_pairs, try_zip, zip_doubles};
+use super::types::Mode;
+use super::{Bound, time};
+use crate::base::{Class, Result, Run, Type};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Operator {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Power,
+    Quotient,
+    Remainder,
+}
+
+impl Operator {
+    pub fn named(name: &str) -> Option<Self> {
+        Some(match name {
+            "+" => Self::Add,
+            "-" => Self::Subtract,
+            "*" => Self::Multiply,
+            "/" => Self::Divide,
+            "^" => Self::Power,
+            "%/%" => Self::Quotient,
+            "%%" => Self::Remainder,
+            _ => return None,
+        })
+    }
+
+    fn divides(self) -> bool {
+        matches!(self, Self::Quotient | Self::Remainder)
+    }
+}
+
+/// Unary `-` or `+`.
+pub fn signed(name: &str, x: Bound) -> Result<Bound> {
+    if !x.mode().is_number() && x.mode() != Mode::Difftime {
+        return Err(wrong_types(name, &[&x]));
+    }
+    let sign = Arc::new(Int32Array::from(vec![if name == "-" { -1 } else { 1 }]));
+    operate("*", Operator::Multiply, x, Bound::constant(sign, Type::INTEGER))
+}
+
+pub fn operate(name: &str, operator: Operator, a: Bound, b: Bound) -> Result<Bound> {
+    if !a.mode().is_number() || !b.mode().is_number() {
+        return time::operate(name, operator, a, b);
+    }
+    let (a, b) = (a.working(), b.working());
+    let either = |mode| a.mode() == mode || b.mode() == mode;
+    let real = a.ty().data == DataType::Float64 || b.ty().data == DataType::Float64;
+    Ok(if matches!(operator, Operator::Divide | Operator::Power) {
+        on_doubles(operator, a, b)
+    } else if either(Mode::Integer64) {
+        on_integer64(operator, a, b)
+    } else if either(Mode::Double) {
+        on_doubles(operator, a, b)
+    } else if real {
+        on_whole_doubles(operator, a, b)
+    } else if either(Mode::Whole) {
+        on_longs(operator, a, b, Type::COUNT)
+    } else {
+        on_integers(operator, a, b)
+    })
+}
+
+pub fn warn_of_overflow(run: &Run) {
+    run.report.warn("overflow", "NAs produced by integer overflow.");
+}
+
+/// Division by zero is `NA` too, but R gives no warning for it.
+fn on_integers(operator: Operator, a: Bound, b: Bound) -> Bound {
+    fn apply(
+        a: &ArrayRef,
+        b: &ArrayRef,
+        f: impl Fn(i64, i64) -> Option<i64>,
+        lost: impl Fn(),
+    ) -> ArrayRef {
+        let narrow = |x: i64| (x.abs() <= i32::MAX.into()).then_some(x as i32);
+        try_zip::<Int32Type, Int32Type, Int32Type>(
+            a,
+            b,
+            |x, y| narrow(f(x.into(), y.into())?),
+            lost,
+        )
+    }
+    a.stored_as(Type::INTEGER).zip(b.stored_as(Type::INTEGER), Type::INTEGER, move |a, b, run| {
+        let warn = || warn_of_overflow(run);
+        Ok(match operator {
+            Operator::Add => apply(a, b, |x, y| Some(x + y), warn),
+            Operator::Subtract => apply(a, b, |x, y| Some(x - y), warn),
+            Operator::Multiply => apply(a, b, |x, y| Some(x * y), warn),
+            Operator::Quotient => apply(a, b, quotient, || ()),
+            _ => apply(a, b, remainder, || ()),
+        })
+    })
+}
+
+fn on_longs(operator: Operator, a: Bound, b: Bound, ty: Type) -> Bound {
+    fn apply(
+        a: &ArrayRef,
+        b: &ArrayRef,
+        f: impl Fn(i64, i64) -> Option<i64>,
+        lost: impl Fn(),
+    ) -> ArrayRef {
+        try_zip::<Int64Type, Int64Type, Int64Type>(
+            a,
+            b,
+            |x, y| f(x, y).filter(|&z| z != i64::MIN),
+            lost,
+        )
+    }
+    a.stored_as(Type::INTEGER64).zip(b.stored_as(Type::INTEGER64), ty, move |a, b, run| {
+        let warn = || warn_of_overflow(run);
+        Ok(match operator {
+            Operator::Add => apply(a, b, i64::checked_add, warn),
+            Operator::Subtract => apply(a, b, i64::checked_sub, warn),
+            Operator::Multiply => apply(a, b, i64::checked_mul, warn),
+            Operator::Quotient => apply(a, b, quotient, || ()),
+            _ => apply(a, b, remainder, || ()),
+        })
+    })
+}
+
+/// bit64 rounds a product with a double, and for the other operators truncates the double first.
+fn on_integer64(operator: Operator, a: Bound, b: Bound) -> Bound {
+    let (a, b) = match operator {
+        Operator::Multiply if a.ty().data == DataType::Float64 => (b, a),
+        _ => (a, b),
+    };
+    let exact = operator != Operator::Multiply || b.ty().data != DataType::Float64;
+    let checked = |x: Bound| match x.ty().data {
+        DataType::Float64 => x.map(Type::DOUBLE, |x, run| {
+            if x.as_primitive::<Float64Type>().iter().flatten().any(|x| x.fract().abs() > 0.0) {
+                let message = "Arithmetic on <integer64> dropped a fraction, as bit64 does. \
+                               Use `as.double()` on the column to keep it.";
+                run.report.warn("fraction", message);
+            }
+            Ok(x.clone())
+        }),
+        _ => x,
+    };
+    let (a, b) = (checked(a), checked(b));
+    if exact {
+        return on_longs(operator, truncated(a), truncated(b), Type::INTEGER64);
+    }
+    a.zip(b, Type::INTEGER64, |a, b, run| {
+        let warn = || warn_of_overflow(run);
+        Ok(try_zip::<Int64Type, Float64Type, Int64Type>(a, b, rounded_product, warn))
+    })
+}
+
+/// A number as a 64-bit integer, without its fraction.
+pub fn truncated(x: Bound) -> Bound {
+    if x.mode() != Mode::Double && x.ty().data != DataType::Float64 {
+        return x.stored_as(Type::INTEGER64);
+    }
+    x.doubles().map(Type::INTEGER64, |x, run| {
+        let longs = x.as_primitive::<Float64Type>().unary_opt::<_, Int64Type>(whole_part);
+        if longs.null_count() > super::recycle::known(x).map_or(0, |known| known.null_count()) {
+            warn_of_overflow(run);
+        }
+        Ok(Arc::new(longs))
+    })
+}
+
+/// The product to the nearest whole number, halves away from zero, with no digit of `x` lost.
+fn rounded_product(x: i64, y: f64) -> Option<i64> {
+    if y.fract() == 0.0 || x.unsigned_abs() <= 1 << 53 && (x as f64 * y).abs() < 1e9 {
+        return match whole_part(y) {
+            Some(whole) if y.fract() == 0.0 => x.checked_mul(whole).filter(|&z| z != i64::MIN),
+            _ => whole_part((x as f64 * y).round()),
+        };
+    }
+    let (mantissa, shift) =
+        (y.to_bits() & ((1 << 52) - 1) | 1 << 52, 1075 - (y.abs().to_bits() >> 52) as i32);
+    let shift = u32::try_from(shift).ok().filter(|&shift| shift > 0)?.min(127);
+    let size = (u128::from(x.unsigned_abs()) * u128::from(mantissa) + (1 << (shift - 1))) >> shift;
+    Some(i64::try_from(size).ok()? * x.signum() * y.signum() as i64)
+}
+
+/// Whole numbers that are stored as doubles, because an extreme of no values is infinite.
+fn on_whole_doubles(operator: Operator, a: Bound, b: Bound) -> Bound {
+    let ty = Type::DOUBLE.with_class(Class::Whole);
+    if !operator.divides() {
+        return on_doubles(operator, a, b).seen_as(ty);
+    }
+    let f = if operator == Operator::Quotient { real_quotient } else { real_remainder };
+    a.doubles().zip(b.doubles(), ty, move |a, b, _| {
+        let divide = |x, y: f64| (y != 0.0).then(|| f(x, y));
+        Ok(try_zip::<Float64Type, Float64Type, Float64Type>(a, b, divide, || ()))
+    })
+}
+
+pub fn on_doubles(operator: Operator, a: Bound, b: Bound) -> Bound {
+    a.doubles().zip(b.doubles(), Type::DOUBLE, move |a, b, _| {
+        Ok(match operator {
+            Operator::Add => zip_doubles(a, b, |x, y| x + y),
+            Operator::Subtract => zip_doubles(a, b, |x, y| x - y),
+            Operator::Multiply => zip_doubles(a, b, |x, y| x * y),
+            Operator::Divide => zip_doubles(a, b, |x, y| x / y),
+            Operator::Quotient => zip_doubles(a, b, real_quotient),
+            Operator::Remainder => zip_doubles(a, b, real_remainder),
+            Operator::Power => powers(a, b),
+        })
+    })
+}
+
+fn quotient(x: i64, y: i64) -> Option<i64> {
+    Some(x.checked_div(y)? - i64::from(x % y != 0 && (x < 0) != (y < 0)))
+}
+
+fn remainder(x: i64, y: i64) -> Option<i64> {
+    let rest = x.checked_rem(y)?;
+    Some(if rest != 0 && (rest < 0) != (y < 0) { rest + y } else { rest })
+}
+
+/// The remainder has the sign of the divisor.
+fn real_remainder(x: f64, y: f64) -> f64 {
+    let rest = x % y;
+    if rest != 0.0 && (rest < 0.0) != (y < 0.0) { rest + y } else { rest + 0.0 }
+}
+
+/// The floor of the exact quotient, which may be one less than that of the rounded one.
+fn real_quotient(x: f64, y: f64) -> f64 {
+    let ratio = x / y;
+    if !ratio.is_finite() || ratio.abs() > 1.0 / f64::EPSILON {
+        return ratio;
+    }
+    if ratio.abs() < 1.0 {
+        return if x != 0.0 && (x < 0.0) != (y < 0.0) { -1.0 } else { 0.0 };
+    }
+    let floor = ratio.floor();
+    if floor == ratio { floor + ((-floor).mul_add(y, x) / y).floor() } else { floor }
+}
+
+/// `1^NA` and `NA^0` are 1.
+fn powers(a: &ArrayRef, b: &ArrayRef) -> ArrayRef {
+    let filled = |x: &ArrayRef| -> Vec<f64> {
+        x.as_primitive::<Float64Type>().iter().map(|x| x.unwrap_or(f64::NAN)).collect()
+    };
+    let Some(nulls) = either_null(a, b) else {
+        return Arc::new(Float64Array::from(map_pairs(doubles(a), doubles(b), power)));
+    };
+    let (a, b) = (filled(a), filled(b));
+    let valid = nulls.inner() | &test_pairs(&a, &b, |x, y| x == 1.0 || y == 0.0);
+    Arc::new(Float64Array::new(map_pairs(&a, &b, power).into(), Some(NullBuffer::new(valid))))
+}
+
+/// R differs from C where a negative base meets an infinite or fractional exponent.
+fn power(x: f64, y: f64) -> f64 {
+    if y == 2.0 {
+        x * x
+    } else if x == 0.0 {
+        0f64.powf(y)
+    } else if x < 0.0 && y.fract() != 0.0 {
+        f64::NAN
+    } else {
+        x.powf(y)
+    }
+}

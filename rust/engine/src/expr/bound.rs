@@ -1,0 +1,179 @@
+//! An expression whose types are settled, and the means by which functions build one.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef, new_empty_array, new_null_array};
+
+use super::convert::cast_rounding;
+use super::recycle::widen;
+use super::types::Mode;
+use super::{convert, to_working, working_type};
+use crate::base::{Batch, Error, Kind, Result, Run, Type};
+
+type Compute = dyn Fn(&Batch, &Run) -> Result<ArrayRef> + Send + Sync;
+
+/// An expression ready for the batches of one table.
+#[derive(Clone)]
+pub struct Bound {
+    ty: Type,
+    node: Node,
+}
+
+#[derive(Clone)]
+enum Node {
+    Column(usize),
+    Constant(ArrayRef),
+    Computed(Arc<Compute>),
+}
+
+impl fmt::Debug for Bound {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Bound<{}>", self.ty)
+    }
+}
+
+impl Bound {
+    /// The type of the result.
+    pub fn ty(&self) -> &Type {
+        &self.ty
+    }
+
+    /// One value for each row of the batch.
+    pub fn eval(&self, batch: &Batch, run: &Run) -> Result<ArrayRef> {
+        if batch.rows == 0 && !matches!(self.node, Node::Column(_)) {
+            return Ok(new_empty_array(&self.ty.data));
+        }
+        widen(&self.values(batch, run)?, batch.rows)
+    }
+
+    /// One value for each row, or one for them all. The batch is not empty.
+    pub(super) fn values(&self, batch: &Batch, run: &Run) -> Result<ArrayRef> {
+        match &self.node {
+            Node::Column(at) => Ok(batch.columns[*at].clone()),
+            Node::Constant(array) => Ok(array.clone()),
+            Node::Computed(compute) => {
+                let array = compute(batch, run)?;
+                debug_assert_eq!(array.data_type(), &self.ty.data);
+                Ok(array)
+            }
+        }
+    }
+
+    pub(super) fn column(at: usize, ty: Type) -> Self {
+        Self { ty, node: Node::Column(at) }
+    }
+
+    pub(super) fn constant(array: ArrayRef, ty: Type) -> Self {
+        Self { ty, node: Node::Constant(array) }
+    }
+
+    pub(super) fn missing(ty: Type) -> Self {
+        Self::constant(new_null_array(&ty.data, 1), ty)
+    }
+
+    /// A function that evaluates its own arguments.
+    pub(super) fn computed(
+        ty: Type,
+        compute: impl Fn(&Batch, &Run) -> Result<ArrayRef> + Send + Sync + 'static,
+    ) -> Self {
+        Self { ty, node: Node::Computed(Arc::new(compute)) }
+    }
+
+    /// A function of this one argument.
+    pub(super) fn map(
+        self,
+        ty: Type,
+        kernel: impl Fn(&ArrayRef, &Run) -> Result<ArrayRef> + Send + Sync + 'static,
+    ) -> Self {
+        Self::computed(ty, move |batch, run| kernel(&self.values(batch, run)?, run))
+    }
+
+    /// A function of this argument and another. Either array may be of length one.
+    pub(super) fn zip(
+        self,
+        other: Self,
+        ty: Type,
+        kernel: impl Fn(&ArrayRef, &ArrayRef, &Run) -> Result<ArrayRef> + Send + Sync + 'static,
+    ) -> Self {
+        Self::computed(ty, move |batch, run| {
+            kernel(&self.values(batch, run)?, &other.values(batch, run)?, run)
+        })
+    }
+
+    pub(super) fn mode(&self) -> Mode {
+        Mode::of(&self.ty)
+    }
+
+    /// The same storage with another meaning.
+    pub(super) fn seen_as(self, ty: Type) -> Self {
+        debug_assert_eq!(ty.data, self.ty.data);
+        Self { ty, node: self.node }
+    }
+
+    /// The values in the type that R computes in.
+    pub(super) fn working(self) -> Self {
+        let (from, to) = (self.ty.clone(), working_type(&self.ty));
+        if from.data == to.data {
+            return self;
+        }
+        self.map(to, move |array, _| to_working(array, &from))
+    }
+
+    /// The values in another type, or an error if one would change.
+    pub(super) fn converted(self, to: &Type) -> Self {
+        if self.is_unspecified() {
+            return Self::missing(to.clone());
+        }
+        if (&self.ty.data, &self.ty.class) == (&to.data, &to.class) {
+            return self.seen_as(to.clone());
+        }
+        let (from, to) = (self.ty.clone(), to.clone());
+        self.map(to.clone(), move |array, run| convert(array, &from, &to, run))
+    }
+
+    /// The stored numbers in a wider storage: units and classes are dropped.
+    pub(super) fn stored_as(self, to: Type) -> Self {
+        let working = self.working();
+        if working.ty.data == to.data {
+            return working.seen_as(to);
+        }
+        let data = to.data.clone();
+        working.map(to, move |array, _| cast_rounding(array, &data))
+    }
+
+    pub(super) fn doubles(self) -> Self {
+        self.stored_as(Type::DOUBLE)
+    }
+
+    pub(super) fn as_constant(&self) -> Option<&ArrayRef> {
+        match &self.node {
+            Node::Constant(array) => Some(array),
+            _ => None,
+        }
+    }
+
+    /// Whether this is a bare `NA`, which takes any type.
+    pub(super) fn is_unspecified(&self) -> bool {
+        self.mode() == Mode::Logical
+            && self.as_constant().is_some_and(|array| array.null_count() == array.len())
+    }
+
+    /// The value of an argument that must be one string.
+    pub(super) fn constant_text(&self, what: &str) -> Result<&str> {
+        let text =
+            self.as_constant().and_then(|array| array.as_string_view_opt()?.iter().next()?);
+        text.ok_or_else(|| Error::new(Kind::Type, format!("{what} must be a single string.")))
+    }
+
+    /// Refuses a constant that can't be recycled.
+    pub(super) fn single(self) -> Result<Self> {
+        match self.as_constant().map(Array::len) {
+            None | Some(1) => Ok(self),
+            Some(n) => {
+                Err(Error::new(Kind::Type, format!("A constant must have 1 value, not {n}.")))
+            }
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! The six comparisons. Numbers compare exactly whatever their types, and text by its bytes.
+
+use std::cmp::Ordering;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Int32Type, Int64Type};
+use arrow_array::{ArrayRef, Scalar, StringViewArray};
+use arrow_buffer::{BooleanBuffer, NullBuffer};
+use arrow_schema::DataType as D;
+
+use super::convert::{cast_storage, ticks};
+use super::functions::wrong_types;
+use super::recycle::{doubles, either_null, known, logicals, test_pairs, widen_bits};
+use super::types::{Mode, difftime, per_second, time_unit};
+use super::{Bound, common_type};
+use crate::base::{Result, Type};
+
+/// A comparison, reduced to `==` or `<` by swapping the sides and negating the answer.
+#[derive(Clone, Copy)]
+struct Relation {
+    equality: bool,
+    swap: bool,
+    negate: bool,
+}
+
+impl Relation {
+    fn named(name: &str) -> Self {
+        Self {
+            equality: matches!(name, "==" | "!="),
+            swap: matches!(name, ">" | "<="),
+            negate: matches!(name, "!=" | "<=" | ">="),
+        }
+    }
+
+    fn test<T: Copy + PartialOrd>(self, a: &[T], b: &[T]) -> BooleanBuffer {
+        if self.equality { test_pairs(a, b, |x, y| x == y) } else { test_pairs(a, b, |x, y| x < y) }
+    }
+
+    fn wanted(self) -> Ordering {
+        if self.equality { Ordering::Equal } else { Ordering::Less }
+    }
+}
+
+pub fn compare(name: &str, a: Bound, b: Bound) -> Result<Bound> {
+    let relation = Relation::named(name);
+    let (a, b) = comparable(name, relation.equality, a, b)?;
+    let (a, b) = if relation.swap { (b, a) } else { (a, b) };
+    Ok(a.zip(b, Type::LOGICAL, move |a, b, _| {
+        let bits = relate(relation, a, b)?;
+        let nulls = if a.data_type().is_floating() || b.data_type().is_floating() {
+            let full =
+                |x: &ArrayRef| Some(NullBuffer::new(widen_bits(known(x)?.inner(), bits.len())));
+            NullBuffer::union(full(a).as_ref(), full(b).as_ref())
+        } else {
+            either_null(a, b)
+        };
+        Ok(logicals(if relation.negate { !&bits } else { bits }, nulls))
+    }))
+}
+
+/// The two sides in storages that [`relate`] takes.
+fn comparable(name: &str, equality: bool, a: Bound, b: Bound) -> Result<(Bound, Bound)> {
+    use Mode::*;
+    let refusal = wrong_types(name, &[&a, &b]);
+    Ok(match (a.mode(), b.mode()) {
+        (Other, _) | (_, Other) => return Err(refusal),
+        _ if a.is_unspecified() || b.is_unspecified() => {
+            (Bound::missing(Type::INTEGER), Bound::missing(Type::INTEGER))
+        }
+        (x, y) if x.is_number() && y.is_number() => numbers(a, b),
+        (Text, Text) | (Date, Date) | (Datetime, Datetime) => (a, b),
+        (x, y) if x.is_text() && y.is_text() && equality => (a, b),
+        (Binary, Binary) => {
+            let bytes = Type::of(D::BinaryView);
+            (a.converted(&bytes), b.converted(&bytes))
+        }
+        (Difftime, Difftime) => (a.converted(&difftime("secs")), b.converted(&difftime("secs"))),
+        (Date | Difftime, y) if y.is_number() => (a.doubles(), b.doubles()),
+        (x, Date | Difftime) if x.is_number() => (a.doubles(), b.doubles()),
+        _ => return Err(refusal),
+    })
+}
+
+fn numbers(a: Bound, b: Bound) -> (Bound, Bound) {
+    let is_long = |x: &Bound| x.mode() == Mode::Integer64 || x.ty().data.is_decimal();
+    if a.ty().data == D::UInt64 || b.ty().data == D::UInt64 || (is_long(&a) && is_long(&b)) {
+        let wide = Type::of(D::Decimal128(20, 0));
+        let exact = |x: &Bound| match &x.ty().data {
+            data if data.is_decimal() => Some(x.ty().clone()),
+            data => (!data.is_floating()).then(|| wide.clone()),
+        };
+        if a.ty().data == b.ty().data {
+            return (a, b);
+        }
+        let Some(common) = exact(&a).zip(exact(&b)).and_then(|(a, b)| common_type(&a, &b)) else {
+            let real = |x: Bound| match x.ty().data {
+                D::UInt64 => x.converted(&wide).doubles(),
+                _ => x.doubles(),
+            };
+            return (real(a), real(b));
+        };
+        return (a.converted(&common), b.converted(&common));
+    }
+    let (a, b) = (a.working(), b.working());
+    let either = |data: D| a.ty().data == data || b.ty().data == data;
+    let storage = match (either(D::Int64), either(D::Float64)) {
+        (true, true) => return (a, b),
+        (true, false) => Type::INTEGER64,
+        (false, true) => Type::DOUBLE,
+        (false, false) => Type::INTEGER,
+    };
+    (a.stored_as(storage.clone()), b.stored_as(storage))
+}
+
+fn relate(relation: Relation, a: &ArrayRef, b: &ArrayRef) -> Result<BooleanBuffer> {
+    fn longs(x: &ArrayRef) -> &[i64] {
+        x.as_primitive::<Int64Type>().values()
+    }
+    let wanted = relation.wanted();
+    Ok(match (a.data_type(), b.data_type()) {
+        (D::Utf8View, _) if relation.equality => equal_text(a.as_string_view(), b.as_string_view()),
+        (D::Float64, D::Float64) => relation.test(doubles(a), doubles(b)),
+        (D::Int64, D::Int64) => relation.test(longs(a), longs(b)),
+        (D::Float64, D::Int64) => test_pairs(doubles(a), longs(b), |x, y| order(x, y) == wanted),
+        (D::Int64, D::Float64) => {
+            test_pairs(longs(a), doubles(b), |x, y| order(y, x).reverse() == wanted)
+        }
+        (D::Int32 | D::Date32, _) => {
+            let (a, b) = (cast_storage(a, &D::Int32)?, cast_storage(b, &D::Int32)?);
+            let (a, b) = (a.as_primitive::<Int32Type>(), b.as_primitive::<Int32Type>());
+            relation.test(a.values(), b.values())
+        }
+        (x @ D::Timestamp(..), y) => {
+            let per = |data| i128::from(time_unit(data).map_or(1, per_second));
+            let (per_a, per_b, a, b) = (per(x), per(y), ticks(a)?, ticks(b)?);
+            if per_a == per_b {
+                return Ok(relation.test(a.values(), b.values()));
+            }
+            test_pairs(a.values(), b.values(), |x, y| {
+                (i128::from(x) * per_b).cmp(&(i128::from(y) * per_a)) == wanted
+            })
+        }
+        _ => {
+            let kernel = if relation.equality { arrow_ord::cmp::eq } else { arrow_ord::cmp::lt };
+            let bits = match (a.len(), b.len()) {
+                (_, 1) => kernel(a, &Scalar::new(b)),
+                (1, _) => kernel(&Scalar::new(a), b),
+                _ => kernel(a, b),
+            };
+            bits?.values().clone()
+        }
+    })
+}
+
+/// The order of a double and a 64-bit integer, with neither rounded.
+fn order(x: f64, y: i64) -> Ordering {
+    match x.partial_cmp(&(y as f64)) {
+        Some(Ordering::Equal) => (x as i128).cmp(&i128::from(y)),
+        other => other.unwrap_or(Ordering::Greater),
+    }
+}
+
+/// Where each double is exactly its 64-bit integer.
+pub fn equal_exactly(reals: &ArrayRef, longs: &ArrayRef) -> BooleanBuffer {
+    let longs = longs.as_primitive::<Int64Type>().values();
+    test_pairs(doubles(reals), longs, |x, y| order(x, y).is_eq())
+}
+
+/// A view is a length and twelve bytes of text, or a length, a prefix and a place in a buffer.
+fn equal_text(a: &StringViewArray, b: &StringViewArray) -> BooleanBuffer {
+    let (left, right) = (a.data_buffers(), b.data_buffers());
+    if left.is_empty() || right.is_empty() {
+        return test_pairs(a.views(), b.views(), |x, y| x == y);
+    }
+    let shared = left.iter().zip(right.iter()).all(|(x, y)| x.as_ptr() == y.as_ptr());
+    fn text(buffers: &[arrow_buffer::Buffer], view: u128) -> &[u8] {
+        &buffers[(view >> 64) as u32 as usize][(view >> 96) as usize..][..view as u32 as usize]
+    }
+    test_pairs(a.views(), b.views(), |x, y| {
+        if x as u32 <= 12 {
+            return x == y;
+        }
+        (shared && x == y) || (x as u64 == y as u64 && text(left, x) == text(right, y))
+    })
+}

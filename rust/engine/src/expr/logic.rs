@@ -1,0 +1,64 @@
+//! Three-valued logic, and tests for missing values.
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef};
+use arrow_buffer::NullBuffer;
+
+use super::Bound;
+use super::functions::wrong_types;
+use super::recycle::{doubles, equal_to, known, logicals, repeat_bit, test, unknown};
+use super::types::Mode;
+use crate::base::{Result, Type};
+
+/// A number as a logical: true unless it is zero.
+pub fn truth(name: &str, x: Bound) -> Result<Bound> {
+    match x.mode() {
+        Mode::Logical => Ok(x),
+        mode if mode.is_number() => Ok(x
+            .doubles()
+            .map(Type::LOGICAL, |x, _| Ok(logicals(test(doubles(x), |x| x != 0.0), known(x))))),
+        _ => Err(wrong_types(name, &[&x])),
+    }
+}
+
+pub fn not(x: Bound) -> Result<Bound> {
+    Ok(truth("!", x)?
+        .map(Type::LOGICAL, |x, _| Ok(logicals(!x.as_boolean().values(), x.nulls().cloned()))))
+}
+
+/// `&` or `|`.
+pub fn connect(name: &str, a: Bound, b: Bound) -> Result<Bound> {
+    let decisive = name == "|";
+    Ok(truth(name, a)?
+        .zip(truth(name, b)?, Type::LOGICAL, move |a, b, _| Ok(decide(decisive, a, b))))
+}
+
+/// The `decisive` value where either side has it, even if the other is missing.
+pub fn decide(decisive: bool, a: &ArrayRef, b: &ArrayRef) -> ArrayRef {
+    let rows = a.len().max(b.len());
+    let decided = &equal_to(decisive, a, rows) | &equal_to(decisive, b, rows);
+    let nulls = (a.null_count() + b.null_count() > 0).then(|| {
+        let agreed = &equal_to(!decisive, a, rows) & &equal_to(!decisive, b, rows);
+        NullBuffer::new(&decided | &agreed)
+    });
+    let nulls = nulls.filter(|nulls| nulls.null_count() > 0);
+    logicals(if decisive { decided } else { !&decided }, nulls)
+}
+
+pub fn is_na(x: Bound) -> Bound {
+    x.map(Type::LOGICAL, |x, _| Ok(logicals(unknown(x), None)))
+}
+
+/// `is.nan()`, `is.finite()` and `is.infinite()`, which are false for `NA` and for text.
+pub fn classify(name: &str, x: Bound, holds: fn(f64) -> bool) -> Result<Bound> {
+    let fixed = match x.mode() {
+        Mode::Binary | Mode::Other => return Err(wrong_types(name, &[&x])),
+        Mode::Text => Some(false),
+        _ => (!x.ty().data.is_floating()).then(|| holds(0.0)),
+    };
+    let x = if fixed.is_some() { x } else { x.doubles() };
+    Ok(x.map(Type::LOGICAL, move |x, _| {
+        let bits = fixed.map_or_else(|| test(doubles(x), holds), |bit| repeat_bit(bit, x.len()));
+        Ok(logicals(x.nulls().map_or(bits.clone(), |nulls| &bits & nulls.inner()), None))
+    }))
+}

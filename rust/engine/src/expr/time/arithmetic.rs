@@ -1,0 +1,118 @@
+//! Arithmetic on dates, date-times and lengths of time.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Date32Type, Float64Type, Int64Type};
+use arrow_array::{Array, ArrayRef, Float64Array};
+use arrow_schema::{DataType, TimeUnit};
+
+use super::calendar::SECONDS_PER_DAY;
+use crate::base::{Result, Run, Type};
+use crate::expr::Bound;
+use crate::expr::arithmetic::{Operator, on_doubles};
+use crate::expr::convert::{cast_storage, seconds, whole_part};
+use crate::expr::functions::wrong_types;
+use crate::expr::recycle::{try_zip, unknown};
+use crate::expr::types::{Mode, difftime, per_second, time_unit, unit_seconds, units_of};
+
+/// An operator with a date, a date-time or a difftime on at least one side.
+pub fn operate(name: &str, operator: Operator, a: Bound, b: Bound) -> Result<Bound> {
+    use Mode::{Date, Datetime, Difftime};
+    use Operator::{Add, Divide, Multiply, Subtract};
+    let is_length = |mode: Mode| mode.is_number() || mode == Difftime;
+    let like = |x: &Bound| difftime(units_of(x.ty()));
+    let (ty, a, b) = match (operator, a.mode(), b.mode()) {
+        (Subtract, Date, Date) => (difftime("days"), a, b),
+        (Subtract, Datetime, Datetime) => return Ok(difference(a, b, "secs")),
+        (Add | Subtract, Date, y) if is_length(y) => {
+            let days = if y == Difftime { whole_days(b) } else { b };
+            return Ok(date_from_days(on_doubles(operator, a, days)));
+        }
+        (Add | Subtract, Datetime, y) if is_length(y) => {
+            let sign = if operator == Add { 1.0 } else { -1.0 };
+            return Ok(add_seconds(a, scaled(b, move |x, unit| sign * x * unit)));
+        }
+        (Add, x, Date | Datetime) if is_length(x) => return operate(name, operator, b, a),
+        (Add | Subtract, Difftime, Difftime) if like(&a) == like(&b) => (like(&a), a, b),
+        (Add | Subtract, Difftime, Difftime) => (difftime("secs"), in_seconds(a), in_seconds(b)),
+        (Divide, Difftime, Difftime) => (Type::DOUBLE, in_seconds(a), in_seconds(b)),
+        (Add | Subtract | Multiply | Divide, Difftime, y) if y.is_number() => (like(&a), a, b),
+        (Add | Subtract | Multiply, x, Difftime) if x.is_number() => (like(&b), a, b),
+        _ => return Err(wrong_types(name, &[&a, &b])),
+    };
+    Ok(on_doubles(operator, a, b).seen_as(ty))
+}
+
+/// `f` of each length of time and the seconds in its unit.
+fn scaled(x: Bound, f: impl Fn(f64, f64) -> f64 + Send + Sync + 'static) -> Bound {
+    let unit = unit_seconds(units_of(x.ty()));
+    x.doubles().map(Type::DOUBLE, move |x, _| {
+        Ok(Arc::new(x.as_primitive::<Float64Type>().unary::<_, Float64Type>(|x| f(x, unit))))
+    })
+}
+
+fn whole_days(x: Bound) -> Bound {
+    scaled(x, |x, unit| (x * unit / SECONDS_PER_DAY as f64).round_ties_even())
+}
+
+/// The seconds in a difftime, or since 1970 in a date or a date-time.
+pub fn in_seconds(x: Bound) -> Bound {
+    match x.mode() {
+        Mode::Datetime => x.map(Type::DOUBLE, |x, _| seconds(x)),
+        Mode::Date => scaled(x, |x, _| x * SECONDS_PER_DAY as f64),
+        _ => scaled(x, |x, unit| x * unit),
+    }
+}
+
+/// The time from `b` to `a`, each a date or a date-time.
+pub fn difference(a: Bound, b: Bound, units: &str) -> Bound {
+    let unit = unit_seconds(units);
+    let seconds = on_doubles(Operator::Subtract, in_seconds(a), in_seconds(b));
+    scaled(seconds, move |x, _| x / unit).seen_as(difftime(units))
+}
+
+pub fn warn_of_range(run: &Run) {
+    run.report
+        .warn("overflow", "NAs produced by dates or times that are infinite or out of range.");
+}
+
+/// Numbers of days as dates. R's dates can hold a fraction or be infinite, and these can't.
+pub fn date_from_days(days: Bound) -> Bound {
+    days.doubles().map(Type::DATE, |x, run| {
+        let days: &Float64Array = x.as_primitive();
+        let day = |x: f64| (x.abs() <= i32::MAX.into()).then(|| x.floor() as i32);
+        let dates = days.unary_opt::<_, Date32Type>(day);
+        if dates.null_count() > unknown(x).count_set_bits() {
+            warn_of_range(run);
+        }
+        if days.iter().flatten().any(|x| x.is_finite() && (x as i64) as f64 != x) {
+            run.report.warn("fraction", "Dates with a fraction of a day were rounded down.");
+        }
+        Ok(Arc::new(dates))
+    })
+}
+
+/// The result counts microseconds, or nanoseconds if `time` does.
+pub fn add_seconds(time: Bound, seconds: Bound) -> Bound {
+    let old = time_unit(&time.ty().data).unwrap_or(TimeUnit::Second);
+    let new = old.max(TimeUnit::Microsecond);
+    let data = match &time.ty().data {
+        DataType::Timestamp(_, zone) => DataType::Timestamp(new, zone.clone()),
+        _ => DataType::Timestamp(new, None),
+    };
+    let (per, finer) = (per_second(new), per_second(new) / per_second(old));
+    let add = move |time: i64, seconds: f64| {
+        let whole = whole_part(seconds)?.checked_mul(per)?;
+        let part = (seconds.fract() * per as f64).round() as i64;
+        time.checked_mul(finer)?.checked_add(whole)?.checked_add(part)
+    };
+    time.zip(seconds, Type::of(data.clone()), move |time, seconds: &ArrayRef, run| {
+        let ticks = cast_storage(time, &DataType::Int64)?;
+        let warn = || warn_of_range(run);
+        cast_storage(
+            &try_zip::<Int64Type, Float64Type, Int64Type>(&ticks, seconds, add, warn),
+            &data,
+        )
+    })
+}

@@ -1,0 +1,44 @@
+//! The Gregorian calendar, for any day that a date can hold.
+
+use chrono::{Datelike, NaiveDate};
+
+pub const SECONDS_PER_DAY: i64 = 86_400;
+/// The calendar repeats, weekdays and all, every 400 years. So chrono's range serves for all.
+const DAYS_PER_CYCLE: i64 = 146_097;
+const EPOCH_FROM_YEAR_ONE: i32 = 719_163;
+
+/// A day as a calendar shows it. Months and days count from 1.
+#[derive(Clone, Copy)]
+pub struct Civil {
+    pub year: i64,
+    pub month: u32,
+}
+
+impl Civil {
+    /// The day this many after 1970-01-01.
+    pub fn of(days: i64) -> Self {
+        let within = days.rem_euclid(DAYS_PER_CYCLE) as i32 + EPOCH_FROM_YEAR_ONE;
+        let date = NaiveDate::from_num_days_from_ce_opt(within).unwrap_or_default();
+        let year = i64::from(date.year()) + 400 * days.div_euclid(DAYS_PER_CYCLE);
+        Self { year, month: date.month() }
+    }
+
+    /// Months since January of the year 0.
+    pub fn months(self) -> i64 {
+        self.year * 12 + i64::from(self.month) - 1
+    }
+}
+
+/// The days since 1970-01-01, if there is such a date.
+pub fn day_number(year: i64, month: u32, day: u32) -> Option<i64> {
+    let date = NaiveDate::from_ymd_opt(year.rem_euclid(400) as i32, month, day)?;
+    Some(
+        i64::from(date.num_days_from_ce() - EPOCH_FROM_YEAR_ONE)
+            + year.div_euclid(400) * DAYS_PER_CYCLE,
+    )
+}
+
+/// 0 for Monday to 6 for Sunday.
+pub fn weekday(days: i64) -> i64 {
+    (days + 3).rem_euclid(7)
+}
