@@ -1,0 +1,205 @@
+//! From the paths that a user names (files, folders and globs) to a list of files.
+
+use std::borrow::Cow;
+use std::ffi::OsStr;
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+
+use glob::{MatchOptions, Pattern};
+use percent_encoding::percent_decode_str;
+
+use super::{FileRef, Partition, natural_order};
+use crate::base::{Error, Kind, Result, Run, Severity};
+
+const DEFAULT_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
+
+/// The files that `paths` name, each once, in natural order. It is an error if a path gives none.
+///
+/// A file that is named is taken whatever it is called. A folder, at any depth, and a glob that
+/// ends in `*` give the files with one of `extensions` (no leading dot), less side files. A name
+/// that exists is never read as a pattern. Hive partitions are the `name=value` folders below the
+/// deepest folder that holds all of `paths`.
+pub fn find_files(paths: &[String], extensions: &[&str], run: &Run) -> Result<Vec<FileRef>> {
+    let kind = extensions.first().map_or("data".into(), |first| format!(".{first}"));
+    find_files_where(paths, &kind, &|path| has_extension(path, extensions), run)
+}
+
+/// As [`find_files`], with any test of which files in a folder are data. Messages call them `kind`.
+pub fn find_files_where(
+    paths: &[String],
+    kind: &str,
+    is_data: &dyn Fn(&Path) -> bool,
+    run: &Run,
+) -> Result<Vec<FileRef>> {
+    if paths.is_empty() || paths.iter().any(String::is_empty) {
+        return Err(Error::new(Kind::Argument, "`path` must name a file, a folder or a glob."));
+    }
+    let mut search = Search { is_data, run, found: Vec::new(), inside: Vec::new() };
+    let mut base: Option<PathBuf> = None;
+    for path in paths {
+        let before = search.found.len();
+        let root = search.path(Path::new(path))?;
+        if search.found.len() == before {
+            return Err(Error::new(Kind::Io, format!("Found no {kind} files in '{path}'."))
+                .hint("Files and folders whose names start with `.` or `_` are skipped.")
+                .hint("A file with another extension is read if you name it.")
+                .file(Path::new(path)));
+        }
+        base = Some(match base {
+            None => root,
+            Some(base) => {
+                base.iter().zip(&root).map_while(|(a, b)| (a == b).then_some(a)).collect()
+            }
+        });
+    }
+    let mut files = search.found;
+    files.sort_by(|a, b| natural_order(&a.path, &b.path));
+    if let Some(pair) = files.windows(2).find(|pair| pair[0].path == pair[1].path) {
+        let line =
+            format!("'{}' is named more than once, and is read once.", pair[0].path.display());
+        run.report.notify(Severity::Message, "repeated_file", vec![line]);
+        files.dedup_by(|a, b| a.path == b.path);
+    }
+    let depth = base.map_or(0, |base| base.iter().count());
+    for file in &mut files {
+        let folders = file.path.parent().into_iter().flatten().skip(depth);
+        file.hive = folders.filter_map(partition).collect();
+    }
+    Ok(files)
+}
+
+/// Whether the file's name ends in a dot and one of `extensions`, in either case.
+pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    extensions.iter().any(|end| name.strip_suffix(end).is_some_and(|stem| stem.ends_with('.')))
+}
+
+fn partition(folder: &OsStr) -> Option<Partition> {
+    let unescape = |text| percent_decode_str(text).decode_utf8().unwrap_or(Cow::Borrowed(text));
+    let (name, value) = folder.to_str()?.split_once('=').filter(|(name, _)| !name.is_empty())?;
+    let value = (value != DEFAULT_PARTITION).then(|| unescape(value).into_owned());
+    Some(Partition { name: unescape(name).into_owned(), value })
+}
+
+/// Markers, checksums, staging folders and editors' locks. `_year=2020` is a partition.
+fn is_side(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.starts_with('.')
+        || name.starts_with("~$")
+        || name.starts_with('_') && !(name.contains('=') && path.is_dir())
+}
+
+struct Search<'a> {
+    is_data: &'a dyn Fn(&Path) -> bool,
+    run: &'a Run,
+    found: Vec<FileRef>,
+    /// The real paths of the folders being walked, so that a link back to one is not followed.
+    inside: Vec<PathBuf>,
+}
+
+impl Search<'_> {
+    /// Adds what `named` names, and returns the deepest folder that it names outright.
+    fn path(&mut self, named: &Path) -> Result<PathBuf> {
+        let path = std::path::absolute(named).map_err(|cause| Error::io("read", named, cause))?;
+        let missing = match fs::metadata(&path) {
+            Ok(found) if found.is_dir() => return self.folder(&path).map(|()| path),
+            Ok(_) => {
+                self.found.push(FileRef::of(&path)?);
+                return Ok(path.parent().unwrap_or(&path).into());
+            }
+            Err(cause) => cause,
+        };
+        let root = path.ancestors().find(|folder| folder.is_dir()).unwrap_or(Path::new(""));
+        let rest: Vec<_> = path.components().skip(root.components().count()).collect();
+        if !rest.iter().any(|name| name.as_os_str().to_string_lossy().contains(['*', '?', '['])) {
+            return Err(match missing.kind() {
+                std::io::ErrorKind::NotFound => Error::io("read", named, "it doesn't exist"),
+                _ => Error::io("read", named, missing),
+            });
+        }
+        self.glob(root, &rest)?;
+        Ok(root.into())
+    }
+
+    fn folder(&mut self, folder: &Path) -> Result<()> {
+        self.each_entry(folder, |search, entry| match is_side(entry) {
+            true => Ok(()),
+            false => search.entry(entry, false),
+        })
+    }
+
+    fn entry(&mut self, path: &Path, any_extension: bool) -> Result<()> {
+        if path.is_dir() {
+            return self.folder(path);
+        }
+        if any_extension || (self.is_data)(path) {
+            self.found.push(FileRef::of(path)?);
+        }
+        Ok(())
+    }
+
+    fn glob(&mut self, folder: &Path, names: &[Component]) -> Result<()> {
+        let Some((name, rest)) = names.split_first() else { return self.folder(folder) };
+        let text = name.as_os_str().to_string_lossy();
+        let follow = |search: &mut Self, path: &Path| match rest {
+            [] => search.entry(path, !text.ends_with('*')),
+            _ if path.is_dir() => search.glob(path, rest),
+            _ => Ok(()),
+        };
+        if folder.join(name).exists() {
+            return follow(self, &folder.join(name));
+        }
+        if text == "**" && !rest.is_empty() {
+            // A last `*` takes in whole folders, so there is no need to descend as well.
+            self.glob(folder, rest)?;
+            if rest == [Component::Normal("*".as_ref())] {
+                return Ok(());
+            }
+            return self.each_entry(folder, |search, entry| match entry.is_dir() {
+                true if !is_side(entry) => search.glob(entry, names),
+                _ => Ok(()),
+            });
+        }
+        // What is no pattern, such as a lone `[`, is a name that doesn't exist.
+        let Ok(pattern) = Pattern::new(&text) else { return Ok(()) };
+        let options = MatchOptions { case_sensitive: !cfg!(windows), ..MatchOptions::new() };
+        let wants_side_files = text.starts_with(['.', '_']);
+        self.each_entry(folder, |search, entry| {
+            let name = entry.file_name().unwrap_or_default().to_string_lossy();
+            if pattern.matches_with(&name, options) && (wants_side_files || !is_side(entry)) {
+                follow(search, entry)?;
+            }
+            Ok(())
+        })
+    }
+
+    fn each_entry(
+        &mut self,
+        folder: &Path,
+        mut visit: impl FnMut(&mut Self, &Path) -> Result<()>,
+    ) -> Result<()> {
+        // Some network drives can't give a real path, and have no links either.
+        let real = fs::canonicalize(folder).unwrap_or_else(|_| folder.into());
+        if self.inside.contains(&real) {
+            return Ok(());
+        }
+        // Listed whole, so that a deep walk holds no descriptors.
+        let entries: Vec<_> = fs::read_dir(folder)
+            .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect())
+            .map_err(|cause| Error::io("read", folder, cause))?;
+        if entries.iter().any(|entry| entry.ends_with("_delta_log")) {
+            let lines = vec![
+                format!("'{}' is a Delta Lake table, whose log is not read.", folder.display()),
+                "Rows that were deleted or replaced may be included.".into(),
+            ];
+            self.run.report.notify(Severity::Warning, "delta_table", lines);
+        }
+        self.inside.push(real);
+        for entry in entries {
+            self.run.check()?;
+            visit(self, &entry)?;
+        }
+        self.inside.pop();
+        Ok(())
+    }
+}

@@ -1,0 +1,94 @@
+//! The files of a table, as they were when it was opened.
+
+mod find;
+mod natural;
+#[cfg(test)]
+mod tests;
+
+use std::fs::{self, File, Metadata};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
+
+use serde::{Deserialize, Serialize};
+
+pub use find::{find_files, find_files_where, has_extension};
+pub use natural::natural_order;
+
+use crate::base::{Error, Kind, Result};
+
+/// A file, with enough about it to tell whether it has changed since.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FileRef {
+    /// Absolute, so that it outlasts a change of working folder.
+    pub path: PathBuf,
+    /// Its size.
+    pub bytes: u64,
+    /// When it was last written, in nanoseconds: as text, because R's numbers would round it.
+    pub modified: String,
+    /// The Hive partitions that it lies in, outermost first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hive: Vec<Partition>,
+}
+
+/// A folder called `name=value`, with its escapes undone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Partition {
+    /// The column.
+    pub name: String,
+    /// Its value in every row under the folder; `None` for the default partition.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub value: Option<String>,
+}
+
+impl FileRef {
+    /// The file at `path` as it is now, in no partition.
+    pub fn of(path: &Path) -> Result<Self> {
+        let fail = |cause: io::Error| Error::io("read", path, cause);
+        let metadata = fs::metadata(path).map_err(fail)?;
+        // Opening a pipe would wait for ever.
+        if !metadata.is_file() {
+            return Err(Error::io("read", path, "it is not an ordinary file"));
+        }
+        let path = std::path::absolute(path).map_err(fail)?;
+        if path.to_str().is_none() {
+            return Err(Error::io("read", &path, "its name is not valid Unicode")
+                .hint("Rename the file or its folder."));
+        }
+        Ok(Self { path, bytes: metadata.len(), modified: modified(&metadata), hive: Vec::new() })
+    }
+
+    /// Opens the file, unless it has changed or gone.
+    pub fn open(&self) -> Result<File> {
+        let file = File::open(&self.path).map_err(|cause| match cause.kind() {
+            io::ErrorKind::NotFound => self.changed("was removed"),
+            _ => Error::io("read", &self.path, cause),
+        })?;
+        self.check_unchanged(&file)?;
+        Ok(file)
+    }
+
+    /// Fails if `file`, which [`Self::open`] gave, has been written to since it was listed.
+    pub fn check_unchanged(&self, file: &File) -> Result<()> {
+        let now = file.metadata().map_err(|cause| Error::io("read", &self.path, cause))?;
+        if now.len() == self.bytes && modified(&now) == self.modified {
+            return Ok(());
+        }
+        Err(self.changed("changed"))
+    }
+
+    fn changed(&self, how: &str) -> Error {
+        let message = format!("'{}' {how} after the table was opened.", self.path.display());
+        Error::new(Kind::Changed, message)
+            .hint("Scan the files again once nothing is writing to them.")
+            .file(&self.path)
+    }
+}
+
+fn modified(metadata: &Metadata) -> String {
+    match metadata.modified().map(|time| time.duration_since(UNIX_EPOCH)) {
+        Ok(Ok(after)) => format!("{}ns", after.as_nanos()),
+        Ok(Err(before)) => format!("-{}ns", before.duration().as_nanos()),
+        Err(_) => "unknown".into(),
+    }
+}

@@ -1,0 +1,96 @@
+//! Finding files in folders made for the purpose.
+
+use std::fs;
+use std::path::Path;
+
+use tempfile::TempDir;
+
+use super::*;
+use crate::base::{Run, Settings};
+
+fn folder_of(names: &[&str]) -> TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    for name in names {
+        let path = folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, "x").unwrap();
+    }
+    folder
+}
+
+fn find(folder: &TempDir, paths: &[&str]) -> Result<Vec<FileRef>> {
+    let paths: Vec<_> = paths.iter().map(|p| folder.path().join(p).display().to_string()).collect();
+    find_files(&paths, &["pq", "pq.gz"], &Run::new(Settings::default()))
+}
+
+#[track_caller]
+fn assert_finds(folder: &TempDir, paths: &[&str], expected: &[&str]) {
+    let found = find(folder, paths).unwrap();
+    let found: Vec<_> = found.iter().map(|f| f.path.strip_prefix(folder).unwrap()).collect();
+    assert_eq!(found, expected.iter().map(Path::new).collect::<Vec<_>>());
+}
+
+#[test]
+fn folders_give_data_files_in_natural_order() {
+    let data = ["_k=1/a.pq", "m2/p-02.pq", "m2/p-3.PQ", "m2/p-10.pq.gz", "m10/p-1.pq"];
+    let side = ["_SUCCESS", "m2/.p-2.pq.crc", "m2/._p.pq", "_tmp/a.pq", ".git/a.pq", "README.md"];
+    let folder = folder_of(&[&data[..], &side[..]].concat());
+    for paths in [&[""][..], &["*"], &["**"], &["**/*"], &["m10", "m2", "_k=1", "m2/p-02.pq"]] {
+        assert_finds(&folder, paths, &data);
+    }
+    assert_finds(&folder, &["**/p-?.pq"], &["m10/p-1.pq"]);
+    assert_finds(&folder, &["_tmp", "*.md"], &["README.md", "_tmp/a.pq"]);
+}
+
+#[test]
+fn a_name_that_exists_is_not_a_pattern() {
+    let folder = folder_of(&["a[1].pq", "a1.pq", "b [x]/c.pq", "b x/d.pq"]);
+    assert_finds(&folder, &["a[1].pq"], &["a[1].pq"]);
+    assert_finds(&folder, &["a[12].pq"], &["a1.pq"]);
+    assert_finds(&folder, &["b [x]/*.pq"], &["b [x]/c.pq"]);
+}
+
+#[test]
+fn every_path_must_give_a_file() {
+    let folder = folder_of(&["a.pq", "notes/a.txt"]);
+    for path in ["b.pq", "notes", "b*.pq", "[", "a.pq/b"] {
+        assert_eq!(find(&folder, &["a.pq", path]).unwrap_err().kind, Kind::Io);
+    }
+}
+
+#[test]
+fn partitions_are_the_folders_below_what_the_paths_share() {
+    let folder = folder_of(&["r=0/y=1/s=a%2Fb%/p.pq", "r=0/y=2/s=__HIVE_DEFAULT_PARTITION__/p.pq"]);
+    let part = |name: &str, value: Option<&str>| Partition {
+        name: name.into(),
+        value: value.map(String::from),
+    };
+    for paths in [&["r=0"][..], &["r=0/*/*/*.pq"], &["r=0/y=1", "r=0/y=2"]] {
+        let files = find(&folder, paths).unwrap();
+        assert_eq!(files[0].hive, [part("y", Some("1")), part("s", Some("a/b%"))]);
+        assert_eq!(files[1].hive, [part("y", Some("2")), part("s", None)]);
+    }
+    assert_eq!(find(&folder, &["r=0/y=1/s=a%2Fb%/p.pq"]).unwrap()[0].hive, []);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_link_back_is_not_followed_and_a_broken_one_is_an_error() {
+    let folder = folder_of(&["a/b.pq"]);
+    std::os::unix::fs::symlink(&folder, folder.path().join("a/up")).unwrap();
+    assert_finds(&folder, &[""], &["a/b.pq"]);
+    std::os::unix::fs::symlink("gone", folder.path().join("c.pq")).unwrap();
+    assert_eq!(find(&folder, &[""]).unwrap_err().kind, Kind::Io);
+}
+
+#[test]
+fn a_file_that_changed_does_not_open() {
+    let folder = folder_of(&["a.pq"]);
+    let file = FileRef::of(&folder.path().join("a.pq")).unwrap();
+    let open = file.open().unwrap();
+    fs::write(&file.path, "longer").unwrap();
+    assert_eq!(file.check_unchanged(&open).unwrap_err().kind, Kind::Changed);
+    drop(open);
+    fs::remove_file(&file.path).unwrap();
+    assert_eq!(file.open().unwrap_err().kind, Kind::Changed);
+}
