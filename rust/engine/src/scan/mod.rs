@@ -1,5 +1,9 @@
 //! Sources: finding a table's files, and reading them as batches in input order.
 
 mod files;
+mod parquet;
 
 pub use files::{FileRef, Partition, find_files, find_files_where, has_extension, natural_order};
+pub use parquet::{
+    Bounds, Comparison, Condition, ParquetSource, ParquetTable, RowGroup, find_parquet_files,
+};

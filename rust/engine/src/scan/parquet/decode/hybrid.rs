@@ -1,0 +1,191 @@
+//! Parquet's mix of repeated and bit-packed runs, which holds dictionary codes and levels.
+
+use arrow_buffer::BooleanBufferBuilder;
+use bytes::Bytes;
+
+use super::unpack::{self, Unpack};
+use crate::scan::parquet::damage::Flaw;
+use crate::scan::parquet::thrift::Cursor;
+
+/// A repeated value is written this many at a time, and the excess is cut off: a loop that
+/// stopped exactly would be mispredicted on every run. Output needs this much room to spare.
+pub const STRIDE: usize = 32;
+/// Codes are unpacked this many groups at a time.
+const GROUPS: usize = 32;
+
+const SHORT: Flaw = "a page ends before its values do";
+const BAD_CODE: Flaw = "a value is not in the dictionary";
+
+/// A sequence of small numbers, read from the front.
+pub struct Hybrid {
+    bytes: Bytes,
+    width: usize,
+    unpack: Unpack,
+    /// Where the next run starts.
+    next: usize,
+    /// The numbers left in the current run.
+    left: usize,
+    run: Run,
+}
+
+#[derive(Clone, Copy)]
+enum Run {
+    Repeated(u32),
+    /// Where the numbers start, and how many there are.
+    Packed {
+        start: usize,
+        count: usize,
+    },
+}
+
+impl Hybrid {
+    pub fn new(bytes: Bytes, width: usize) -> Result<Self, Flaw> {
+        let unpack = unpack::for_width(width).ok_or("a page's codes are over 32 bits wide")?;
+        Ok(Self { bytes, width, unpack, next: 0, left: 0, run: Run::Repeated(0) })
+    }
+
+    /// Takes up to `most` numbers from one run. Gives how many, and how many came before them.
+    #[inline(always)]
+    fn take(&mut self, most: usize) -> Result<(usize, usize), Flaw> {
+        while self.left == 0 {
+            self.start_run().ok_or(SHORT)?;
+        }
+        let taken = self.left.min(most);
+        let before = if let Run::Packed { count, .. } = self.run { count - self.left } else { 0 };
+        self.left -= taken;
+        Ok((taken, before))
+    }
+
+    #[inline(always)]
+    fn start_run(&mut self) -> Option<()> {
+        let mut cursor = Cursor(self.bytes.get(self.next..)?);
+        let header = u32::try_from(cursor.varint()?).ok()? as usize;
+        let (rest, start) = (cursor.0, self.bytes.len() - cursor.0.len());
+        if header & 1 == 0 {
+            let length = self.width.div_ceil(8);
+            let word = match rest.first_chunk() {
+                Some(word) => u32::from_le_bytes(*word),
+                None => rest.get(..length)?.iter().rfold(0, |word, &byte| word << 8 | byte as u32),
+            };
+            self.run = Run::Repeated(word & ((1u64 << (8 * length)) - 1) as u32);
+            (self.left, self.next) = (header / 2, start + length);
+        } else {
+            let length = header / 2 * self.width;
+            // Some writers leave the padding off the last group.
+            let count =
+                if length > rest.len() { rest.len() * 8 / self.width } else { header / 2 * 8 };
+            self.run = Run::Packed { start, count };
+            (self.left, self.next) = (count, start + length);
+        }
+        Some(())
+    }
+
+    pub fn skip(&mut self, mut count: usize) -> Result<(), Flaw> {
+        while count > 0 {
+            count -= self.take(count)?.0;
+        }
+        Ok(())
+    }
+
+    /// Whether the sequence, not yet read from, starts with a run of `count` ones.
+    pub fn starts_with_ones(&mut self, count: usize) -> bool {
+        self.start_run().is_some() && matches!(self.run, Run::Repeated(1)) && self.left >= count
+    }
+
+    /// Appends the next `count` numbers, one bit wide, to `bits`. Gives how many are ones.
+    pub fn bits(
+        &mut self,
+        mut count: usize,
+        bits: &mut BooleanBufferBuilder,
+    ) -> Result<usize, Flaw> {
+        let first = bits.len();
+        while count > 0 {
+            let (taken, before) = self.take(count)?;
+            match self.run {
+                Run::Repeated(level @ (0 | 1)) => bits.append_n(taken, level == 1),
+                Run::Repeated(_) => return Err("a value is neither present nor missing"),
+                Run::Packed { start, .. } => {
+                    bits.append_packed_range(before..before + taken, &self.bytes[start..]);
+                }
+            }
+            count -= taken;
+        }
+        let added = arrow_buffer::bit_chunk_iterator::UnalignedBitChunk::new(
+            bits.as_slice(),
+            first,
+            bits.len() - first,
+        );
+        Ok(added.count_ones())
+    }
+
+    /// Appends to `out` the entries of `dictionary` that the next `count` numbers point to.
+    pub fn look_up<T: Copy>(
+        &mut self,
+        count: usize,
+        dictionary: &[T],
+        out: &mut Vec<T>,
+    ) -> Result<(), Flaw> {
+        #[cfg(target_arch = "x86_64")]
+        if is_x86_feature_detected!("avx2") {
+            // SAFETY: the processor has the instructions, as was just detected.
+            return unsafe { self.look_up_avx2(count, dictionary, out) };
+        }
+        self.look_up_anywhere(count, dictionary, out)
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    #[target_feature(enable = "avx2")]
+    fn look_up_avx2<T: Copy>(
+        &mut self,
+        count: usize,
+        dictionary: &[T],
+        out: &mut Vec<T>,
+    ) -> Result<(), Flaw> {
+        self.look_up_anywhere(count, dictionary, out)
+    }
+
+    #[inline(always)]
+    fn look_up_anywhere<T: Copy>(
+        &mut self,
+        count: usize,
+        dictionary: &[T],
+        out: &mut Vec<T>,
+    ) -> Result<(), Flaw> {
+        out.reserve(count + STRIDE);
+        let room = out.spare_capacity_mut();
+        let mut groups = [[0; 8]; GROUPS];
+        let mut done = 0;
+        while done < count {
+            let (taken, mut before) = self.take(count - done)?;
+            let end = done + taken;
+            match self.run {
+                Run::Repeated(code) => {
+                    let value = *dictionary.get(code as usize).ok_or(BAD_CODE)?;
+                    while done < end {
+                        for slot in &mut room[done..done + STRIDE] {
+                            slot.write(value);
+                        }
+                        done += STRIDE;
+                    }
+                    done = end;
+                }
+                Run::Packed { start, .. } => {
+                    while done < end {
+                        let within = before % 8;
+                        let step = (end - done).min(GROUPS * 8 - within);
+                        let groups = &mut groups[..(within + step).div_ceil(8)];
+                        (self.unpack)(&self.bytes[start + before / 8 * self.width..], groups);
+                        let codes = &groups.as_flattened()[within..within + step];
+                        for (slot, &code) in room[done..done + step].iter_mut().zip(codes) {
+                            slot.write(*dictionary.get(code as usize).ok_or(BAD_CODE)?);
+                        }
+                        (done, before) = (done + step, before + step);
+                    }
+                }
+            }
+        }
+        // SAFETY: the loop wrote to each of the first `count` spare slots.
+        unsafe { out.set_len(out.len() + count) };
+        Ok(())
+    }
+}

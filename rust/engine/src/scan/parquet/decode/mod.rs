@@ -1,0 +1,82 @@
+//! From pages to arrays. Dictionary and plain pages of numbers and text have a decoder of our
+//! own, [`flat`]; the parquet crate's Arrow reader, [`ordinary`], takes everything else.
+
+mod flat;
+mod hybrid;
+mod numbers;
+mod ordinary;
+mod text;
+mod unpack;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::ArrayRef;
+use arrow_schema::DataType;
+use parquet::basic::Type as Physical;
+
+use super::chunk::Chunk;
+use super::handles::Input;
+use super::page::Pages;
+use super::schema::Stored;
+use crate::base::Result;
+use flat::Flat;
+use numbers::Numbers;
+use ordinary::Ordinary;
+use text::Text;
+
+pub use text::dictionary_values;
+
+/// What to decode: some rows of one top-level column in one row group.
+#[derive(Clone)]
+pub struct Request {
+    pub input: Input,
+    pub stored: Arc<Stored>,
+    /// One for each leaf of the column.
+    pub chunks: Vec<Chunk>,
+    /// The rows in the row group.
+    pub group_rows: usize,
+    /// The rows wanted: ascending, with no range empty.
+    pub rows: Vec<Range<usize>>,
+    /// The most rows that will be asked for at once.
+    pub batch_rows: usize,
+    /// About the most bytes that one array should hold, besides its fixed part.
+    pub batch_bytes: usize,
+}
+
+impl Request {
+    fn pages(&self, leaf: usize) -> Pages {
+        Pages::new(&self.input, &self.stored.schema.column(leaf), &self.chunks[leaf])
+    }
+}
+
+/// Yields the rows of a [`Request`], in the type that [`Stored::read`] names.
+pub trait Decoder: Send {
+    /// The next rows, of which at least `rows` are left. There is at least one, and there may be
+    /// more or fewer than `rows`.
+    fn next(&mut self, rows: usize) -> Result<ArrayRef>;
+}
+
+/// The fastest decoder that can serve the request.
+pub fn decoder(request: Request) -> Result<Box<dyn Decoder>> {
+    use DataType as D;
+    let [Chunk { simple: true, .. }] = request.chunks[..] else { return ordinary(request) };
+    let read = request.stored.read.clone();
+    Ok(match (request.stored.schema.column(0).physical_type(), read.primitive_width(), &read) {
+        (Physical::INT32 | Physical::FLOAT, Some(4), _) => {
+            Box::new(Flat::new(request, Numbers::<u32>::new(read)))
+        }
+        (Physical::INT64 | Physical::DOUBLE, Some(8), _) => {
+            Box::new(Flat::new(request, Numbers::<u64>::new(read)))
+        }
+        (Physical::BYTE_ARRAY, _, D::Utf8View | D::BinaryView) => {
+            Box::new(Flat::new(request, Text::new(read == D::Utf8View)))
+        }
+        _ => return ordinary(request),
+    })
+}
+
+/// The parquet crate's decoder, which can serve any request.
+pub fn ordinary(request: Request) -> Result<Box<dyn Decoder>> {
+    Ok(Box::new(Ordinary::new(&request)?))
+}

@@ -1,0 +1,70 @@
+//! Values of four or eight bytes, which parquet and Arrow lay out alike.
+
+use std::marker::PhantomData;
+
+use arrow_array::{ArrayRef, make_array};
+use arrow_buffer::{ArrowNativeType, Buffer, NullBuffer};
+use arrow_data::ArrayData;
+use arrow_schema::DataType;
+use bytes::{Buf, Bytes};
+
+use super::flat::Values;
+use crate::scan::parquet::damage::Flaw;
+
+const SHORT: Flaw = "a page ends before its values do";
+
+/// The bits of a number, whatever they mean.
+pub trait Word: ArrowNativeType {
+    fn extend(out: &mut Vec<Self>, bytes: &[u8]);
+}
+
+impl Word for u32 {
+    fn extend(out: &mut Vec<Self>, bytes: &[u8]) {
+        out.extend(bytes.as_chunks().0.iter().map(|word| Self::from_le_bytes(*word)));
+    }
+}
+
+impl Word for u64 {
+    fn extend(out: &mut Vec<Self>, bytes: &[u8]) {
+        out.extend(bytes.as_chunks().0.iter().map(|word| Self::from_le_bytes(*word)));
+    }
+}
+
+pub struct Numbers<W>(DataType, PhantomData<W>);
+
+impl<W: Word> Numbers<W> {
+    pub fn new(data: DataType) -> Self {
+        assert_eq!(data.primitive_width(), Some(size_of::<W>()));
+        Self(data, PhantomData)
+    }
+}
+
+impl<W: Word> Values for Numbers<W> {
+    type Item = W;
+
+    fn dictionary(&mut self, mut page: Bytes, count: usize) -> Result<Vec<W>, Flaw> {
+        let mut words = Vec::new();
+        self.plain(&mut page, count, &mut words).map(|()| words)
+    }
+
+    fn plain(&mut self, page: &mut Bytes, count: usize, out: &mut Vec<W>) -> Result<(), Flaw> {
+        W::extend(out, page.get(..count * size_of::<W>()).ok_or(SHORT)?);
+        self.skip(page, count)
+    }
+
+    fn skip(&self, page: &mut Bytes, count: usize) -> Result<(), Flaw> {
+        let length = count * size_of::<W>();
+        (length <= page.len()).then(|| page.advance(length)).ok_or(SHORT)
+    }
+
+    fn held_bytes(&self) -> usize {
+        0
+    }
+
+    fn array(&mut self, items: Vec<W>, nulls: Option<NullBuffer>) -> ArrayRef {
+        let data = ArrayData::builder(self.0.clone()).len(items.len()).nulls(nulls);
+        // SAFETY: the type is primitive and as wide as `W`, any bits are a valid number, and
+        // `nulls` has a bit for each item.
+        make_array(unsafe { data.add_buffer(Buffer::from_vec(items)).build_unchecked() })
+    }
+}

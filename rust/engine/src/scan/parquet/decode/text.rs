@@ -1,0 +1,179 @@
+//! Text and bytes, as Arrow's 16-byte views.
+//!
+//! A plain value is its length in four bytes and then its bytes. So is the view of a value of up
+//! to 12 bytes, which therefore takes one load and one mask. A longer value stays in its page.
+
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, BinaryViewArray, StringViewArray};
+use arrow_buffer::{Buffer, NullBuffer};
+use bytes::{Buf, Bytes};
+
+use super::flat::Values;
+use crate::scan::parquet::damage::Flaw;
+
+const SHORT: Flaw = "a page ends before its values do";
+const NOT_UTF8: Flaw = "some text is not valid UTF-8";
+
+const MAX_INLINE: usize = 12;
+/// For each length of an inline value, the bits of its view that are in use.
+const MASKS: [u128; MAX_INLINE + 1] = {
+    let mut masks = [0; MAX_INLINE + 1];
+    let mut length = 0;
+    while length <= MAX_INLINE {
+        masks[length] = u128::MAX >> (8 * (MAX_INLINE - length));
+        length += 1;
+    }
+    masks
+};
+
+pub struct Text {
+    utf8: bool,
+    /// The dictionary's page, if it has long values. It is buffer 0 of each array that has any.
+    dictionary: Option<Buffer>,
+    /// The parts of pages that the plain views since the last array point into: buffers 1 and up.
+    spans: Vec<Buffer>,
+    held: usize,
+}
+
+impl Text {
+    pub fn new(utf8: bool) -> Self {
+        Self { utf8, dictionary: None, spans: Vec::new(), held: 0 }
+    }
+
+    /// Appends the views of `count` values from the front of `page`, and moves past them.
+    /// If any is long, gives their bytes, which must become the buffer numbered `buffer`.
+    fn views(
+        &self,
+        page: &mut Bytes,
+        count: usize,
+        buffer: usize,
+        out: &mut Vec<u128>,
+    ) -> Result<Option<Buffer>, Flaw> {
+        let (length, any_long) = append_views(page, count, buffer as u32, out).ok_or(SHORT)?;
+        let span = page.split_to(length);
+        // Lengths under 128 are ASCII too, so most text is checked in one sweep.
+        if self.utf8 && !span.is_ascii() {
+            let is_utf8 = |value| simdutf8::basic::from_utf8(value).is_ok();
+            if !dictionary_values(&span).all(is_utf8) {
+                return Err(NOT_UTF8);
+            }
+        }
+        Ok(any_long.then(|| span.into()))
+    }
+}
+
+impl Values for Text {
+    type Item = u128;
+
+    fn dictionary(&mut self, mut page: Bytes, count: usize) -> Result<Vec<u128>, Flaw> {
+        let mut views = Vec::with_capacity(count);
+        self.dictionary = self.views(&mut page, count, 0, &mut views)?;
+        Ok(views)
+    }
+
+    fn plain(&mut self, page: &mut Bytes, count: usize, out: &mut Vec<u128>) -> Result<(), Flaw> {
+        if let Some(span) = self.views(page, count, 1 + self.spans.len(), out)? {
+            self.held += span.len();
+            self.spans.push(span);
+        }
+        Ok(())
+    }
+
+    fn skip(&self, page: &mut Bytes, count: usize) -> Result<(), Flaw> {
+        let mut rest = &page[..];
+        for _ in 0..count {
+            next_value(&mut rest).ok_or(SHORT)?;
+        }
+        page.advance(page.len() - rest.len());
+        Ok(())
+    }
+
+    fn held_bytes(&self) -> usize {
+        self.held
+    }
+
+    fn array(&mut self, views: Vec<u128>, nulls: Option<NullBuffer>) -> ArrayRef {
+        // An array with no buffers is known to be all inline, and kernels are faster on it.
+        let buffers: Arc<[Buffer]> = match (&self.dictionary, self.spans.is_empty()) {
+            (None, true) => Arc::new([]),
+            (first, _) => [first.clone().unwrap_or_default()]
+                .into_iter()
+                .chain(self.spans.drain(..))
+                .collect(),
+        };
+        self.held = 0;
+        // SAFETY: each view is zero or was made by `views`, which checked that its bytes lie in
+        // the buffer that it names and, for text, are UTF-8. `nulls` has a bit for each view.
+        unsafe {
+            match self.utf8 {
+                true => Arc::new(StringViewArray::new_unchecked(views.into(), buffers, nulls)),
+                false => Arc::new(BinaryViewArray::new_unchecked(views.into(), buffers, nulls)),
+            }
+        }
+    }
+}
+
+/// The values in a dictionary page or any other run of plain values.
+pub fn dictionary_values(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || next_value(&mut bytes))
+}
+
+#[inline]
+fn next_value<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let (length, rest) = bytes.split_first_chunk()?;
+    let (value, rest) = rest.split_at_checked(u32::from_le_bytes(*length) as usize)?;
+    *bytes = rest;
+    Some(value)
+}
+
+/// Gives the bytes that the `count` values take, and whether any is long.
+fn append_views(
+    bytes: &[u8],
+    count: usize,
+    buffer: u32,
+    out: &mut Vec<u128>,
+) -> Option<(usize, bool)> {
+    let view = |word: u128, at: usize| match MASKS.get(word as u32 as usize) {
+        Some(mask) => word & mask,
+        None => u128::from(word as u64) | u128::from(buffer) << 64 | (at as u128 + 4) << 96,
+    };
+    let (mut at, mut longest) = (0, 0);
+    let mut left = count;
+    // Identifiers are all of one length. Then no value's place waits on the length before it.
+    if let Some(length) = bytes.first_chunk().map(|length| u32::from_le_bytes(*length)) {
+        let (stride, start) = (4 + length as usize, out.len());
+        let same = count.min(bytes.len().saturating_sub(16) / stride);
+        if same > 8 && (1..8).all(|value| word_at(bytes, value * stride) as u32 == length) {
+            let mut differs = 0;
+            let mask = MASKS.get(length as usize).copied();
+            out.extend((0..same).map(|value| {
+                let word = word_at(bytes, value * stride);
+                differs |= word as u32 ^ length;
+                mask.map_or_else(|| view(word, value * stride), |mask| word & mask)
+            }));
+            match differs {
+                0 => (at, longest, left) = (same * stride, length, count - same),
+                _ => out.truncate(start),
+            }
+        }
+    }
+    for _ in 0..left {
+        let word = word_at(bytes, at);
+        out.push(view(word, at));
+        longest = longest.max(word as u32);
+        at = Some(at + 4 + word as u32 as usize).filter(|&end| end <= bytes.len())?;
+    }
+    Some((at, longest as usize > MAX_INLINE))
+}
+
+/// The 16 bytes at `at`, with zeros past the end.
+#[inline(always)]
+fn word_at(bytes: &[u8], at: usize) -> u128 {
+    #[cold]
+    fn padded(rest: &[u8]) -> u128 {
+        rest.iter().rfold(0, |word, &byte| word << 8 | u128::from(byte))
+    }
+    let rest = &bytes[at..];
+    rest.first_chunk().map_or_else(|| padded(rest), |word| u128::from_le_bytes(*word))
+}

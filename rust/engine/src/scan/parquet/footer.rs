@@ -1,0 +1,164 @@
+//! Reading a footer, and refusing one that is damaged or beyond the limits.
+
+use std::path::Path;
+
+use parquet::file::metadata::{
+    ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader, ParquetStatisticsPolicy,
+};
+
+use super::damage::{Flaw, damaged, fenced};
+use super::thrift::Cursor;
+use crate::base::{Error, Kind, Result, read_exact_at};
+use crate::scan::FileRef;
+
+const MAX_FOOTER_BYTES: u64 = 256 << 20;
+/// Fields at every level count.
+const MAX_FIELDS: u64 = 100_000;
+/// A struct takes one level and a list takes two.
+const MAX_NESTING: usize = 32;
+/// Counts of rows must be exact as doubles, in R.
+const MAX_ROWS: i64 = 1 << 53;
+
+pub const MAGIC: &[u8; 4] = b"PAR1";
+const ENCRYPTED_MAGIC: &[u8; 4] = b"PARE";
+
+/// A footer whose counts of rows agree.
+pub struct Footer {
+    pub metadata: ParquetMetaData,
+    /// The rows in all its row groups.
+    pub rows: u64,
+}
+
+impl Footer {
+    pub fn read(file: &FileRef) -> Result<Self> {
+        let path = file.path.as_path();
+        let bytes = footer_bytes(file)?;
+        check_schema_size(&bytes, path)?;
+        let options =
+            ParquetMetaDataOptions::new().with_size_stats_policy(ParquetStatisticsPolicy::SkipAll);
+        let metadata = fenced(path, || {
+            ParquetMetaDataReader::decode_metadata_with_options(&bytes, Some(&options))
+        })?;
+        let rows = count_rows(&metadata).map_err(|flaw| damaged(path, flaw))?;
+        Ok(Self { metadata, rows })
+    }
+
+    /// The value stored under `key`.
+    pub fn value(&self, key: &str) -> Option<&str> {
+        let pairs = self.metadata.file_metadata().key_value_metadata()?;
+        pairs.iter().find(|pair| pair.key == key)?.value.as_deref()
+    }
+
+    /// The writer's name for itself.
+    pub fn writer(&self) -> &str {
+        self.metadata.file_metadata().created_by().unwrap_or_default()
+    }
+}
+
+fn refusal(kind: Kind, path: &Path, reason: &str) -> Error {
+    Error::new(kind, format!("Can't read '{}': {reason}.", path.display())).file(path)
+}
+
+/// The error for a file, or a column in it, that is encrypted.
+pub fn encrypted(path: &Path) -> Error {
+    refusal(Kind::Corrupt, path, "it is encrypted")
+        .hint("keyplyr doesn't decrypt parquet. Ask for a copy that is not encrypted.")
+}
+
+fn footer_bytes(file: &FileRef) -> Result<Vec<u8>> {
+    let (path, handle) = (file.path.as_path(), file.open()?);
+    let read = |start: u64, length: u64| {
+        let mut bytes = vec![0; length as usize];
+        let outcome = read_exact_at(&handle, &mut bytes, start);
+        file.check_unchanged(&handle)?;
+        outcome.map(|()| bytes).map_err(|cause| Error::io("read", path, cause))
+    };
+    let tail = if file.bytes >= 12 { read(file.bytes - 8, 8)? } else { Vec::new() };
+    if tail.ends_with(ENCRYPTED_MAGIC) {
+        return Err(encrypted(path));
+    }
+    let Some(length) = tail.first_chunk().filter(|_| tail.ends_with(MAGIC)) else {
+        if MAGIC.starts_with(&read(0, file.bytes.min(4))?) {
+            let reason = if file.bytes == 0 { "it has no bytes" } else { "it is cut short" };
+            return Err(refusal(Kind::Corrupt, path, reason)
+                .hint("It may still be being written, or a copy may have failed."));
+        }
+        return Err(refusal(Kind::Corrupt, path, "it is not a parquet file")
+            .hint("For delimited text, use `scan_csv()`."));
+    };
+    let length = u64::from(u32::from_le_bytes(*length));
+    if length > file.bytes - 12 {
+        return Err(damaged(path, "its footer claims to be longer than the file"));
+    }
+    if length > MAX_FOOTER_BYTES {
+        let reason = format!("its footer is over the limit of {} MiB", MAX_FOOTER_BYTES >> 20);
+        return Err(refusal(Kind::Limit, path, &reason)
+            .hint("Write it as several files, or with larger row groups."));
+    }
+    read(file.bytes - 8 - length, length)
+}
+
+/// The crate builds the schema by recursion, and a stack that overflows can't be caught.
+fn check_schema_size(footer: &[u8], path: &Path) -> Result<()> {
+    let (fields, depth) =
+        schema_size(Cursor(footer)).ok_or_else(|| damaged(path, "its schema can't be parsed"))?;
+    if fields > MAX_FIELDS {
+        let reason = format!("it has more columns than the limit of {MAX_FIELDS}");
+        return Err(refusal(Kind::Limit, path, &reason));
+    }
+    if depth > MAX_NESTING {
+        let reason = format!("a column is nested deeper than the limit of {MAX_NESTING} levels");
+        return Err(refusal(Kind::Limit, path, &reason));
+    }
+    Ok(())
+}
+
+/// The number of fields under the root, and the most groups around any of them.
+fn schema_size(mut cursor: Cursor) -> Option<(u64, usize)> {
+    const SCHEMA: i64 = 2;
+    const CHILDREN: i64 = 5;
+    let mut field = cursor.field(0)??;
+    while field.id != SCHEMA {
+        cursor.skip(field)?;
+        field = cursor.field(field.id)??;
+    }
+    let (elements, _) = cursor.list()?;
+    // For each group that is open, the children still to come.
+    let mut open: Vec<usize> = Vec::new();
+    let mut deepest = 0;
+    for _ in 0..elements.min(MAX_FIELDS + 2) {
+        let mut children = 0;
+        cursor.fields(|cursor, field| match field.id {
+            CHILDREN => cursor.count(field).map(|count| children = count),
+            _ => cursor.skip(field),
+        })?;
+        deepest = deepest.max(open.len());
+        if let Some(left) = open.last_mut() {
+            *left -= 1;
+        }
+        open.push(children);
+        while open.pop_if(|left| *left == 0).is_some() {}
+    }
+    Some((elements.saturating_sub(1), deepest.saturating_sub(1)))
+}
+
+/// A query may use no column at all, so the counts are checked against each other here.
+fn count_rows(metadata: &ParquetMetaData) -> std::result::Result<u64, Flaw> {
+    const FLAW: Flaw = "its footer's counts of rows disagree";
+    let mut total = 0;
+    for group in metadata.row_groups() {
+        let rows = group.num_rows();
+        let agrees =
+            group.columns().iter().all(|chunk| match chunk.column_descr().max_rep_level() {
+                0 => chunk.num_values() == rows,
+                _ => chunk.num_values() >= rows,
+            });
+        if !agrees || !(0..=MAX_ROWS - total).contains(&rows) {
+            return Err(FLAW);
+        }
+        total += rows;
+    }
+    // Some writers leave the file's own count at zero.
+    let stated = metadata.file_metadata().num_rows();
+    if stated == total || stated == 0 { Ok(total as u64) } else { Err(FLAW) }
+}

@@ -1,0 +1,83 @@
+//! Reading from a table's files through a few descriptors, however many streams are open.
+
+use std::fs::File;
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use bytes::Bytes;
+
+use super::damage::damaged;
+use crate::base::{Error, Result, Run, read_exact_at};
+use crate::scan::FileRef;
+
+/// Enough for a file a month, and few enough that three tables fit under a limit of 64.
+const MAX_OPEN: usize = 13;
+
+/// The files of one table.
+pub struct Handles {
+    pub files: Vec<FileRef>,
+    pub run: Arc<Run>,
+    /// Positions in `files` with their descriptors, the last used at the end.
+    open: Mutex<Vec<(usize, Arc<File>)>>,
+}
+
+impl Handles {
+    pub fn new(files: Vec<FileRef>, run: &Arc<Run>) -> Arc<Self> {
+        Arc::new(Self { files, run: run.clone(), open: Mutex::default() })
+    }
+
+    pub fn input(self: &Arc<Self>, file: usize) -> Input {
+        Input { handles: self.clone(), file }
+    }
+
+    fn descriptor(&self, file: usize) -> Result<Arc<File>> {
+        let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
+        let descriptor = match open.iter().position(|(at, _)| *at == file) {
+            Some(at) => open.remove(at).1,
+            None => {
+                if open.len() == MAX_OPEN {
+                    open.remove(0);
+                }
+                Arc::new(self.files[file].open()?)
+            }
+        };
+        open.push((file, descriptor.clone()));
+        Ok(descriptor)
+    }
+}
+
+/// One file of a table. It holds no descriptor.
+#[derive(Clone)]
+pub struct Input {
+    handles: Arc<Handles>,
+    file: usize,
+}
+
+impl Input {
+    pub fn path(&self) -> &Path {
+        &self.handles.files[self.file].path
+    }
+
+    pub fn run(&self) -> &Run {
+        &self.handles.run
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.handles.files[self.file].bytes
+    }
+
+    /// The bytes at `start`, as they were when the file was listed.
+    pub fn read(&self, start: u64, length: usize) -> Result<Bytes> {
+        self.run().check()?;
+        if start.saturating_add(length as u64) > self.bytes() {
+            return Err(damaged(self.path(), "its footer points past its end"));
+        }
+        let descriptor = self.handles.descriptor(self.file)?;
+        let mut bytes = vec![0; length];
+        let outcome = read_exact_at(&descriptor, &mut bytes, start);
+        // Checked after the read, so that no write can slip in between.
+        self.handles.files[self.file].check_unchanged(&descriptor)?;
+        outcome.map_err(|cause| Error::io("read", self.path(), cause))?;
+        Ok(bytes.into())
+    }
+}

@@ -1,0 +1,27 @@
+//! Reading parquet.
+//!
+//! ```text
+//! source   footers -> one schema for all the files (schema/)
+//! table    footers -> row groups and their bounds, less those that conditions rule out (prune)
+//! stream   column chunks -> checked pages (page/) -> arrays (decode/) -> batches
+//! ```
+
+mod bounds;
+mod chunk;
+mod damage;
+mod decode;
+mod footer;
+mod handles;
+mod open;
+mod page;
+mod prune;
+mod schema;
+mod source;
+mod stream;
+mod table;
+mod thrift;
+
+pub use bounds::Bounds;
+pub use prune::{Comparison, Condition};
+pub use source::{ParquetSource, find_parquet_files};
+pub use table::{ParquetTable, RowGroup};

@@ -1,0 +1,182 @@
+//! Opening a source: keeping of each footer only what the columns and conditions need.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::ParquetSource;
+use super::bounds::{Bounds, Statistics};
+use super::chunk::Chunk;
+use super::footer::Footer;
+use super::handles::{Handles, Input};
+use super::prune::{Condition, Pieces, Test};
+use super::schema::{Names, Stored, StoredColumns, partition_value};
+use super::table::{ParquetTable, Place, RowGroup};
+use crate::base::{Column, Result, Run, position};
+use crate::scan::FileRef;
+
+impl ParquetSource {
+    /// Prepares to read `columns`. Every row wanted meets all the `conditions`, so partitions,
+    /// row groups and pages that can't hold such a row are left out. The caller still filters.
+    pub fn open(
+        &self,
+        columns: &[String],
+        conditions: &[Condition],
+        run: &Arc<Run>,
+    ) -> Result<Arc<ParquetTable>> {
+        let names = Names::new(self.schema.iter().map(|column| column.name.as_str()));
+        let places = columns.iter().map(|name| position(&self.schema, name));
+        let mut places = places.collect::<Result<Vec<_>>>()?;
+        let shown = places.len();
+        // The columns that only conditions use come after those asked for.
+        let test = Test::new(conditions, &mut |name| {
+            let place = position(&self.schema, name).ok()?;
+            if !places.contains(&place) {
+                places.push(place);
+            }
+            Some((places.iter().position(|&it| it == place)?, self.schema[place].ty.clone()))
+        });
+        let opener = Opener {
+            columns: places.iter().map(|&place| self.schema[place].clone()).collect(),
+            source: self,
+            names,
+            places,
+            test,
+            handles: Handles::new(self.files.clone(), run),
+            last: Mutex::default(),
+        };
+        let files = Vec::from_iter(0..self.files.len());
+        let opened = run.parallel(files, |_, file| opener.open(file))?;
+        let mut bounds = Vec::new();
+        for (at, column) in opener.columns[..shown].iter().enumerate() {
+            let parts: Vec<_> = opened.iter().filter_map(|(_, bounds)| bounds.get(at)).collect();
+            bounds.push(Bounds::concat(&parts, &column.ty.data)?);
+        }
+        let groups = opened.into_iter().flat_map(|(groups, _)| groups).collect();
+        let Opener { columns, test, handles, .. } = opener;
+        Ok(Arc::new(ParquetTable { columns, groups, bounds, test, handles }))
+    }
+}
+
+struct Opener<'a> {
+    source: &'a ParquetSource,
+    names: Names,
+    /// The columns to open, and where each stands in the source's schema.
+    columns: Vec<Column>,
+    places: Vec<usize>,
+    test: Test,
+    handles: Arc<Handles>,
+    /// How the latest file stored each column, to be shared by files that do the same.
+    last: Mutex<Vec<Option<Arc<Stored>>>>,
+}
+
+impl Opener<'_> {
+    /// The file's row groups that may hold a row wanted, and each column's bounds in them.
+    fn open(&self, at: usize) -> Result<(Vec<RowGroup>, Vec<Bounds>)> {
+        let (file, input) = (&self.source.files[at], self.handles.input(at));
+        let skipped = &self.handles.run.report.row_groups_skipped;
+        if !self.partition_may_match(file) {
+            skipped.add(self.source.row_groups.get(at).copied().unwrap_or(0));
+            return Ok(Default::default());
+        }
+        let footer = Footer::read(file)?;
+        let (places, leaves) = self.locate(&footer, file)?;
+        let mut first_row = 0;
+        let mut groups = Vec::new();
+        for group in footer.metadata.row_groups().iter().filter(|group| group.num_rows() > 0) {
+            groups.push((group, first_row));
+            first_row += group.num_rows() as u64;
+        }
+        let rows: Vec<_> = groups.iter().map(|(group, _)| group.num_rows() as usize).collect();
+        let bounds_of = |(place, column): (&Place, &Column)| match place {
+            Place::Constant(value) => Bounds::constant(value, &rows),
+            Place::Stored { stored, chunks, trusted } => {
+                let leaf = leaves.get(chunks.start).filter(|_| !stored.read.is_nested());
+                let pieces = groups.iter().map(|(group, _)| {
+                    leaf.map(|&leaf| Statistics::of_chunk(group.column(leaf), *trusted))
+                });
+                Ok(Bounds::new(pieces.map(Option::unwrap_or_default), stored, column))
+            }
+        };
+        let bounds = places.iter().zip(&self.columns).map(bounds_of).collect::<Result<Vec<_>>>()?;
+        let ends: Vec<_> =
+            rows.iter().scan(0, |end, rows| Some(*end + rows).inspect(|it| *end = *it)).collect();
+        let wanted = self.test.rows(first_row as usize, &mut |column| {
+            Ok(Some(Pieces { bounds: bounds[column].clone(), ends: ends.clone() }))
+        })?;
+        let is_wanted = |row: usize| {
+            wanted.get(wanted.partition_point(|it| it.end <= row)).is_some_and(|it| it.start <= row)
+        };
+        let kept: Vec<_> =
+            (0..groups.len()).filter(|&at| is_wanted(groups[at].1 as usize)).collect();
+        skipped.add(groups.len() - kept.len());
+        let (path, places) = (Arc::<Path>::from(file.path.as_path()), Arc::<[Place]>::from(places));
+        let group = |&group: &usize| {
+            let (metadata, first_row) = groups[group];
+            Ok(RowGroup {
+                path: path.clone(),
+                file: at,
+                first_row,
+                rows: rows[group],
+                places: places.clone(),
+                chunks: chunks_of(metadata, &leaves, &input)?,
+            })
+        };
+        let groups = kept.iter().map(group).collect::<Result<_>>()?;
+        Ok((groups, bounds.iter().map(|bounds| bounds.take(&kept)).collect::<Result<_>>()?))
+    }
+
+    /// Whether the names of the file's folders allow a row that is wanted. They speak only for
+    /// columns that no file stores.
+    fn partition_may_match(&self, file: &FileRef) -> bool {
+        let first = self.source.schema.len().saturating_sub(self.source.partitions);
+        let wanted = self.test.rows(1, &mut |column| {
+            if self.places[column] < first {
+                return Ok(None);
+            }
+            let bounds = Bounds::constant(&partition_value(file, &self.columns[column])?, &[1])?;
+            Ok(Some(Pieces { bounds, ends: vec![1] }))
+        });
+        !wanted.is_ok_and(|rows| rows.is_empty())
+    }
+
+    /// Where the file has each column, and the leaves whose chunks they take, in order.
+    fn locate(&self, footer: &Footer, file: &FileRef) -> Result<(Vec<Place>, Vec<usize>)> {
+        let theirs = StoredColumns::new(footer, &file.path)?;
+        let mut roots = vec![None; self.source.schema.len()];
+        for (root, place) in self.names.locate(&theirs.names()).into_iter().enumerate() {
+            if let Some(place) = place.filter(|_| !theirs.leaves(root).is_empty()) {
+                roots[place] = Some(root);
+            }
+        }
+        let (mut places, mut leaves) = (Vec::new(), Vec::new());
+        for (at, column) in self.columns.iter().enumerate() {
+            let Some(root) = roots[self.places[at]] else {
+                places.push(Place::Constant(partition_value(file, column)?));
+                continue;
+            };
+            let stored = self.share(at, theirs.stored(root)?);
+            let trusted = Statistics::are_ordered(footer, theirs.leaves(root).start);
+            let start = leaves.len();
+            leaves.extend(theirs.leaves(root));
+            places.push(Place::Stored { stored, chunks: start..leaves.len(), trusted });
+        }
+        Ok((places, leaves))
+    }
+
+    fn share(&self, column: usize, stored: Stored) -> Arc<Stored> {
+        let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        last.resize(self.columns.len(), None);
+        match &mut last[column] {
+            Some(same) if **same == stored => same.clone(),
+            other => other.insert(Arc::new(stored)).clone(),
+        }
+    }
+}
+
+fn chunks_of(
+    group: &parquet::file::metadata::RowGroupMetaData,
+    leaves: &[usize],
+    input: &Input,
+) -> Result<Arc<[Chunk]>> {
+    leaves.iter().map(|&leaf| Chunk::new(group.column(leaf), input)).collect()
+}

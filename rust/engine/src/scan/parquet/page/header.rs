@@ -1,0 +1,87 @@
+//! The sizes in a page's header.
+
+use crate::scan::parquet::thrift::Cursor;
+
+/// What a page holds.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Holds {
+    Data,
+    Dictionary,
+    /// Nothing that a reader needs.
+    Other,
+}
+
+/// A page that has been found but not read.
+#[derive(Clone, Copy)]
+pub struct Header {
+    pub holds: Holds,
+    /// Where the header starts in the file.
+    pub start: u64,
+    /// The size of the header itself.
+    pub length: usize,
+    pub compressed: usize,
+    pub uncompressed: usize,
+    /// Its values, missing ones included.
+    pub values: usize,
+    /// Its rows, which only the second version of data page gives.
+    pub rows: Option<usize>,
+    /// Whether its values are positions in the dictionary.
+    pub coded: bool,
+}
+
+impl Header {
+    /// The header that `bytes`, from `start` in the file, begin with.
+    pub fn parse(bytes: &[u8], start: u64) -> Option<Self> {
+        const DATA: i64 = 5;
+        const DICTIONARY: i64 = 7;
+        const DATA_V2: i64 = 8;
+        let (mut kind, mut uncompressed, mut compressed) = (None, None, None);
+        let (mut detail, mut values, mut rows, mut encoding) = (None, None, None, None);
+        let mut cursor = Cursor(bytes);
+        cursor.fields(|cursor, field| {
+            let slot = match field.id {
+                1 => &mut kind,
+                2 => &mut uncompressed,
+                3 => &mut compressed,
+                DATA | DICTIONARY | DATA_V2 => {
+                    // With two, the crate might go by the one that wasn't checked.
+                    if detail.replace(field.id).is_some() {
+                        return None;
+                    }
+                    return cursor.fields(|cursor, inner| {
+                        let slot = match (field.id, inner.id) {
+                            (_, 1) => &mut values,
+                            (DATA, 2) | (DATA_V2, 4) => &mut encoding,
+                            (DATA_V2, 3) => &mut rows,
+                            _ => return cursor.skip(inner),
+                        };
+                        cursor.count(inner).map(|count| *slot = Some(count))
+                    });
+                }
+                _ => return cursor.skip(field),
+            };
+            cursor.count(field).map(|count| *slot = Some(count))
+        })?;
+        let (holds, values) = match (kind?, detail) {
+            (0, Some(DATA)) | (3, Some(DATA_V2)) => (Holds::Data, values?),
+            (2, Some(DICTIONARY)) => (Holds::Dictionary, values?),
+            (1, None) => (Holds::Other, 0),
+            _ => return None,
+        };
+        Some(Self {
+            holds,
+            start,
+            length: bytes.len() - cursor.0.len(),
+            compressed: compressed?,
+            uncompressed: uncompressed?,
+            values,
+            rows,
+            coded: matches!(encoding, Some(2 | 8)),
+        })
+    }
+
+    /// Where the next page starts.
+    pub fn end(&self) -> u64 {
+        self.start + self.length as u64 + self.compressed as u64
+    }
+}

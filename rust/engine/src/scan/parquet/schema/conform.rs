@@ -1,0 +1,61 @@
+//! Converting what a file's column decodes to into the table's type for it.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef, DurationMillisecondArray, new_null_array};
+use arrow_cast::{CastOptions, cast_with_options};
+use arrow_schema::DataType;
+
+use super::Stored;
+use super::widen::widen;
+use crate::base::{Column, Error, Kind, Result};
+use crate::scan::parquet::damage::damaged;
+
+/// The same values in the column's storage. A value that would change is an error.
+pub fn conform(array: ArrayRef, stored: &Stored, column: &Column, path: &Path) -> Result<ArrayRef> {
+    let (name, target) = (&column.name, &column.ty.data);
+    if array.data_type() == target {
+        return Ok(array);
+    }
+    if array.logical_null_count() == array.len() {
+        return Ok(new_null_array(target, array.len()));
+    }
+    if widen(target, &stored.data).is_none() {
+        return Err(damaged(path, format!("column `{name}` has values that its footer denies")));
+    }
+    let refusal = |what: &str, hint: &str| {
+        let message = format!("Column `{name}` of '{}' has {what}.", path.display());
+        Error::new(Kind::Value, message).hint(hint).file(path)
+    };
+    let array = match (array.data_type(), &stored.data) {
+        (DataType::FixedSizeBinary(_), DataType::Duration(_)) => {
+            intervals(&array).ok_or_else(|| {
+                let hint = "Leave the column out with `select()`, or write it as a number of days.";
+                refusal("an interval in months, which have no fixed length", hint)
+            })?
+        }
+        (DataType::FixedSizeBinary(_), _) => arrow_cast::cast(&array, &DataType::Binary)?,
+        _ => array,
+    };
+    // The crate's message would quote the value.
+    cast_with_options(&array, target, &CastOptions { safe: false, ..CastOptions::default() })
+        .map_err(|_| {
+            let what = format!("a value that doesn't fit {target}, its type in the whole table");
+            refusal(&what, "Scan the files that store it differently as separate tables.")
+        })
+}
+
+/// Parquet's intervals are months, days and milliseconds.
+fn intervals(array: &ArrayRef) -> Option<ArrayRef> {
+    let length = |value: &[u8]| match value.as_chunks().0 {
+        &[[0, 0, 0, 0], days, milliseconds] => {
+            let part = |bytes| i64::from(i32::from_le_bytes(bytes));
+            Some(Some(part(days) * 86_400_000 + part(milliseconds)))
+        }
+        _ => None,
+    };
+    let values = array.as_fixed_size_binary().iter().map(|value| value.map_or(Some(None), length));
+    Some(Arc::new(values.collect::<Option<DurationMillisecondArray>>()?))
+}

@@ -1,0 +1,15 @@
+//! From the columns that each file stores to the one schema of the table.
+
+mod conform;
+mod hive;
+mod levels;
+mod names;
+mod stored;
+mod unify;
+mod widen;
+
+pub use conform::conform;
+pub use hive::partition_value;
+pub use names::Names;
+pub use stored::{Stored, StoredColumns};
+pub use unify::{Layout, Unifier};

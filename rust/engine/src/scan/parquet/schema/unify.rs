@@ -1,0 +1,232 @@
+//! One schema for files that differ in their columns' order, case, presence and width.
+
+use std::collections::HashMap;
+
+use arrow_schema::DataType;
+
+use super::hive::{partition, partition_type};
+use super::levels::Levels;
+use super::widen::widen;
+use super::{Names, StoredColumns};
+use crate::base::{Class, Column, Error, Kind, Result, Run, Schema, Severity, Type};
+use crate::scan::FileRef;
+use crate::scan::parquet::footer::Footer;
+use crate::scan::parquet::handles::Input;
+
+/// Where our own sink keeps the classes and attributes of its columns.
+const COLUMNS_KEY: &str = "keyplyr.columns";
+/// A message lists this many columns.
+const SHOWN: usize = 5;
+
+/// The columns of one file.
+#[derive(PartialEq)]
+pub struct Layout {
+    columns: Vec<Found>,
+    has_rows: bool,
+}
+
+#[derive(PartialEq)]
+struct Found {
+    column: Column,
+    /// It holds no value, so its type, which the writer may have guessed, yields to any other.
+    vacant: bool,
+}
+
+impl Layout {
+    pub fn new(footer: &Footer, input: &Input) -> Result<Self> {
+        let columns = StoredColumns::new(footer, input.path())?;
+        let declared: Schema = footer
+            .value(COLUMNS_KEY)
+            .and_then(|it| serde_json::from_str(it).ok())
+            .unwrap_or_default();
+        let mut declared: HashMap<_, _> = declared.into_iter().map(|it| (it.name, it.ty)).collect();
+        let mut found = Vec::new();
+        for (at, name) in columns.names().into_iter().enumerate() {
+            let (data, leaf) = (columns.stored(at)?.data, columns.leaves(at).start);
+            let all_missing = || {
+                footer.metadata.row_groups().iter().all(|group| {
+                    let nulls = group.column(leaf).statistics().and_then(|it| it.null_count_opt());
+                    nulls == Some(group.num_rows() as u64)
+                })
+            };
+            // R's bare NA is logical.
+            let vacant = footer.rows == 0
+                || data == DataType::Null
+                || data == DataType::Boolean && all_missing();
+            let mut ty =
+                declared.remove(name).filter(|ty| ty.data == data).unwrap_or(Type::of(data));
+            let hint =
+                columns.hint(at).filter(|it| matches!(it.data_type(), DataType::Dictionary(..)));
+            let mut levels = Levels::default();
+            match (&ty.class, hint) {
+                // Another writer may have kept the key and changed the values.
+                (Class::Factor { levels: stated, .. }, _)
+                    if !footer.writer().contains("keyplyr") =>
+                {
+                    levels.add(stated.iter().map(String::as_str));
+                    if ty.data != DataType::Utf8View
+                        || !levels.add_dictionaries(footer, leaf, input)?
+                        || levels.len() > stated.len()
+                    {
+                        ty.class = Class::Plain;
+                    }
+                }
+                (Class::Plain, Some(hint))
+                    if ty.data == DataType::Utf8View
+                        && levels.add_dictionaries(footer, leaf, input)? =>
+                {
+                    ty.class = levels.into_class(hint.dict_is_ordered() == Some(true));
+                }
+                _ => {}
+            }
+            found.push(Found { column: Column::new(name, ty), vacant });
+        }
+        Ok(Self { columns: found, has_rows: footer.rows > 0 })
+    }
+
+    fn names(&self) -> Vec<&str> {
+        self.columns.iter().map(|found| found.column.name.as_str()).collect()
+    }
+}
+
+/// Gathers the layouts of a table's files, in order.
+#[derive(Default)]
+pub struct Unifier {
+    /// Each with the files that have it. Most tables have one.
+    layouts: Vec<(Layout, Vec<usize>)>,
+}
+
+impl Unifier {
+    pub fn add(&mut self, file: usize, layout: Layout) {
+        match self.layouts.iter_mut().rev().take(8).find(|(known, _)| *known == layout) {
+            Some((_, files)) => files.push(file),
+            None => self.layouts.push((layout, vec![file])),
+        }
+    }
+
+    /// The stored columns in order of appearance, then the partitions, and how many those are.
+    pub fn finish(self, files: &[FileRef], run: &Run) -> Result<(Schema, usize)> {
+        let (mut names, mut spellings) = (Names::default(), Vec::new());
+        let partitions = files.iter().flat_map(|file| &file.hive).map(|it| vec![it.name.as_str()]);
+        for theirs in self.layouts.iter().map(|(layout, _)| layout.names()).chain(partitions) {
+            let places = names.locate(&theirs);
+            for (name, _) in theirs.into_iter().zip(places).filter(|(_, place)| place.is_none()) {
+                names.push(name);
+                spellings.push(name);
+            }
+        }
+        // Matched afresh against all the names, as they will be when the files are read.
+        let mut sightings = vec![Vec::new(); spellings.len()];
+        let mut lacking = vec![Vec::new(); spellings.len()];
+        for (layout, holders) in &self.layouts {
+            let mut has = vec![!layout.has_rows; spellings.len()];
+            for (found, place) in layout.columns.iter().zip(names.locate(&layout.names())) {
+                let place = place.ok_or_else(|| Error::internal("a column has no place"))?;
+                sightings[place].push((found, &files[holders[0]]));
+                has[place] = true;
+            }
+            for place in (0..has.len()).filter(|&place| !has[place]) {
+                let without = |file: &&usize| partition(&files[**file], spellings[place]).is_none();
+                lacking[place].extend(holders.iter().filter(without).take(1).copied());
+            }
+        }
+        report_lacking(&spellings, &lacking, files, run);
+        let column = |(name, seen): (&str, Vec<_>)| {
+            let mut ty =
+                if seen.is_empty() { partition_type(files, name) } else { unite(name, &seen)? };
+            // A folder's name is no level.
+            if !seen.is_empty()
+                && let Class::Factor { levels, .. } = &ty.class
+                && let mut values =
+                    files.iter().filter_map(|it| partition(it, name)?.value.as_ref())
+                && values.any(|value| !levels.contains(value))
+            {
+                ty.class = Class::Plain;
+            }
+            Ok(Column::new(name, ty))
+        };
+        let partitions = sightings.iter().rev().take_while(|seen| seen.is_empty()).count();
+        Ok((spellings.into_iter().zip(sightings).map(column).collect::<Result<_>>()?, partitions))
+    }
+}
+
+fn report_lacking(names: &[&str], lacking: &[Vec<usize>], files: &[FileRef], run: &Run) {
+    let mut lines =
+        vec!["Some files lack columns that others have. Their rows get NA.".to_string()];
+    let mut gaps =
+        names.iter().zip(lacking).filter_map(|(name, it)| Some((name, it.iter().min()?)));
+    for (name, &first) in gaps.by_ref().take(SHOWN) {
+        lines.push(format!("`{name}` is first missing from '{}'.", files[first].path.display()));
+    }
+    match gaps.count() {
+        0 => {}
+        1 => lines.push("One more column is missing from some files.".into()),
+        more => lines.push(format!("{more} more columns are missing from some files.")),
+    }
+    if lines.len() > 1 {
+        run.report.notify(Severity::Message, "missing_columns", lines);
+    }
+}
+
+/// The one type of a column that these files store.
+fn unite(name: &str, seen: &[(&Found, &FileRef)]) -> Result<Type> {
+    let mut filled: Vec<_> = seen.iter().filter(|(found, _)| !found.vacant).collect();
+    if filled.is_empty() {
+        let typed = seen.iter().find(|(found, _)| found.column.ty.data != DataType::Null);
+        filled.extend(typed);
+    }
+    let types: Vec<_> = filled.iter().map(|(found, _)| &found.column.ty).collect();
+    let Some(&first) = types.first() else { return Ok(Type::LOGICAL) };
+    let mut united = first.clone();
+    for (at, &ty) in types.iter().enumerate().skip(1) {
+        united = combine(&united, ty).ok_or_else(|| {
+            let other = types[..at].iter().position(|other| combine(other, ty).is_none());
+            conflict(name, filled[other.unwrap_or(0)], filled[at])
+        })?;
+    }
+    if let Class::Factor { .. } = united.class
+        && types.iter().any(|ty| ty.class != first.class)
+    {
+        let (mut all, mut all_ordered) = (Levels::default(), true);
+        for ty in &types {
+            if let Class::Factor { levels, ordered } = &ty.class
+                && !all.too_many()
+            {
+                all.add(levels.iter().map(String::as_str));
+                all_ordered &= ordered;
+            }
+        }
+        united.class = if all.too_many() { Class::Plain } else { all.into_class(all_ordered) };
+    }
+    Ok(united)
+}
+
+/// Factors keep the levels of `a`.
+fn combine(a: &Type, b: &Type) -> Option<Type> {
+    let class = match (&a.class, &b.class) {
+        (Class::Factor { .. }, Class::Factor { .. }) => a.class.clone(),
+        (ours, theirs) if ours == theirs => a.class.clone(),
+        (Class::Difftime { .. }, _) | (_, Class::Difftime { .. }) => return None,
+        _ => Class::Plain,
+    };
+    let data = widen(&a.data, &b.data)?;
+    // Value labels are of the storage that they were written for.
+    let attributes = [a, b].iter().find_map(|ty| ty.attributes.clone().filter(|_| ty.data == data));
+    Some(Type { data, class, attributes })
+}
+
+fn conflict(name: &str, a: &(&Found, &FileRef), b: &(&Found, &FileRef)) -> Error {
+    let alike = a.0.column.ty.to_string() == b.0.column.ty.to_string();
+    let side = |(found, file): &(&Found, &FileRef)| {
+        let (ty, path) = (&found.column.ty, file.path.display());
+        match &ty.class {
+            Class::Difftime { units } => format!("{ty} ({units}) in '{path}'"),
+            _ if alike => format!("{ty} ({}) in '{path}'", ty.data),
+            _ => format!("{ty} in '{path}'"),
+        }
+    };
+    Error::new(Kind::Schema, format!("Column `{name}` is {} but {}.", side(a), side(b)))
+        .hint("No one type holds the values of both unchanged.")
+        .hint("Scan one kind of file by itself, convert the column, and write it again.")
+        .file(&b.1.path)
+}
