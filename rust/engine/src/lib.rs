@@ -3,5 +3,7 @@
 //! Every input becomes a stream of batches in key order, and one set of operators consumes it.
 
 pub mod base;
+pub mod exchange;
 pub mod expr;
 pub mod scan;
+pub mod write;

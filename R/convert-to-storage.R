@@ -1,0 +1,173 @@
+# A data frame as the engine's types and the bare vectors that hold its values.
+
+# `data` is plain R data, so a plan that holds it can be saved or sent to a worker.
+to_storage <- function(df, call = caller_env()) {
+  check_storable_names(names(df), call)
+  names <- enc2utf8(names(df) %||% character())
+  stored <- lapply(seq_along(df), function(i) store(.subset2(df, i), names[[i]], call))
+  types <- lapply(stored, `[[`, "type")
+  list(
+    schema = lapply(seq_along(types), function(i) list(name = names[[i]], type = types[[i]])),
+    data = list(rows = nrow(df), columns = lapply(stored, `[[`, "values"), types = types)
+  )
+}
+
+check_storable_names <- function(names, call) {
+  if (anyNA(names) || !all(nzchar(names))) {
+    abort_keyplyr("Every column must have a name.", "column", call = call)
+  }
+  repeated <- unique(names[duplicated(names)])
+  if (length(repeated) > 0) {
+    abort_keyplyr("Column name{?s} {.var {repeated}} {?is/are} used twice.", "column", call = call)
+  }
+}
+
+store <- function(x, name, call) {
+  if (is.data.frame(x)) {
+    return(store_frame(x, name, call))
+  }
+  if (inherits(x, "POSIXlt")) {
+    x <- as.POSIXct(x)
+  }
+  if (length(dim(x)) > 1 || isS4(x)) {
+    stop_unstorable(x, name, call)
+  }
+  if (is.factor(x)) {
+    store_factor(x, name, call)
+  } else if (inherits(x, "Date")) {
+    store_date(x, name, call)
+  } else if (inherits(x, "POSIXct")) {
+    store_datetime(x, name, call)
+  } else if (inherits(x, "difftime")) {
+    store_difftime(x)
+  } else if (inherits(x, "integer64")) {
+    stored(bare(x), "Int64", extra_attributes(x, "class"))
+  } else {
+    store_by_typeof(x, name, call)
+  }
+}
+
+store_by_typeof <- function(x, name, call) {
+  switch(typeof(x),
+    logical = stored(bare(x), "Boolean", extra_attributes(x)),
+    integer = stored(bare(x), "Int32", extra_attributes(x)),
+    double = store_double(x, name),
+    character = stored(as_utf8_text(bare(x), name, call), "Utf8View", extra_attributes(x)),
+    list = store_list(x, name, call),
+    stop_unstorable(x, name, call)
+  )
+}
+
+stored <- function(values, data, attributes = list(), class = "plain") {
+  type <- list(data = data, class = class)
+  type$attributes <- encode_attributes(attributes)
+  list(type = type, values = values)
+}
+
+bare <- function(x) {
+  if (!is.null(attributes(x))) {
+    attributes(x) <- NULL
+  }
+  x
+}
+
+stop_unstorable <- function(x, name, call) {
+  abort_keyplyr(
+    c(
+      "Can't use column {.var {name}}, which holds {.obj_type_friendly {x[0]}}.",
+      i = "{.topic [keyplyr-types](keyplyr::keyplyr-types)} lists the types that can be used."
+    ),
+    "unsupported",
+    call = call
+  )
+}
+
+# `enc2utf8()` spells out bytes that it can't convert, as "<e9>", so those are looked for first.
+as_utf8_text <- function(x, name, call) {
+  text <- enc2utf8(x)
+  invalid <- !validUTF8(text)
+  suspects <- which(!validUTF8(x))
+  suspects <- suspects[Encoding(x[suspects]) == "unknown"]
+  invalid[suspects] <- is.na(iconv(x[suspects], "", "UTF-8"))
+  if (any(invalid)) {
+    abort_keyplyr(
+      c(
+        "Value {which.max(invalid)} of column {.var {name}} is not valid text.",
+        i = "Say which encoding it is in, such as with {.code iconv(x, \"latin1\", \"UTF-8\")}."
+      ),
+      "value",
+      call = call
+    )
+  }
+  text
+}
+
+store_double <- function(x, name) {
+  values <- bare(x)
+  if (isNamespaceLoaded("haven") && anyNA(values) && any(haven::is_tagged_na(values))) {
+    warn_keyplyr("Tagged missing values in {.var {name}} become plain {.code NA}.", "precision")
+  }
+  stored(values, "Float64", extra_attributes(x))
+}
+
+store_factor <- function(x, name, call) {
+  levels <- as_utf8_text(bare(as.character(levels(x))), name, call)
+  if (anyNA(levels) || anyDuplicated(levels)) {
+    abort_keyplyr(
+      c(
+        "Factor {.var {name}} has a level that is missing or repeated.",
+        i = "Make its levels again with {.fn factor}."
+      ),
+      "unsupported",
+      call = call
+    )
+  }
+  class <- list(factor = list(levels = I(levels), ordered = is.ordered(x)))
+  stored(bare(x), "Utf8View", extra_attributes(x, c("class", "levels")), class)
+}
+
+store_date <- function(x, name, call) {
+  days <- as.double(bare(x))
+  odd <- days != trunc(days) | abs(days) > .Machine$integer.max
+  check_times(odd, "a whole, finite number of days", name, call)
+  stored(days, "Date32", extra_attributes(x, "class"))
+}
+
+store_datetime <- function(x, name, call) {
+  seconds <- as.double(bare(x))
+  check_times(abs(seconds) > 9e12, "a finite time within 285,000 years of 1970", name, call)
+  attributes <- extra_attributes(x, c("class", "tzone"))
+  zone <- attr(x, "tzone")[1]
+  named <- zone_or_local(zone)
+  if (!identical(named, zone)) {
+    attributes["tzone"] <- list(zone)
+  }
+  stored(seconds, list(Timestamp = list("Microsecond", named)), attributes)
+}
+
+check_times <- function(odd, expected, name, call) {
+  if (any(odd, na.rm = TRUE)) {
+    abort_keyplyr(
+      c(
+        "Value {which.max(odd)} of column {.var {name}} is not {expected}.",
+        i = "Round it, or replace it with {.code NA} or a distant date."
+      ),
+      "value",
+      call = call
+    )
+  }
+}
+
+# An hms that is not a time of day in whole microseconds is the difftime that it inherits from.
+store_difftime <- function(x) {
+  count <- as.double(bare(x))
+  is_hms <- inherits(x, "hms")
+  attributes <- extra_attributes(x, c("class", "units"))
+  if (is_hms && all(count >= 0 & count < 86400 & round(count * 1e6) / 1e6 == count, na.rm = TRUE)) {
+    return(stored(count, list(Time64 = "Microsecond"), attributes))
+  }
+  if (is_hms) {
+    attributes$class <- c("hms", "difftime")
+  }
+  stored(count, "Float64", attributes, list(difftime = list(units = attr(x, "units"))))
+}

@@ -1,0 +1,124 @@
+//! Arrow streams, from R's data frames or from other packages, as the engine's batches.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::Date64Type;
+use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchReader};
+use arrow_schema::{ArrowError, DataType};
+
+use super::cast_exactly;
+use super::from_r::from_r;
+use crate::base::{Batch, Class, Column, Error, Kind, Result, Schema, Type};
+
+const MILLIS_PER_DAY: i64 = 86_400_000;
+
+/// Reads a whole stream. With a `schema`, its columns are the bare vectors of R's `to_storage()`.
+/// With none it is any Arrow stream, whose dictionaries of text become factors.
+pub fn import(
+    stream: impl RecordBatchReader,
+    schema: Option<&Schema>,
+) -> Result<(Schema, Vec<Batch>)> {
+    let Some(schema) = schema else { return import_foreign(stream) };
+    let convert = |batch: RecordBatch| {
+        let columns = batch.columns().iter().zip(schema);
+        let columns = columns.map(|(array, column)| from_r(array, column));
+        Ok(Batch::new(columns.collect::<Result<_>>()?, batch.num_rows()))
+    };
+    let mut batches: Vec<_> = stream.map(|batch| convert(batch?)).collect::<Result<_>>()?;
+    batches.retain(|batch| batch.rows > 0);
+    Ok((schema.clone(), batches))
+}
+
+fn import_foreign(stream: impl RecordBatchReader) -> Result<(Schema, Vec<Batch>)> {
+    let fields = stream.schema();
+    let mut schema = import_schema(&fields)?;
+    let mut factors: Vec<_> = (0..schema.len())
+        .filter(|&at| schema[at].ty == Type::TEXT && fields.field(at).dict_is_ordered().is_some())
+        .map(|at| (at, Vec::new(), HashSet::new()))
+        .collect();
+    let mut batches = Vec::new();
+    for batch in stream {
+        let batch = batch.map_err(unreadable)?;
+        batches.push(import_batch(&batch, &schema)?);
+        for (at, levels, seen) in &mut factors {
+            let values = batch.column(*at).as_any_dictionary().values();
+            let values = cast_exactly(values, &DataType::Utf8View, &schema[*at].name)?;
+            for level in values.as_string_view().iter().flatten() {
+                if !seen.contains(level) {
+                    seen.insert(level.to_owned());
+                    levels.push(level.to_owned());
+                }
+            }
+        }
+    }
+    for (at, levels, _) in factors {
+        let ordered = fields.field(at).dict_is_ordered() == Some(true);
+        schema[at].ty.class = Class::Factor { levels: Arc::new(levels), ordered };
+    }
+    batches.retain(|batch| batch.rows > 0);
+    Ok((schema, batches))
+}
+
+fn unreadable(cause: ArrowError) -> Error {
+    Error::new(Kind::Io, "Can't read the Arrow stream.").hint(cause.to_string())
+}
+
+/// The columns of a foreign stream. Dictionaries are plain values: no levels are known yet.
+pub fn import_schema(schema: &arrow_schema::Schema) -> Result<Schema> {
+    let mut names = HashSet::new();
+    let column = |field: &Arc<arrow_schema::Field>| {
+        let name = field.name();
+        if name.is_empty() || !names.insert(name.clone()) {
+            let message = format!("Column names must be unique and not empty, unlike `{name}`.");
+            return Err(Error::new(Kind::Column, message));
+        }
+        Ok(Column::new(name, Type::of(storage_of(field.data_type()))))
+    };
+    schema.fields().iter().map(column).collect()
+}
+
+/// One batch of a foreign stream, in the storages of its [`import_schema`].
+pub fn import_batch(batch: &RecordBatch, schema: &Schema) -> Result<Batch> {
+    let convert = |(array, column): (&ArrayRef, &Column)| {
+        // Nothing checks arrays that cross the C interface, and kernels trust them.
+        array.to_data().validate_full().map_err(|_| {
+            let message = format!("Column `{}` of the Arrow stream is not valid.", column.name);
+            Error::new(Kind::Corrupt, message).hint("Is its text in an encoding other than UTF-8?")
+        })?;
+        normalise(array, &column.name)
+    };
+    let columns = batch.columns().iter().zip(schema).map(convert);
+    Ok(Batch::new(columns.collect::<Result<_>>()?, batch.num_rows()))
+}
+
+/// The one storage that the engine has for this kind of value: see [`Type`].
+pub fn storage_of(data: &DataType) -> DataType {
+    use DataType as D;
+    match data {
+        D::Utf8 | D::LargeUtf8 => D::Utf8View,
+        D::Binary | D::LargeBinary => D::BinaryView,
+        D::Date64 => D::Date32,
+        D::Decimal32(digits, scale) | D::Decimal64(digits, scale) => D::Decimal128(*digits, *scale),
+        D::Null => D::Boolean,
+        D::Float16 => D::Float32,
+        D::Dictionary(_, values) => storage_of(values),
+        D::RunEndEncoded(_, values) => storage_of(values.data_type()),
+        other => other.clone(),
+    }
+}
+
+/// The array in its [`storage_of`].
+pub fn normalise(array: &ArrayRef, name: &str) -> Result<ArrayRef> {
+    if let Some(dates) = array.as_primitive_opt::<Date64Type>()
+        && dates.iter().flatten().any(|millis| millis % MILLIS_PER_DAY != 0)
+    {
+        return Err(Error::new(
+            Kind::Value,
+            format!("Dates in column `{name}` have a time of day."),
+        )
+        .hint("Cast the column to a timestamp first."));
+    }
+    cast_exactly(array, &storage_of(array.data_type()), name)
+}

@@ -1,0 +1,185 @@
+//! Text and bytes, read straight from Arrow's views.
+//!
+//! A view is a length in 4 bytes and then, for a value of up to 12 bytes, the value padded with
+//! zeros. That is already the plain encoding, and equal values have equal views.
+
+use std::cmp::Ordering;
+use std::hash::BuildHasher;
+use std::marker::PhantomData;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::ByteViewType;
+use arrow_array::{Array, GenericByteViewArray};
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+use parquet::data_type::ByteArray;
+use parquet::file::statistics::{Statistics, ValueStatistics};
+
+use super::values::{Counts, Values};
+
+/// Longer bounds are cut. Keys are far shorter, so their bounds are exact.
+pub const BOUND_BYTES: usize = 1024;
+const INLINE_BYTES: u32 = 12;
+const LENGTH_BYTES: usize = 4;
+
+#[derive(Clone, PartialEq, PartialOrd)]
+pub struct Bound {
+    bytes: Vec<u8>,
+    exact: bool,
+}
+
+pub struct ByteValues<T> {
+    plain: Vec<u8>,
+    /// For each entry, its view if that holds it, and else its length and its place in `plain`.
+    keys: Vec<u128>,
+    table: HashTable<u32>,
+    hasher: RandomState,
+    kind: PhantomData<fn() -> T>,
+}
+
+impl<T> Default for ByteValues<T> {
+    fn default() -> Self {
+        let (plain, keys, table, hasher) = Default::default();
+        Self { plain, keys, table, hasher, kind: PhantomData }
+    }
+}
+
+fn is_inline(view: u128) -> bool {
+    view as u32 <= INLINE_BYTES
+}
+
+fn value<T: ByteViewType>(values: &GenericByteViewArray<T>, row: usize) -> &[u8] {
+    values.value(row).as_ref()
+}
+
+/// A number that orders inline views as their values.
+fn rank(view: u128) -> u128 {
+    (view >> 32).swap_bytes() | u128::from(view as u32)
+}
+
+impl<T: ByteViewType> Values for ByteValues<T> {
+    type Bound = Bound;
+
+    fn bounds(values: &dyn Array) -> Option<(Bound, Bound)> {
+        let values = values.as_byte_view::<T>();
+        let views = values.views();
+        let (mut min, mut max) = (0, 0);
+        let (mut least, mut greatest) = (*views.first()?, views[0]);
+        let compare = |row: usize, view: u128, other_row: usize, other: u128| {
+            if is_inline(view) && is_inline(other) {
+                rank(view).cmp(&rank(other))
+            } else {
+                value(values, row).cmp(value(values, other_row))
+            }
+        };
+        let mut last = least;
+        for (row, &view) in views.iter().enumerate() {
+            if view == last {
+                continue;
+            }
+            last = view;
+            if compare(row, view, max, greatest) == Ordering::Greater {
+                (max, greatest) = (row, view);
+            } else if compare(row, view, min, least) == Ordering::Less {
+                (min, least) = (row, view);
+            }
+        }
+        Some((lower(value(values, min), T::IS_UTF8), upper(value(values, max), T::IS_UTF8)))
+    }
+
+    fn bound_bytes(bound: &Bound) -> Vec<u8> {
+        bound.bytes.clone()
+    }
+
+    fn statistics(bounds: Option<(Bound, Bound)>, counts: Counts) -> Statistics {
+        let (min, max) = bounds.unzip();
+        let exact = [&min, &max].map(|bound| bound.as_ref().is_some_and(|bound| bound.exact));
+        let [min, max] = [min, max].map(|bound| bound.map(|bound| ByteArray::from(bound.bytes)));
+        let statistics = ValueStatistics::new(min, max, None, Some(counts.nulls), false);
+        Statistics::ByteArray(statistics.with_min_is_exact(exact[0]).with_max_is_exact(exact[1]))
+    }
+
+    fn plain(values: &dyn Array, out: &mut Vec<u8>) {
+        let values = values.as_byte_view::<T>();
+        out.reserve(values.len() * size_of::<u128>());
+        for (row, &view) in values.views().iter().enumerate() {
+            append(view, || value(values, row), out);
+        }
+    }
+
+    fn intern(&mut self, values: &dyn Array, codes: &mut Vec<u32>) {
+        let values = values.as_byte_view::<T>();
+        let mut last = None;
+        codes.extend(values.views().iter().enumerate().map(|(row, &view)| match last {
+            Some((seen, code)) if seen == view => code,
+            _ => last.insert((view, self.code(view, value(values, row)))).1,
+        }));
+    }
+
+    fn dictionary(&self) -> (usize, &[u8]) {
+        (self.keys.len(), &self.plain)
+    }
+}
+
+impl<T> ByteValues<T> {
+    fn code(&mut self, view: u128, value: &[u8]) -> u32 {
+        let Self { plain, keys, table, hasher, .. } = self;
+        let held = |key: u128| &plain[(key >> 32) as usize..][..key as u32 as usize];
+        let hash_of = |key: u128| {
+            if is_inline(key) { hasher.hash_one(key) } else { hasher.hash_one(held(key)) }
+        };
+        let hash = if is_inline(view) { hasher.hash_one(view) } else { hasher.hash_one(value) };
+        let matches = |&code: &u32| match keys[code as usize] {
+            key if is_inline(key) => key == view,
+            key => held(key) == value,
+        };
+        if let Some(&code) = table.find(hash, matches) {
+            return code;
+        }
+        let code = keys.len() as u32;
+        table.insert_unique(hash, code, |&code| hash_of(keys[code as usize]));
+        let place = ((plain.len() + LENGTH_BYTES) as u128) << 32 | value.len() as u128;
+        keys.push(if is_inline(view) { view } else { place });
+        append(view, || value, plain);
+        code
+    }
+}
+
+#[inline]
+fn append<'a>(view: u128, value: impl Fn() -> &'a [u8], out: &mut Vec<u8>) {
+    let length = view as u32;
+    if is_inline(view) {
+        // A copy of fixed size is two moves, where one of the true size is a call.
+        let end = out.len() + LENGTH_BYTES + length as usize;
+        out.extend_from_slice(&view.to_le_bytes());
+        out.truncate(end);
+    } else {
+        out.extend_from_slice(&length.to_le_bytes());
+        out.extend_from_slice(value());
+    }
+}
+
+/// The value, or a prefix of it.
+fn lower(value: &[u8], is_text: bool) -> Bound {
+    let continues = |at: usize| is_text && value.get(at).is_some_and(|byte| byte & 0xC0 == 0x80);
+    let end = (0..=value.len().min(BOUND_BYTES)).rfind(|&at| !continues(at)).unwrap_or(0);
+    Bound { bytes: value[..end].to_vec(), exact: end == value.len() }
+}
+
+/// The value, or a shorter one that is greater.
+fn upper(value: &[u8], is_text: bool) -> Bound {
+    let prefix = lower(value, is_text);
+    if prefix.exact {
+        return prefix;
+    }
+    let raised = if is_text {
+        let text = String::from_utf8_lossy(&prefix.bytes);
+        text.char_indices().rev().find_map(|(at, letter)| {
+            Some(format!("{}{}", &text[..at], (letter..=char::MAX).nth(1)?).into_bytes())
+        })
+    } else {
+        let at = prefix.bytes.iter().rposition(|&byte| byte < u8::MAX);
+        at.map(|at| [&value[..at], &[value[at] + 1]].concat())
+    };
+    Bound { exact: raised.is_none(), bytes: raised.unwrap_or_else(|| value.to_vec()) }
+}

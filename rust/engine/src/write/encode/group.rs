@@ -1,0 +1,157 @@
+//! A row group in the making: the encoder that suits each column.
+
+use std::io;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{BinaryViewType, Decimal128Type, Int32Type, Int64Type, StringViewType};
+use arrow_array::{ArrayRef, StringViewArray};
+use arrow_schema::{DataType, Field, Schema};
+use parquet::arrow::ArrowSchemaConverter;
+use parquet::arrow::arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves};
+use parquet::basic::Type as Physical;
+use parquet::errors::Result as ParquetResult;
+use parquet::file::writer::SerializedFileWriter;
+
+use super::bytes::ByteValues;
+use super::chunk::{Chunk, Encoder};
+use super::numbers::{Flags, Numbers};
+use super::page::Pager;
+use crate::base::{Batch, Class, Error, Result};
+use crate::exchange::cast_exactly;
+use crate::write::file::RowGroupWriter;
+use crate::write::layout::Layout;
+
+enum Writer {
+    Own(Box<dyn Encoder>, Physical),
+    /// The parquet crate's writers, one for each leaf.
+    Library(Vec<ArrowColumnWriter>),
+}
+
+pub struct RowGroup<'a> {
+    layout: &'a Layout,
+    writers: Vec<Writer>,
+    pager: Pager,
+    rows: usize,
+}
+
+impl<'a> RowGroup<'a> {
+    pub fn new(layout: &'a Layout) -> Result<Self> {
+        let writers = (0..layout.columns.len()).map(|at| writer_for(layout, at));
+        let writers = writers.collect::<ParquetResult<_>>().map_err(Error::internal)?;
+        Ok(Self { layout, writers, pager: Pager::new(layout.options.compression), rows: 0 })
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// The memory that it holds.
+    pub fn bytes(&self) -> usize {
+        let bytes = |writer: &Writer| match writer {
+            Writer::Own(encoder, _) => encoder.bytes(),
+            Writer::Library(leaves) => leaves.iter().map(ArrowColumnWriter::memory_size).sum(),
+        };
+        self.writers.iter().map(bytes).sum()
+    }
+
+    /// Encodes the rows as one page of each column, or more if their values are wide.
+    pub fn push(&mut self, batch: &Batch) -> Result<()> {
+        let columns = self.writers.iter_mut().zip(&batch.columns).zip(&self.layout.fields);
+        for ((writer, array), field) in columns {
+            match writer {
+                Writer::Own(encoder, physical) => {
+                    encoder.push(&physical_array(array, field, *physical)?, &mut self.pager)?;
+                }
+                Writer::Library(leaves) => {
+                    let array = cast_exactly(array, field.data_type(), field.name())?;
+                    let values = compute_leaves(field, &array).map_err(Error::internal)?;
+                    for (leaf, values) in leaves.iter_mut().zip(&values) {
+                        leaf.write(values).map_err(Error::internal)?;
+                    }
+                }
+            }
+        }
+        self.rows += batch.rows;
+        Ok(())
+    }
+
+    pub fn append_to(mut self, group: &mut RowGroupWriter) -> ParquetResult<()> {
+        for writer in self.writers {
+            match writer {
+                Writer::Own(encoder, _) => {
+                    let (bytes, close) = encoder.finish(&mut self.pager)?;
+                    group.append_column(&bytes, close)?;
+                }
+                Writer::Library(leaves) => {
+                    for leaf in leaves {
+                        leaf.close()?.append_to_row_group(group)?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn writer_for(layout: &Layout, at: usize) -> ParquetResult<Writer> {
+    use DataType as D;
+    let ty = &layout.columns[at].ty;
+    let leaf = layout.parquet.column(layout.leaf(at));
+    let physical = leaf.physical_type();
+    let encoder: Box<dyn Encoder> = match (&ty.data, physical) {
+        (D::Utf8View, _) => {
+            let chunk = Chunk::<ByteValues<StringViewType>>::new(leaf);
+            Box::new(match &ty.class {
+                Class::Factor { levels, .. } => {
+                    chunk.with_levels(&StringViewArray::from_iter_values(levels.iter()))
+                }
+                _ => chunk,
+            })
+        }
+        (D::BinaryView, _) => Box::new(Chunk::<ByteValues<BinaryViewType>>::new(leaf)),
+        (D::Boolean, _) => Box::new(Chunk::<Flags>::new(leaf)),
+        (D::UInt32, _) => Box::new(Chunk::<Numbers<u32>>::new(leaf)),
+        (D::UInt64, _) => Box::new(Chunk::<Numbers<u64>>::new(leaf)),
+        (D::Float32, _) => Box::new(Chunk::<Numbers<f32>>::new(leaf)),
+        (D::Float64, _) => Box::new(Chunk::<Numbers<f64>>::new(leaf)),
+        (D::Decimal256(..), _) => return library_writer(layout, at),
+        (data, Physical::INT32) if data.is_primitive() => {
+            Box::new(Chunk::<Numbers<i32>>::new(leaf))
+        }
+        (data, Physical::INT64) if data.is_primitive() => {
+            Box::new(Chunk::<Numbers<i64>>::new(leaf))
+        }
+        _ => return library_writer(layout, at),
+    };
+    Ok(Writer::Own(encoder, physical))
+}
+
+/// The crate makes writers only for a whole file, so it is shown a file of this one column.
+fn library_writer(layout: &Layout, at: usize) -> ParquetResult<Writer> {
+    let schema = Schema::new(vec![layout.fields[at].clone()]);
+    let root = ArrowSchemaConverter::new().convert(&schema)?.root_schema_ptr();
+    let file = SerializedFileWriter::new(io::sink(), root, layout.properties.clone())?;
+    let factory = ArrowRowGroupWriterFactory::try_new(&file, Arc::new(schema))?;
+    Ok(Writer::Library(factory.create_column_writers(0)?))
+}
+
+/// The array with values of the width and unit that the file stores.
+fn physical_array(array: &ArrayRef, field: &Field, physical: Physical) -> Result<ArrayRef> {
+    use DataType as D;
+    Ok(match (array.data_type(), physical) {
+        (D::Int8 | D::Int16 | D::UInt8 | D::UInt16, _) => {
+            cast_exactly(array, &D::Int32, field.name())?
+        }
+        (D::Timestamp(..) | D::Time32(_), _) => {
+            cast_exactly(array, field.data_type(), field.name())?
+        }
+        (D::Decimal128(..), Physical::INT32) => {
+            Arc::new(array.as_primitive::<Decimal128Type>().unary::<_, Int32Type>(|x| x as i32))
+        }
+        (D::Decimal128(..), _) => {
+            Arc::new(array.as_primitive::<Decimal128Type>().unary::<_, Int64Type>(|x| x as i64))
+        }
+        _ => array.clone(),
+    })
+}

@@ -1,0 +1,17 @@
+//! Rows into parquet's column chunks.
+//!
+//! Flat columns are encoded here, a page at a time: the parquet crate's encoder works a value at a
+//! time, writes no checksums, and can't give a factor's levels as its dictionary. Nested and rare
+//! types go through the crate.
+
+mod bytes;
+mod chunk;
+mod group;
+mod hybrid;
+mod index;
+mod numbers;
+mod page;
+mod values;
+
+pub use bytes::BOUND_BYTES;
+pub use group::RowGroup;

@@ -1,0 +1,155 @@
+//! Values of fixed width.
+
+use std::hash::BuildHasher;
+
+use arrow_array::Array;
+use arrow_array::cast::AsArray;
+use arrow_buffer::{ArrowNativeType, ScalarBuffer, ToByteSlice};
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+use parquet::file::statistics::{Statistics, ValueStatistics};
+
+use super::values::{Counts, Values};
+
+// Arrays are copied into pages as they lie in memory.
+const _: () = assert!(cfg!(target_endian = "little"));
+
+/// A number that parquet stores as it is.
+pub trait Number: ArrowNativeType {
+    /// Zero with each sign, if the type has two. Parquet wants bounds that cover both.
+    const ZEROS: Option<(Self, Self)>;
+    fn bits(self) -> u64;
+    fn statistics(min: Option<Self>, max: Option<Self>, counts: Counts) -> Statistics;
+}
+
+macro_rules! number {
+    ($native:ty, $stored:ty, $variant:ident, $zeros:expr, $bits:expr) => {
+        impl Number for $native {
+            const ZEROS: Option<(Self, Self)> = $zeros;
+
+            fn bits(self) -> u64 {
+                $bits(self) as u64
+            }
+
+            fn statistics(min: Option<Self>, max: Option<Self>, counts: Counts) -> Statistics {
+                let (min, max) = (min.map(|x| x as $stored), max.map(|x| x as $stored));
+                let statistics = ValueStatistics::new(min, max, None, Some(counts.nulls), false);
+                Statistics::$variant(statistics.with_nan_count(counts.nans))
+            }
+        }
+    };
+}
+
+number!(i32, i32, Int32, None, std::convert::identity);
+number!(u32, i32, Int32, None, std::convert::identity);
+number!(i64, i64, Int64, None, std::convert::identity);
+number!(u64, i64, Int64, None, std::convert::identity);
+number!(f32, f32, Float, Some((-0.0, 0.0)), f32::to_bits);
+number!(f64, f64, Double, Some((-0.0, 0.0)), f64::to_bits);
+
+/// Entries are told apart by their bits, so -0 and each NaN come back as they were.
+#[derive(Default)]
+pub struct Numbers<T> {
+    entries: Vec<T>,
+    table: HashTable<(T, u32)>,
+    hasher: RandomState,
+}
+
+fn numbers<T: Number>(values: &dyn Array) -> ScalarBuffer<T> {
+    let data = values.to_data();
+    ScalarBuffer::new(data.buffers()[0].clone(), data.offset(), data.len())
+}
+
+impl<T: Number> Values for Numbers<T> {
+    type Bound = T;
+
+    fn bounds(values: &dyn Array) -> Option<(T, T)> {
+        const LANES: usize = 8;
+        let values = numbers::<T>(values);
+        let least = |a: T, b: T| if b < a { b } else { a };
+        let greatest = |a: T, b: T| if b > a { b } else { a };
+        // Separate lanes let the compiler use vector instructions on floats too.
+        let (mut mins, mut maxes) = ([*values.first()?; LANES], [values[0]; LANES]);
+        let (blocks, rest) = values.as_chunks::<LANES>();
+        for block in blocks {
+            for lane in 0..LANES {
+                mins[lane] = least(mins[lane], block[lane]);
+                maxes[lane] = greatest(maxes[lane], block[lane]);
+            }
+        }
+        let min = mins.iter().chain(rest).copied().reduce(least)?;
+        let max = maxes.iter().chain(rest).copied().reduce(greatest)?;
+        let Some((below, above)) = T::ZEROS else { return Some((min, max)) };
+        Some((if min == below { below } else { min }, if max == above { above } else { max }))
+    }
+
+    fn nans(values: &dyn Array) -> Option<usize> {
+        T::ZEROS?;
+        Some(numbers::<T>(values).iter().filter(|x| x.partial_cmp(x).is_none()).count())
+    }
+
+    fn bound_bytes(bound: &T) -> Vec<u8> {
+        bound.to_byte_slice().to_vec()
+    }
+
+    fn statistics(bounds: Option<(T, T)>, counts: Counts) -> Statistics {
+        let (min, max) = bounds.unzip();
+        T::statistics(min, max, counts)
+    }
+
+    fn plain(values: &dyn Array, out: &mut Vec<u8>) {
+        out.extend_from_slice(numbers::<T>(values).inner());
+    }
+
+    fn intern(&mut self, values: &dyn Array, codes: &mut Vec<u32>) {
+        let Self { entries, table, hasher } = self;
+        codes.extend(numbers::<T>(values).iter().map(|&value| {
+            let hash = hasher.hash_one(value.bits());
+            if let Some(&(_, code)) = table.find(hash, |(held, _)| held.bits() == value.bits()) {
+                return code;
+            }
+            let code = entries.len() as u32;
+            entries.push(value);
+            table.insert_unique(hash, (value, code), |(held, _)| hasher.hash_one(held.bits()));
+            code
+        }));
+    }
+
+    fn dictionary(&self) -> (usize, &[u8]) {
+        (self.entries.len(), self.entries.to_byte_slice())
+    }
+}
+
+/// Logical values: a bit each.
+#[derive(Default)]
+pub struct Flags;
+
+impl Values for Flags {
+    type Bound = bool;
+
+    const HAS_DICTIONARY: bool = false;
+
+    fn bounds(values: &dyn Array) -> Option<(bool, bool)> {
+        let trues = values.as_boolean().true_count();
+        (!values.is_empty()).then_some((trues == values.len(), trues > 0))
+    }
+
+    fn bound_bytes(bound: &bool) -> Vec<u8> {
+        vec![u8::from(*bound)]
+    }
+
+    fn statistics(bounds: Option<(bool, bool)>, counts: Counts) -> Statistics {
+        let (min, max) = bounds.unzip();
+        Statistics::boolean(min, max, None, Some(counts.nulls), false)
+    }
+
+    fn plain(values: &dyn Array, out: &mut Vec<u8>) {
+        super::hybrid::pack_bits(values.as_boolean().values(), out);
+    }
+
+    fn intern(&mut self, _: &dyn Array, _: &mut Vec<u32>) {}
+
+    fn dictionary(&self) -> (usize, &[u8]) {
+        (0, &[])
+    }
+}

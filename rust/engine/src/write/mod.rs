@@ -1,0 +1,15 @@
+//! The parquet sink: each part writes files in a staging folder, and a commit makes them the output.
+
+mod destination;
+mod encode;
+mod file;
+mod layout;
+mod options;
+mod part;
+mod stitch;
+mod swap;
+
+pub use destination::Destination;
+pub use options::{Codec, SortedBy, WriteOptions};
+pub use part::{write_empty, write_part};
+pub use swap::{sync_file, sync_folder};
