@@ -8,6 +8,8 @@ mod options;
 mod part;
 mod stitch;
 mod swap;
+#[cfg(test)]
+mod tests;
 
 pub use destination::Destination;
 pub use options::{Codec, SortedBy, WriteOptions};
