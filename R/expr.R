@@ -25,8 +25,8 @@ expr_literal <- function(value, call = caller_env()) {
   } else if (inherits(value, "Date")) {
     date_literal(as.double(value))
   } else if (inherits(value, "POSIXct")) {
-    zone <- zone_or_local(attr(value, "tzone")[1])
-    literal_node(list(Timestamp = list("Microsecond", zone)), microseconds(value, call))
+    type <- store_datetime(value[0], "", call)$type
+    list(literal = list(type = type, values = I(microseconds(value, call))))
   } else if (inherits(value, "hms") && all(is.na(value) | (value >= 0 & value < 86400))) {
     literal_node(list(Time64 = "Microsecond"), microseconds(value, call))
   } else if (inherits(value, "difftime")) {

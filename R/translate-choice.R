@@ -1,17 +1,86 @@
-# Translations of the functions that choose among values.
+# Translations of the functions that choose among values, and of casts.
 
-translate_all <- function(quos, scope) {
-  lapply(unname(quos), translate, scope)
+# `condition` makes an expression of a formula's left side.
+translate_cases <- function(cases, default, condition, scope) {
+  for (name in grep("^[.]", names2(cases), value = TRUE)) {
+    stop_untranslated(scope, paste0("The argument `", name, "` isn't supported."))
+  }
+  one <- function(case) {
+    case <- resolve(case)
+    formula <- quo_get_expr(case)
+    if (!is_formula(formula) && !needs_engine(case, scope)) {
+      formula <- evaluate(case, scope)
+    }
+    if (is.null(formula)) {
+      return(NULL)
+    }
+    if (!is_formula(formula, lhs = TRUE)) {
+      stop_untranslated(scope, "Each case must be a formula with two sides.")
+    }
+    env <- attr(formula, ".Environment") %||% quo_get_env(case)
+    sides <- lapply(list(formula[[2]], formula[[3]]), new_quosure, env)
+    list(condition(sides[[1]]), translate(sides[[2]], scope))
+  }
+  cases <- do.call(c, lapply(unname(cases), one))
+  if (length(cases) == 0L) {
+    stop_untranslated(scope, "It needs at least one case.")
+  }
+  expr_call("case_when", !!!cases, translate(settle(default, scope) %||% NA, scope))
+}
+
+extreme <- function(name) {
+  force(name)
+  translation("base", function(..., na.rm = FALSE, .scope) { # nolint: object_name_linter.
+    call_with_options(name, flag_option(na.rm, .scope), !!!translate_dots(list(...), .scope))
+  })
 }
 
 choice_translations <- function() {
   list(
     if_else = translation("dplyr", function(condition, true, false, missing = NULL, .scope) {
-      quos <- c(list(condition, true, false), missing)
-      expr_call("if_else", !!!translate_all(quos, .scope))
+      quos <- list(condition, true, false)
+      quos$missing <- settle(missing, .scope)
+      expr_call("if_else", !!!lapply(quos, translate, .scope))
+    }),
+    ifelse = translation("base", function(test, yes, no, .scope) {
+      if (!needs_engine(test, .scope)) {
+        stop_untranslated(.scope, "With a constant `test`, R gives only one value. Use `if`.")
+      }
+      call_with_options("ifelse", !!!lapply(list(test, yes, no), translate, .scope), scipen())
+    }),
+    case_when = translation("dplyr", function(..., .default = NULL, .scope) {
+      translate_cases(list(...), .default, function(test) translate(test, .scope), .scope)
+    }),
+    case_match = translation("dplyr", function(.x, ..., .default = NULL, .scope) {
+      x <- translate(.x, .scope)
+      translate_cases(list(...), .default, function(set) membership(x, set, .scope), .scope)
     }),
     coalesce = translation("dplyr", function(..., .scope) {
-      expr_call("coalesce", !!!translate_all(list(...), .scope))
-    })
+      expr_call("coalesce", !!!translate_dots(list(...), .scope))
+    }),
+    na_if = translation("dplyr", function(x, y, .scope) {
+      expr_call("na_if", translate(x, .scope), translate(y, .scope))
+    }),
+    replace_na = translation("tidyr", function(data, replace = NA, .scope) {
+      expr_call("replace_na", translate(data, .scope), translate(replace, .scope))
+    }),
+    pmin = extreme("pmin"),
+    pmax = extreme("pmax")
+  )
+}
+
+cast_translations <- function() {
+  as_double <- translation("base", function(x, units = NULL, .scope) {
+    units <- if (!is.null(units)) choice_option(units, .scope, difftime_units)
+    call_with_options("as.double", translate(x, .scope), !!!units)
+  })
+  c(
+    unary_translations("base", c("as.logical", "as.integer")),
+    unary_translations("bit64", "as.integer64"),
+    list(
+      as.double = as_double,
+      as.numeric = as_double,
+      as.character = translation("base", function(x, .scope) translate_text(x, .scope))
+    )
   )
 }

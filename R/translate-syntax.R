@@ -175,6 +175,9 @@ syntax_translations <- function() {
     `{` = translation("base", translate_block),
     identity = itself,
     return = itself,
+    suppressWarnings = translation("base", function(expr, .scope) {
+      expr_call("suppressWarnings", translate(expr, .scope))
+    }),
     `%>%` = translation("magrittr", translate_pipe),
     `$` = translation("base", function(x, name, .scope) {
       translate_pronoun(x, as_name(name), .scope)

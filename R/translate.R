@@ -4,7 +4,7 @@
 # Its other fields are passed through to the translations.
 
 # Each level of nesting takes several frames of R's own stack.
-max_expression_depth <- 200L
+max_expression_depth <- 100L
 
 # A table of translations is a named list of these. `fn` has those of the R function's formals
 # that are supported, and `.scope`; it gets each argument as a quosure, and one with no default is
@@ -16,7 +16,11 @@ translation <- function(package, fn, per_key = FALSE) {
 
 translations <- function() {
   windows <- get0("window_translations", mode = "function", ifnotfound = list)
-  c(syntax_translations(), operator_translations(), choice_translations(), windows())
+  c(
+    syntax_translations(), operator_translations(), maths_translations(), choice_translations(),
+    cast_translations(), text_translations(), pattern_translations(), time_translations(),
+    lubridate_translations(), windows()
+  )
 }
 
 translate <- function(quo, scope) {
@@ -49,15 +53,12 @@ translate <- function(quo, scope) {
 }
 
 # The value of an argument that must be known before any row is read.
-constant <- function(quo, scope) {
-  label <- substitute(quo)
+constant <- function(quo, scope, name = deparse(substitute(quo))) {
   scope <- with_translations(scope)
-  quo <- resolve(quo)
   if (needs_engine(quo, scope)) {
-    label <- if (is_symbol(label)) as_string(label) else as_label(quo)
-    stop_untranslated(scope, paste0("`", label, "` must be a constant: it can't use a column."))
+    stop_untranslated(scope, paste0("`", name[[1]], "` must be a constant: it can't use a column."))
   }
-  evaluate(quo, scope)
+  evaluate(resolve(quo), scope)
 }
 
 with_translations <- function(scope) {

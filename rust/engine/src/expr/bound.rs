@@ -4,13 +4,15 @@ use std::fmt;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
+use arrow_array::types::Float64Type;
 use arrow_array::{Array, ArrayRef, new_empty_array, new_null_array};
+use arrow_schema::DataType;
 
 use super::convert::cast_rounding;
 use super::recycle::widen;
 use super::types::Mode;
 use super::{convert, to_working, working_type};
-use crate::base::{Batch, Error, Kind, Result, Run, Type};
+use crate::base::{Batch, Error, Kind, Result, Run, Settings, Type};
 
 type Compute = dyn Fn(&Batch, &Run) -> Result<ArrayRef> + Send + Sync;
 
@@ -112,6 +114,10 @@ impl Bound {
         Self { ty, node: self.node }
     }
 
+    pub(super) fn without_attributes(self) -> Self {
+        Self { ty: Type { attributes: None, ..self.ty }, node: self.node }
+    }
+
     /// The values in the type that R computes in.
     pub(super) fn working(self) -> Self {
         let (from, to) = (self.ty.clone(), working_type(&self.ty));
@@ -135,7 +141,8 @@ impl Bound {
 
     /// The stored numbers in a wider storage: units and classes are dropped.
     pub(super) fn stored_as(self, to: Type) -> Self {
-        let working = self.working();
+        let unsigned = self.ty.data == DataType::UInt64 && to.data == DataType::Float64;
+        let working = if unsigned { self } else { self.working() };
         if working.ty.data == to.data {
             return working.seen_as(to);
         }
@@ -165,6 +172,30 @@ impl Bound {
         let text =
             self.as_constant().and_then(|array| array.as_string_view_opt()?.iter().next()?);
         text.ok_or_else(|| Error::new(Kind::Type, format!("{what} must be a single string.")))
+    }
+
+    /// The value of an argument that must be one number.
+    pub(super) fn constant_number(&self, what: &str) -> Result<f64> {
+        let is_number = self.as_constant().is_some() && self.mode().is_number();
+        let number = is_number.then(|| self.clone().doubles().folded()).transpose()?;
+        let number = number.and_then(|array| array.as_primitive::<Float64Type>().iter().next()?);
+        number.ok_or_else(|| Error::new(Kind::Type, format!("{what} must be a single number.")))
+    }
+
+    pub(super) fn constant_flag(&self, what: &str) -> Result<bool> {
+        Ok(self.constant_number(what)? != 0.0)
+    }
+
+    /// The values of an expression that uses no column. Its warnings are dropped.
+    pub(super) fn folded(&self) -> Result<ArrayRef> {
+        self.values(&Batch::new(Vec::new(), 1), &Run::new(Settings::default()))
+    }
+
+    /// The same values, with no warnings.
+    pub(super) fn quietly(self) -> Self {
+        Self::computed(self.ty.clone(), move |batch, run| {
+            self.values(batch, &Run::new(run.settings.clone()))
+        })
     }
 
     /// Refuses a constant that can't be recycled.

@@ -1,18 +1,17 @@
 //! Functions that take each row's value from one of several arguments.
 
-use std::sync::Arc;
-
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Float64Type, Int32Type, Int64Type};
-use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, BooleanArray, PrimitiveArray, Scalar};
-use arrow_array::{StringViewArray, UInt32Array, new_null_array};
-use arrow_buffer::{BooleanBuffer, NullBuffer};
-use arrow_schema::DataType as D;
+use arrow_array::types::Float64Type;
+use arrow_array::{ArrayRef, BooleanArray, UInt32Array, new_null_array};
+use arrow_buffer::BooleanBuffer;
 
-use super::convert::cast_storage;
-use super::recycle::{equal_to, logicals, repeat_bit, unknown, widen_bits, widen_nulls};
-use super::types::Mode;
-use super::{Bound, common_type, working_type};
+use super::cast::{as_character, as_logical, as_number};
+use super::compare::{compare, less};
+use super::functions::wrong_types;
+use super::pick::pick;
+use super::recycle::{equal_to, unknown, widen_bits};
+use super::types::{Mode, difftime, units_of};
+use super::{Bound, common_type, logic, working_type};
 use crate::base::{Batch, Error, Kind, Result, Run, Type};
 
 /// The arguments in their common type. A bare `NA` takes any type, and a double constant goes
@@ -101,6 +100,63 @@ pub fn coalesce(args: Vec<Bound>) -> Result<Bound> {
     }))
 }
 
+/// Base R's `ifelse()` drops classes, and turns numbers to text if the other branch is text.
+pub fn ifelse(test: Bound, yes: Bound, no: Bound, scipen: i64) -> Result<Bound> {
+    let any_text = yes.mode() == Mode::Text || no.mode() == Mode::Text;
+    let bare = |x: Bound| {
+        let x = if x.mode() == Mode::Text { x } else { as_number("ifelse", x)? };
+        if any_text { as_character(x, scipen) } else { Ok(x.without_attributes()) }
+    };
+    if_else(as_logical(test)?, vec![bare(yes)?, bare(no)?])
+}
+
+/// `x`, with `value` where it is missing. The type is that of `x`.
+pub fn replace_na(x: Bound, value: Bound) -> Result<Bound> {
+    let x = x.working();
+    let (ty, is_constant) = (x.ty().clone(), value.as_constant().is_some());
+    let value = value.converted(&ty);
+    if is_constant {
+        value.folded()?;
+    }
+    if_else(logic::is_na(x.clone()), vec![value, x])
+}
+
+/// `x`, missing where it equals `y`. NaN equals NaN here.
+pub fn na_if(x: Bound, y: Bound) -> Result<Bound> {
+    unify("na_if", vec![x.clone(), y.clone()])?;
+    let mut equal = compare("==", x.clone(), y.clone())?;
+    if x.ty().data.is_floating() && y.ty().data.is_floating() {
+        let is_nan = |x: &Bound| logic::classify("na_if", x.clone(), f64::is_nan);
+        equal = logic::connect("|", equal, logic::connect("&", is_nan(&x)?, is_nan(&y)?)?)?;
+    }
+    case_when(vec![equal, Bound::missing(x.ty().clone()), x])
+}
+
+/// `pmin()` and `pmax()`. As in R, the first argument says whether the result is a difftime.
+pub fn extreme(name: &str, na_rm: bool, args: &[Bound]) -> Result<Bound> {
+    let first = (args[0].mode() == Mode::Difftime).then(|| difftime(units_of(args[0].ty())));
+    let prepare = |x: &Bound| match (x.mode(), &first) {
+        (Mode::Factor | Mode::Other, _) => Err(wrong_types(name, &[x])),
+        (Mode::Difftime, Some(ty)) => Ok(x.clone().converted(ty)),
+        (mode, Some(ty)) if mode.is_number() => Ok(x.clone().stored_as(ty.clone())),
+        (Mode::Difftime, None) => Ok(x.clone().doubles()),
+        (Mode::Logical, None) if !x.is_unspecified() => Ok(x.clone().stored_as(Type::INTEGER)),
+        _ => Ok(x.clone().working()),
+    };
+    let (args, ty) = unify(name, args.iter().map(prepare).collect::<Result<_>>()?)?;
+    let least = name == "pmin";
+    Ok(Bound::computed(ty, move |batch, run| {
+        args[1..].iter().try_fold(args[0].values(batch, run)?, |best, next| {
+            let next = next.values(batch, run)?;
+            let wide = |bits: BooleanBuffer| widen_bits(&bits, batch.rows);
+            let better = wide(if least { less(&next, &best)? } else { less(&best, &next)? });
+            let (no_best, no_next) = (wide(unknown(&best)), wide(unknown(&next)));
+            let (forced, barred) = if na_rm { (no_best, no_next) } else { (no_next, no_best) };
+            pick(&(&forced | &(&better & &!&barred)), &next, &best)
+        })
+    }))
+}
+
 /// A column in the making, where each row keeps the first value offered to it.
 struct Choice<'a> {
     batch: &'a Batch,
@@ -143,75 +199,4 @@ fn values_at(branch: &Bound, taken: &BooleanBuffer, batch: &Batch, run: &Run) ->
         }
         result => result,
     }
-}
-
-/// `yes` where the mask is set, and `no` elsewhere.
-pub fn pick(mask: &BooleanBuffer, yes: &ArrayRef, no: &ArrayRef) -> Result<ArrayRef> {
-    let rows = mask.len();
-    match mask.count_set_bits() {
-        0 => return Ok(no.clone()),
-        set if set == rows => return Ok(yes.clone()),
-        _ => {}
-    }
-    let nulls = (yes.null_count() + no.null_count() > 0).then(|| {
-        let valid = |x: &ArrayRef| {
-            widen_nulls(x, rows).map_or_else(|| repeat_bit(true, rows), NullBuffer::into_inner)
-        };
-        NullBuffer::new(pick_bits(mask, &valid(yes), &valid(no)))
-    });
-    match yes.data_type() {
-        D::Boolean => {
-            let bits = |x: &ArrayRef| widen_bits(x.as_boolean().values(), rows);
-            Ok(logicals(pick_bits(mask, &bits(yes), &bits(no)), nulls))
-        }
-        D::Int32 | D::Date32 => pick_numbers::<Int32Type>(mask, yes, no, nulls),
-        D::Int64 | D::Timestamp(..) => pick_numbers::<Int64Type>(mask, yes, no, nulls),
-        D::Float64 => pick_numbers::<Float64Type>(mask, yes, no, nulls),
-        D::Utf8View => Ok(pick_text(mask, yes.as_string_view(), no.as_string_view(), nulls)),
-        _ => {
-            let (mask, zip) = (BooleanArray::new(mask.clone(), None), arrow_select::zip::zip);
-            Ok(match (yes.len(), no.len()) {
-                (1, 1) => zip(&mask, &Scalar::new(yes), &Scalar::new(no)),
-                (1, _) => zip(&mask, &Scalar::new(yes), no),
-                (_, 1) => zip(&mask, yes, &Scalar::new(no)),
-                _ => zip(&mask, yes, no),
-            }?)
-        }
-    }
-}
-
-fn pick_bits(mask: &BooleanBuffer, yes: &BooleanBuffer, no: &BooleanBuffer) -> BooleanBuffer {
-    no ^ &(mask & &(yes ^ no))
-}
-
-fn pick_values<T: Copy>(mask: &BooleanBuffer, yes: &[T], no: &[T], f: impl Fn(T) -> T) -> Vec<T> {
-    let mut values = if let &[only] = no { vec![only; mask.len()] } else { no.to_vec() };
-    mask.set_indices().for_each(|row| values[row] = f(yes[row.min(yes.len() - 1)]));
-    values
-}
-
-fn pick_numbers<T: ArrowPrimitiveType>(
-    mask: &BooleanBuffer,
-    yes: &ArrayRef,
-    no: &ArrayRef,
-    nulls: Option<NullBuffer>,
-) -> Result<ArrayRef> {
-    let (a, b) = (cast_storage(yes, &T::DATA_TYPE)?, cast_storage(no, &T::DATA_TYPE)?);
-    let (a, b) = (a.as_primitive::<T>().values(), b.as_primitive::<T>().values());
-    let picked = PrimitiveArray::<T>::new(pick_values(mask, a, b, |x| x).into(), nulls);
-    cast_storage(&(Arc::new(picked) as ArrayRef), yes.data_type())
-}
-
-fn pick_text(
-    mask: &BooleanBuffer,
-    yes: &StringViewArray,
-    no: &StringViewArray,
-    nulls: Option<NullBuffer>,
-) -> ArrayRef {
-    let shift = (no.data_buffers().len() as u128) << 64;
-    let moved = |view: u128| if view as u32 > 12 { view + shift } else { view };
-    let views = pick_values(mask, yes.views(), no.views(), moved);
-    let buffers = no.data_buffers().iter().chain(yes.data_buffers().iter()).cloned().collect();
-    // SAFETY: each view is from a valid array, and still points at the buffer that it did there.
-    Arc::new(unsafe { StringViewArray::new_unchecked(views.into(), buffers, nulls) })
 }

@@ -8,12 +8,13 @@ use arrow_array::{ArrayRef, Scalar, StringViewArray};
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 use arrow_schema::DataType as D;
 
+use super::cast::as_character;
 use super::convert::{cast_storage, ticks};
 use super::functions::wrong_types;
 use super::recycle::{doubles, either_null, known, logicals, test_pairs, widen_bits};
 use super::types::{Mode, difftime, per_second, time_unit};
-use super::{Bound, common_type};
-use crate::base::{Result, Type};
+use super::{Bound, choose, common_type, factor, logic, time};
+use crate::base::{Class, Result, Type};
 
 /// A comparison, reduced to `==` or `<` by swapping the sides and negating the answer.
 #[derive(Clone, Copy)]
@@ -70,6 +71,20 @@ fn comparable(name: &str, equality: bool, a: Bound, b: Bound) -> Result<(Bound, 
         (x, y) if x.is_number() && y.is_number() => numbers(a, b),
         (Text, Text) | (Date, Date) | (Datetime, Datetime) => (a, b),
         (x, y) if x.is_text() && y.is_text() && equality => (a, b),
+        (Factor, Text | Factor) | (Text, Factor) => by_level(a, b).ok_or(refusal)?,
+        (Date | Datetime, Text) => (a.clone(), time::from_text(b, a.mode())?),
+        (Text, Date | Datetime) => (time::from_text(a, b.mode())?, b),
+        (x, y) if (x.is_text() && y.is_number()) || (x.is_number() && y.is_text()) => {
+            if !equality && (x == Factor || y == Factor) {
+                return Err(refusal);
+            }
+            (as_character(a, 0)?, as_character(b, 0)?)
+        }
+        (Date, Datetime) | (Datetime, Date) => {
+            return Err(refusal.hint("Convert one side with `as.Date()` or `as.POSIXct()`."));
+        }
+        (Datetime, y) if y.is_number() => (time::in_seconds(a), b.doubles()),
+        (x, Datetime) if x.is_number() => (a.doubles(), time::in_seconds(b)),
         (Binary, Binary) => {
             let bytes = Type::of(D::BinaryView);
             (a.converted(&bytes), b.converted(&bytes))
@@ -79,6 +94,31 @@ fn comparable(name: &str, equality: bool, a: Bound, b: Bound) -> Result<(Bound, 
         (x, Date | Difftime) if x.is_number() => (a.doubles(), b.doubles()),
         _ => return Err(refusal),
     })
+}
+
+/// The level numbers of both sides, if their factors are ordered and alike.
+fn by_level(a: Bound, b: Bound) -> Option<(Bound, Bound)> {
+    let class = if a.mode() == Mode::Factor { &a } else { &b }.ty().class.clone();
+    let fits = |x: &Bound| x.mode() == Mode::Text || x.ty().class == class;
+    let Class::Factor { levels, ordered: true } = &class else { return None };
+    (fits(&a) && fits(&b)).then(|| (factor::position_in(levels, a), factor::position_in(levels, b)))
+}
+
+/// `x >= left & x <= right`. dplyr first finds a common type, which matters for factors and dates.
+pub fn between(mut args: Vec<Bound>) -> Result<Bound> {
+    let any = |mode| args.iter().any(|arg| arg.mode() == mode);
+    if any(Mode::Factor) || (any(Mode::Date) && any(Mode::Datetime)) {
+        let (unified, ty) = choose::unify("between", args)?;
+        let rank = |x| if Mode::of(&ty) == Mode::Factor { factor::level(x) } else { Ok(x) };
+        args = unified.into_iter().map(rank).collect::<Result<_>>()?;
+    }
+    let side = |name, at: usize| compare(name, args[0].clone(), args[at].clone());
+    logic::connect("&", side(">=", 1)?, side("<=", 2)?)
+}
+
+/// Where `a < b`, for arrays of one working type. It says nothing of missing values.
+pub fn less(a: &ArrayRef, b: &ArrayRef) -> Result<BooleanBuffer> {
+    relate(Relation::named("<"), a, b)
 }
 
 fn numbers(a: Bound, b: Bound) -> (Bound, Bound) {
@@ -93,11 +133,7 @@ fn numbers(a: Bound, b: Bound) -> (Bound, Bound) {
             return (a, b);
         }
         let Some(common) = exact(&a).zip(exact(&b)).and_then(|(a, b)| common_type(&a, &b)) else {
-            let real = |x: Bound| match x.ty().data {
-                D::UInt64 => x.converted(&wide).doubles(),
-                _ => x.doubles(),
-            };
-            return (real(a), real(b));
+            return (a.doubles(), b.doubles());
         };
         return (a.converted(&common), b.converted(&common));
     }
@@ -167,7 +203,7 @@ pub fn equal_exactly(reals: &ArrayRef, longs: &ArrayRef) -> BooleanBuffer {
 }
 
 /// A view is a length and twelve bytes of text, or a length, a prefix and a place in a buffer.
-fn equal_text(a: &StringViewArray, b: &StringViewArray) -> BooleanBuffer {
+pub fn equal_text(a: &StringViewArray, b: &StringViewArray) -> BooleanBuffer {
     let (left, right) = (a.data_buffers(), b.data_buffers());
     if left.is_empty() || right.is_empty() {
         return test_pairs(a.views(), b.views(), |x, y| x == y);

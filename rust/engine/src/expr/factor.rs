@@ -3,11 +3,14 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow_array::Int32Array;
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int32Type;
+use arrow_array::{Array, Int32Array, StringViewArray};
 
 use super::Bound;
-use super::distinct::map_distinct;
+use super::cast::as_integer;
 use super::functions::wrong_types;
+use super::text::distinct::map_distinct;
 use crate::base::{Class, Result, Type};
 
 /// A factor's level numbers, from 1.
@@ -26,4 +29,17 @@ pub fn position_in(levels: &[String], text: Bound) -> Bound {
         let (values, nulls) = map_distinct(text, |text| numbers.get(text).copied());
         Ok(Arc::new(Int32Array::new(values.into(), nulls)))
     })
+}
+
+/// The factor with these level numbers, and the levels of `like`.
+pub fn from_level(numbers: Bound, like: &Type) -> Result<Bound> {
+    let Class::Factor { levels, .. } = &like.class else {
+        return Err(wrong_types("from_level", &[&numbers]));
+    };
+    let levels = StringViewArray::from_iter_values(levels.iter());
+    Ok(as_integer(numbers)?.map(like.clone(), move |numbers, _| {
+        let place = |n: i32| (1..=levels.len() as i32).contains(&n).then(|| n - 1);
+        let places = numbers.as_primitive::<Int32Type>().unary_opt::<_, Int32Type>(place);
+        Ok(arrow_select::take::take(&levels, &places, None)?)
+    }))
 }

@@ -1,29 +1,100 @@
 //! The table of functions: from a name and its arguments to the module that binds them.
 
-use super::arithmetic::{self, Operator};
-use super::{Bound, choose, compare, logic};
+use super::number::arithmetic::{self, Operator};
+use super::number::maths;
+use super::text::pattern::{self, Pattern};
+use super::text::strings;
+use super::types::difftime;
+use super::{Bound, cast, choose, compare, factor, logic, member, time};
 use crate::base::{Error, Kind, Result};
 
+/// The call of `name` on these arguments. Those that R takes as options are constants.
 pub fn bind(name: &str, args: Vec<Bound>) -> Result<Bound> {
+    if let ("%in%", [x, set]) = (name, &args[..]) {
+        return member::member(x.clone().single()?, set.clone());
+    }
     let args = args.into_iter().map(Bound::single).collect::<Result<Vec<_>>>()?;
     let arg = |at: usize| args[at].clone();
+    let option = format!("An option of `{name}()`");
+    let text = |at: usize| args[at].constant_text(&option);
+    let flag = |at: usize| args[at].constant_flag(&option);
+    let whole = |at: usize| args[at].constant_number(&option).map(|x| x as i64);
     if let (Some(operator), 2) = (Operator::named(name), args.len()) {
         return arithmetic::operate(name, operator, arg(0), arg(1));
     }
+    if let (Some(f), 1) = (maths::named(name), args.len()) {
+        return maths::apply(name, f, arg(0));
+    }
     match (name, args.len()) {
         ("-" | "+", 1) => arithmetic::signed(name, arg(0)),
+        ("abs", 1) => maths::abs(arg(0)),
+        ("round" | "signif" | "log" | "atan2", 2) => maths::apply_pair(name, arg(0), arg(1)),
+
         ("==" | "!=" | "<" | "<=" | ">" | ">=", 2) => compare::compare(name, arg(0), arg(1)),
+        ("between", 3) => compare::between(args),
         ("!", 1) => logic::not(arg(0)),
         ("&" | "|", 2) => logic::connect(name, arg(0), arg(1)),
+        ("xor", 2) => {
+            compare::compare("!=", logic::truth(name, arg(0))?, logic::truth(name, arg(1))?)
+        }
         ("is.na", 1) => Ok(logic::is_na(arg(0))),
         ("is.nan", 1) => logic::classify(name, arg(0), f64::is_nan),
         ("is.finite", 1) => logic::classify(name, arg(0), f64::is_finite),
         ("is.infinite", 1) => logic::classify(name, arg(0), f64::is_infinite),
+
         ("if_else", 3 | 4) => choose::if_else(arg(0), args[1..].to_vec()),
+        ("ifelse", 4) => choose::ifelse(arg(0), arg(1), arg(2), whole(3)?),
         ("case_when", n) if n % 2 == 1 => choose::case_when(args),
         ("coalesce", 1..) => choose::coalesce(args),
-        ("level", 1) => super::factor::level(arg(0)),
-        ("period", 2) => super::time::period(arg(0), args[1].constant_text("The period")?),
+        ("replace_na", 2) => choose::replace_na(arg(0), arg(1)),
+        ("na_if", 2) => choose::na_if(arg(0), arg(1)),
+        ("pmin" | "pmax", 2..) => choose::extreme(name, flag(0)?, &args[1..]),
+
+        ("as.logical", 1) => cast::as_logical(arg(0)),
+        ("as.integer", 1) => cast::as_integer(arg(0)),
+        ("as.integer64", 1) => cast::as_integer64(arg(0)),
+        ("as.double", 1) => cast::as_double(arg(0)),
+        ("as.double", 2) => cast::as_double_in(arg(0), text(1)?),
+        ("as.character", 2) => cast::as_character(arg(0), whole(1)?),
+        ("level", 1) => factor::level(arg(0)),
+        ("from_level", 2) => factor::from_level(arg(0), args[1].ty()),
+        ("suppressWarnings", 1) => Ok(arg(0).quietly()),
+
+        ("paste" | "str_c", 2..) => strings::join(name, text(0)?, &args[1..]),
+        ("substr" | "str_sub", 3) => strings::substring(name, arg(0), arg(1), arg(2)),
+        ("nchar", 3) => strings::length(arg(0), text(1)? == "bytes", whole(2)?),
+        ("toupper" | "tolower" | "str_to_upper" | "str_to_lower" | "str_squish", 1) => {
+            strings::transform(name, arg(0))
+        }
+        ("trimws" | "str_trim", 2) => strings::trim(name, arg(0), text(1)?),
+        ("startsWith" | "endsWith", 2) => strings::affix(name, arg(0), arg(1)),
+        ("grepl" | "str_detect", 4) => pattern::detect(name, arg(0), Pattern::new(&args[1..])?),
+        ("str_extract", 4) => pattern::extract(arg(0), Pattern::new(&args[1..])?),
+        ("sub" | "gsub", 5) => pattern::replace(name, arg(0), Pattern::new(&args[1..])?, &args[4]),
+
+        ("as.Date", 1) => time::as_date(arg(0), "", "UTC", 0),
+        ("as.Date", 4) => time::as_date(arg(0), text(1)?, text(2)?, whole(3)?),
+        ("as.POSIXct", 4) => time::as_datetime(arg(0), text(1)?, args[2].ty(), flag(3)?),
+        ("as_date" | "ymd" | "dmy" | "mdy", 1) => time::loose_date(name, arg(0)),
+        ("make_date", 3) => time::make_date(arg(0), arg(1), arg(2)),
+        ("format", 2) => time::format(arg(0), text(1)?),
+        ("difftime", 3) => time::difftime_between(arg(0), arg(1), text(2)?),
+        ("as.difftime", 2) if args[0].mode().is_number() => {
+            Ok(arg(0).stored_as(difftime(text(1)?)))
+        }
+        ("as.difftime", 2) => Err(wrong_types(name, &[&args[0]])),
+        (
+            "year" | "quarter" | "month" | "week" | "day" | "yday" | "isoyear" | "isoweek" | "hour"
+            | "minute" | "second",
+            1,
+        ) => time::field(name, arg(0)),
+        ("wday", 2) => time::week_day(arg(0), whole(1)?),
+        ("period", 2) => time::period(arg(0), text(1)?),
+        ("floor_date" | "ceiling_date", 4) => {
+            time::round(name, arg(0), text(1)?, whole(2)?, whole(3)?)
+        }
+        ("add_period", 4) => time::add_period(arg(0), arg(1), text(2)?, flag(3)?),
+
         (_, n) => Err(Error::new(
             Kind::Unsupported,
             format!("There is no function `{name}` of {n} arguments."),

@@ -4,17 +4,20 @@
 //! which turns a batch into a column. Between functions a constant is an array of length one,
 //! recycled as in R, so it is widened only if it is itself the result.
 
-mod arithmetic;
 mod bound;
+mod cast;
 mod choose;
 mod compare;
 mod convert;
-mod distinct;
 mod factor;
 mod functions;
 mod literal;
 mod logic;
+mod member;
+mod number;
+mod pick;
 mod recycle;
+mod text;
 mod time;
 mod tree;
 mod types;

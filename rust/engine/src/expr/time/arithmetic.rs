@@ -8,11 +8,12 @@ use arrow_array::{Array, ArrayRef, Float64Array};
 use arrow_schema::{DataType, TimeUnit};
 
 use super::calendar::SECONDS_PER_DAY;
+use super::cast::from_text;
 use crate::base::{Result, Run, Type};
 use crate::expr::Bound;
-use crate::expr::arithmetic::{Operator, on_doubles};
 use crate::expr::convert::{cast_storage, seconds, whole_part};
 use crate::expr::functions::wrong_types;
+use crate::expr::number::arithmetic::{Operator, on_doubles};
 use crate::expr::recycle::{try_zip, unknown};
 use crate::expr::types::{Mode, difftime, per_second, time_unit, unit_seconds, units_of};
 
@@ -65,8 +66,20 @@ pub fn in_seconds(x: Bound) -> Bound {
     }
 }
 
+/// `difftime()`. R's `auto` units depend on the data; ours are days for two dates, else seconds.
+pub fn difftime_between(a: Bound, b: Bound, units: &str) -> Result<Bound> {
+    let time = |x: Bound| match x.mode() {
+        Mode::Text => from_text(x, Mode::Datetime),
+        Mode::Date | Mode::Datetime => Ok(x),
+        _ if x.is_unspecified() => Ok(Bound::missing(Type::DATE)),
+        _ => Err(wrong_types("difftime", &[&x])),
+    };
+    let auto = if (a.mode(), b.mode()) == (Mode::Date, Mode::Date) { "days" } else { "secs" };
+    Ok(difference(time(a)?, time(b)?, if units == "auto" { auto } else { units }))
+}
+
 /// The time from `b` to `a`, each a date or a date-time.
-pub fn difference(a: Bound, b: Bound, units: &str) -> Bound {
+fn difference(a: Bound, b: Bound, units: &str) -> Bound {
     let unit = unit_seconds(units);
     let seconds = on_doubles(Operator::Subtract, in_seconds(a), in_seconds(b));
     scaled(seconds, move |x, _| x / unit).seen_as(difftime(units))
@@ -107,7 +120,8 @@ pub fn add_seconds(time: Bound, seconds: Bound) -> Bound {
         let part = (seconds.fract() * per as f64).round() as i64;
         time.checked_mul(finer)?.checked_add(whole)?.checked_add(part)
     };
-    time.zip(seconds, Type::of(data.clone()), move |time, seconds: &ArrayRef, run| {
+    let ty = Type { data: data.clone(), ..time.ty().clone() };
+    time.zip(seconds, ty, move |time, seconds: &ArrayRef, run| {
         let ticks = cast_storage(time, &DataType::Int64)?;
         let warn = || warn_of_range(run);
         cast_storage(

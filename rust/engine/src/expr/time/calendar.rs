@@ -7,11 +7,30 @@ pub const SECONDS_PER_DAY: i64 = 86_400;
 const DAYS_PER_CYCLE: i64 = 146_097;
 const EPOCH_FROM_YEAR_ONE: i32 = 719_163;
 
+pub const MONTHS: [&str; 12] = [
+    "January",
+    "February",
+    "March",
+    "April",
+    "May",
+    "June",
+    "July",
+    "August",
+    "September",
+    "October",
+    "November",
+    "December",
+];
+pub const WEEKDAYS: [&str; 7] =
+    ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
+
 /// A day as a calendar shows it. Months and days count from 1.
 #[derive(Clone, Copy)]
 pub struct Civil {
     pub year: i64,
     pub month: u32,
+    pub day: u32,
+    pub day_of_year: u32,
 }
 
 impl Civil {
@@ -20,7 +39,7 @@ impl Civil {
         let within = days.rem_euclid(DAYS_PER_CYCLE) as i32 + EPOCH_FROM_YEAR_ONE;
         let date = NaiveDate::from_num_days_from_ce_opt(within).unwrap_or_default();
         let year = i64::from(date.year()) + 400 * days.div_euclid(DAYS_PER_CYCLE);
-        Self { year, month: date.month() }
+        Self { year, month: date.month(), day: date.day(), day_of_year: date.ordinal() }
     }
 
     /// Months since January of the year 0.
@@ -41,4 +60,15 @@ pub fn day_number(year: i64, month: u32, day: u32) -> Option<i64> {
 /// 0 for Monday to 6 for Sunday.
 pub fn weekday(days: i64) -> i64 {
     (days + 3).rem_euclid(7)
+}
+
+/// The first day of the month that [`Civil::months`] gives this number.
+pub fn month_start(months: i64) -> i64 {
+    day_number(months.div_euclid(12), months.rem_euclid(12) as u32 + 1, 1).unwrap_or_default()
+}
+
+/// The ISO year and week, which are those of the week's Thursday.
+pub fn iso_week(days: i64) -> (i64, i64) {
+    let thursday = Civil::of(days - weekday(days) + 3);
+    (thursday.year, thursday.day_of_year.div_ceil(7).into())
 }

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Date32Type, Int32Type};
+use arrow_array::types::{Date32Type, Float64Type, Int32Type};
 
-use super::calendar::{Civil, SECONDS_PER_DAY};
+use super::calendar::{Civil, SECONDS_PER_DAY, iso_week, weekday};
+use super::cast::{as_datetime_in, from_text};
 use super::zone::Zone;
 use crate::base::{Error, Kind, Result, Type};
 use crate::expr::Bound;
-use crate::expr::convert::ticks;
+use crate::expr::convert::{ticks, ticks_to_seconds};
 use crate::expr::functions::wrong_types;
 use crate::expr::types::{Mode, per_second, time_unit};
 
@@ -24,6 +25,7 @@ pub fn date_in(zone: Zone, x: Bound) -> Bound {
 
 /// An integer for each date or date-time, from its day number.
 fn by_day(name: &str, x: Bound, f: impl Fn(i64) -> i64 + Send + Sync + 'static) -> Result<Bound> {
+    let x = if x.mode().is_text() { from_text(x, Mode::Date)? } else { x };
     if !matches!(x.mode(), Mode::Date | Mode::Datetime) {
         return Err(wrong_types(name, &[&x]));
     }
@@ -44,4 +46,45 @@ pub fn period(x: Bound, unit: &str) -> Result<Bound> {
         "year" => by_day(unit, x, |day| Civil::of(day).year),
         _ => Err(Error::new(Kind::Argument, format!("\"{unit}\" is not a calendar period."))),
     }
+}
+
+/// One of lubridate's accessors, with the type that it gives there.
+pub fn field(name: &str, x: Bound) -> Result<Bound> {
+    let doubles = |integers: Result<Bound>| Ok(integers?.doubles());
+    match name {
+        "year" => doubles(by_day(name, x, |day| Civil::of(day).year)),
+        "quarter" => by_day(name, x, |day| Civil::of(day).month.div_ceil(3).into()),
+        "month" => doubles(by_day(name, x, |day| Civil::of(day).month.into())),
+        "week" => doubles(by_day(name, x, |day| Civil::of(day).day_of_year.div_ceil(7).into())),
+        "yday" => doubles(by_day(name, x, |day| Civil::of(day).day_of_year.into())),
+        "isoyear" => doubles(by_day(name, x, |day| iso_week(day).0)),
+        "isoweek" => doubles(by_day(name, x, |day| iso_week(day).1)),
+        "day" => by_day(name, x, |day| Civil::of(day).day.into()),
+        _ => clock_field(name, x),
+    }
+}
+
+/// The day of the week, from 1 on `week_start`, where Monday is 1 and Sunday 7.
+pub fn week_day(x: Bound, week_start: i64) -> Result<Bound> {
+    Ok(by_day("wday", x, move |day| (weekday(day) + 1 - week_start).rem_euclid(7) + 1)?.doubles())
+}
+
+fn clock_field(name: &str, x: Bound) -> Result<Bound> {
+    let x = match x.mode() {
+        Mode::Date => as_datetime_in("UTC", x),
+        Mode::Datetime => x,
+        _ => return Err(wrong_types(name, &[&x])),
+    };
+    let (zone, per) = (Zone::of(x.ty())?, time_unit(&x.ty().data).map_or(1, per_second));
+    let of_day = move |x: i64| zone.clock(x.div_euclid(per)).rem_euclid(SECONDS_PER_DAY);
+    if name == "second" {
+        return Ok(x.map(Type::DOUBLE, move |x, _| {
+            let second = |x: i64| ticks_to_seconds(of_day(x) % 60 * per + x.rem_euclid(per), per);
+            Ok(Arc::new(ticks(x)?.unary::<_, Float64Type>(second)))
+        }));
+    }
+    let seconds = if name == "hour" { 3600 } else { 60 };
+    Ok(x.map(Type::INTEGER, move |x, _| {
+        Ok(Arc::new(ticks(x)?.unary::<_, Int32Type>(|x| (of_day(x) / seconds % 60) as i32)))
+    }))
 }

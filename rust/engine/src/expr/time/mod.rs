@@ -2,10 +2,17 @@
 
 mod arithmetic;
 mod calendar;
+mod cast;
 mod fields;
+mod format;
+mod parse;
+mod shift;
 mod zone;
 
-pub use arithmetic::operate;
+pub use arithmetic::{difftime_between, in_seconds, operate};
 pub use calendar::SECONDS_PER_DAY;
-pub use fields::period;
+pub use cast::{as_date, as_datetime, from_text, loose_date, make_date};
+pub use fields::{field, period, week_day};
+pub use format::{as_text, format};
+pub use shift::{add_period, round};
 pub use zone::Zone;

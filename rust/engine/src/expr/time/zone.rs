@@ -69,6 +69,13 @@ impl Zone {
         before.or(after).zip(after.or(before))
     }
 
+    /// The first instant at which a clock shows this. If the clock skips it, the instant at which
+    /// it would have shown it.
+    pub fn instant_unskipped(self, clock: i64) -> i64 {
+        let unskipped = || clock - self.offset(clock - SECONDS_PER_DAY);
+        self.instants(clock).map_or_else(unskipped, |(first, _)| first)
+    }
+
     /// The first instant at which a clock shows this or later.
     pub fn instant(self, clock: i64) -> i64 {
         if let Some((first, _)) = self.instants(clock) {

@@ -2,11 +2,14 @@
 
 use std::hash::BuildHasher;
 
+use arrow_array::builder::StringViewBuilder;
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef};
+use arrow_array::{Array, ArrayRef, UInt32Array};
 use arrow_buffer::{NullBuffer, NullBufferBuilder};
 use foldhash::fast::FixedState;
 use hashbrown::HashTable;
+
+use crate::base::Result;
 
 /// After this many distinct values, a batch that has had few repeats is no longer remembered.
 const TRIAL: usize = 2048;
@@ -42,4 +45,21 @@ pub fn map_distinct<T: Copy + Default>(
         result.unwrap_or_default()
     });
     (values.collect(), nulls.finish())
+}
+
+/// The text that `write` gives for each string; missing where it returns false.
+pub fn rewrite(
+    text: &ArrayRef,
+    mut write: impl FnMut(&str, &mut String) -> bool,
+) -> Result<ArrayRef> {
+    let (mut results, mut out) = (StringViewBuilder::new(), String::new());
+    let mut next = 0..;
+    let (places, nulls) = map_distinct(text, |text| {
+        out.clear();
+        write(text, &mut out).then(|| results.append_value(&out))?;
+        next.next()
+    });
+    // A missing row has the place 0, which must exist.
+    results.append_value("");
+    Ok(arrow_select::take::take(&results.finish(), &UInt32Array::new(places.into(), nulls), None)?)
 }

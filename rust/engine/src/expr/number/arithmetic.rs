@@ -8,12 +8,14 @@ use arrow_array::{Array, ArrayRef, Float64Array, Int32Array};
 use arrow_buffer::NullBuffer;
 use arrow_schema::DataType;
 
-use super::convert::whole_part;
-use super::functions::wrong_types;
-use super::recycle::{doubles, either_null, map_pairs, test_pairs, try_zip, zip_doubles};
-use super::types::Mode;
-use super::{Bound, time};
 use crate::base::{Class, Result, Run, Type};
+use crate::expr::convert::whole_part;
+use crate::expr::functions::wrong_types;
+use crate::expr::recycle::{
+    doubles, either_null, known, map_pairs, test_pairs, try_zip, zip_doubles,
+};
+use crate::expr::types::Mode;
+use crate::expr::{Bound, time};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Operator {
@@ -169,7 +171,7 @@ pub fn truncated(x: Bound) -> Bound {
     }
     x.doubles().map(Type::INTEGER64, |x, run| {
         let longs = x.as_primitive::<Float64Type>().unary_opt::<_, Int64Type>(whole_part);
-        if longs.null_count() > super::recycle::known(x).map_or(0, |known| known.null_count()) {
+        if longs.null_count() > known(x).map_or(0, |known| known.null_count()) {
             warn_of_overflow(run);
         }
         Ok(Arc::new(longs))

@@ -1,0 +1,176 @@
+//! Mathematical functions and rounding.
+
+use std::sync::Arc;
+
+use arrow_array::ArrayRef;
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Float64Type, Int32Type, Int64Type};
+use arrow_schema::DataType;
+
+use crate::base::{Result, Run, Type};
+use crate::expr::Bound;
+use crate::expr::functions::wrong_types;
+use crate::expr::recycle::{known, unknown, widen_bits, zip_doubles};
+use crate::expr::types::{Mode, difftime, units_of};
+
+/// The function of one double that R calls `name`.
+pub fn named(name: &str) -> Option<fn(f64) -> f64> {
+    Some(match name {
+        "sqrt" => f64::sqrt,
+        "exp" => f64::exp,
+        "expm1" => f64::exp_m1,
+        "log" => f64::ln,
+        "log2" => f64::log2,
+        "log10" => f64::log10,
+        "log1p" => f64::ln_1p,
+        "sin" => f64::sin,
+        "cos" => f64::cos,
+        "tan" => f64::tan,
+        "asin" => f64::asin,
+        "acos" => f64::acos,
+        "atan" => f64::atan,
+        "sinh" => f64::sinh,
+        "cosh" => f64::cosh,
+        "tanh" => f64::tanh,
+        "floor" => f64::floor,
+        "ceiling" => f64::ceil,
+        "trunc" => f64::trunc,
+        "sign" => |x| if x == 0.0 { 0.0 } else { x.signum() },
+        _ => return None,
+    })
+}
+
+/// The type of the result. Functions that keep the size of a number keep a difftime's units.
+fn result_type(name: &str, x: &Bound) -> Result<Type> {
+    let keeps = matches!(name, "abs" | "sign" | "floor" | "ceiling" | "trunc" | "round" | "signif");
+    match x.mode() {
+        Mode::Difftime if keeps => Ok(difftime(units_of(x.ty()))),
+        Mode::Integer64 if keeps => Ok(Type::INTEGER64),
+        mode if mode.is_number() => Ok(Type::DOUBLE),
+        _ => Err(wrong_types(name, &[x])),
+    }
+}
+
+pub fn apply(name: &str, f: fn(f64) -> f64, x: Bound) -> Result<Bound> {
+    let ty = result_type(name, &x)?;
+    if ty == Type::INTEGER64 {
+        return Ok(on_longs(x, ty, if name == "sign" { i64::signum } else { |x| x }));
+    }
+    Ok(x.doubles().map(ty, move |x, run| {
+        let result = Arc::new(x.as_primitive::<Float64Type>().unary::<_, Float64Type>(f));
+        Ok(warn_of_nans(result, &[x], run))
+    }))
+}
+
+fn on_longs(x: Bound, ty: Type, f: fn(i64) -> i64) -> Bound {
+    x.working()
+        .map(ty, move |x, _| Ok(Arc::new(x.as_primitive::<Int64Type>().unary::<_, Int64Type>(f))))
+}
+
+fn warn_of_nans(result: ArrayRef, args: &[&ArrayRef], run: &Run) -> ArrayRef {
+    if let Some(numbers) = known(&result) {
+        let explained = args.iter().map(|arg| widen_bits(&unknown(arg), result.len()));
+        let fine = explained.fold(numbers.into_inner(), |fine, missing| &fine | &missing);
+        if fine.count_set_bits() < result.len() {
+            run.report.warn("nan", "NaNs produced.");
+        }
+    }
+    result
+}
+
+pub fn abs(x: Bound) -> Result<Bound> {
+    let ty = result_type("abs", &x)?;
+    let ty = if x.mode() == Mode::Whole { x.ty().clone() } else { ty };
+    if matches!(x.mode(), Mode::Logical | Mode::Integer) {
+        return Ok(x.stored_as(Type::INTEGER).map(Type::INTEGER, |x, _| {
+            Ok(Arc::new(x.as_primitive::<Int32Type>().unary::<_, Int32Type>(i32::wrapping_abs)))
+        }));
+    }
+    if ty.data == DataType::Int64 {
+        return Ok(on_longs(x, ty, i64::wrapping_abs));
+    }
+    Ok(apply("abs", f64::abs, x)?.seen_as(ty))
+}
+
+/// `round()`, `signif()`, `log()` with a base, and `atan2()`.
+pub fn apply_pair(name: &str, x: Bound, y: Bound) -> Result<Bound> {
+    let ty = result_type(name, &x)?;
+    if !y.mode().is_number() {
+        return Err(wrong_types(name, &[&x, &y]));
+    }
+    if ty == Type::INTEGER64 {
+        if name == "round" && y.constant_number("`digits`")? >= 0.0 {
+            return Ok(on_longs(x, ty, |x| x));
+        }
+        return Err(wrong_types(name, &[&x]).hint("Use `as.double()` on the column first."));
+    }
+    let f = match name {
+        "round" => round,
+        "signif" => signif,
+        "atan2" => f64::atan2,
+        _ => log,
+    };
+    Ok(x.doubles().zip(y.doubles(), ty, move |x, y, run| {
+        Ok(warn_of_nans(zip_doubles(x, y, f), &[x, y], run))
+    }))
+}
+
+fn log(x: f64, base: f64) -> f64 {
+    match base {
+        10.0 => x.log10(),
+        2.0 => x.log2(),
+        _ => x.ln() / base.ln(),
+    }
+}
+
+/// The double nearest to a power of ten, which repeated multiplication misses past 10^22.
+fn ten_to(power: i32) -> f64 {
+    match power {
+        0..=22 => 10f64.powi(power),
+        -22..0 => 1.0 / 10f64.powi(-power),
+        _ => 10f64.powf(power.into()),
+    }
+}
+
+/// As `?Round` has it: of the two doubles with so many decimals on either side of `x`, the nearer,
+/// and the even one on a draw.
+fn round(x: f64, digits: f64) -> f64 {
+    if digits == 0.0 {
+        return x.round_ties_even();
+    }
+    if digits.is_nan() {
+        return digits;
+    }
+    let (size, digits) = (x.abs(), (digits + 0.5).floor());
+    let magnitude = (size.log2().floor() + 0.5) * std::f64::consts::LOG10_2;
+    if !x.is_finite() || x == 0.0 || digits + magnitude > f64::from(f64::DIGITS) {
+        return x;
+    }
+    if digits < f64::from(-f64::MAX_10_EXP) {
+        return 0.0;
+    }
+    let first = (digits as i32).min(f64::MAX_10_EXP);
+    let (scale, extra) = (ten_to(first), ten_to(digits as i32 - first));
+    let scaled = size * scale * extra;
+    let (low, high) = (scaled.floor() / scale / extra, scaled.ceil() / scale / extra);
+    let (down, up) = (size - low, high - size);
+    let is_even = scaled.floor() % 2.0 == 0.0;
+    if down < up || (down == up && is_even) { low } else { high }.copysign(x)
+}
+
+fn signif(x: f64, digits: f64) -> f64 {
+    if digits.is_nan() {
+        return digits;
+    }
+    if !x.is_finite() || x == 0.0 || digits.round() > 22.0 {
+        return x;
+    }
+    let shift = digits.round().max(1.0) as i32 - 1 - x.abs().log10().floor() as i32;
+    if shift <= 0 {
+        let rounded = (x / ten_to(-shift)).round_ties_even() * ten_to(-shift);
+        return if rounded.is_finite() { rounded } else { x };
+    }
+    let first = shift.min(f64::MAX_10_EXP);
+    let (scale, extra) = (ten_to(first), ten_to(shift - first));
+    (x * scale * extra).round_ties_even() / scale / extra
+}

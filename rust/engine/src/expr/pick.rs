@@ -1,0 +1,85 @@
+//! Merging two arrays by a mask.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Float64Type, Int32Type, Int64Type};
+use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, BooleanArray, PrimitiveArray};
+use arrow_array::{Scalar, StringViewArray};
+use arrow_buffer::{BooleanBuffer, NullBuffer};
+use arrow_schema::DataType as D;
+
+use super::convert::cast_storage;
+use super::recycle::{logicals, repeat_bit, widen_bits, widen_nulls};
+use crate::base::Result;
+
+/// `yes` where the mask is set, and `no` elsewhere.
+pub fn pick(mask: &BooleanBuffer, yes: &ArrayRef, no: &ArrayRef) -> Result<ArrayRef> {
+    let rows = mask.len();
+    match mask.count_set_bits() {
+        0 => return Ok(no.clone()),
+        set if set == rows => return Ok(yes.clone()),
+        _ => {}
+    }
+    let nulls = (yes.null_count() + no.null_count() > 0).then(|| {
+        let valid = |x: &ArrayRef| {
+            widen_nulls(x, rows).map_or_else(|| repeat_bit(true, rows), NullBuffer::into_inner)
+        };
+        NullBuffer::new(pick_bits(mask, &valid(yes), &valid(no)))
+    });
+    match yes.data_type() {
+        D::Boolean => {
+            let bits = |x: &ArrayRef| widen_bits(x.as_boolean().values(), rows);
+            Ok(logicals(pick_bits(mask, &bits(yes), &bits(no)), nulls))
+        }
+        D::Int32 | D::Date32 => pick_numbers::<Int32Type>(mask, yes, no, nulls),
+        D::Int64 | D::Timestamp(..) => pick_numbers::<Int64Type>(mask, yes, no, nulls),
+        D::Float64 => pick_numbers::<Float64Type>(mask, yes, no, nulls),
+        D::Utf8View => Ok(pick_text(mask, yes.as_string_view(), no.as_string_view(), nulls)),
+        _ => {
+            let (mask, zip) = (BooleanArray::new(mask.clone(), None), arrow_select::zip::zip);
+            Ok(match (yes.len(), no.len()) {
+                (1, 1) => zip(&mask, &Scalar::new(yes), &Scalar::new(no)),
+                (1, _) => zip(&mask, &Scalar::new(yes), no),
+                (_, 1) => zip(&mask, yes, &Scalar::new(no)),
+                _ => zip(&mask, yes, no),
+            }?)
+        }
+    }
+}
+
+fn pick_bits(mask: &BooleanBuffer, yes: &BooleanBuffer, no: &BooleanBuffer) -> BooleanBuffer {
+    no ^ &(mask & &(yes ^ no))
+}
+
+fn pick_values<T: Copy>(mask: &BooleanBuffer, yes: &[T], no: &[T], f: impl Fn(T) -> T) -> Vec<T> {
+    let mut values = if let &[only] = no { vec![only; mask.len()] } else { no.to_vec() };
+    mask.set_indices().for_each(|row| values[row] = f(yes[row.min(yes.len() - 1)]));
+    values
+}
+
+fn pick_numbers<T: ArrowPrimitiveType>(
+    mask: &BooleanBuffer,
+    yes: &ArrayRef,
+    no: &ArrayRef,
+    nulls: Option<NullBuffer>,
+) -> Result<ArrayRef> {
+    let (a, b) = (cast_storage(yes, &T::DATA_TYPE)?, cast_storage(no, &T::DATA_TYPE)?);
+    let (a, b) = (a.as_primitive::<T>().values(), b.as_primitive::<T>().values());
+    let picked = PrimitiveArray::<T>::new(pick_values(mask, a, b, |x| x).into(), nulls);
+    cast_storage(&(Arc::new(picked) as ArrayRef), yes.data_type())
+}
+
+fn pick_text(
+    mask: &BooleanBuffer,
+    yes: &StringViewArray,
+    no: &StringViewArray,
+    nulls: Option<NullBuffer>,
+) -> ArrayRef {
+    let shift = (no.data_buffers().len() as u128) << 64;
+    let moved = |view: u128| if view as u32 > 12 { view + shift } else { view };
+    let views = pick_values(mask, yes.views(), no.views(), moved);
+    let buffers = no.data_buffers().iter().chain(yes.data_buffers().iter()).cloned().collect();
+    // SAFETY: each view is from a valid array, and still points at the buffer that it did there.
+    Arc::new(unsafe { StringViewArray::new_unchecked(views.into(), buffers, nulls) })
+}

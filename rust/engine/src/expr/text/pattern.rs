@@ -1,0 +1,190 @@
+//! Finding, extracting and replacing a constant pattern.
+
+use std::ops::Range;
+
+use regex_automata::meta::Regex;
+use regex_automata::util::captures::Captures;
+use regex_automata::util::syntax;
+use regex_automata::{Anchored, Input, MatchKind};
+
+use super::dialect::{self, Dialect, Rewritten};
+use super::distinct::{map_distinct, rewrite};
+use super::strings::text;
+use crate::base::{Error, Kind, Result, Type};
+use crate::expr::Bound;
+use crate::expr::recycle::{logicals, test};
+
+pub struct Pattern {
+    dialect: Dialect,
+    source: Rewritten,
+    first: Regex,
+    /// POSIX takes the longest match at a place. One finds its end, and the other its groups.
+    longest: Option<(Regex, Regex)>,
+    /// Whether it matches no characters at places other than the ends. Dialects differ there.
+    slips: bool,
+}
+
+fn refusal(cause: &str) -> Error {
+    Error::new(Kind::Unsupported, format!("Can't translate a regular expression with {cause}."))
+        .hint("Run R code on each key's rows with `map_keys()`, or `collect()` the table first.")
+}
+
+impl Pattern {
+    /// From three constants: the pattern, its dialect, and whether to ignore case.
+    pub fn new(args: &[Bound]) -> Result<Self> {
+        let dialect = match args[1].constant_text("The dialect")? {
+            "fixed" => Dialect::Fixed,
+            "perl" => Dialect::Perl,
+            "icu" => Dialect::Icu,
+            _ => Dialect::Posix,
+        };
+        let source =
+            dialect::rewrite(args[0].constant_text("`pattern`")?, dialect).map_err(refusal)?;
+        let config =
+            syntax::Config::new().case_insensitive(args[2].constant_flag("`ignore.case`")?);
+        let parse = |pattern: &str| {
+            syntax::parse_with(pattern, &config).map_err(|_| refusal("invalid syntax"))
+        };
+        let build = |pattern: &str, kind| {
+            let mut builder = Regex::builder();
+            builder.configure(Regex::config().match_kind(kind));
+            builder.build_from_hir(&parse(pattern)?).map_err(|_| refusal("so many repeats"))
+        };
+        let first = build(&source.pattern, MatchKind::LeftmostFirst)?;
+        let longest = if dialect == Dialect::Posix && !source.is_lazy {
+            let whole = format!(r"(?:{})\z", source.pattern);
+            Some((
+                build(&source.pattern, MatchKind::All)?,
+                build(&whole, MatchKind::LeftmostFirst)?,
+            ))
+        } else {
+            None
+        };
+        let shape = parse(&source.pattern)?.properties().clone();
+        let slips =
+            shape.minimum_len() == Some(0) && !shape.look_set_prefix().contains_anchor_haystack();
+        Ok(Self { dialect, source, first, longest, slips })
+    }
+
+    /// The first match at or after `from`, with its groups left in `found`.
+    fn find(&self, text: &str, from: usize, found: &mut Found) -> Option<Range<usize>> {
+        self.first.search_captures(&Input::new(text).range(from..), &mut found.groups);
+        let mut span = found.groups.get_match()?.range();
+        if let Some((longest, whole)) = &self.longest {
+            let anchored = |text| Input::new(text).range(span.start..).anchored(Anchored::Yes);
+            let end = longest.search_half(&anchored(text))?.offset();
+            if end > span.end {
+                whole.search_captures(&anchored(&text[..end]), &mut found.groups);
+                span.end = end;
+            }
+        }
+        let line_end = self.source.line_ends.iter().find_map(|&at| found.groups.get_group(at));
+        found.span = span.start..line_end.map_or(span.end, |line_end| line_end.start);
+        Some(found.span.clone())
+    }
+
+    fn found(&self) -> Found {
+        Found { groups: self.first.create_captures(), span: 0..0 }
+    }
+
+    /// The replacement as text and groups by turns.
+    fn template(&self, replacement: &str) -> Result<Vec<Piece>> {
+        if self.dialect == Dialect::Fixed {
+            return Ok(replacement.chars().map(Piece::Literal).collect());
+        }
+        let (mut pieces, mut chars) = (Vec::new(), replacement.chars());
+        while let Some(c) = chars.next() {
+            pieces.push(match (c == '\\').then(|| chars.next()) {
+                None => Piece::Literal(c),
+                Some(Some('0')) if self.dialect == Dialect::Icu => Piece::Group(0),
+                Some(Some(digit @ '1'..='9')) => {
+                    let group = self.source.groups.get(digit as usize - '1' as usize);
+                    Piece::Group(
+                        *group.ok_or_else(|| refusal("too few groups for its replacement"))?,
+                    )
+                }
+                Some(Some(c)) if !c.is_alphanumeric() => Piece::Literal(c),
+                Some(_) => return Err(refusal("that escape in its replacement")),
+            });
+        }
+        Ok(pieces)
+    }
+}
+
+struct Found {
+    groups: Captures,
+    span: Range<usize>,
+}
+
+impl Found {
+    fn group<'a>(&self, text: &'a str, at: usize) -> &'a str {
+        let span = self.groups.get_group(at);
+        span.and_then(|span| text.get(span.start..span.end.min(self.span.end))).unwrap_or_default()
+    }
+}
+
+enum Piece {
+    Literal(char),
+    Group(usize),
+}
+
+/// Whether the pattern is there. For missing text `grepl()` is false, and `str_detect()` missing.
+pub fn detect(name: &str, x: Bound, pattern: Pattern) -> Result<Bound> {
+    let keeps_missing = name != "grepl";
+    Ok(text(name, x)?.map(Type::LOGICAL, move |x, _| {
+        let mut cache = pattern.first.create_cache();
+        let (found, nulls) = map_distinct(x, |text| {
+            Some(
+                pattern
+                    .first
+                    .search_half_with(&mut cache, &Input::new(text).earliest(true))
+                    .is_some(),
+            )
+        });
+        Ok(logicals(test(&found, |found| found), nulls.filter(|_| keeps_missing)))
+    }))
+}
+
+pub fn extract(x: Bound, pattern: Pattern) -> Result<Bound> {
+    Ok(text("str_extract", x)?.map(Type::TEXT, move |x, _| {
+        let mut found = pattern.found();
+        rewrite(x, |text, out| {
+            pattern.find(text, 0, &mut found).map(|span| out.push_str(&text[span])).is_some()
+        })
+    }))
+}
+
+/// `sub()` and `gsub()`. A missing replacement makes text that matches missing.
+pub fn replace(name: &str, x: Bound, pattern: Pattern, replacement: &Bound) -> Result<Bound> {
+    let all = name == "gsub";
+    let is_missing = replacement.as_constant().is_some_and(|text| text.null_count() > 0);
+    let template = pattern.template(if is_missing {
+        ""
+    } else {
+        replacement.constant_text("`replacement`")?
+    })?;
+    if all && pattern.slips && !template.is_empty() {
+        return Err(refusal("a match of no characters, to be replaced everywhere"));
+    }
+    Ok(text(name, x)?.map(Type::TEXT, move |x, _| {
+        let mut found = pattern.found();
+        rewrite(x, |text, out| {
+            let (mut copied, mut from) = (0, 0);
+            while let Some(span) = pattern.find(text, from, &mut found) {
+                if is_missing {
+                    return false;
+                }
+                out.push_str(&text[copied..span.start]);
+                template.iter().for_each(|piece| match *piece {
+                    Piece::Literal(c) => out.push(c),
+                    Piece::Group(at) => out.push_str(found.group(text, at)),
+                });
+                copied = span.end;
+                let Some(next) = text[copied..].chars().next().filter(|_| all) else { break };
+                from = copied + if span.is_empty() { next.len_utf8() } else { 0 };
+            }
+            out.push_str(&text[copied..]);
+            true
+        })
+    }))
+}

@@ -1,0 +1,144 @@
+//! Joining, cutting, measuring and changing the case of text. Positions count characters.
+
+use std::sync::Arc;
+
+use arrow_array::builder::StringViewBuilder;
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int32Type;
+use arrow_array::{Array, ArrayAccessor, ArrayRef, Int32Array};
+
+use super::distinct::{map_distinct, rewrite};
+use crate::base::{Result, Type};
+use crate::expr::Bound;
+use crate::expr::cast::{as_character, as_integer};
+use crate::expr::functions::wrong_types;
+use crate::expr::recycle::{either_null, logicals, test};
+use crate::expr::types::Mode;
+
+/// The argument, if it is text or a bare `NA`.
+pub fn text(name: &str, x: Bound) -> Result<Bound> {
+    if x.mode().is_text() || x.is_unspecified() {
+        return Ok(x.converted(&Type::TEXT));
+    }
+    Err(wrong_types(name, &[&x]).hint("Use `as.character()` first."))
+}
+
+/// The value in a row of an array that may be recycled.
+fn at<A: ArrayAccessor>(array: A, row: usize) -> Option<A::Item> {
+    let row = row.min(array.len() - 1);
+    array.is_valid(row).then(|| array.value(row))
+}
+
+/// `paste()` writes a missing value as `NA`; with `str_c()` the result is missing.
+pub fn join(name: &str, separator: &str, parts: &[Bound]) -> Result<Bound> {
+    let parts = parts.iter().map(|part| text(name, part.clone())).collect::<Result<Vec<_>>>()?;
+    let (separator, missing) = (separator.to_owned(), (name == "paste").then_some("NA"));
+    Ok(Bound::computed(Type::TEXT, move |batch, run| {
+        let parts = parts.iter().map(|part| part.values(batch, run)).collect::<Result<Vec<_>>>()?;
+        let parts: Vec<_> = parts.iter().map(|part| part.as_string_view()).collect();
+        let rows = parts.iter().map(|part| part.len()).max().unwrap_or(1);
+        let (mut builder, mut out) = (StringViewBuilder::with_capacity(rows), String::new());
+        for row in 0..rows {
+            out.clear();
+            let whole = parts.iter().enumerate().try_for_each(|(n, &part)| {
+                out.push_str(if n == 0 { "" } else { &separator });
+                at(part, row).or(missing).map(|text| out.push_str(text))
+            });
+            builder.append_option(whole.map(|()| &out));
+        }
+        Ok(Arc::new(builder.finish()))
+    }))
+}
+
+/// The characters `first` to `last`, from 1. With `str_sub()` negative ones count from the end.
+pub fn substring(name: &str, x: Bound, first: Bound, last: Bound) -> Result<Bound> {
+    let (x, first, last) = (text(name, x)?, as_integer(first)?, as_integer(last)?);
+    let from_end = name == "str_sub";
+    Ok(Bound::computed(Type::TEXT, move |batch, run| {
+        let (x, first, last) =
+            (x.values(batch, run)?, first.values(batch, run)?, last.values(batch, run)?);
+        let (first, last) = (first.as_primitive::<Int32Type>(), last.as_primitive::<Int32Type>());
+        let cut = |text, row| Some(between(text, at(first, row)?, at(last, row)?, from_end));
+        let rows = x.len().max(first.len()).max(last.len());
+        let mut builder = StringViewBuilder::with_capacity(rows);
+        builder.extend((0..rows).map(|row| cut(at(x.as_string_view(), row)?, row)));
+        Ok(Arc::new(builder.finish()))
+    }))
+}
+
+fn between(text: &str, first: i32, last: i32, from_end: bool) -> &str {
+    let is_ascii = text.is_ascii();
+    let place = |n: i32| match i64::from(n) {
+        n if n < 0 && from_end => n + 1 + text.chars().count() as i64,
+        n => n,
+    };
+    let offset = |n: i64| match n.max(0) as usize {
+        n if is_ascii => n.min(text.len()),
+        n => text.char_indices().nth(n).map_or(text.len(), |(offset, _)| offset),
+    };
+    text.get(offset(place(first) - 1)..offset(place(last))).unwrap_or_default()
+}
+
+/// The length in characters, or in bytes. R would measure the numbers beneath a date or a factor.
+pub fn length(x: Bound, in_bytes: bool, scipen: i64) -> Result<Bound> {
+    if x.mode() != Mode::Text && !x.mode().is_number() {
+        return Err(wrong_types("nchar", &[&x]).hint("Use `as.character()` first."));
+    }
+    Ok(as_character(x, scipen)?.map(Type::INTEGER, move |x, _| {
+        let x = x.as_string_view();
+        let count = |text: &str| if in_bytes { text.len() } else { text.chars().count() } as i32;
+        Ok(Arc::new(Int32Array::from_unary(x, count)))
+    }))
+}
+
+/// A function from text to text. Base R maps case one character to one, and stringr in full.
+pub fn transform(name: &str, x: Bound) -> Result<Bound> {
+    let write: fn(&str, &mut String) = match name {
+        "toupper" => |text, out| {
+            let upper = |c: char| Some(c.to_uppercase()).filter(|all| all.len() == 1)?.next();
+            out.extend(text.chars().map(|c| upper(c).unwrap_or(c)));
+        },
+        "tolower" => |text, out| out.extend(text.chars().filter_map(|c| c.to_lowercase().next())),
+        "str_to_upper" => |text, out| out.push_str(&text.to_uppercase()),
+        "str_to_lower" => |text, out| out.push_str(&text.to_lowercase()),
+        _ => |text, out| out.push_str(&text.split_whitespace().collect::<Vec<_>>().join(" ")),
+    };
+    Ok(text(name, x)?.map(Type::TEXT, move |x, _| {
+        rewrite(x, |text, out| {
+            write(text, out);
+            true
+        })
+    }))
+}
+
+/// `side` is `left`, `right` or `both`. Base R trims four characters, and stringr any space.
+pub fn trim(name: &str, x: Bound, side: &str) -> Result<Bound> {
+    let (left, right, any) = (side != "right", side != "left", name == "str_trim");
+    let is_space = move |c: char| if any { c.is_whitespace() } else { " \t\r\n".contains(c) };
+    Ok(text(name, x)?.map(Type::TEXT, move |x, _| {
+        rewrite(x, |text, out| {
+            let text = if left { text.trim_start_matches(is_space) } else { text };
+            out.push_str(if right { text.trim_end_matches(is_space) } else { text });
+            true
+        })
+    }))
+}
+
+/// `startsWith()` and `endsWith()`.
+pub fn affix(name: &str, x: Bound, affix: Bound) -> Result<Bound> {
+    let at_start = name == "startsWith";
+    let has = move |x: &str, affix: &str| {
+        if at_start { x.starts_with(affix) } else { x.ends_with(affix) }
+    };
+    Ok(text(name, x)?.zip(text(name, affix)?, Type::LOGICAL, move |x: &ArrayRef, affix, _| {
+        let affixes = affix.as_string_view();
+        let found = if affix.len() == 1 {
+            map_distinct(x, |text| Some(has(text, affixes.value(0)))).0
+        } else {
+            let pair =
+                |row| at(x.as_string_view(), row).is_some_and(|x| has(x, affixes.value(row)));
+            (0..affix.len()).map(pair).collect()
+        };
+        Ok(logicals(test(&found, |found| found), either_null(x, affix)))
+    }))
+}
