@@ -1,6 +1,8 @@
 //! Sources: finding a table's files, and reading them as batches in input order.
 
+pub mod csv;
 mod files;
+mod names;
 mod parquet;
 
 pub use files::{FileRef, Partition, find_files, find_files_where, has_extension, natural_order};

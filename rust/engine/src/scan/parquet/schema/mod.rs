@@ -3,13 +3,12 @@
 mod conform;
 mod hive;
 mod levels;
-mod names;
 mod stored;
 mod unify;
 mod widen;
 
+pub use crate::scan::names::Names;
 pub use conform::conform;
 pub use hive::partition_value;
-pub use names::Names;
 pub use stored::{Stored, StoredColumns};
 pub use unify::{Layout, Unifier};

@@ -1,0 +1,152 @@
+//! How one file is laid out, and the errors that point into it.
+
+use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::path::Path;
+
+use encoding_rs::{Encoding, UTF_8};
+use serde::{Deserialize, Serialize};
+
+use super::input::{Compression, Input, decode, is_direct};
+use super::syntax::Syntax;
+use super::{MAX_COLUMNS, MAX_ROW_BYTES};
+use crate::base::{Error, Kind};
+
+/// All that is needed to get a file's fields.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Dialect {
+    pub compression: Compression,
+    pub encoding: String,
+    pub syntax: Syntax,
+    /// The byte by which lines are numbered. Rows end at LF, CR or both in any file.
+    pub line_end: u8,
+    /// Where the first row of data starts: in the file's own bytes if the encoding
+    /// [`is_direct`], and else in the decoded ones.
+    pub data_at: u64,
+    /// The number of that line, from 1.
+    pub data_line: u64,
+    /// The fields in every row.
+    pub width: usize,
+    /// How many of them are columns. The rest come of trailing delimiters, and must be empty.
+    pub columns: usize,
+}
+
+impl Dialect {
+    fn encoding(&self) -> &'static Encoding {
+        Encoding::for_label(self.encoding.as_bytes()).unwrap_or(UTF_8)
+    }
+
+    /// Whether reading can start in the middle.
+    pub fn can_split(&self) -> bool {
+        self.compression == Compression::Plain
+            && is_direct(self.encoding())
+            && self.line_end == b'\n'
+    }
+
+    /// The rows in `range`, or else all of them, as UTF-8.
+    pub fn open(&self, mut file: std::fs::File, range: Option<Range<u64>>) -> io::Result<Input> {
+        let encoding = self.encoding();
+        if let Some(range) = range {
+            file.seek(SeekFrom::Start(range.start))?;
+            return Ok(decode(Box::new(file.take(range.end - range.start)), encoding));
+        }
+        let skip = |mut input: Input| {
+            io::copy(&mut input.by_ref().take(self.data_at), &mut io::sink()).map(|_| input)
+        };
+        let bytes = self.compression.open(file)?;
+        if is_direct(encoding) {
+            Ok(decode(skip(bytes)?, encoding))
+        } else {
+            skip(decode(bytes, encoding))
+        }
+    }
+
+    pub fn count_lines(&self, bytes: &[u8]) -> u64 {
+        memchr::memchr_iter(self.line_end, bytes).count() as u64
+    }
+}
+
+/// A way in which text fails to be rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    Ragged {
+        found: usize,
+        expected: usize,
+    },
+    /// A value in this field, counted from 1, which has no column.
+    Unnamed(usize),
+    /// Text after the closing quote of this field, where that is known.
+    AfterQuote(Option<usize>),
+    Unclosed,
+    TooLong,
+    TooWide,
+    Encoding,
+    Nul,
+}
+
+impl Fault {
+    pub fn error(self, path: &Path, line: u64) -> Error {
+        let no_quotes = "If quotes have no special meaning in this file, set `quote = \"\"`.";
+        let (kind, what, hints): (_, _, &[&str]) = match self {
+            Self::Ragged { found, expected } => (
+                Kind::Corrupt,
+                format!(
+                    "has {found} field{}, but the table has {expected}",
+                    if found == 1 { "" } else { "s" }
+                ),
+                &[
+                    "The file may be cut short, end in a note, or have a value with a delimiter \
+                     or line break that isn't in quotes.",
+                    "If the delimiter or the header was guessed wrongly, set `delim` or `skip`.",
+                ],
+            ),
+            Self::Unnamed(field) => (
+                Kind::Corrupt,
+                format!("has a value in field {field}, which has no name in the header"),
+                &["Name every field with `col_names`, and pass over the header with `skip`."],
+            ),
+            Self::AfterQuote(field) => (
+                Kind::Corrupt,
+                match field {
+                    Some(field) => format!("has text after the closing quote of field {field}"),
+                    None => "has text after a closing quote".into(),
+                },
+                &[
+                    "A quote inside quotes must be doubled, or an earlier one was left open.",
+                    "If the file writes it as \\\", set `escape_backslash = TRUE`.",
+                    no_quotes,
+                ],
+            ),
+            Self::Unclosed => (
+                Kind::Corrupt,
+                "has a quote that is never closed".into(),
+                &["The file may be cut short.", no_quotes],
+            ),
+            Self::TooLong => (
+                Kind::Limit,
+                format!("starts a row of over {} MiB, which is the limit", MAX_ROW_BYTES >> 20),
+                &["A quote may have been left open.", no_quotes],
+            ),
+            Self::TooWide => (
+                Kind::Limit,
+                format!("has over {MAX_COLUMNS} fields, which is the limit"),
+                &["If the delimiter was guessed wrongly, set `delim`."],
+            ),
+            Self::Encoding => (
+                Kind::Corrupt,
+                "has bytes that are not text in the encoding of the rest".into(),
+                &["If the file is in another encoding, name it: `encoding = \"windows-1252\"`."],
+            ),
+            Self::Nul => (
+                Kind::Corrupt,
+                "has a NUL byte, which text in R can't hold".into(),
+                &[
+                    "The file may be damaged, or not be text.",
+                    "If it is UTF-16, set `encoding = \"UTF-16LE\"`.",
+                ],
+            ),
+        };
+        let error = Error::new(kind, format!("Line {line} of '{}' {what}.", path.display()));
+        hints.iter().fold(error.file(path), |error, &hint| error.hint(hint))
+    }
+}

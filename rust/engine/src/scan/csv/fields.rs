@@ -1,0 +1,248 @@
+//! Cutting text into rows and fields. csv-core parses every row that has a quote in it; a row
+//! with none is only cut at its delimiters, in place.
+
+use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
+use memchr::{memchr2, memchr3};
+
+use super::MAX_COLUMNS;
+use super::dialect::{Dialect, Fault};
+use super::syntax::{State, Syntax};
+
+/// Where a field lies: in the text or, if it was quoted, in [`Fields::unquoted`].
+#[derive(Clone, Copy, Debug)]
+pub struct Span {
+    pub start: u32,
+    pub end: u32,
+    pub quoted: bool,
+}
+
+impl Span {
+    fn plain(start: usize, end: usize) -> Self {
+        Self { start: start as u32, end: end as u32, quoted: false }
+    }
+}
+
+/// The fields of some rows of one text, row after row.
+pub struct Fields {
+    pub spans: Vec<Span>,
+    /// Where each row that [`Self::fill`] kept starts in the text.
+    pub starts: Vec<u32>,
+    /// Whether [`Self::fill`] dropped a line that could have been a row of missing values.
+    pub dropped_empty_row: bool,
+    syntax: Syntax,
+    parser: Reader,
+    output: Vec<u8>,
+    written: usize,
+}
+
+impl Fields {
+    pub fn new(syntax: Syntax) -> Self {
+        let parser = ReaderBuilder::new()
+            .delimiter(syntax.delim)
+            .quote(syntax.quote.unwrap_or(b'"'))
+            .escape(syntax.backslash.then_some(b'\\'))
+            .build();
+        let (spans, starts, output) = <_>::default();
+        Self { spans, starts, dropped_empty_row: false, syntax, parser, output, written: 0 }
+    }
+
+    /// Forgets the rows so far. It must be called before the first, and after a row that failed.
+    pub fn clear(&mut self) {
+        self.spans.clear();
+        self.starts.clear();
+        self.written = 0;
+        self.parser.reset();
+        // A new parser would take a first U+FEFF for a byte-order mark.
+        self.parser.read_field(b"\n", &mut [0]);
+    }
+
+    /// The values of the quoted fields.
+    pub fn unquoted(&self) -> &[u8] {
+        &self.output[..self.written]
+    }
+
+    pub fn bytes<'a>(&'a self, text: &'a [u8], span: Span) -> &'a [u8] {
+        &(if span.quoted { &self.output } else { text })[span.start as usize..span.end as usize]
+    }
+
+    /// Whether a field holds no more than blanks, or the mark that DOS put at the end of a file.
+    pub fn is_empty(&self, text: &[u8], span: Span) -> bool {
+        self.bytes(text, span).iter().all(|byte| matches!(byte, b' ' | b'\t' | 0x1a))
+    }
+
+    /// Replaces the rows with up to `most` whole rows from `at` on, and moves `at` past them.
+    /// After a fault, `at` is the start of the row at fault.
+    pub fn fill(
+        &mut self,
+        text: &[u8],
+        at: &mut usize,
+        most: usize,
+        dialect: &Dialect,
+        keep_empty: bool,
+    ) -> Result<(), Fault> {
+        self.clear();
+        while self.starts.len() < most {
+            let (first, written) = (self.spans.len(), self.written);
+            let Some(next) = self.row(text, *at)? else {
+                self.spans.truncate(first);
+                self.written = written;
+                break;
+            };
+            let row = &self.spans[first..];
+            let fits = row.len() == dialect.width;
+            if !(fits && keep_empty)
+                && row.iter().all(|&span| !span.quoted && self.is_empty(text, span))
+            {
+                self.dropped_empty_row |= fits;
+                self.spans.truncate(first);
+            } else if !fits {
+                return Err(Fault::Ragged { found: row.len(), expected: dialect.width });
+            } else if let Some(extra) =
+                row[dialect.columns..].iter().position(|&span| !self.is_empty(text, span))
+            {
+                return Err(Fault::Unnamed(dialect.columns + extra + 1));
+            } else {
+                self.starts.push(*at as u32);
+            }
+            *at = next;
+        }
+        Ok(())
+    }
+
+    /// Adds the fields of the row at `at`, and returns where the next starts, or `None` if the
+    /// text ends first.
+    #[inline]
+    pub fn row(&mut self, text: &[u8], at: usize) -> Result<Option<usize>, Fault> {
+        let stop = match self.syntax.quote {
+            Some(quote) => memchr3(b'\n', b'\r', quote, &text[at..]),
+            None => memchr2(b'\n', b'\r', &text[at..]),
+        };
+        let Some(mut end) = stop.map(|stop| at + stop) else { return Ok(None) };
+        if Some(text[end]) == self.syntax.quote {
+            let Some(found) = self.parse(text, at)? else { return Ok(None) };
+            end = found;
+        } else {
+            self.cut(text, at, end)?;
+        }
+        Ok(match (text[end], text.get(end + 1)) {
+            (b'\r', None) => None,
+            (b'\r', Some(b'\n')) => Some(end + 2),
+            _ => Some(end + 1),
+        })
+    }
+
+    /// Cuts a line that has no quotes. Fields are short, so it looks at eight bytes at once, which
+    /// costs less than a search for each.
+    #[inline]
+    fn cut(&mut self, text: &[u8], mut start: usize, end: usize) -> Result<(), Fault> {
+        const LOW: u64 = u64::from_le_bytes([0x7f; 8]);
+        let delim = self.syntax.delim;
+        let line = &text[start..end];
+        if line.len() >= MAX_COLUMNS && memchr::memchr_iter(delim, line).count() >= MAX_COLUMNS {
+            return Err(Fault::TooWide);
+        }
+        for at in (start..end).step_by(8) {
+            let word = text[at..].first_chunk().copied().unwrap_or_else(|| {
+                std::array::from_fn(|byte| text.get(at + byte).copied().unwrap_or(0))
+            });
+            let word = u64::from_le_bytes(word) ^ u64::from_le_bytes([delim; 8]);
+            // The top bit of each byte that is zero, within the line.
+            let mut found = !(((word & LOW) + LOW) | word | LOW);
+            found &= u64::MAX >> (64 - 8 * (end - at).min(8));
+            while found != 0 {
+                let stop = at + found.trailing_zeros() as usize / 8;
+                self.spans.push(Span::plain(start, stop));
+                start = stop + 1;
+                found &= found - 1;
+            }
+        }
+        self.spans.push(Span::plain(start, end));
+        Ok(())
+    }
+
+    /// Parses a row that has quotes, and returns the position of the line break that ends it.
+    fn parse(&mut self, text: &[u8], mut start: usize) -> Result<Option<usize>, Fault> {
+        let syntax = self.syntax;
+        if self.output.len() <= text.len() {
+            self.output.resize(text.len() + 1, 0);
+        }
+        for field in 1..=MAX_COLUMNS {
+            let at = start + text[start..].iter().take_while(|&&b| syntax.is_blank(b)).count();
+            if at == text.len() {
+                return Ok(None);
+            }
+            let output = &mut self.output[self.written..];
+            let (result, read, mut written) = self.parser.read_field(&text[at..], output);
+            let ReadFieldResult::Field { record_end } = result else { return Ok(None) };
+            let end = at + read - 1;
+            if Some(text[at]) == syntax.quote {
+                // csv-core takes whatever follows a closing quote as more of the value.
+                let raw = &text[at..end];
+                if raw.len() != written + 2
+                    || raw[1..=written] != output[..written]
+                    || raw[written + 1] != raw[0]
+                {
+                    if !matches!(
+                        syntax.skip(State::FieldStart, raw),
+                        Ok(State::QuoteSeen | State::Closed)
+                    ) {
+                        return Err(Fault::AfterQuote(Some(field)));
+                    }
+                    written -= raw.iter().rev().take_while(|&&b| syntax.is_blank(b)).count();
+                }
+                let span = Span::plain(self.written, self.written + written);
+                self.spans.push(Span { quoted: true, ..span });
+                self.written += written;
+            } else {
+                self.spans.push(Span::plain(start, end));
+            }
+            if record_end {
+                return Ok(Some(end));
+            }
+            start = end + 1;
+        }
+        Err(Fault::TooWide)
+    }
+}
+
+/// Rows whose text is known to be UTF-8.
+#[derive(Clone, Copy)]
+pub struct Cells<'a> {
+    text: &'a str,
+    unquoted: &'a str,
+    spans: &'a [Span],
+    width: usize,
+}
+
+/// The value of a field, with any blanks that stood around it if it wasn't quoted.
+#[derive(Clone, Copy)]
+pub struct Cell<'a> {
+    pub text: &'a str,
+    pub quoted: bool,
+}
+
+impl<'a> Cells<'a> {
+    /// The rows that `fields` found in `text`, or where the text is not fit to read, and why.
+    pub fn new(text: &'a [u8], fields: &'a Fields, width: usize) -> Result<Self, (usize, Fault)> {
+        let check = simdutf8::compat::from_utf8;
+        if let Some(at) = memchr::memchr(0, text) {
+            return Err((at, Fault::Nul));
+        }
+        let text = check(text).map_err(|error| (error.valid_up_to(), Fault::Encoding))?;
+        let unquoted = check(fields.unquoted()).map_err(|_| (0, Fault::Encoding))?;
+        Ok(Self { text, unquoted, spans: &fields.spans, width })
+    }
+
+    pub fn rows(self) -> usize {
+        self.spans.len() / self.width
+    }
+
+    /// The cells of one field, from the first row to the last.
+    pub fn column(self, field: usize) -> impl ExactSizeIterator<Item = Cell<'a>> + Clone {
+        self.spans.chunks_exact(self.width).map(move |row| {
+            let span = row[field];
+            let text = if span.quoted { self.unquoted } else { self.text };
+            Cell { text: &text[span.start as usize..span.end as usize], quoted: span.quoted }
+        })
+    }
+}

@@ -1,0 +1,212 @@
+//! Finding the delimiter, and the header beneath any title.
+
+use std::path::Path;
+
+use super::tally::looks_typed;
+use crate::base::{Error, Kind, Result};
+use crate::scan::csv::CsvOptions;
+use crate::scan::csv::dialect::Fault;
+use crate::scan::csv::fields::Fields;
+use crate::scan::csv::syntax::Syntax;
+
+const DELIMITERS: [u8; 4] = *b",;\t|";
+const ROWS_SEEN: usize = 200;
+const FIELDS_SEEN: usize = 500_000;
+const MOST_TITLE_ROWS: usize = 100;
+
+/// Where the table stands in the head of a file.
+pub struct Header {
+    pub syntax: Syntax,
+    /// As written; empty strings if the file has none.
+    pub names: Vec<String>,
+    /// Where the table starts, with its names if it has them.
+    pub at: usize,
+    pub data_at: usize,
+    /// The fields in a row, of which there may be more than names.
+    pub width: usize,
+    /// Whether rows above it were taken for a title.
+    pub has_title: bool,
+    /// What is wrong with the first row.
+    pub fault: Option<Fault>,
+    /// How many rows bear it out.
+    support: usize,
+}
+
+/// A row that isn't blank. One that breaks the rules for quotes, as a title may, is one field.
+struct Row {
+    at: usize,
+    next: usize,
+    fields: Vec<String>,
+    fault: Option<Fault>,
+}
+
+impl Row {
+    fn filled(&self) -> usize {
+        self.fields.iter().filter(|field| !field.is_empty()).count()
+    }
+
+    /// The number of fields up to the last that isn't empty.
+    fn reach(&self) -> usize {
+        self.fields.iter().rposition(|field| !field.is_empty()).map_or(0, |last| last + 1)
+    }
+}
+
+impl Header {
+    /// The header of `text`, or `None` if it has no rows.
+    pub fn find(
+        text: &[u8],
+        is_whole: bool,
+        options: &CsvOptions,
+        path: &Path,
+    ) -> Result<Option<Self>> {
+        let mut at = if text.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
+        let mut delim = options.delim.map(|delim| delim as u8);
+        if let Some(skip) = options.skip {
+            at = (0..skip.min(text.len())).fold(at, |at, _| next_line(text, at));
+        }
+        // Excel's way to name the delimiter.
+        if let [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', named, b'\r' | b'\n', ..] = text[at..]
+            && DELIMITERS.contains(&named)
+        {
+            delim = delim.or(Some(named));
+            at = next_line(text, at);
+        }
+        let candidates = delim.as_ref().map_or(&DELIMITERS[..], std::slice::from_ref);
+        let under = |&delim: &u8| {
+            let syntax = options.syntax(delim);
+            Self::among(&rows(text, at, is_whole, syntax), syntax, options)
+        };
+        let mut found: Vec<_> = candidates.iter().filter_map(under).collect();
+        // The sort is stable, so a table of one column takes the comma.
+        found.sort_by_key(|one| {
+            std::cmp::Reverse((one.support, one.width, one.fault == Some(Fault::TooWide)))
+        });
+        if let [best, rival, ..] = &found[..]
+            && best.support == rival.support
+            && best.support > 1
+        {
+            let [best, rival] =
+                [best, rival].map(|one| char::from(one.syntax.delim).escape_default());
+            let message = format!(
+                "The fields of '{}' could be separated by \"{best}\" or by \"{rival}\".",
+                path.display()
+            );
+            return Err(Error::new(Kind::Argument, message)
+                .hint(format!("Say which, as in `delim = \"{best}\"`."))
+                .file(path));
+        }
+        Ok(found.into_iter().next())
+    }
+
+    fn among(rows: &[Row], syntax: Syntax, options: &CsvOptions) -> Option<Self> {
+        let has_names = options.header.unwrap_or(options.col_names.is_none());
+        let usual = usual_width(rows)?;
+        let top = if has_names && options.skip.is_none() { title_rows(rows, usual) } else { 0 };
+        let (first, below) = (&rows[top], &rows[top + 1..]);
+
+        // A delimiter may trail the header, the rows or both, but it trails every row or none.
+        let written = first.fields.len();
+        let reach = below.iter().filter(|row| row.fields.len() == usual).map(Row::reach).max();
+        let reach = reach.unwrap_or(0).max(first.reach());
+        let width = if has_names && reach <= written.min(usual) { usual } else { written };
+        let mut names = first.fields.clone();
+        if !has_names {
+            names.fill(String::new());
+        } else if !below.is_empty() || written > 1 {
+            names.truncate(reach.min(width).max(1));
+        }
+        let agree = below.iter().filter(|row| row.fields.len() == width).count();
+        Some(Self {
+            syntax,
+            names,
+            at: first.at,
+            data_at: if has_names { first.next } else { first.at },
+            width,
+            has_title: top > 0,
+            fault: first.fault,
+            support: if width > 1 { agree + 1 } else { 0 },
+        })
+    }
+}
+
+fn next_line(text: &[u8], at: usize) -> usize {
+    let Some(end) = memchr::memchr2(b'\n', b'\r', &text[at..]) else { return text.len() };
+    at + end + if text[at + end..].starts_with(b"\r\n") { 2 } else { 1 }
+}
+
+fn rows(text: &[u8], mut at: usize, is_whole: bool, syntax: Syntax) -> Vec<Row> {
+    let (mut fields, mut rows, mut seen) = (Fields::new(syntax), Vec::new(), 0);
+    while at < text.len() && rows.len() < ROWS_SEEN && seen < FIELDS_SEEN {
+        fields.clear();
+        let name = |bytes: &[u8]| {
+            let name = String::from_utf8_lossy(&bytes[..bytes.len().min(10_000)]);
+            name.trim_matches(|letter: char| letter.is_whitespace() || letter == '\u{feff}').into()
+        };
+        let parsed = fields.row(text, at).and_then(|next| match next {
+            None if is_whole => Err(Fault::Unclosed),
+            next => Ok(next),
+        });
+        let row = match parsed {
+            Ok(None) => break,
+            Ok(Some(next)) => {
+                let names = fields.spans.iter().map(|&span| name(fields.bytes(text, span)));
+                Row { at, next, fields: names.collect(), fault: None }
+            }
+            Err(fault) => {
+                let next = next_line(text, at);
+                Row { at, next, fields: vec![name(&text[at..next])], fault: Some(fault) }
+            }
+        };
+        at = row.next;
+        if row.filled() > 0 {
+            seen += row.fields.len();
+            rows.push(row);
+        }
+    }
+    rows
+}
+
+/// The commonest number of fields in the later rows, where there is no title.
+fn usual_width(rows: &[Row]) -> Option<usize> {
+    let widths = || rows[rows.len() / 3..].iter().map(|row| row.fields.len());
+    widths().max_by_key(|&width| (widths().filter(|&other| other == width).count(), width))
+}
+
+/// How many rows stand above the header. To skip a real header would lose a row of data as well,
+/// so the rows must be sparse, and the row after them must look like names and nothing else.
+fn title_rows(rows: &[Row], width: usize) -> usize {
+    let is_sparse = |row: &Row| {
+        let is_other_width = row.reach() > width || row.fields.len() + 1 < width;
+        row.filled() == 1
+            || row.filled() * 2 <= width
+            || is_other_width
+            || row.fields[0].starts_with('#')
+    };
+    let is_names = |row: &Row| {
+        let names = &row.fields[..row.reach()];
+        row.fields.len().abs_diff(width) <= 1
+            && row.filled() > 1
+            && names.len() + 1 >= width
+            && names.iter().skip(1).all(|name| !name.is_empty())
+            && !names.iter().any(|name| looks_typed(name) || name == "NA")
+    };
+    let is_padded_title =
+        |row: &Row| row.filled() * 2 <= width && row.fields.len() == width && width > 3;
+    let is_header = |row: &Row| is_names(row) && !is_padded_title(row);
+    let Some(top) =
+        rows.iter().take(MOST_TITLE_ROWS).position(|row| is_header(row) || !is_sparse(row))
+    else {
+        return 0;
+    };
+    let (titles, header, below) = (&rows[..top], &rows[top], &rows[top + 1..]);
+    if top == 0 || width == 1 || !is_names(header) {
+        return 0;
+    }
+    let has_typed_column = (0..width).any(|field| {
+        let typed = |row: &&Row| row.fields.get(field).is_some_and(|text| looks_typed(text));
+        below.iter().filter(typed).count() * 2 > below.len()
+    });
+    let is_set_apart = width > 2 || titles[top - 1].next < header.at;
+    let are_lone_texts = titles.iter().all(|row| row.reach() == 1);
+    if has_typed_column || are_lone_texts && is_set_apart { top } else { 0 }
+}

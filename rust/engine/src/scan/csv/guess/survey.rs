@@ -1,0 +1,287 @@
+//! All that a sample tells about one file.
+
+use std::sync::Arc;
+
+use super::formats::Formats;
+use super::header::Header;
+use super::names::{self, same_name, setting_for};
+use super::sample::{Effort, Sample};
+use super::tally::{Tally, looks_typed};
+use super::{Remark, Remarks};
+use crate::base::{Error, Kind, Result, Run};
+use crate::scan::FileRef;
+use crate::scan::csv::dialect::{Dialect, Fault};
+use crate::scan::csv::edges::Edges;
+use crate::scan::csv::fields::{Cell, Cells, Fields};
+use crate::scan::csv::rows::Rows;
+use crate::scan::csv::value::Missing;
+use crate::scan::csv::{CsvOptions, MAX_ROW_BYTES};
+
+/// A head with fewer rows than this is read again, at greater length.
+const FEWEST_ROWS: usize = 20;
+const ROWS_AT_ONCE: usize = 256;
+
+pub struct Survey {
+    pub file: FileRef,
+    pub dialect: Dialect,
+    pub missing: Missing,
+    /// Its own columns, then its Hive partitions.
+    pub names: Vec<String>,
+    pub tallies: Vec<Tally>,
+    pub estimated_rows: u64,
+    pub remarks: Remarks,
+    rows_seen: usize,
+    /// How many of the rows seen start with "Total", and whether the last does.
+    totals: (usize, bool),
+}
+
+impl Survey {
+    /// Looks at a file. One with no rows and no header gives `None`.
+    pub fn of(
+        file: FileRef,
+        mut effort: Effort,
+        options: &CsvOptions,
+        formats: &Formats,
+        run: &Arc<Run>,
+    ) -> Result<Option<Self>> {
+        loop {
+            run.check()?;
+            let sample = Sample::take(&file, effort, options)?;
+            let is_last_try = sample.is_whole || effort.head_bytes > MAX_ROW_BYTES as u64;
+            match Header::find(&sample.head, sample.is_whole, options, &file.path)? {
+                Some(header) => {
+                    let mut survey = Self::start(&file, &sample, &header, options, formats)?;
+                    survey.tally(&sample, header.data_at, options, formats, run)?;
+                    if is_last_try || survey.rows_seen >= FEWEST_ROWS {
+                        survey.finish(&header, options, formats);
+                        return Ok(Some(survey));
+                    }
+                }
+                None if sample.is_whole => return Ok(None),
+                None if is_last_try => {
+                    let line = options.skip.unwrap_or(0) as u64 + 1;
+                    return Err(Fault::TooLong.error(&file.path, line));
+                }
+                None => {}
+            }
+            effort.head_bytes = (effort.head_bytes * 8).min(MAX_ROW_BYTES as u64 + 1);
+        }
+    }
+
+    fn start(
+        file: &FileRef,
+        sample: &Sample,
+        header: &Header,
+        options: &CsvOptions,
+        formats: &Formats,
+    ) -> Result<Self> {
+        let (head, path) = (&sample.head, file.path.display());
+        let count = |byte, end: usize| memchr::memchr_iter(byte, &head[..end]).count() as u64;
+        let line_end =
+            if count(b'\r', head.len()) > 2 * count(b'\n', head.len()) { b'\r' } else { b'\n' };
+        let line = count(line_end, header.at) + 1;
+        let written = &head[header.at..header.data_at];
+        let unreadable = str::from_utf8(written).is_err().then_some(Fault::Encoding);
+        if let Some(fault) =
+            written.contains(&0).then_some(Fault::Nul).or(unreadable).or(header.fault)
+        {
+            return Err(fault.error(&file.path, line));
+        }
+
+        let mut remarks = Remarks::default();
+        if header.has_title {
+            let what = format!("The header of '{path}' was taken to be line {line}.");
+            remarks.add(
+                Remark::Title,
+                what,
+                format!("Confirm it with `skip = {}`, or give another number.", line - 1),
+            );
+        }
+        if sample.encoding_is_assumed {
+            let what = format!("'{path}' is not UTF-8, and is read as Windows-1252.");
+            remarks.add(
+                Remark::Encoding,
+                what,
+                "Confirm it with `encoding = \"windows-1252\"`, or name another.",
+            );
+        }
+        let mut names = match &options.col_names {
+            Some(given) if (header.names.len()..=header.width).contains(&given.len()) => {
+                given.clone()
+            }
+            Some(given) => {
+                let (given, width) = (given.len(), header.width);
+                let message = format!(
+                    "`col_names` has length {given}, but line {line} of '{path}' has {width} fields."
+                );
+                return Err(Error::new(Kind::Argument, message)
+                    .hint("If that line is not part of the table, set `skip`.")
+                    .file(&file.path));
+            }
+            None if options.header == Some(false) => {
+                (1..=header.width).map(|at| format!("X{at}")).collect()
+            }
+            None => header.names.clone(),
+        };
+        let repaired = names::repair(&mut names);
+        if !repaired.is_empty() {
+            let what =
+                format!("Empty or repeated names in '{path}' became {}.", names::list(&repaired));
+            remarks.add(Remark::Names, what, "Use `rename()` to choose others.");
+        }
+
+        let dialect = Dialect {
+            compression: sample.compression,
+            encoding: sample.encoding.name().into(),
+            syntax: header.syntax,
+            line_end,
+            data_at: sample.offset(header.data_at),
+            data_line: count(line_end, header.data_at) + 1,
+            width: header.width,
+            columns: names.len(),
+        };
+        let missing = Missing {
+            spellings: options.na.clone(),
+            keep_blanks: options.keep_blanks,
+            quotes_all: true,
+        };
+        let tallies = names.iter().map(|name| blank_tally(name, options, formats)).collect();
+        let file = file.clone();
+        Ok(Self {
+            file,
+            dialect,
+            missing,
+            names,
+            tallies,
+            estimated_rows: 0,
+            remarks,
+            rows_seen: 0,
+            totals: (0, false),
+        })
+    }
+
+    fn tally(
+        &mut self,
+        sample: &Sample,
+        data_at: usize,
+        options: &CsvOptions,
+        formats: &Formats,
+        run: &Arc<Run>,
+    ) -> Result<()> {
+        let head = &sample.head[data_at..];
+        let used = self.tally_text(head, Some(self.dialect.data_line), formats, run)?;
+        let Some(used) = used.filter(|&used| !sample.is_whole || used == head.len()) else {
+            // The reader meets the same fault, and knows how to describe it.
+            let edges = Arc::new(Edges::new(self.file.clone(), self.dialect.clone(), u64::MAX));
+            let mut rows = Rows::open(edges, 0, options.keep_empty_rows, run.clone())?;
+            while rows.advance()? {
+                rows.cells()?;
+            }
+            return Err(Error::internal("a fault in the sample of a file was not found again"));
+        };
+        let bytes = sample.head.len() as f64 / sample.share - data_at as f64;
+        self.estimated_rows = match sample.is_whole {
+            true => self.rows_seen as u64,
+            false => (self.rows_seen as f64 * bytes / used.max(1) as f64) as u64,
+        };
+        self.totals.1 &= sample.is_whole;
+        for spot in &sample.spots {
+            // A spot that starts inside quotes could only make a type wider than it need be.
+            let start = self.dialect.syntax.certain_row_start(spot).unwrap_or(0);
+            self.tally_text(&spot[start..], None, formats, run)?;
+        }
+        Ok(())
+    }
+
+    /// Counts the whole rows of `text`, and returns their length unless one is at fault.
+    fn tally_text(
+        &mut self,
+        text: &[u8],
+        mut line: Option<u64>,
+        formats: &Formats,
+        run: &Run,
+    ) -> Result<Option<usize>> {
+        let (mut fields, mut done) = (Fields::new(self.dialect.syntax), 0);
+        let most = (ROWS_AT_ONCE * 100 / self.dialect.width).clamp(1, ROWS_AT_ONCE);
+        loop {
+            run.check()?;
+            let (rest, mut taken) = (&text[done..], 0);
+            if fields.fill(rest, &mut taken, most, &self.dialect, false).is_err() {
+                return Ok(None);
+            }
+            let Ok(cells) = Cells::new(&rest[..taken], &fields, self.dialect.width) else {
+                return Ok(None);
+            };
+            if taken == 0 {
+                return Ok(Some(done));
+            }
+            let mut from = 0;
+            let mut line_at = |at: usize| {
+                line = line.map(|line| line + self.dialect.count_lines(&rest[from..at]));
+                from = at;
+                line.map_or(0, |line| line as u32)
+            };
+            let lines: Vec<_> = fields.starts.iter().map(|&at| line_at(at as usize)).collect();
+            line_at(taken);
+            for (field, tally) in self.tallies.iter_mut().enumerate() {
+                self.missing.quotes_all &= cells.column(field).all(|cell| cell.quoted);
+                tally.add(
+                    cells.column(field).zip(lines.iter().copied()),
+                    &self.missing,
+                    &formats.all,
+                );
+            }
+            for cell in cells.column(0) {
+                let label = cell.text.trim().trim_end_matches(':');
+                let is_total = ["total", "totals", "grand total"]
+                    .iter()
+                    .any(|word| word.eq_ignore_ascii_case(label));
+                self.totals = (self.totals.0 + usize::from(is_total), is_total);
+            }
+            self.rows_seen += cells.rows();
+            done += taken;
+        }
+    }
+
+    fn finish(&mut self, header: &Header, options: &CsvOptions, formats: &Formats) {
+        let path = self.file.path.display();
+        if self.totals == (1, true) {
+            let what = format!("The last row of '{path}' looks like a row of totals.");
+            self.remarks.add(
+                Remark::Totals,
+                what,
+                "It is read as data. Use `filter()` to drop it.",
+            );
+        }
+        let is_typed = |tally: &Tally| {
+            tally.values > 0
+                && (tally.point.all.max(tally.comma.all) == tally.values || tally.formats != 0)
+        };
+        let mut typed =
+            header.names.iter().zip(&self.tallies).filter(|(_, tally)| is_typed(tally)).peekable();
+        if options.header.is_none()
+            && typed.peek().is_some()
+            && typed.all(|(name, _)| looks_typed(name))
+        {
+            let what = format!("The first row of '{path}' looks like data, but is read as names.");
+            self.remarks.add(
+                Remark::Header,
+                what,
+                "Set `col_names = FALSE` if it is data, or `TRUE` if not.",
+            );
+        }
+        for partition in &self.file.hive {
+            if !self.names.iter().any(|name| same_name(name, &partition.name)) {
+                let mut tally = blank_tally(&partition.name, options, formats);
+                let cell = partition.value.as_deref().map(|text| (Cell { text, quoted: true }, 0));
+                tally.add(cell.into_iter(), &Missing::default(), &formats.all);
+                self.names.push(partition.name.clone());
+                self.tallies.push(tally);
+            }
+        }
+    }
+}
+
+fn blank_tally(name: &str, options: &CsvOptions, formats: &Formats) -> Tally {
+    Tally::new(formats.candidates(name, setting_for(&options.types, name)))
+}

@@ -1,0 +1,197 @@
+//! What the sampled values of one column in one file could be.
+
+use std::sync::LazyLock;
+
+use regex::bytes::{Regex, RegexBuilder};
+
+use crate::scan::csv::fields::Cell;
+use crate::scan::csv::value::date::DateFormat;
+use crate::scan::csv::value::number::{Marks, Number, SAFE_DIGITS};
+use crate::scan::csv::value::{Missing, logical};
+
+/// Counts of values that are numbers under one decimal mark.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Numbers {
+    pub all: u32,
+    /// Those with a decimal mark that are no number under the other.
+    pub decisive: u32,
+    /// Those that are another number under the other mark: `1,234`.
+    pub two_faced: u32,
+    /// Infinite or NaN.
+    pub words: u32,
+    pub has_code: bool,
+    pub has_fraction: bool,
+    pub has_thousands: bool,
+    /// Thousands set off by spaces, as many identifiers are too.
+    pub has_spaces: bool,
+    pub has_big: bool,
+    /// One that a double would round.
+    pub has_inexact: bool,
+    /// The line of the first value that is no number, or 0 if that isn't known.
+    pub stray_line: u32,
+}
+
+#[derive(Clone, Debug)]
+pub struct Tally {
+    /// Values that would not be missing in a typed column. The other counts are of these.
+    pub values: u32,
+    /// Values that would be missing only in a typed column: `NULL`, `N/A`.
+    pub maybe_missing: u32,
+    pub logical: u32,
+    pub point: Numbers,
+    pub comma: Numbers,
+    /// Values that look like numbers with a currency, a unit or an accountant's minus.
+    pub dressed: u32,
+    /// The least and greatest length.
+    pub lengths: (usize, usize),
+    /// A bit for each format that all values fit.
+    pub formats: u64,
+    /// Those that were left before the last value that was tried.
+    pub last_formats: u64,
+    pub date_like: u32,
+    /// The line of the value that ruled out the last format, or 0 if that isn't known.
+    pub undated_line: u32,
+    pub has_time: bool,
+    pub has_nanos: bool,
+}
+
+fn ascii_regex(pattern: &str) -> Regex {
+    RegexBuilder::new(pattern)
+        .unicode(false)
+        .case_insensitive(true)
+        .build()
+        .expect("a valid pattern")
+}
+
+fn looks_like_date(text: &str) -> bool {
+    static SHAPE: LazyLock<Regex> = LazyLock::new(|| {
+        let month = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*";
+        ascii_regex(&format!(
+            r"^\d{{1,4}}([-/.]\d\d?[-/.]|[-/ ]?{month}[-/ ]?)\d\d(\d\d)?([ T:]|$)"
+        ))
+    });
+    SHAPE.is_match(text.as_bytes())
+}
+
+fn looks_dressed(text: &str) -> bool {
+    static SHAPE: LazyLock<Regex> = LazyLock::new(|| {
+        let amount = r"\d[\d.,]*";
+        ascii_regex(&format!(
+            r"^(\({amount}\)|{amount} ?(-|%|(?u:€))|-?(\$|(?u:€|£)) ?-?{amount})$"
+        ))
+    });
+    SHAPE.is_match(text.as_bytes())
+}
+
+/// Whether `text` is a number or a date, as a column's name seldom is.
+pub fn looks_typed(text: &str) -> bool {
+    let is_number =
+        |marks| Number::default().read(text, marks).is_some_and(|number| !number.is_word);
+    is_number(Marks::Point) || is_number(Marks::Comma) || looks_like_date(text)
+}
+
+impl Numbers {
+    fn add(&mut self, number: Option<&Number>, fits_other: bool, values: u32, line: u32) {
+        let Some(number) = number else {
+            if self.all + 1 == values {
+                self.stray_line = line;
+            }
+            return;
+        };
+        let is_whole = !(number.has_mark || number.has_exponent || number.is_word);
+        let by_mark = matches!(number.thousands, Some(b'.' | b','));
+        self.all += 1;
+        self.decisive += u32::from(number.has_mark && !fits_other);
+        self.two_faced += u32::from(fits_other && (number.has_mark || by_mark));
+        self.words += u32::from(number.is_word);
+        self.has_code |= number.is_code || is_whole && number.whole_digits > SAFE_DIGITS;
+        self.has_fraction |= !is_whole;
+        self.has_thousands |= number.thousands.is_some();
+        self.has_spaces |= number.thousands.is_some() && !by_mark;
+        if is_whole {
+            let is_big = |value: i64| value.unsigned_abs() > i32::MAX as u64;
+            self.has_big |= number.whole_digits > 9 && number.integer().is_none_or(is_big);
+        } else {
+            self.has_inexact |= number.double(false).is_none();
+        }
+    }
+}
+
+impl Tally {
+    /// Nothing seen, and so every format in `formats` still possible.
+    pub fn new(formats: u64) -> Self {
+        Self {
+            values: 0,
+            maybe_missing: 0,
+            logical: 0,
+            point: Numbers::default(),
+            comma: Numbers::default(),
+            dressed: 0,
+            lengths: (usize::MAX, 0),
+            formats,
+            last_formats: formats,
+            date_like: 0,
+            undated_line: 0,
+            has_time: false,
+            has_nanos: false,
+        }
+    }
+
+    pub fn numbers(&self, marks: Marks) -> &Numbers {
+        if marks == Marks::Comma { &self.comma } else { &self.point }
+    }
+
+    /// Counts cells, each with its line or 0.
+    pub fn add<'a>(
+        &mut self,
+        cells: impl Iterator<Item = (Cell<'a>, u32)>,
+        missing: &Missing,
+        formats: &[DateFormat],
+    ) {
+        let (mut point, mut comma) = (Number::default(), Number::default());
+        for (cell, line) in cells {
+            let Some(text) = missing.typed(cell) else {
+                let is_doubtful = |text: &str| !matches!(text.trim(), "" | "NA" | "None");
+                self.maybe_missing += u32::from(missing.text(cell).is_some_and(is_doubtful));
+                continue;
+            };
+            if self.is_surely_text() {
+                continue;
+            }
+            self.values += 1;
+            self.logical += u32::from(logical(text, false).is_some());
+            self.lengths = (self.lengths.0.min(text.len()), self.lengths.1.max(text.len()));
+            let (point, comma) = (point.read(text, Marks::Point), comma.read(text, Marks::Comma));
+            self.point.add(point, comma.is_some(), self.values, line);
+            self.comma.add(comma, point.is_some(), self.values, line);
+            if point.is_none() && comma.is_none() {
+                self.date_like += u32::from(looks_like_date(text));
+                self.dressed += u32::from(looks_dressed(text));
+            }
+            if self.formats != 0 {
+                self.rule_out_formats(text, formats);
+                self.undated_line = line;
+            }
+        }
+    }
+
+    /// Whether so few values look like anything else that more could change nothing.
+    fn is_surely_text(&self) -> bool {
+        let others = self.logical + self.point.all + self.comma.all + self.dressed + self.date_like;
+        self.formats == 0 && self.values > 100 + others * 10
+    }
+
+    fn rule_out_formats(&mut self, text: &str, formats: &[DateFormat]) {
+        let alive = self.formats;
+        self.last_formats = alive;
+        for (bit, format) in formats.iter().enumerate().filter(|(bit, _)| alive >> bit & 1 == 1) {
+            match format.read(text) {
+                Some(moment) => {
+                    self.has_time |= moment.time.is_some();
+                    self.has_nanos |= !moment.nanos().is_multiple_of(1000);
+                }
+                None => self.formats &= !(1 << bit),
+            }
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Delimited text as a table.
+//!
+//! ```text
+//! guess:  sample -> encoding, delimiter, header -> types              (once, when it is opened)
+//! read:   edges -> input -> rows -> fields -> value -> batches        (for each part)
+//! ```
+
+mod dialect;
+mod edges;
+mod fields;
+mod guess;
+mod input;
+mod options;
+mod part;
+mod rows;
+mod syntax;
+#[cfg(test)]
+mod tests;
+mod value;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub use options::{Asked, CsvOptions, ForColumn};
+
+use super::FileRef;
+use crate::base::{Part, Result, Run, Schema, position};
+use dialect::Dialect;
+use edges::Edges;
+use part::PartReader;
+use value::{Missing, Spelling};
+
+/// The longest row, and so the longest field. It also stops a quote left open from filling memory.
+pub const MAX_ROW_BYTES: usize = 32 << 20;
+/// The most columns in a table.
+pub const MAX_COLUMNS: usize = 100_000;
+
+/// The files that a folder or a glob gives.
+pub const EXTENSIONS: [&str; 15] = [
+    "csv", "tsv", "psv", "tab", "txt", "csv.gz", "tsv.gz", "psv.gz", "tab.gz", "txt.gz", "csv.zst",
+    "tsv.zst", "psv.zst", "tab.zst", "txt.zst",
+];
+
+/// A table in delimited files, as plain data.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct CsvSource {
+    /// The files that are not empty, in input order.
+    pub files: Vec<FileRef>,
+    /// The columns of them all.
+    pub schema: Schema,
+    /// One for each file.
+    layouts: Vec<FileLayout>,
+    /// For each column of the schema, how to read it, if the file has it. Most files share these.
+    readings: Vec<Vec<Option<Reading>>>,
+    keep_empty_rows: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct FileLayout {
+    dialect: Dialect,
+    missing: Missing,
+    estimated_rows: u64,
+    /// Its place in [`CsvSource::readings`].
+    readings: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Reading {
+    /// The column's place in each row, or `None` if it is a Hive partition.
+    field: Option<usize>,
+    spelling: Spelling,
+}
+
+impl CsvSource {
+    /// Samples the files to find how they are written. It uses [`Run::parallel`].
+    pub fn discover(files: Vec<FileRef>, options: CsvOptions, run: &Arc<Run>) -> Result<Self> {
+        guess::source(files, &options, run)
+    }
+
+    /// The number of rows, from the length of those sampled.
+    pub fn estimated_rows(&self) -> u64 {
+        self.layouts.iter().map(|layout| layout.estimated_rows).sum()
+    }
+
+    /// The table with these columns, in input order. The parts don't depend on the columns, and
+    /// may be read in any order.
+    pub fn parts(&self, columns: &[String], run: &Arc<Run>) -> Result<Vec<Part>> {
+        let columns: Vec<_> =
+            columns.iter().map(|name| position(&self.schema, name)).collect::<Result<_>>()?;
+        let total: u64 = self.files.iter().map(|file| file.bytes).sum();
+        let part_bytes =
+            run.settings.spill_after.map_or((total / 16).clamp(4 << 20, 32 << 20), |bytes| {
+                (bytes as u64).max(total / 1000).max(1)
+            });
+        let mut parts: Vec<Part> = Vec::new();
+        for (file, layout) in self.files.iter().zip(&self.layouts) {
+            let readings = &self.readings[layout.readings];
+            let edges = Arc::new(Edges::new(file.clone(), layout.dialect.clone(), part_bytes));
+            let (count, rows) = (edges.parts() as u64, layout.estimated_rows);
+            let reader = Arc::new(PartReader {
+                columns: columns
+                    .iter()
+                    .map(|&at| (self.schema[at].clone(), readings[at].clone()))
+                    .collect(),
+                edges,
+                missing: layout.missing.clone(),
+                keep_empty_rows: self.keep_empty_rows,
+                run: run.clone(),
+            });
+            for part in 0..count {
+                run.report.rows_expected.add(((rows + part) / count) as usize);
+                let reader = reader.clone();
+                parts.push(Box::new(move || reader.stream(part as usize)));
+            }
+        }
+        Ok(parts)
+    }
+}

@@ -1,0 +1,97 @@
+//! The rows of one part as batches of the columns that are wanted.
+
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, new_null_array};
+
+use super::Reading;
+use super::edges::Edges;
+use super::fields::{Cell, Cells};
+use super::rows::Rows;
+use super::value::{Converter, Missing};
+use crate::base::{Batch, Column, Error, Kind, Result, Run, Stream, stream_from};
+
+/// What the parts of one file share.
+pub struct PartReader {
+    pub edges: Arc<Edges>,
+    pub columns: Vec<(Column, Option<Reading>)>,
+    pub missing: Missing,
+    pub keep_empty_rows: bool,
+    pub run: Arc<Run>,
+}
+
+impl PartReader {
+    pub fn stream(self: Arc<Self>, part: usize) -> Result<Stream> {
+        let mut rows =
+            Rows::open(self.edges.clone(), part, self.keep_empty_rows, self.run.clone())?;
+        let converter = |(column, reading): &(Column, Option<Reading>)| {
+            let convert = |reading: &Reading| {
+                Ok((reading.field, Converter::new(&column.ty.data, &reading.spelling)?))
+            };
+            reading.as_ref().map(convert).transpose()
+        };
+        let mut converters: Vec<_> = self.columns.iter().map(converter).collect::<Result<_>>()?;
+        Ok(stream_from(move || {
+            if !rows.advance()? {
+                return Ok(None);
+            }
+            let cells = rows.cells()?;
+            let mut arrays = Vec::with_capacity(converters.len());
+            for ((column, _), converter) in self.columns.iter().zip(&mut converters) {
+                arrays.push(match converter {
+                    Some((Some(field), converter)) => {
+                        self.field(column, *field, converter, cells, &rows)?
+                    }
+                    Some((None, converter)) => self.partition(column, converter, cells.rows())?,
+                    None => new_null_array(&column.ty.data, cells.rows()),
+                });
+            }
+            self.run.report.rows_read.add(cells.rows());
+            Ok(Some(Batch::new(arrays, cells.rows())))
+        }))
+    }
+
+    fn field(
+        &self,
+        column: &Column,
+        field: usize,
+        converter: &mut Converter,
+        cells: Cells,
+        rows: &Rows,
+    ) -> Result<ArrayRef> {
+        converter.convert(cells.column(field), &self.missing).or_else(|row| {
+            let text = cells.column(field).nth(row).map_or("", |cell| cell.text);
+            Err(self.misfit(&format!("Line {}", rows.line_of(row)?), column, text, converter))
+        })
+    }
+
+    fn partition(
+        &self,
+        column: &Column,
+        converter: &mut Converter,
+        rows: usize,
+    ) -> Result<ArrayRef> {
+        let name = column.name.to_lowercase();
+        let partition = self.edges.file.hive.iter().rfind(|one| one.name.to_lowercase() == name);
+        let Some(text) = partition.and_then(|partition| partition.value.as_deref()) else {
+            return Ok(new_null_array(&column.ty.data, rows));
+        };
+        let cells = std::iter::repeat_n(Cell { text, quoted: true }, rows);
+        converter
+            .convert(cells, &Missing::default())
+            .map_err(|_| self.misfit("The folder", column, text, converter))
+    }
+
+    fn misfit(&self, place: &str, column: &Column, text: &str, converter: &mut Converter) -> Error {
+        let (path, Column { name, ty }) = (&self.edges.file.path, column);
+        let value = self.run.quote(text.chars().take(100).collect::<String>());
+        let message = format!(
+            "{place} of '{}' has a value{value} that doesn't fit the {ty} column `{name}`.",
+            path.display()
+        );
+        converter
+            .remedies(name, text)
+            .into_iter()
+            .fold(Error::new(Kind::Value, message).file(path), Error::hint)
+    }
+}

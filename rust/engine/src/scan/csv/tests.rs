@@ -1,0 +1,241 @@
+//! The reader against csv-core alone, and against the values that were written.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use fastrand::Rng;
+
+use super::syntax::State;
+use super::value::number::{Marks, Number, short_double, short_integer};
+use super::*;
+use crate::base::{Kind, Settings};
+
+type Table = Vec<Vec<String>>;
+
+fn as_text() -> CsvOptions {
+    CsvOptions {
+        types: vec![ForColumn { column: None, value: Asked::Character }],
+        delim: Some(','),
+        skip: Some(0),
+        na: Some(Vec::new()),
+        keep_blanks: true,
+        keep_empty_rows: true,
+        ..CsvOptions::default()
+    }
+}
+
+fn read(bytes: &[u8], options: CsvOptions, part_bytes: usize, batch_rows: usize) -> Result<Table> {
+    read_beyond(bytes, b"", options, part_bytes, batch_rows)
+}
+
+/// Reads a file of which only the start was sampled. The parts, of about `part_bytes`, are read
+/// last to first, so that none can lean on the one before.
+fn read_beyond(
+    sampled: &[u8],
+    rest: &[u8],
+    options: CsvOptions,
+    part_bytes: usize,
+    batch_rows: usize,
+) -> Result<Table> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, sampled).unwrap();
+    let run =
+        Run::new(Settings { spill_after: Some(part_bytes), batch_rows, ..Settings::default() });
+    let mut source = CsvSource::discover(vec![FileRef::of(file.path())?], options, &run)?;
+    std::fs::write(&file, [sampled, rest].concat()).unwrap();
+    source.files = vec![FileRef::of(file.path())?];
+    let source: CsvSource = serde_json::from_value(serde_json::to_value(source).unwrap()).unwrap();
+    let names: Vec<_> = source.schema.iter().map(|column| column.name.clone()).collect();
+    let mut parts = Vec::new();
+    for part in source.parts(&names, &run)?.into_iter().rev() {
+        parts.push(part()?.collect::<Result<Vec<_>>>()?);
+    }
+    let mut table = Table::new();
+    for batch in parts.into_iter().rev().flatten() {
+        assert!((1..=batch_rows).contains(&batch.rows));
+        let text = |column| arrow_cast::cast(column, &arrow_schema::DataType::Utf8).unwrap();
+        let columns: Vec<Arc<_>> =
+            batch.columns.iter().map(|column| text(column.as_ref())).collect();
+        let row =
+            |at| columns.iter().map(|column| column.as_string::<i32>().value(at).into()).collect();
+        table.extend((0..batch.rows).map(row));
+    }
+    assert_eq!(run.report.rows_read.get(), table.len() as u64);
+    Ok(table)
+}
+
+fn csv_core_rows(mut bytes: &[u8], backslash: bool) -> Table {
+    let mut reader = csv_core::ReaderBuilder::new().escape(backslash.then_some(b'\\')).build();
+    let (mut table, mut row, mut field) = (Table::new(), Vec::new(), Vec::new());
+    loop {
+        let mut output = [0; 64];
+        let (result, read, written) = reader.read_field(bytes, &mut output);
+        bytes = &bytes[read..];
+        field.extend(&output[..written]);
+        match result {
+            csv_core::ReadFieldResult::End => return table,
+            csv_core::ReadFieldResult::Field { record_end } => {
+                row.push(String::from_utf8(std::mem::take(&mut field)).unwrap());
+                table.extend(record_end.then(|| std::mem::take(&mut row)));
+            }
+            _ => {}
+        }
+    }
+}
+
+fn text_of(rng: &mut Rng, pieces: &[&str], most: usize) -> String {
+    (0..rng.usize(..=most)).map(|_| *rng.choice(pieces).unwrap()).collect()
+}
+
+/// A good file in which quoted values look like rows, and plain ones have stray quotes.
+fn awkward_file(rng: &mut Rng, backslash: bool) -> String {
+    let (mut file, quoted) = ("a,b,c\n".to_owned(), rng.f64().powi(2));
+    let inside = [
+        "x",
+        "é",
+        ",",
+        "\n",
+        "\r\n",
+        "\"\"",
+        " ",
+        "1,2,3\n",
+        "\\\\",
+        if backslash { "\\\"" } else { "\\" },
+    ];
+    for _ in 0..rng.usize(..40) {
+        let field = |rng: &mut Rng| match rng.f64() < quoted {
+            true => format!("\"{}\"", text_of(rng, &inside, 6)),
+            false if rng.u8(..5) == 0 => String::new(),
+            false => {
+                format!("p{}", text_of(rng, &["y", "\"", " ", "\u{feff}", "\\", "0123456"], 3))
+            }
+        };
+        file += &[field(rng), field(rng), field(rng)].join(",");
+        file += rng.choice(["\n", "\n", "\r\n", "\n\n", "\r"]).unwrap();
+    }
+    if rng.bool() { file.trim_end_matches(['\n', '\r']).into() } else { file }
+}
+
+#[test]
+fn every_split_gives_the_rows_of_csv_core() {
+    for seed in 0..150 {
+        let mut rng = Rng::with_seed(seed);
+        let escape_backslash = rng.bool();
+        let file = awkward_file(&mut rng, escape_backslash);
+        let expected = csv_core_rows(file.as_bytes(), escape_backslash).split_off(1);
+        for (part_bytes, batch_rows) in
+            [(rng.usize(1..20), 2), (rng.usize(20..300), 7), (1 << 20, 1000)]
+        {
+            let options = CsvOptions { escape_backslash, ..as_text() };
+            assert_eq!(
+                read(file.as_bytes(), options, part_bytes, batch_rows).unwrap(),
+                expected,
+                "seed {seed}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_damaged_file_is_read_alike_at_every_split() {
+    let (mut errors, mut tables) = (0, 0);
+    for seed in 0..300 {
+        let mut rng = Rng::with_seed(seed);
+        let mut file = awkward_file(&mut rng, false).into_bytes();
+        let at = rng.usize(..file.len());
+        file[at] = rng.choice(*b"\"\"\",\nx\0\xff").unwrap();
+        let whole = read_beyond(b"a,b,c\n", &file, as_text(), 1 << 30, 100);
+        let split = read_beyond(b"a,b,c\n", &file, as_text(), rng.usize(1..100), 100);
+        match (whole, split) {
+            (Ok(whole), Ok(split)) => {
+                assert!(whole == split, "seed {seed}");
+                tables += 1;
+            }
+            (Err(whole), Err(split)) => {
+                assert_eq!((whole.kind, split.kind), (Kind::Corrupt, Kind::Corrupt), "seed {seed}");
+                errors += 1;
+            }
+            _ => panic!("seed {seed}: only one reading failed"),
+        }
+    }
+    assert!(errors > 50 && tables > 50, "{errors} errors and {tables} tables");
+}
+
+#[test]
+fn leaping_over_text_is_stepping_through_it() {
+    let mut rng = Rng::with_seed(1);
+    for _ in 0..20_000 {
+        let syntax = CsvOptions { escape_backslash: rng.bool(), ..as_text() }.syntax(b',');
+        let text = text_of(&mut rng, &["a", " ", ",", "\n", "\"", "\\"], 12);
+        let step = |state, (at, byte)| syntax.step(state, byte).ok_or(at);
+        let stepped = text.bytes().enumerate().try_fold(State::FieldStart, step);
+        assert_eq!(syntax.skip(State::FieldStart, text.as_bytes()), stepped, "{text:?}");
+    }
+}
+
+#[test]
+fn a_late_error_names_its_line_in_any_part() {
+    let rows = "1,\"two\r\nlines\"\r\n";
+    for (bad, kind) in [
+        ("x,y", Kind::Value),
+        ("1", Kind::Corrupt),
+        ("1,\"a\"b", Kind::Corrupt),
+        ("1,\0", Kind::Corrupt),
+    ] {
+        let head = format!("Title\r\n\r\nn,text\r\n{}", rows.repeat(50));
+        let rest = format!("{}{bad}\r\n{}", rows.repeat(500), rows.repeat(100));
+        for part_bytes in [100, 1000, 1 << 30] {
+            let options = CsvOptions::default();
+            let error =
+                read_beyond(head.as_bytes(), rest.as_bytes(), options, part_bytes, 64).unwrap_err();
+            assert_eq!(error.kind, kind);
+            assert!(error.message.starts_with("Line 1104 of"), "{bad:?}: {}", error.message);
+        }
+    }
+}
+
+#[test]
+fn legacy_text_is_split_after_a_title_with_accents() {
+    let text = format!("Résumé €\n\nnom;âge\n{}", "Zoë;1\n".repeat(100));
+    let table = read(&encoding_rs::WINDOWS_1252.encode(&text).0, CsvOptions::default(), 50, 7);
+    assert_eq!(table.unwrap(), vec![vec!["Zoë", "1"]; 100]);
+}
+
+#[test]
+fn quick_numbers_are_those_of_the_standard_library() {
+    let (mut rng, mut quick) = (Rng::with_seed(2), 0);
+    for _ in 0..50_000 {
+        let text = text_of(&mut rng, &["0", "1", "7", "9", "35", "862", "4", "5", ".", "-"], 11);
+        if let Some(value) = short_double(text.as_bytes(), Marks::Point) {
+            assert_eq!(value.to_bits(), text.parse::<f64>().unwrap().to_bits(), "{text}");
+            quick += 1;
+        }
+        if let Some(value) = short_integer(text.as_bytes()) {
+            assert_eq!(Ok(value), text.parse());
+        }
+    }
+    assert!(quick > 10_000);
+}
+
+#[test]
+fn a_double_is_taken_only_if_it_holds_the_digits() {
+    let double = |text: &str| Number::default().read(text, Marks::Point)?.double(false);
+    let mut rng = Rng::with_seed(3);
+    for value in (0..2000).map(|_| f64::from_bits(rng.u64(..))).filter(|value| value.is_finite()) {
+        for text in [format!("{value:e}"), format!("{value:.16e}"), format!("{value:.18e}")] {
+            assert_eq!(double(&text), Some(value), "{text}");
+        }
+    }
+    assert_eq!(double("9007199254740992"), Some(9_007_199_254_740_992.0));
+    assert_eq!(double("100000000000000000000"), Some(1e20));
+    assert_eq!(double("1.50000000000000000000000"), Some(1.5));
+    for text in [
+        "9007199254740993",
+        "12345678901234567890.12",
+        "0.12345678901234567890123",
+        "1e999",
+        "1e-999",
+    ] {
+        assert_eq!(double(text), None, "{text}");
+    }
+}

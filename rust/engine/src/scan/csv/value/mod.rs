@@ -1,0 +1,218 @@
+//! From cells to typed arrays. A cell that doesn't fit is an error, never a missing value.
+
+pub mod date;
+mod missing;
+pub mod number;
+
+use std::sync::Arc;
+
+use arrow_array::builder::{BooleanBuilder, StringViewBuilder};
+use arrow_array::types::{Date32Type, Float64Type, Int32Type, Int64Type};
+use arrow_array::types::{TimestampMicrosecondType, TimestampNanosecondType};
+use arrow_array::{ArrayRef, ArrowPrimitiveType, PrimitiveArray};
+use arrow_buffer::NullBufferBuilder;
+use arrow_schema::{DataType, TimeUnit};
+use chrono_tz::Tz;
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+
+pub use missing::Missing;
+
+use super::fields::Cell;
+use crate::base::{Error, Kind, Result};
+use date::{DateFormat, ISO};
+use number::{Marks, Number, short_double, short_integer};
+
+/// More distinct dates than a century has are not remembered.
+const REMEMBERED_DATES: usize = 40_000;
+
+/// How one file writes the values of one column.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Spelling {
+    /// Whether the user chose the type, which lets `007` be 7 and `T` be true.
+    pub asked: bool,
+    pub marks: Marks,
+    pub date_format: Option<String>,
+}
+
+pub fn zone(name: &str) -> Result<Tz> {
+    name.parse().map_err(|_| {
+        Error::new(Kind::Argument, format!("`tz` is \"{name}\", which is not a known time zone."))
+            .hint("`OlsonNames()` lists them.")
+    })
+}
+
+/// `T` and `F` are true and false only on request, since a column of `F` may as well be sexes.
+pub fn logical(text: &str, asked: bool) -> Option<bool> {
+    let is = |words: &[&str]| {
+        words[..if asked { words.len() } else { 1 }]
+            .iter()
+            .any(|word| word.eq_ignore_ascii_case(text))
+    };
+    let is_true = is(&["true", "t", "yes", "y", "1"]);
+    (is_true || is(&["false", "f", "no", "n", "0"])).then_some(is_true)
+}
+
+/// Reads the cells of one column.
+pub struct Converter {
+    data: DataType,
+    asked: bool,
+    marks: Marks,
+    format: DateFormat,
+    zone: Tz,
+    number: Number,
+    /// Dates repeat, and looking one up costs a tenth of parsing it.
+    dates: HashMap<Box<str>, i32>,
+}
+
+impl Converter {
+    pub fn new(data: &DataType, spelling: &Spelling) -> Result<Self> {
+        Ok(Self {
+            zone: if let DataType::Timestamp(_, Some(name)) = data { zone(name)? } else { Tz::UTC },
+            data: data.clone(),
+            asked: spelling.asked,
+            marks: spelling.marks,
+            format: DateFormat::new(spelling.date_format.as_deref().unwrap_or(ISO))?,
+            number: Number::default(),
+            dates: HashMap::default(),
+        })
+    }
+
+    /// The cells as an array, or the position of the first that doesn't fit.
+    pub fn convert<'a>(
+        &mut self,
+        cells: impl ExactSizeIterator<Item = Cell<'a>>,
+        missing: &Missing,
+    ) -> std::result::Result<ArrayRef, usize> {
+        let data = self.data.clone();
+        if data == DataType::Utf8View {
+            let mut texts = StringViewBuilder::with_capacity(cells.len());
+            cells.for_each(|cell| texts.append_option(missing.text(cell)));
+            return Ok(Arc::new(texts.finish()));
+        }
+        let texts = cells.map(|cell| missing.typed(cell));
+        match data {
+            DataType::Int32 => collect::<Int32Type>(texts, data, |text| {
+                // The least 32-bit integer is R's missing one.
+                self.integer(text)
+                    .and_then(|value| value.try_into().ok())
+                    .filter(|&v| v != i32::MIN)
+            }),
+            DataType::Int64 => collect::<Int64Type>(texts, data, |text| self.integer(text)),
+            DataType::Float64 => collect::<Float64Type>(texts, data, |text| self.double(text)),
+            DataType::Date32 => collect::<Date32Type>(texts, data, |text| self.date(text)),
+            DataType::Timestamp(TimeUnit::Nanosecond, _) => {
+                collect::<TimestampNanosecondType>(texts, data, |text| self.ticks(text, 1))
+            }
+            DataType::Timestamp(..) => {
+                collect::<TimestampMicrosecondType>(texts, data, |text| self.ticks(text, 1000))
+            }
+            _ => {
+                let mut values = BooleanBuilder::with_capacity(texts.len());
+                for (row, text) in texts.enumerate() {
+                    let value = text.map(|text| logical(text, self.asked).ok_or(row));
+                    values.append_option(value.transpose()?);
+                }
+                Ok(Arc::new(values.finish()))
+            }
+        }
+    }
+
+    /// Ways to read `text`, which didn't fit the column called `name`.
+    pub fn remedies(&mut self, name: &str, text: &str) -> Vec<String> {
+        let text = text.trim();
+        let mut remedies = Vec::new();
+        let mut wider = "character";
+        match self.data.clone() {
+            DataType::Int32 if self.integer(text).is_some() => wider = "integer64",
+            DataType::Int32 | DataType::Int64
+                if self.double(text).is_some_and(|v| v.abs() < 1e15) =>
+            {
+                wider = "double";
+            }
+            DataType::Int32 | DataType::Int64 | DataType::Float64 => {
+                for (marks, mark) in [(Marks::Point, '.'), (Marks::Comma, ',')] {
+                    let fits = |number: &mut Number, marks| number.read(text, marks).is_some();
+                    if fits(&mut self.number, marks) && !fits(&mut self.number, self.marks) {
+                        remedies.push(format!("It is a number if `decimal_mark = \"{mark}\"`."));
+                    }
+                }
+            }
+            DataType::Date32 | DataType::Timestamp(..) => match self.format.read(text) {
+                Some(_) if self.data == DataType::Date32 => wider = "datetime",
+                Some(moment)
+                    if moment.ticks(1000, Tz::UTC).is_some()
+                        && moment.ticks(1000, self.zone).is_none() =>
+                {
+                    remedies
+                        .push(format!("Clocks in {} skipped that time: is `tz` right?", self.zone));
+                }
+                Some(_) => {
+                    remedies.push("It is more precise than the column, or beyond its range.".into())
+                }
+                None => remedies.push(format!(
+                    "Its dates are read as \"{}\". Set `date_format` if that is wrong.",
+                    self.format.text
+                )),
+            },
+            _ => {}
+        }
+        remedies.push(format!("To keep it, set `{}`.", types_argument(name, wider)));
+        if wider == "character" {
+            remedies.push("If it stands for a missing value, list it in `na`.".into());
+        }
+        remedies
+    }
+
+    fn number(&mut self, text: &str) -> Option<&Number> {
+        self.number.read(text, self.marks).filter(|number| self.asked || !number.is_code)
+    }
+
+    #[inline]
+    fn integer(&mut self, text: &str) -> Option<i64> {
+        short_integer(text.as_bytes()).or_else(|| self.number(text)?.integer())
+    }
+
+    #[inline]
+    fn double(&mut self, text: &str) -> Option<f64> {
+        let may_round = self.asked;
+        short_double(text.as_bytes(), self.marks).or_else(|| self.number(text)?.double(may_round))
+    }
+
+    fn date(&mut self, text: &str) -> Option<i32> {
+        if let Some(&days) = self.dates.get(text) {
+            return Some(days);
+        }
+        let days = self.format.read(text)?.days()?;
+        if self.dates.len() < REMEMBERED_DATES && text.len() <= 32 {
+            self.dates.insert(text.into(), days);
+        }
+        Some(days)
+    }
+
+    fn ticks(&self, text: &str, tick: u32) -> Option<i64> {
+        self.format.read(text)?.ticks(tick, self.zone)
+    }
+}
+
+/// The R code that gives a column a type.
+pub fn types_argument(name: &str, ty: &str) -> String {
+    let is_syntactic = name.starts_with(|first: char| first.is_ascii_alphabetic())
+        && name.chars().all(|letter| letter.is_ascii_alphanumeric() || "._".contains(letter));
+    let name = if is_syntactic { name.into() } else { format!("{name:?}") };
+    format!("types = c({name} = \"{ty}\")")
+}
+
+fn collect<'a, T: ArrowPrimitiveType>(
+    texts: impl ExactSizeIterator<Item = Option<&'a str>>,
+    data: DataType,
+    mut parse: impl FnMut(&str) -> Option<T::Native>,
+) -> std::result::Result<ArrayRef, usize> {
+    let mut values = Vec::with_capacity(texts.len());
+    let mut nulls = NullBufferBuilder::new(texts.len());
+    for (row, text) in texts.enumerate() {
+        nulls.append(text.is_some());
+        values.push(text.map_or(Some(T::Native::default()), &mut parse).ok_or(row)?);
+    }
+    Ok(Arc::new(PrimitiveArray::<T>::new(values.into(), nulls.finish()).with_data_type(data)))
+}
