@@ -8,6 +8,7 @@ use super::layout::Layout;
 use super::{SortedBy, WriteOptions};
 use crate::base::{Batch, Result, Run, Schema, Stream};
 
+/// The most rows in a page. A batch of half as many is a page by itself, which spares a copy.
 const PAGE_ROWS: usize = 1 << 14;
 /// Smaller row groups would be mostly footer.
 const LEAST_GROUP_BYTES: usize = 4 << 20;
@@ -85,13 +86,15 @@ impl PartWriter<'_> {
             done += piece.rows;
             self.waiting.rows += piece.rows;
             self.waiting.bytes += bytes;
-            if piece.rows == room || self.waiting.bytes >= most_bytes {
+            if piece.rows == room
+                || self.waiting.rows >= PAGE_ROWS / 2
+                || self.waiting.bytes >= most_bytes
+            {
                 self.waiting.batches.push(piece);
                 self.encode_waiting()?;
             } else {
                 // Many small batches may wait, and each could pin a page of its source.
-                let is_small = piece.rows < PAGE_ROWS / 4;
-                self.waiting.batches.push(if is_small { piece.compact() } else { piece });
+                self.waiting.batches.push(piece.compact());
             }
         }
         Ok(())

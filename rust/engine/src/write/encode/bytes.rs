@@ -3,9 +3,9 @@
 //! A view is a length in 4 bytes and then, for a value of up to 12 bytes, the value padded with
 //! zeros. That is already the plain encoding, and equal values have equal views.
 
-use std::cmp::Ordering;
 use std::hash::BuildHasher;
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::ByteViewType;
@@ -52,6 +52,15 @@ fn value<T: ByteViewType>(values: &GenericByteViewArray<T>, row: usize) -> &[u8]
     values.value(row).as_ref()
 }
 
+/// The ranges of rows that have one view.
+fn runs(views: &[u128]) -> impl Iterator<Item = Range<usize>> {
+    let mut end = 0;
+    views.chunk_by(|a, b| a == b).map(move |run| {
+        end += run.len();
+        end - run.len()..end
+    })
+}
+
 /// A number that orders inline views as their values.
 fn rank(view: u128) -> u128 {
     (view >> 32).swap_bytes() | u128::from(view as u32)
@@ -60,31 +69,25 @@ fn rank(view: u128) -> u128 {
 impl<T: ByteViewType> Values for ByteValues<T> {
     type Bound = Bound;
 
+    const HAS_LENGTHS: bool = true;
+
     fn bounds(values: &dyn Array) -> Option<(Bound, Bound)> {
         let values = values.as_byte_view::<T>();
-        let views = values.views();
-        let (mut min, mut max) = (0, 0);
-        let (mut least, mut greatest) = (*views.first()?, views[0]);
-        let compare = |row: usize, view: u128, other_row: usize, other: u128| {
-            if is_inline(view) && is_inline(other) {
-                rank(view).cmp(&rank(other))
-            } else {
-                value(values, row).cmp(value(values, other_row))
-            }
-        };
-        let mut last = least;
-        for (row, &view) in views.iter().enumerate() {
-            if view == last {
-                continue;
-            }
-            last = view;
-            if compare(row, view, max, greatest) == Ordering::Greater {
-                (max, greatest) = (row, view);
-            } else if compare(row, view, min, least) == Ordering::Less {
-                (min, least) = (row, view);
-            }
+        let bounds = |min: &[u8], max: &[u8]| (lower(min, T::IS_UTF8), upper(max, T::IS_UTF8));
+        let (mut least, mut greatest, mut longest) = (u128::MAX, 0, 0);
+        for &view in values.views() {
+            least = least.min(rank(view));
+            greatest = greatest.max(rank(view));
+            longest = longest.max(view as u32);
         }
-        Some((lower(value(values, min), T::IS_UTF8), upper(value(values, max), T::IS_UTF8)))
+        if longest <= INLINE_BYTES && !values.is_empty() {
+            let value = |rank: u128| rank.to_be_bytes()[..rank as u32 as usize].to_vec();
+            return Some(bounds(&value(least), &value(greatest)));
+        }
+        let mut runs = runs(values.views()).map(|run| value(values, run.start));
+        let first = runs.next()?;
+        let (min, max) = runs.fold((first, first), |(min, max), x| (min.min(x), max.max(x)));
+        Some(bounds(min, max))
     }
 
     fn bound_bytes(bound: &Bound) -> Vec<u8> {
@@ -109,11 +112,13 @@ impl<T: ByteViewType> Values for ByteValues<T> {
 
     fn intern(&mut self, values: &dyn Array, codes: &mut Vec<u32>) {
         let values = values.as_byte_view::<T>();
-        let mut last = None;
-        codes.extend(values.views().iter().enumerate().map(|(row, &view)| match last {
-            Some((seen, code)) if seen == view => code,
-            _ => last.insert((view, self.code(view, value(values, row)))).1,
-        }));
+        let views = values.views();
+        let start = codes.len();
+        codes.resize(start + views.len(), 0);
+        for run in runs(views) {
+            let code = self.code(views[run.start], || value(values, run.start));
+            codes[start..][run].fill(code);
+        }
     }
 
     fn dictionary(&self) -> (usize, &[u8]) {
@@ -122,25 +127,26 @@ impl<T: ByteViewType> Values for ByteValues<T> {
 }
 
 impl<T> ByteValues<T> {
-    fn code(&mut self, view: u128, value: &[u8]) -> u32 {
+    #[inline]
+    fn code<'a>(&mut self, view: u128, value: impl Fn() -> &'a [u8]) -> u32 {
         let Self { plain, keys, table, hasher, .. } = self;
         let held = |key: u128| &plain[(key >> 32) as usize..][..key as u32 as usize];
         let hash_of = |key: u128| {
             if is_inline(key) { hasher.hash_one(key) } else { hasher.hash_one(held(key)) }
         };
-        let hash = if is_inline(view) { hasher.hash_one(view) } else { hasher.hash_one(value) };
+        let hash = if is_inline(view) { hasher.hash_one(view) } else { hasher.hash_one(value()) };
         let matches = |&code: &u32| match keys[code as usize] {
             key if is_inline(key) => key == view,
-            key => held(key) == value,
+            key => key as u32 == view as u32 && held(key) == value(),
         };
         if let Some(&code) = table.find(hash, matches) {
             return code;
         }
         let code = keys.len() as u32;
         table.insert_unique(hash, code, |&code| hash_of(keys[code as usize]));
-        let place = ((plain.len() + LENGTH_BYTES) as u128) << 32 | value.len() as u128;
+        let place = ((plain.len() + LENGTH_BYTES) as u128) << 32 | u128::from(view as u32);
         keys.push(if is_inline(view) { view } else { place });
-        append(view, || value, plain);
+        append(view, value, plain);
         code
     }
 }

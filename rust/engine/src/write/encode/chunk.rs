@@ -83,6 +83,7 @@ impl<V: Values> Chunk<V> {
             encode_codes(&pager.codes, self.dictionary.dictionary().0, &mut pager.body);
             Encoding::RLE_DICTIONARY
         } else {
+            pager.arrays_from = V::HAS_LENGTHS.then_some(pager.body.len());
             V::plain(&values, &mut pager.body);
             Encoding::PLAIN
         };
@@ -152,6 +153,7 @@ impl<V: Values> Encoder for Chunk<V> {
         let has_dictionary = self.pages.iter().any(|page| page.encoding != Encoding::PLAIN);
         if has_dictionary {
             let (entries, plain) = self.dictionary.dictionary();
+            pager.arrays_from = V::HAS_LENGTHS.then_some(0);
             pager.body.extend_from_slice(plain);
             let (page_type, encoding) = (PageType::DICTIONARY_PAGE, Encoding::PLAIN);
             Page { bytes, uncompressed_size: uncompressed } =

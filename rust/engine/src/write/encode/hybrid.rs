@@ -72,17 +72,17 @@ fn pack(codes: &[u32], width: usize, out: &mut Vec<u8>) {
         let groups = run.len().div_ceil(GROUP);
         varint((groups as u64) << 1 | 1, out);
         let end = out.len() + groups * width;
+        let mut at = out.len();
+        out.resize(end + size_of::<u64>(), 0);
         let (mut word, mut bits) = (0_u64, 0);
         for &code in run {
             word |= u64::from(code) << bits;
             bits += width;
-            if bits >= 32 {
-                out.extend_from_slice(&(word as u32).to_le_bytes());
-                word >>= 32;
-                bits -= 32;
-            }
+            out[at..at + size_of::<u64>()].copy_from_slice(&word.to_le_bytes());
+            at += bits / 8;
+            word >>= bits / 8 * 8;
+            bits %= 8;
         }
-        out.extend_from_slice(&(word as u32).to_le_bytes());
-        out.resize(end, 0);
+        out.truncate(end);
     }
 }

@@ -6,6 +6,7 @@
 
 mod bytes;
 mod chunk;
+mod front;
 mod group;
 mod hybrid;
 mod index;

@@ -53,6 +53,25 @@ pub struct Numbers<T> {
     entries: Vec<T>,
     table: HashTable<(T, u32)>,
     hasher: RandomState,
+    /// The latest code for some of a value's bits, which spares dates and counts a look-up.
+    recent: Vec<u32>,
+}
+
+const RECENT_SLOTS: usize = 1024;
+
+impl<T: Number> Numbers<T> {
+    #[inline(never)]
+    fn code(&mut self, value: T) -> u32 {
+        let Self { entries, table, hasher, .. } = self;
+        let hash = hasher.hash_one(value.bits());
+        if let Some(&(_, code)) = table.find(hash, |(held, _)| held.bits() == value.bits()) {
+            return code;
+        }
+        let code = entries.len() as u32;
+        entries.push(value);
+        table.insert_unique(hash, (value, code), |(held, _)| hasher.hash_one(held.bits()));
+        code
+    }
 }
 
 fn numbers<T: Number>(values: &dyn Array) -> ScalarBuffer<T> {
@@ -102,17 +121,19 @@ impl<T: Number> Values for Numbers<T> {
     }
 
     fn intern(&mut self, values: &dyn Array, codes: &mut Vec<u32>) {
-        let Self { entries, table, hasher } = self;
-        codes.extend(numbers::<T>(values).iter().map(|&value| {
-            let hash = hasher.hash_one(value.bits());
-            if let Some(&(_, code)) = table.find(hash, |(held, _)| held.bits() == value.bits()) {
-                return code;
+        self.recent.resize(RECENT_SLOTS, u32::MAX);
+        let values = numbers::<T>(values);
+        let start = codes.len();
+        codes.resize(start + values.len(), 0);
+        for (code, &value) in codes[start..].iter_mut().zip(&values) {
+            let bits = value.bits();
+            let slot = (bits ^ bits >> 40 ^ bits >> 52) as usize % RECENT_SLOTS;
+            *code = self.recent[slot];
+            if self.entries.get(*code as usize).is_none_or(|held| held.bits() != bits) {
+                *code = self.code(value);
+                self.recent[slot] = *code;
             }
-            let code = entries.len() as u32;
-            entries.push(value);
-            table.insert_unique(hash, (value, code), |(held, _)| hasher.hash_one(held.bits()));
-            code
-        }));
+        }
     }
 
     fn dictionary(&self) -> (usize, &[u8]) {

@@ -4,10 +4,15 @@ use std::io::{self, Write};
 
 use parquet::basic::{Compression, Encoding, GzipLevel, PageType, ZstdLevel};
 
+use super::front;
 use super::hybrid::varint;
 use crate::write::Codec;
 
 const ZSTD_LEVEL: i32 = 1;
+/// How much of a page is compressed to learn what snappy would make of the rest.
+const SAMPLE_BYTES: usize = 8 << 10;
+/// How much larger a page may be for the sake of [`front::compress`].
+const FRONT_ALLOWANCE: f64 = 1.2;
 
 impl From<Codec> for Compression {
     fn from(codec: Codec) -> Self {
@@ -31,6 +36,8 @@ pub struct Pager {
     pub codec: Codec,
     /// The next page's body.
     pub body: Vec<u8>,
+    /// Where plain byte arrays start in the body, if it ends in them.
+    pub arrays_from: Option<usize>,
     pub codes: Vec<u32>,
     compressed: Vec<u8>,
     snappy: snap::raw::Encoder,
@@ -39,8 +46,16 @@ pub struct Pager {
 
 impl Pager {
     pub fn new(codec: Codec) -> Self {
-        let (body, codes, compressed, zstd) = Default::default();
-        Self { codec, body, codes, compressed, snappy: snap::raw::Encoder::new(), zstd }
+        let (body, arrays_from, codes, compressed, zstd) = Default::default();
+        Self {
+            codec,
+            body,
+            arrays_from,
+            codes,
+            compressed,
+            snappy: snap::raw::Encoder::new(),
+            zstd,
+        }
     }
 
     /// Turns the body, which holds `values`, into a page.
@@ -61,6 +76,7 @@ impl Pager {
         let uncompressed_size = bytes.len() + body_size;
         bytes.extend_from_slice(stored);
         self.body.clear();
+        self.arrays_from = None;
         Ok(Page { bytes, uncompressed_size })
     }
 
@@ -69,6 +85,17 @@ impl Pager {
         match self.codec {
             Codec::Uncompressed => return Ok(body),
             Codec::Snappy => {
+                if let Some(start) =
+                    self.arrays_from.filter(|at| body.len() > at + 4 * SAMPLE_BYTES)
+                {
+                    let sample = self.snappy.compress_vec(&body[start..][..SAMPLE_BYTES])?.len();
+                    let expected = body.len() as f64 * sample as f64 / SAMPLE_BYTES as f64;
+                    compressed.clear();
+                    front::compress(body, start, compressed);
+                    if compressed.len() as f64 <= expected * FRONT_ALLOWANCE {
+                        return Ok(compressed);
+                    }
+                }
                 let room = snap::raw::max_compress_len(body.len());
                 compressed.resize(room.max(compressed.len()), 0);
                 let size = self.snappy.compress(body, compressed)?;
