@@ -5,6 +5,8 @@ mod from_arrow;
 mod from_r;
 mod levels;
 mod numbers;
+#[cfg(test)]
+mod tests;
 mod text;
 mod to_arrow;
 mod to_r;

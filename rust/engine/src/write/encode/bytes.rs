@@ -76,8 +76,14 @@ impl<T: ByteViewType> Values for ByteValues<T> {
         let bounds = |min: &[u8], max: &[u8]| (lower(min, T::IS_UTF8), upper(max, T::IS_UTF8));
         let (mut least, mut greatest, mut longest) = (u128::MAX, 0, 0);
         for &view in values.views() {
-            least = least.min(rank(view));
-            greatest = greatest.max(rank(view));
+            // Most values fall between the bounds so far, as their first bytes are enough to tell.
+            let head = (rank(view) >> 64) as u64;
+            if head <= (least >> 64) as u64 {
+                least = least.min(rank(view));
+            }
+            if head >= (greatest >> 64) as u64 {
+                greatest = greatest.max(rank(view));
+            }
             longest = longest.max(view as u32);
         }
         if longest <= INLINE_BYTES && !values.is_empty() {
@@ -104,8 +110,21 @@ impl<T: ByteViewType> Values for ByteValues<T> {
 
     fn plain(values: &dyn Array, out: &mut Vec<u8>) {
         let values = values.as_byte_view::<T>();
+        let views = values.views();
+        // Views of one length, as identifiers have, are cut to it in a loop with no branches.
+        if let Some(&first) = views.first()
+            && is_inline(first)
+            && views.iter().all(|&view| view as u32 == first as u32)
+        {
+            let (start, size) = (out.len(), LENGTH_BYTES + first as u32 as usize);
+            out.resize(start + views.len() * size + size_of::<u128>(), 0);
+            for (row, view) in views.iter().enumerate() {
+                out[start + row * size..][..size_of::<u128>()].copy_from_slice(&view.to_le_bytes());
+            }
+            return out.truncate(start + views.len() * size);
+        }
         out.reserve(values.len() * size_of::<u128>());
-        for (row, &view) in values.views().iter().enumerate() {
+        for (row, &view) in views.iter().enumerate() {
             append(view, || value(values, row), out);
         }
     }

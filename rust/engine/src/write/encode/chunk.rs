@@ -1,7 +1,6 @@
 //! One flat column of a row group: dictionary pages while they pay, then plain ones.
 
 use arrow_array::{Array, ArrayRef, BooleanArray};
-use bytes::Bytes;
 use parquet::basic::{Encoding, PageType};
 use parquet::column::writer::ColumnCloseResult;
 use parquet::errors::Result as ParquetResult;
@@ -10,7 +9,7 @@ use parquet::schema::types::ColumnDescPtr;
 
 use super::hybrid::{encode_codes, encode_presence};
 use super::index::Index;
-use super::page::{Page, Pager};
+use super::page::{Page, Pager, Pages};
 use super::values::Values;
 use crate::base::{Error, Kind, Result, array_bytes};
 
@@ -28,7 +27,7 @@ pub trait Encoder: Send {
     fn push(&mut self, array: &ArrayRef, pager: &mut Pager) -> Result<()>;
     /// The memory that it holds.
     fn bytes(&self) -> usize;
-    fn finish(self: Box<Self>, pager: &mut Pager) -> ParquetResult<(Bytes, ColumnCloseResult)>;
+    fn finish(self: Box<Self>, pager: &mut Pager) -> ParquetResult<(Pages, ColumnCloseResult)>;
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -147,36 +146,37 @@ impl<V: Values> Encoder for Chunk<V> {
         self.page_bytes + if self.mode == Mode::Levels { 0 } else { dictionary }
     }
 
-    fn finish(self: Box<Self>, pager: &mut Pager) -> ParquetResult<(Bytes, ColumnCloseResult)> {
+    fn finish(self: Box<Self>, pager: &mut Pager) -> ParquetResult<(Pages, ColumnCloseResult)> {
         let mut kinds = Vec::new();
-        let (mut bytes, mut uncompressed) = (Vec::new(), 0);
+        let (mut pages, mut size, mut uncompressed) = (Vec::new(), 0, 0);
         let has_dictionary = self.pages.iter().any(|page| page.encoding != Encoding::PLAIN);
         if has_dictionary {
             let (entries, plain) = self.dictionary.dictionary();
             pager.arrays_from = V::HAS_LENGTHS.then_some(0);
             pager.body.extend_from_slice(plain);
             let (page_type, encoding) = (PageType::DICTIONARY_PAGE, Encoding::PLAIN);
-            Page { bytes, uncompressed_size: uncompressed } =
-                pager.seal(page_type, encoding, entries)?;
+            let page = pager.seal(page_type, encoding, entries)?;
+            (size, uncompressed) = (page.bytes.len(), page.uncompressed_size);
+            pages.push(page.bytes);
             kinds.push(PageEncodingStats { page_type, encoding, count: 1 });
         }
         for run in self.pages.chunk_by(|a, b| a.encoding == b.encoding) {
             let (page_type, encoding) = (PageType::DATA_PAGE, run[0].encoding);
             kinds.push(PageEncodingStats { page_type, encoding, count: run.len() as i32 });
         }
-        let data_offset = bytes.len() as i64;
+        let data_offset = size as i64;
         let (mut offsets, mut rows) = (OffsetIndexBuilder::new(), 0);
-        bytes.reserve_exact(self.page_bytes);
         for DataPage { page, rows: page_rows, .. } in self.pages {
-            offsets.append_offset_and_size(bytes.len() as i64, page.bytes.len() as i32);
+            offsets.append_offset_and_size(size as i64, page.bytes.len() as i32);
             offsets.append_row_count(page_rows as i64);
-            bytes.extend_from_slice(&page.bytes);
+            size += page.bytes.len();
             uncompressed += page.uncompressed_size;
             rows += page_rows;
+            pages.push(page.bytes);
         }
         let encodings = kinds.iter().map(|kind| kind.encoding).chain([Encoding::RLE]);
         let close = ColumnCloseResult {
-            bytes_written: bytes.len() as u64,
+            bytes_written: size as u64,
             rows_written: rows as u64,
             bloom_filter: None,
             column_index: self.index.column_index(self.column.physical_type())?,
@@ -186,13 +186,13 @@ impl<V: Values> Encoder for Chunk<V> {
                 .set_encodings(encodings.collect())
                 .set_page_encoding_stats(kinds)
                 .set_num_values(rows as i64)
-                .set_total_compressed_size(bytes.len() as i64)
+                .set_total_compressed_size(size as i64)
                 .set_total_uncompressed_size(uncompressed as i64)
                 .set_dictionary_page_offset(has_dictionary.then_some(0))
                 .set_data_page_offset(data_offset)
                 .set_statistics(self.index.statistics())
                 .build()?,
         };
-        Ok((bytes.into(), close))
+        Ok((pages.into(), close))
     }
 }

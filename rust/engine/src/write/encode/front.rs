@@ -14,10 +14,12 @@ use super::hybrid::varint;
 const WINDOW: usize = 16;
 const SHORTEST_COPY: usize = 4;
 
-/// Compresses `body`, which from `start` on is byte arrays in the plain encoding.
-pub fn compress(body: &[u8], start: usize, out: &mut Vec<u8>) {
-    out.reserve(body.len() + WINDOW);
-    varint(body.len() as u64, out);
+/// Compresses `body`, which from `start` on is byte arrays in the plain encoding, and returns the
+/// size. `out` has the room that snappy's own encoder needs.
+pub fn compress(body: &[u8], start: usize, out: &mut [u8]) -> usize {
+    let mut header = Vec::new();
+    varint(body.len() as u64, &mut header);
+    let mut end = put(&header, 0, out);
     let (mut written, mut at) = (0, start);
     let mut previous = None;
     while let Some(window) = body[at..].first_chunk::<WINDOW>() {
@@ -27,48 +29,57 @@ pub fn compress(body: &[u8], start: usize, out: &mut Vec<u8>) {
         let shared = size.min(same_bits as usize / 8);
         // Four shared bytes are an equal length, so the value before starts `size` back.
         if shared >= SHORTEST_COPY && size <= usize::from(u16::MAX) {
-            literal(&body[written..], at - written, out);
-            copy(size, shared, out);
+            end = literal(&body[written..], at - written, end, out);
+            end = copy(size, shared, end, out);
             written = at + shared;
         }
         previous = Some(window);
         at += size;
     }
-    literal(&body[written..], body.len() - written, out);
+    literal(&body[written..], body.len() - written, end, out)
 }
 
-/// Appends the first `length` of `bytes`.
+/// Like the functions below, writes at `end` and returns the new end.
 #[inline(always)]
-fn literal(bytes: &[u8], length: usize, out: &mut Vec<u8>) {
+fn put(bytes: &[u8], end: usize, out: &mut [u8]) -> usize {
+    out[end..][..bytes.len()].copy_from_slice(bytes);
+    end + bytes.len()
+}
+
+/// The first `length` of `bytes`.
+#[inline(always)]
+fn literal(bytes: &[u8], length: usize, end: usize, out: &mut [u8]) -> usize {
     match (length, bytes.first_chunk::<WINDOW>()) {
-        (0, _) => {}
         (1..=WINDOW, Some(window)) => {
-            let end = out.len() + 1 + length;
-            out.push((length as u8 - 1) << 2);
-            out.extend_from_slice(window);
-            out.truncate(end);
+            let end = put(&[(length as u8 - 1) << 2], end, out);
+            put(window, end, out);
+            end + length
         }
-        (1..=60, _) => {
-            out.push((length as u8 - 1) << 2);
-            out.extend_from_slice(&bytes[..length]);
-        }
-        _ => {
-            let stated = (length - 1) as u32;
-            let width = stated.ilog2() as usize / 8 + 1;
-            out.push((59 + width as u8) << 2);
-            out.extend_from_slice(&stated.to_le_bytes()[..width]);
-            out.extend_from_slice(&bytes[..length]);
-        }
+        _ => long_literal(&bytes[..length], end, out),
     }
 }
 
+#[inline(never)]
+fn long_literal(bytes: &[u8], end: usize, out: &mut [u8]) -> usize {
+    let end = match (bytes.len() as u32).checked_sub(1) {
+        None => end,
+        Some(stated @ ..60) => put(&[(stated as u8) << 2], end, out),
+        Some(stated) => {
+            let width = stated.ilog2() as usize / 8 + 1;
+            let end = put(&[(59 + width as u8) << 2], end, out);
+            put(&stated.to_le_bytes()[..width], end, out)
+        }
+    };
+    put(bytes, end, out)
+}
+
 #[inline(always)]
-fn copy(back: usize, length: usize, out: &mut Vec<u8>) {
+fn copy(back: usize, length: usize, end: usize, out: &mut [u8]) -> usize {
     let [low, high] = (back as u16).to_le_bytes();
     if length < 12 && high < 8 {
-        out.extend_from_slice(&[high << 5 | (length as u8 - 4) << 2 | 1, low]);
+        put(&[high << 5 | (length as u8 - 4) << 2 | 1, low], end, out)
     } else {
-        out.extend_from_slice(&[(length as u8 - 1) << 2 | 2, low, high]);
+        put(&[(length as u8 - 1) << 2 | 2, low, high], end, out)
     }
 }
 
@@ -86,9 +97,9 @@ mod tests {
                 body.extend_from_slice(&(length as u32).to_le_bytes());
                 body.extend((0..length).map(|_| u8::from(rng.u8(..) < 30)));
             }
-            let mut compressed = Vec::new();
-            super::compress(&body, start, &mut compressed);
-            let found = snap::raw::Decoder::new().decompress_vec(&compressed).unwrap();
+            let mut compressed = vec![0; snap::raw::max_compress_len(body.len())];
+            let size = super::compress(&body, start, &mut compressed);
+            let found = snap::raw::Decoder::new().decompress_vec(&compressed[..size]).unwrap();
             assert!(found == body, "seed {seed}");
         }
     }

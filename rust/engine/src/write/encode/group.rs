@@ -80,8 +80,8 @@ impl<'a> RowGroup<'a> {
         for writer in self.writers {
             match writer {
                 Writer::Own(encoder, _) => {
-                    let (bytes, close) = encoder.finish(&mut self.pager)?;
-                    group.append_column(&bytes, close)?;
+                    let (pages, close) = encoder.finish(&mut self.pager)?;
+                    group.append_column(&pages, close)?;
                 }
                 Writer::Library(leaves) => {
                     for leaf in leaves {

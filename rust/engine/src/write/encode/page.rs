@@ -1,8 +1,12 @@
 //! A page on the disk: its header, its checksum and its compressed body.
 
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
+use std::sync::Arc;
 
+use bytes::Bytes;
 use parquet::basic::{Compression, Encoding, GzipLevel, PageType, ZstdLevel};
+use parquet::errors::Result as ParquetResult;
+use parquet::file::reader::{ChunkReader, Length};
 
 use super::front;
 use super::hybrid::varint;
@@ -10,7 +14,7 @@ use crate::write::Codec;
 
 const ZSTD_LEVEL: i32 = 1;
 /// How much of a page is compressed to learn what snappy would make of the rest.
-const SAMPLE_BYTES: usize = 8 << 10;
+const SAMPLE_BYTES: usize = 4 << 10;
 /// How much larger a page may be for the sake of [`front::compress`].
 const FRONT_ALLOWANCE: f64 = 1.2;
 
@@ -83,24 +87,8 @@ impl Pager {
     fn compress(&mut self) -> io::Result<&[u8]> {
         let Self { body, compressed, .. } = self;
         match self.codec {
-            Codec::Uncompressed => return Ok(body),
-            Codec::Snappy => {
-                if let Some(start) =
-                    self.arrays_from.filter(|at| body.len() > at + 4 * SAMPLE_BYTES)
-                {
-                    let sample = self.snappy.compress_vec(&body[start..][..SAMPLE_BYTES])?.len();
-                    let expected = body.len() as f64 * sample as f64 / SAMPLE_BYTES as f64;
-                    compressed.clear();
-                    front::compress(body, start, compressed);
-                    if compressed.len() as f64 <= expected * FRONT_ALLOWANCE {
-                        return Ok(compressed);
-                    }
-                }
-                let room = snap::raw::max_compress_len(body.len());
-                compressed.resize(room.max(compressed.len()), 0);
-                let size = self.snappy.compress(body, compressed)?;
-                return Ok(&compressed[..size]);
-            }
+            Codec::Uncompressed => return Ok(&self.body),
+            Codec::Snappy => return self.compress_snappy(),
             Codec::Zstd => {
                 let zstd = match &mut self.zstd {
                     Some(zstd) => zstd,
@@ -118,7 +106,70 @@ impl Pager {
                 gzip.finish()?;
             }
         }
-        Ok(compressed)
+        Ok(&self.compressed)
+    }
+
+    fn compress_snappy(&mut self) -> io::Result<&[u8]> {
+        let Self { body, compressed, snappy, .. } = self;
+        let room = snap::raw::max_compress_len(body.len());
+        compressed.resize(room.max(compressed.len()), 0);
+        let is_worth_a_sample = |start: &usize| room > 0 && body.len() > start + 4 * SAMPLE_BYTES;
+        if let Some(start) = self.arrays_from.filter(is_worth_a_sample) {
+            let sample = snappy.compress(&body[start..][..SAMPLE_BYTES], compressed)?;
+            let expected = body.len() as f64 * sample as f64 / SAMPLE_BYTES as f64;
+            let size = front::compress(body, start, compressed);
+            if size as f64 <= expected * FRONT_ALLOWANCE {
+                return Ok(&compressed[..size]);
+            }
+        }
+        let size = snappy.compress(body, compressed)?;
+        Ok(&compressed[..size])
+    }
+}
+
+/// The pages of a column chunk, which the parquet crate copies to the file from first to last.
+#[derive(Clone)]
+pub struct Pages {
+    pages: Arc<Vec<Vec<u8>>>,
+    /// The next page, and the next byte in it.
+    next: (usize, usize),
+}
+
+impl From<Vec<Vec<u8>>> for Pages {
+    fn from(pages: Vec<Vec<u8>>) -> Self {
+        Self { pages: Arc::new(pages), next: (0, 0) }
+    }
+}
+
+impl Read for Pages {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let (at, done) = self.next;
+        let Some(page) = self.pages.get(at) else { return Ok(0) };
+        let read = (&page[done..]).read(buffer)?;
+        self.next = if done + read == page.len() { (at + 1, 0) } else { (at, done + read) };
+        Ok(read)
+    }
+}
+
+impl Length for Pages {
+    fn len(&self) -> u64 {
+        self.pages.iter().map(|page| page.len() as u64).sum()
+    }
+}
+
+impl ChunkReader for Pages {
+    type T = Self;
+
+    fn get_read(&self, start: u64) -> ParquetResult<Self> {
+        let mut pages = self.clone();
+        io::copy(&mut pages.by_ref().take(start), &mut io::sink())?;
+        Ok(pages)
+    }
+
+    fn get_bytes(&self, start: u64, length: usize) -> ParquetResult<Bytes> {
+        let mut bytes = vec![0; length];
+        self.get_read(start)?.read_exact(&mut bytes)?;
+        Ok(bytes.into())
     }
 }
 
