@@ -19,6 +19,8 @@ mod schema;
 mod source;
 mod stream;
 mod table;
+#[cfg(test)]
+mod tests;
 mod thrift;
 
 pub use bounds::Bounds;

@@ -26,6 +26,8 @@ use ordinary::Ordinary;
 use text::Text;
 
 pub use text::dictionary_values;
+#[cfg(test)]
+pub use unpack::for_width;
 
 /// What to decode: some rows of one top-level column in one row group.
 #[derive(Clone)]

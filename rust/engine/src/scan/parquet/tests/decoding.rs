@@ -1,0 +1,115 @@
+//! Both decoders against what was written, and the bounds on what a stream holds.
+
+use arrow_array::BinaryViewArray;
+use bytes::Bytes;
+
+use super::*;
+
+fn random_ranges(rng: &mut Rng, rows: usize) -> Vec<Range<usize>> {
+    let mut edges: Vec<_> =
+        (0..2 * rng.choice([1, 3, 40]).unwrap()).map(|_| rng.usize(..=rows)).collect();
+    edges.sort_unstable();
+    if rng.u8(..3) == 0 {
+        all(rows).into()
+    } else {
+        edges.chunks(2).map(|it| it[0]..it[1]).collect()
+    }
+}
+
+#[test]
+fn any_rows_come_back_as_they_were_written() {
+    // A footer may leave an encoding out, and then our decoder hands over midway.
+    let misled: MakeDecoder = |mut request| {
+        request.chunks[0].simple = true;
+        decode::decoder(request)
+    };
+    for seed in 0..120 {
+        let (rng, folder) = (&mut Rng::with_seed(seed), Folder::new());
+        let rows = rng.usize(1..1500);
+        let written = random_table(rng, rows);
+        folder.write_with("a", &written, random_properties(rng));
+        let written = Batch::new(written.into_iter().map(|(_, array)| array).collect(), rows);
+        let (table, columns) =
+            (folder.open(&[]).unwrap(), Vec::from_iter(0..written.columns.len()));
+        for (at, group) in table.groups().iter().enumerate() {
+            let ranges = random_ranges(rng, group.rows);
+            let whole = written.slice(group.first_row as usize..rows);
+            let expected: Vec<_> = ranges.iter().map(|range| whole.slice(range.clone())).collect();
+            for decoder in [decode::decoder, decode::ordinary, misled] {
+                let batch_rows = rng.choice([1, 7, 100, 100, 8192, 8192]).unwrap();
+                let mut batches = vec![written.slice(0..0)];
+                for batch in table.read_with(decoder, at, &columns, &ranges, batch_rows).unwrap() {
+                    let batch = batch.unwrap();
+                    assert!((1..=batch_rows).contains(&batch.rows));
+                    batch.columns[0].to_data().validate_full().unwrap();
+                    batches.push(batch);
+                }
+                let (got, expected) = (Batch::concat(&batches), Batch::concat(&expected));
+                assert_eq!(got.unwrap().columns, expected.unwrap().columns, "seed {seed}");
+            }
+        }
+    }
+}
+
+#[test]
+fn codes_of_every_width_unpack() {
+    let mut rng = Rng::with_seed(1);
+    let bytes = Bytes::from_iter((0..32 * 5).map(|_| rng.u8(..)));
+    for width in 0..=32 {
+        let mut groups = [[0; 8]; 5];
+        decode::for_width(width).unwrap()(&bytes[..5 * width], &mut groups);
+        let bit = |at: usize| u32::from(bytes[at / 8] >> (at % 8) & 1);
+        for (at, &code) in groups.as_flattened().iter().enumerate() {
+            assert_eq!(code, (0..width).map(|place| bit(at * width + place) << place).sum::<u32>());
+        }
+    }
+}
+
+#[test]
+fn no_columns_still_give_rows() {
+    let folder = Folder::new();
+    folder.write("a", &[("x", numbers(0..25, &DataType::Int32))]);
+    let stream = folder.open(&[]).unwrap().read(0, &[], &[2..9, 10..25], 10).unwrap();
+    assert_eq!(stream.map(|batch| batch.unwrap().rows).collect::<Vec<_>>(), [10, 10, 2]);
+}
+
+#[test]
+fn wide_values_come_in_small_batches() {
+    let wide = vec![7; 1 << 20];
+    let values = (0..1020).map(|row| if row < 1000 { &wide[..3] } else { &wide[..] });
+    let values: ArrayRef = Arc::new(BinaryViewArray::from_iter_values(values));
+    let pages =
+        || WriterProperties::builder().set_write_batch_size(1).set_data_page_row_count_limit(1);
+    let plain = || pages().set_dictionary_enabled(false);
+    let dictionary = pages().set_dictionary_page_size_limit(8 << 20);
+    for properties in [dictionary, plain(), plain().set_encoding(Encoding::DELTA_LENGTH_BYTE_ARRAY)]
+    {
+        let folder = Folder::new();
+        folder.write_with("a", &[("x", values.clone())], properties);
+        let stream = folder.open(&[]).unwrap().read(0, &[0], &all(1020), 8192).unwrap();
+        let batches: Vec<_> = stream.map(Result::unwrap).collect();
+        for batch in &batches {
+            assert!(batch.bytes().max(batch.columns[0].get_buffer_memory_size()) < 4 << 20);
+        }
+        assert!(Batch::concat(&batches).unwrap().columns[0] == values.clone());
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn many_streams_share_few_descriptors() {
+    let folder = Folder::new();
+    for file in 0..100 {
+        folder.write(&format!("part-{file}"), &[("x", numbers([file, file], &DataType::Int64))]);
+    }
+    let table = folder.open(&[]).unwrap();
+    let mut streams: Vec<_> =
+        (0..100).map(|at| table.read(at, &[0], &all(2), 1).unwrap()).collect();
+    for (file, stream) in streams.iter_mut().enumerate() {
+        let expected = numbers([file as i64], &DataType::Int64);
+        assert_eq!(stream.next().unwrap().unwrap().columns, [expected]);
+    }
+    let open =
+        fs::read_dir("/proc/self/fd").unwrap().filter_map(|it| fs::read_link(it.ok()?.path()).ok());
+    assert!((1..=16).contains(&open.filter(|path| path.starts_with(&folder.root)).count()));
+}
