@@ -7,7 +7,7 @@ use bytes::Bytes;
 use parquet::basic::Encoding;
 use parquet::column::page::Page;
 
-use super::hybrid::{Hybrid, STRIDE};
+use super::hybrid::{Hybrid, Item, STRIDE};
 use super::{Decoder, Request, ordinary};
 use crate::base::Result;
 use crate::scan::parquet::chunk::is_dictionary;
@@ -19,7 +19,7 @@ type Decoded<T> = std::result::Result<T, Flaw>;
 /// What differs between numbers and text.
 pub trait Values: Send {
     /// One value, as Arrow holds it.
-    type Item: Copy + Default + Send;
+    type Item: Item;
 
     /// Decodes a dictionary of `count` values.
     fn dictionary(&mut self, page: Bytes, count: usize) -> Decoded<Vec<Self::Item>>;

@@ -1,6 +1,9 @@
 //! Parquet's mix of repeated and bit-packed runs, which holds dictionary codes and levels.
 
+use std::mem::MaybeUninit;
+
 use arrow_buffer::BooleanBufferBuilder;
+use arrow_buffer::bit_chunk_iterator::UnalignedBitChunk;
 use bytes::Bytes;
 
 use super::unpack::{self, Unpack};
@@ -15,6 +18,33 @@ const GROUPS: usize = 32;
 
 const SHORT: Flaw = "a page ends before its values do";
 const BAD_CODE: Flaw = "a value is not in the dictionary";
+
+/// One value, as Arrow holds it.
+pub trait Item: Copy + Default + Send {
+    /// Writes the value to every slot.
+    #[inline(always)]
+    fn fill(&self, slots: &mut [MaybeUninit<Self>; STRIDE]) {
+        slots.fill(MaybeUninit::new(*self));
+    }
+}
+
+impl Item for u32 {}
+impl Item for u64 {}
+
+impl Item for u128 {
+    /// The compiler would store a 128-bit integer in halves. Every x86-64 has these vectors.
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    fn fill(&self, slots: &mut [MaybeUninit<Self>; STRIDE]) {
+        use std::arch::x86_64::__m128i;
+        // SAFETY: the types are of one size, and any bits are valid in a vector.
+        let vector = unsafe { std::ptr::from_ref(self).cast::<__m128i>().read_unaligned() };
+        for slot in slots {
+            // SAFETY: as above.
+            unsafe { slot.as_mut_ptr().cast::<__m128i>().write_unaligned(vector) };
+        }
+    }
+}
 
 /// A sequence of small numbers, read from the front.
 pub struct Hybrid {
@@ -110,16 +140,11 @@ impl Hybrid {
             }
             count -= taken;
         }
-        let added = arrow_buffer::bit_chunk_iterator::UnalignedBitChunk::new(
-            bits.as_slice(),
-            first,
-            bits.len() - first,
-        );
-        Ok(added.count_ones())
+        Ok(UnalignedBitChunk::new(bits.as_slice(), first, bits.len() - first).count_ones())
     }
 
     /// Appends to `out` the entries of `dictionary` that the next `count` numbers point to.
-    pub fn look_up<T: Copy>(
+    pub fn look_up<T: Item>(
         &mut self,
         count: usize,
         dictionary: &[T],
@@ -135,7 +160,7 @@ impl Hybrid {
 
     #[cfg(target_arch = "x86_64")]
     #[target_feature(enable = "avx2")]
-    fn look_up_avx2<T: Copy>(
+    fn look_up_avx2<T: Item>(
         &mut self,
         count: usize,
         dictionary: &[T],
@@ -145,7 +170,7 @@ impl Hybrid {
     }
 
     #[inline(always)]
-    fn look_up_anywhere<T: Copy>(
+    fn look_up_anywhere<T: Item>(
         &mut self,
         count: usize,
         dictionary: &[T],
@@ -160,11 +185,9 @@ impl Hybrid {
             let end = done + taken;
             match self.run {
                 Run::Repeated(code) => {
-                    let value = *dictionary.get(code as usize).ok_or(BAD_CODE)?;
+                    let value = dictionary.get(code as usize).ok_or(BAD_CODE)?;
                     while done < end {
-                        for slot in &mut room[done..done + STRIDE] {
-                            slot.write(value);
-                        }
+                        value.fill(room[done..].first_chunk_mut().expect("room was reserved"));
                         done += STRIDE;
                     }
                     done = end;
@@ -176,9 +199,7 @@ impl Hybrid {
                         let groups = &mut groups[..(within + step).div_ceil(8)];
                         (self.unpack)(&self.bytes[start + before / 8 * self.width..], groups);
                         let codes = &groups.as_flattened()[within..within + step];
-                        for (slot, &code) in room[done..done + step].iter_mut().zip(codes) {
-                            slot.write(*dictionary.get(code as usize).ok_or(BAD_CODE)?);
-                        }
+                        gather(dictionary, codes, &mut room[done..done + step])?;
                         (done, before) = (done + step, before + step);
                     }
                 }
@@ -188,4 +209,25 @@ impl Hybrid {
         unsafe { out.set_len(out.len() + count) };
         Ok(())
     }
+}
+
+/// Writes to each slot the entry that its code points to.
+#[inline(always)]
+fn gather<T: Item>(
+    dictionary: &[T],
+    codes: &[u32],
+    slots: &mut [MaybeUninit<T>],
+) -> Result<(), Flaw> {
+    let write = |slots: &mut [MaybeUninit<T>], codes: &[u32]| {
+        for (slot, &code) in slots.iter_mut().zip(codes) {
+            slot.write(*dictionary.get(code as usize).ok_or(BAD_CODE)?);
+        }
+        Ok(())
+    };
+    // Eight at a time, so that the loop is unrolled.
+    let ((groups, last), (rooms, last_room)) = (codes.as_chunks::<8>(), slots.as_chunks_mut::<8>());
+    for (slots, codes) in rooms.iter_mut().zip(groups) {
+        write(slots, codes)?;
+    }
+    write(last_room, last)
 }

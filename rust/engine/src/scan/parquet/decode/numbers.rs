@@ -9,12 +9,13 @@ use arrow_schema::DataType;
 use bytes::{Buf, Bytes};
 
 use super::flat::Values;
+use super::hybrid::Item;
 use crate::scan::parquet::damage::Flaw;
 
 const SHORT: Flaw = "a page ends before its values do";
 
 /// The bits of a number, whatever they mean.
-pub trait Word: ArrowNativeType {
+pub trait Word: ArrowNativeType + Item {
     fn extend(out: &mut Vec<Self>, bytes: &[u8]);
 }
 

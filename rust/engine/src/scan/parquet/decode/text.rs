@@ -138,33 +138,33 @@ fn append_views(
         Some(mask) => word & mask,
         None => u128::from(word as u64) | u128::from(buffer) << 64 | (at as u128 + 4) << 96,
     };
-    let (mut at, mut longest) = (0, 0);
-    let mut left = count;
-    // Identifiers are all of one length. Then no value's place waits on the length before it.
-    if let Some(length) = bytes.first_chunk().map(|length| u32::from_le_bytes(*length)) {
-        let (stride, start) = (4 + length as usize, out.len());
-        let same = count.min(bytes.len().saturating_sub(16) / stride);
-        if same > 8 && (1..8).all(|value| word_at(bytes, value * stride) as u32 == length) {
-            let mut differs = 0;
-            let mask = MASKS.get(length as usize).copied();
-            out.extend((0..same).map(|value| {
-                let word = word_at(bytes, value * stride);
-                differs |= word as u32 ^ length;
-                mask.map_or_else(|| view(word, value * stride), |mask| word & mask)
-            }));
-            match differs {
-                0 => (at, longest, left) = (same * stride, length, count - same),
-                _ => out.truncate(start),
-            }
-        }
-    }
-    for _ in 0..left {
+    let (same, mut longest) = append_same_length(bytes, count, out);
+    let mut at = same * (4 + longest as usize);
+    for _ in same..count {
         let word = word_at(bytes, at);
         out.push(view(word, at));
         longest = longest.max(word as u32);
         at = Some(at + 4 + word as u32 as usize).filter(|&end| end <= bytes.len())?;
     }
     Some((at, longest as usize > MAX_INLINE))
+}
+
+/// Identifiers are all of one length, and then no value's place waits on the length before it.
+/// Appends up to `count` inline values that are as long as the first. Gives how many, and how long.
+fn append_same_length(bytes: &[u8], count: usize, out: &mut Vec<u128>) -> (usize, u32) {
+    let length = word_at(bytes, 0) as u32;
+    let Some(mask) = MASKS.get(length as usize) else { return (0, 0) };
+    out.reserve(count);
+    let (mut rest, mut same) = (bytes, 0);
+    for slot in &mut out.spare_capacity_mut()[..count] {
+        let word = rest.first_chunk().map(|word| u128::from_le_bytes(*word));
+        let Some(word) = word.filter(|&word| word as u32 == length) else { break };
+        slot.write(word & mask);
+        (rest, same) = (&rest[4 + length as usize..], same + 1);
+    }
+    // SAFETY: the loop wrote to each of the first `same` spare slots.
+    unsafe { out.set_len(out.len() + same) };
+    (same, length)
 }
 
 /// The 16 bytes at `at`, with zeros past the end.
