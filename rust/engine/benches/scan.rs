@@ -1,7 +1,5 @@
 //! Decoding speed of the parquet reader, on the shapes of column that panels have.
 
-#![expect(missing_docs, reason = "criterion's macros make public functions")]
-
 use std::fs::File;
 use std::hint::black_box;
 use std::sync::Arc;
