@@ -63,7 +63,7 @@ if ! own_r_serves && ! conda_provide "$KEYPLYR_CACHE/env" \
 fi
 use_private_library
 
-if ! rust_serves && ! conda_provide "$KEYPLYR_CACHE/rust" "rust=$RUST_VERSION" c-compiler; then
+if ! rust_serves && ! { conda_provide "$KEYPLYR_CACHE/rust" rust c-compiler && rust_serves; }; then
   fail "keyplyr found no Rust that it can use, and couldn't install one. Install either of:" \
     "  - Rust $RUST_VERSION or later (for the tests, with rustfmt and clippy): https://rustup.rs" \
     "  - micromamba, mamba or conda, with access to conda-forge"
