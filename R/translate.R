@@ -42,7 +42,7 @@ translate <- function(quo, scope) {
   }
   found <- find_translation(expr[[1]], quo_get_env(quo), scope)
   if (is.null(found)) {
-    stop_untranslated(scope, mistaken_identity(expr[[1]], scope))
+    stop_untranslated(scope, why_untranslated(expr[[1]], scope))
   }
   arguments <- match_arguments(found$fn, quo, scope)
   required <- names(Filter(is_missing, as.list(formals(found$fn))))
@@ -140,9 +140,12 @@ is_original <- function(fn, name, packages) {
   any(vapply(packages, from, NA)) || (isS4(fn) && any(attr(fn, "package") %in% packages))
 }
 
-mistaken_identity <- function(head, scope) {
+why_untranslated <- function(head, scope) {
   name <- if (is_call(head, c("::", ":::"))) head[[3]] else head
   package <- if (is_symbol(name)) scope[["translations"]][[as_string(name)]]$package[1]
+  if (is_symbol(name, c("&&", "||"))) {
+    return("`&&` and `||` take single values. Use `&` and `|` for columns.")
+  }
   if (is.null(package)) {
     return("See `?\"keyplyr-translations\"` for the functions that are translated.")
   }

@@ -209,8 +209,9 @@ pub fn equal_text(a: &StringViewArray, b: &StringViewArray) -> BooleanBuffer {
         return test_pairs(a.views(), b.views(), |x, y| x == y);
     }
     let shared = left.iter().zip(right.iter()).all(|(x, y)| x.as_ptr() == y.as_ptr());
-    fn text(buffers: &[arrow_buffer::Buffer], view: u128) -> &[u8] {
-        &buffers[(view >> 64) as u32 as usize][(view >> 96) as usize..][..view as u32 as usize]
+    fn text(buffers: &[arrow_buffer::Buffer], view: u128) -> Option<&[u8]> {
+        let buffer = buffers.get((view >> 64) as u32 as usize)?;
+        buffer.get((view >> 96) as usize..)?.get(..view as u32 as usize)
     }
     test_pairs(a.views(), b.views(), |x, y| {
         if x as u32 <= 12 {

@@ -68,8 +68,14 @@ pub fn logicals(values: BooleanBuffer, nulls: Option<NullBuffer>) -> ArrayRef {
     Arc::new(BooleanArray::new(values, nulls))
 }
 
+/// Up to 64 bits, in Arrow's order. They go through bytes, so that the tests can be vectorised;
+/// the product then gathers the low bits of eight bytes in its top byte.
 fn pack(bits: impl Iterator<Item = bool>) -> u64 {
-    bits.enumerate().fold(0, |word, (at, bit)| word | u64::from(bit) << at).to_le()
+    let mut bytes = [0u8; 64];
+    bytes.iter_mut().zip(bits).for_each(|(byte, bit)| *byte = bit.into());
+    let gather =
+        |eight| (u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8;
+    u64::from_ne_bytes(std::array::from_fn(|at| gather(bytes.as_chunks().0[at])))
 }
 
 /// One bit for each value.

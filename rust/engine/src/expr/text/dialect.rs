@@ -26,6 +26,15 @@ pub struct Rewritten {
     /// `$` may stand before a final line break. With no look-ahead, these groups consume it.
     pub line_ends: Vec<usize>,
     pub is_lazy: bool,
+    has_greedy_choice: bool,
+    has_empty_branch: bool,
+}
+
+impl Rewritten {
+    /// Whether R's POSIX matcher follows no rule that we can for where such a match ends.
+    pub fn is_erratic(&self) -> bool {
+        self.has_empty_branch || (self.is_lazy && self.has_greedy_choice)
+    }
 }
 
 /// The part of a pattern that isn't supported.
@@ -80,6 +89,10 @@ impl<'a> Reader<'a> {
         self.out.groups.len() + self.out.line_ends.len() + 1
     }
 
+    fn ends_branch(&self) -> bool {
+        self.rest.is_empty() || self.rest.starts_with(['|', ')'])
+    }
+
     fn item(&mut self, c: char) -> Result<(), Refusal> {
         use Dialect::{Fixed, Icu, Perl, Posix};
         match (c, self.dialect) {
@@ -95,13 +108,21 @@ impl<'a> Reader<'a> {
             }
             ('.', Posix) => self.push("(?s:.)"),
             ('.', Icu) => self.push(&format!("[^{ICU_BREAKS}]")),
+            ('$', Perl | Icu) if !self.ends_branch() => return Err("more to match after `$`"),
             ('$', Perl | Icu) => {
                 self.out.line_ends.push(self.next_group());
                 let icu = format!(r"(\r\n|[{ICU_BREAKS}]?)\z");
                 self.push(if self.dialect == Icu { &icu } else { r"(\n?)\z" });
             }
             ('*' | '+' | '?' | '{', _) => self.repetition(c)?,
-            ('.' | '$' | '^' | '|' | ')', _) => self.out.pattern.push(c),
+            ('|', _) => {
+                let before = &self.out.pattern;
+                let is_first = before.is_empty() || before.ends_with(['(', ':']);
+                self.out.has_empty_branch |= is_first || self.ends_branch();
+                self.out.has_greedy_choice = true;
+                self.push("|");
+            }
+            ('.' | '$' | '^' | ')', _) => self.out.pattern.push(c),
             _ => self.literal(c),
         }
         Ok(())
@@ -119,6 +140,8 @@ impl<'a> Reader<'a> {
         if self.skip("?") {
             self.out.is_lazy = true;
             self.push("?");
+        } else {
+            self.out.has_greedy_choice = true;
         }
         if self.rest.starts_with(['*', '+', '?', '{']) {
             return Err("a possessive or repeated quantifier");
@@ -142,7 +165,8 @@ impl<'a> Reader<'a> {
             'b' | 'B' if !in_bracket && self.dialect == Dialect::Perl => {
                 self.push(&format!(r"(?-u:\{c})"))
             }
-            'b' | 'B' if !in_bracket => self.push(&format!(r"\{c}")),
+            'b' if posix => self.push(r"(?:\b|\A|\z)"),
+            'b' | 'B' if !in_bracket && !posix => self.push(&format!(r"\{c}")),
             '<' | '>' if posix => self.push(&format!(r"\{c}")),
             'A' | 'z' if !in_bracket && !posix => self.push(&format!(r"\{c}")),
             'n' | 'r' | 't' | 'f' => self.push(&format!(r"\{c}")),

@@ -163,6 +163,11 @@ pub fn replace(name: &str, x: Bound, pattern: Pattern, replacement: &Bound) -> R
     } else {
         replacement.constant_text("`replacement`")?
     })?;
+    if pattern.dialect == Dialect::Posix && pattern.source.is_erratic() {
+        return Err(refusal(
+            "an empty branch, or both lazy and greedy parts, without `perl = TRUE`",
+        ));
+    }
     if all && pattern.slips && !template.is_empty() {
         return Err(refusal("a match of no characters, to be replaced everywhere"));
     }

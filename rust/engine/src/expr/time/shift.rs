@@ -151,8 +151,11 @@ pub fn add_period(x: Bound, amount: Bound, unit: &str, roll_back: bool) -> Resul
             let day = on_clock(tick.checked_mul(SECONDS_PER_DAY)?, amount)? / SECONDS_PER_DAY;
             return i32::try_from(day).is_ok().then_some(day);
         };
-        let (early, late) = zone.instants(on_clock(zone.clock(tick.div_euclid(per)), amount)?)?;
-        if amount < 0 { late } else { early }.checked_mul(per)?.checked_add(tick.rem_euclid(per))
+        if roll_back && amount == 0 {
+            return Some(tick);
+        }
+        let (first, _) = zone.instants(on_clock(zone.clock(tick.div_euclid(per)), amount)?)?;
+        first.checked_mul(per)?.checked_add(tick.rem_euclid(per))
     };
     Ok(x.zip(amount.converted(&Type::INTEGER64), ty.clone(), move |x, amount, _| {
         let ticks = cast_storage(x, &DataType::Int64)?;
