@@ -2,6 +2,7 @@
 
 mod batch;
 mod error;
+mod machine;
 mod memory;
 mod real;
 mod report;
@@ -11,6 +12,7 @@ mod types;
 
 pub use batch::{Batch, Part, Stream, array_bytes, compact_array, stream_from};
 pub use error::{Error, Kind, Result, catch_panic};
+pub use machine::Machine;
 pub use memory::{CountingAllocator, Pool, Reservation};
 pub use real::Real;
 pub use report::{Counter, Notice, Report, Severity};

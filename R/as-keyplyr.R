@@ -1,0 +1,90 @@
+#' Make a lazy table from a data frame or an Arrow stream
+#'
+#' A data frame is used where it is. An Arrow stream can be read only once, so it is read now,
+#' a few batches at a time, into temporary parquet files that are removed with the table.
+#'
+#' @param x A data frame, or anything that [nanoarrow::as_nanoarrow_array_stream()] takes, such
+#'   as an arrow table or the result of a DuckDB query. A grouped data frame keeps its groups.
+#' @returns A lazy table.
+#' @export
+#' @examples
+#' as_keyplyr(mtcars) |> dplyr::filter(cyl == 6) |> dplyr::collect()
+as_keyplyr <- function(x) {
+  as_lazy(x, "x", current_env())
+}
+
+as_lazy <- function(x, arg, call) {
+  if (inherits(x, "keyplyr_tbl")) {
+    return(x)
+  }
+  if (inherits(x, "rowwise_df")) {
+    abort_keyplyr("Can't use a row-wise data frame: call {.fn ungroup}.", "unsupported", call = call)
+  }
+  if (is.data.frame(x)) {
+    table <- to_storage(x, call)
+    result <- lazy_in_memory(table, table$schema, nrow(x))
+    result$groups <- dplyr::group_vars(x)
+    return(result)
+  }
+  is_arrow <- function(class) !is.null(utils::getS3method(
+    "as_nanoarrow_array_stream", class,
+    optional = TRUE, envir = asNamespace("nanoarrow")
+  ))
+  if (!is.object(x) || !any(vapply(class(x), is_arrow, NA))) {
+    stop_argument(x, "a data frame or an Arrow stream", arg, call)
+  }
+  store_stream(nanoarrow::as_nanoarrow_array_stream(x), call)
+}
+
+lazy_in_memory <- function(table, schema, rows) {
+  the$tables_made <- (the$tables_made %||% 0) + 1
+  id <- hash(list(the$tables_made, Sys.getpid(), Sys.time()))
+  source <- list(table = list(id = id, schema = schema, rows = rows))
+  new_lazy(source, schema, tables = set_names(list(table), id))
+}
+
+store_stream <- function(stream, call) {
+  on.exit(stream$release())
+  arrow_schema <- stream$get_schema()
+  empty <- nanoarrow::basic_array_stream(list(), arrow_schema)
+  schema <- or_raise(.Call(wrap__stream_schema, stream_address(empty)), call)$schema
+  most_bytes <- min(option_memory(call) / 8, 2^27)
+  store_pieces(call, function() {
+    arrays <- list()
+    bytes <- 0
+    while (bytes < most_bytes && !is.null(array <- stream$get_next(arrow_schema))) {
+      arrays <- c(arrays, list(array))
+      bytes <- bytes + array_bytes(array)
+    }
+    rows <- sum(vapply(arrays, function(array) as.double(array$length), 0))
+    table <- list(arrays = arrays, arrow_schema = arrow_schema)
+    list(table = lazy_in_memory(table, schema, rows), is_last = bytes < most_bytes)
+  })
+}
+
+array_bytes <- function(array) {
+  own <- vapply(array$buffers, function(buffer) as.double(buffer$size_bytes), 0)
+  sum(own, vapply(array$children, array_bytes, 0), 1024)
+}
+
+# Writes each `table` that `next_piece()` gives until one `is_last`, and scans them as one.
+store_pieces <- function(call, next_piece) {
+  folder <- temporary_folder(call)
+  is_stored <- FALSE
+  on.exit(if (!is_stored) remove_folder(folder))
+  files <- character()
+  repeat {
+    piece <- next_piece()
+    if (!is.null(piece$table)) {
+      path <- file.path(folder$path, sprintf("part-%d.parquet", length(files)))
+      files <- c(files, write_query(piece$table, path, call = call))
+    }
+    if (piece$is_last) {
+      break
+    }
+  }
+  result <- open_parquet(files, call)
+  result$keep <- list(folder)
+  is_stored <- TRUE
+  result
+}

@@ -1,0 +1,94 @@
+#' Bring a lazy table's rows to R, or to another package
+#'
+#' @description
+#' * `collect()` runs the query and gives a tibble, grouped if the table is. `as.data.frame()`
+#'   and `as_tibble()` do the same without the groups.
+#' * `pull()` gives one column, and reads only what that needs.
+#' * `head()` is lazy. After a window or a sort it still reads all the input, because the last
+#'   row read may belong first.
+#' * [nanoarrow::as_nanoarrow_array_stream()] hands the rows to arrow or DuckDB without holding
+#'   them. Rows that have been handed over can't be taken back, so a query that relies on the order
+#'   of its files first runs once to prove it.
+#'
+#' @param x,.data A lazy table.
+#' @param ... Must be empty.
+#' @param var,name Columns, as in [dplyr::pull()].
+#' @param n The number of rows.
+#' @param schema Must be `NULL`.
+#' @returns A tibble, a vector, a lazy table or a `nanoarrow_array_stream`.
+#' @seealso [sink_parquet()] for a result that is too big for memory.
+#' @importFrom dplyr collect
+#' @export
+#' @examples
+#' cars <- as_keyplyr(mtcars)
+#' cars |> head(3) |> dplyr::collect()
+#' dplyr::pull(cars, mpg)
+#' as.data.frame(nanoarrow::as_nanoarrow_array_stream(head(cars, 3)))
+collect.keyplyr_tbl <- function(x, ...) {
+  check_no_dots(...)
+  dplyr::grouped_df(collect_rows(x, current_env()), x$groups)
+}
+
+collect_rows <- function(x, call) {
+  reply <- run_query(
+    x, "collect",
+    int64_as_double = option_int64_as_double(call), most_bytes = floor(machine()$memory / 2),
+    call = call
+  )
+  from_storage(reply$stream, reply$value, call)
+}
+
+#' @export
+as.data.frame.keyplyr_tbl <- function(x, ...) {
+  as.data.frame(collect_rows(x, current_env()), ...)
+}
+
+#' @importFrom tibble as_tibble
+#' @export
+as_tibble.keyplyr_tbl <- function(x, ...) {
+  as_tibble(collect_rows(x, current_env()), ...)
+}
+
+#' @rdname collect.keyplyr_tbl
+#' @importFrom dplyr pull
+#' @export
+pull.keyplyr_tbl <- function(.data, var = -1, name = NULL, ...) {
+  check_no_dots(...)
+  name <- enquo(name)
+  choose <- function(quo, call) selecting(tidyselect::vars_pull(column_names(.data), !!quo), call)
+  var <- choose(enquo(var), current_env())
+  name <- if (!quo_is_null(name)) choose(name, current_env())
+  rows <- collect_rows(keep_columns(.data, unique(c(var, name))), current_env())
+  if (is.null(name)) rows[[var]] else set_names(rows[[var]], rows[[name]])
+}
+
+#' @rdname collect.keyplyr_tbl
+#' @importFrom utils head
+#' @export
+head.keyplyr_tbl <- function(x, n = 6L, ...) {
+  check_no_dots(...)
+  check_number(n, min = 0, whole = TRUE, infinite = TRUE)
+  add_steps(x, list(step("head", n = min(n, 2^53))), current_env())
+}
+
+#' @importFrom utils tail
+#' @export
+tail.keyplyr_tbl <- function(x, ...) {
+  abort_keyplyr("Can't take the {.fn tail} of a lazy table: use {.fn slice_tail}.", "unsupported")
+}
+
+#' @rdname collect.keyplyr_tbl
+#' @importFrom nanoarrow as_nanoarrow_array_stream
+#' @export
+as_nanoarrow_array_stream.keyplyr_tbl <- function(x, ..., schema = NULL) {
+  check_no_dots(...)
+  if (!is.null(schema)) {
+    stop_argument(schema, "`NULL`", "schema", current_env())
+  }
+  stream <- run_query(x, "stream", call = current_env())$stream
+  if (length(x$keep) == 0L) {
+    return(stream)
+  }
+  # The finalizer holds the table, and so its temporary files, until the stream is released.
+  nanoarrow::array_stream_set_finalizer(stream, function() x$keep)
+}

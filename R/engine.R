@@ -1,0 +1,75 @@
+# The one way into the engine. It works on a thread of its own while R waits in short steps, so
+# an interrupt is seen at once; leaving this function by any route stops the work and cleans up.
+
+# Makes a request, whose fields are `...`, and returns the reply. A reply with rows is a list of
+# `value` and `stream`. `tables` are the tables in memory that a query names.
+engine <- function(.request, ..., tables = list(), call = caller_env()) {
+  request <- set_names(list(set_names(list(...), names2(list(...)))), .request)
+  job <- .Call(wrap__job_new)
+  on.exit(.Call(wrap__job_end, job))
+  streams <- lapply(tables, table_stream)
+  inputs <- Map(
+    function(id, table, stream) list(id, stream_address(stream), table$schema),
+    names2(tables), tables, streams
+  )
+  or_raise(.Call(wrap__job_start, job, request, engine_settings(call), unname(inputs)), call)
+  state <- wait_for(job, call)
+
+  reply <- state$value
+  if (state$has_stream) {
+    reply <- list(value = reply, stream = nanoarrow::nanoarrow_allocate_array_stream())
+    or_raise(.Call(wrap__job_export, job, stream_address(reply$stream)), call)
+  }
+  if (!is.null(state$outcome)) {
+    record_run(state)
+  }
+  lapply(state$report$notices, signal_notice)
+  reply
+}
+
+or_raise <- function(answer, call) {
+  if (!is.null(answer[["error"]])) {
+    raise_engine_error(answer[["error"]], call)
+  }
+  answer
+}
+
+stream_address <- function(stream) {
+  nanoarrow::nanoarrow_pointer_addr_chr(stream)
+}
+
+# A table is a data frame from `to_storage()`, or else Arrow arrays with no `schema`.
+table_stream <- function(table) {
+  if (is.null(table$schema)) {
+    return(nanoarrow::basic_array_stream(table$arrays, table$arrow_schema, validate = FALSE))
+  }
+  storage_stream(table$data)
+}
+
+wait_for <- function(job, call) {
+  bar <- NULL
+  repeat {
+    state <- or_raise(.Call(wrap__job_wait, job, 0.05), call)
+    if (isTRUE(state$done)) {
+      return(state)
+    }
+    # Sleeping is how R code looks for an interrupt.
+    Sys.sleep(0)
+    if (is.null(bar) && option_progress(call)) {
+      bar <- cli::cli_progress_bar(
+        total = 1000,
+        format = "{cli::pb_spin} {cli::pb_bar} {cli::pb_status} [{cli::pb_elapsed}]"
+      )
+    }
+    if (!is.null(bar)) {
+      report <- state$report
+      done <- min(floor(1000 * report$rows_read / max(report$rows_expected, 1)), 999)
+      status <- paste(big_number(report$rows_read), "rows in,", big_number(report$rows_out), "out")
+      cli::cli_progress_update(set = done, status = status, id = bar)
+    }
+  }
+}
+
+big_number <- function(x) {
+  format(x, big.mark = ",", scientific = FALSE, trim = TRUE)
+}

@@ -1,0 +1,36 @@
+#' What the last query did
+#'
+#' @returns `NULL` if no query has finished in this session. Otherwise a list:
+#'
+#' * `strategy`: `"stream"`, `"merge"` or `"bucket"` for each input that was put in key order.
+#' * `rows_read`, `rows_out`: the rows taken from the sources, and those in the result.
+#' * `row_groups_read`, `row_groups_skipped`: the parquet row groups that were read, and those
+#'   that statistics ruled out.
+#' * `bytes_spilled`: the bytes written under `keyplyr.temp_dir`.
+#' * `peak_memory`: the most bytes that the engine held at once, a collected result included.
+#' * `ties`: the rows equal to the row before in both key and window order.
+#' * `missing_keys`: the rows with a missing value in their key.
+#' * `seconds`: the time in the engine.
+#'
+#' With several keyed steps, `ties` and `missing_keys` are those of the step that met most.
+#' Printing a table is not a run.
+#' @seealso [explain()][explain.keyplyr_tbl] for the strategy before a run.
+#' @export
+#' @examples
+#' as_keyplyr(mtcars) |> dplyr::count(cyl) |> dplyr::collect()
+#' str(last_run())
+last_run <- function() {
+  the$last_run
+}
+
+record_run <- function(state) {
+  as_count <- function(x) if (x <= .Machine$integer.max) as.integer(x) else x
+  counts <- function(...) lapply(state$report[c(...)], as_count)
+  the$last_run <- c(
+    list(strategy = as.character(unlist(state$outcome$strategy))),
+    counts("rows_read", "rows_out", "row_groups_read", "row_groups_skipped"),
+    list(bytes_spilled = state$report$bytes_spilled, peak_memory = state$peak_memory),
+    counts("ties", "missing_keys"),
+    list(seconds = state$seconds)
+  )
+}

@@ -1,0 +1,96 @@
+#' Options
+#'
+#' Set these with [options()]. None of them changes a result.
+#'
+#' | Option | Meaning | Default |
+#' |---|---|---|
+#' | `keyplyr.threads` | The most threads. Each needs 32 MB of the budget. | The cores open to R |
+#' | `keyplyr.memory` | The budget: bytes, or text like `"512MB"` | A quarter of R's memory |
+#' | `keyplyr.temp_dir` | Where rows go that don't fit the budget | The parent of [tempdir()] |
+#' | `keyplyr.progress` | Whether long runs show a progress bar | Only in a console |
+#' | `keyplyr.int64` | `"integer64"`, or `"double"` if no value would change | `"integer64"` |
+#' | `keyplyr.show_values` | Whether errors may quote the data | `FALSE` |
+#'
+#' A megabyte is 2^20 bytes, and the least budget is 32 MB. The budget is for the engine's work:
+#' it leaves out R itself, data frames given to [as_keyplyr()] and the result of [collect()].
+#' The defaults respect the limits of a Linux container or batch job. Under `R CMD check` the
+#' default is at most two threads.
+#'
+#' Spill is written to a folder that only you can read, and is removed when the run ends, however
+#' it ends. It takes about 16 bytes for each short text and 4 or 8 for each number, in the columns
+#' that the query uses.
+#'
+#' @name keyplyr-options
+#' @examples
+#' old <- options(keyplyr.memory = "256MB", keyplyr.threads = 1)
+#' options(old)
+NULL
+
+machine <- function() {
+  the$machine <- the$machine %||% .Call(wrap__machine)
+  the$machine
+}
+
+engine_settings <- function(call) {
+  # Tests set this, to make a few rows behave as billions do.
+  tuning <- getOption("keyplyr.internal", list())
+  settings <- list(
+    threads = option_threads(call),
+    memory = option_memory(call),
+    temp_dir = option_temp_dir(call),
+    show_values = option_flag("keyplyr.show_values", FALSE, call),
+    timezone = zone_or_local(NULL)
+  )
+  c(settings, tuning)
+}
+
+option_threads <- function(call) {
+  is_checking <- nzchar(Sys.getenv("_R_CHECK_PACKAGE_NAME_")) ||
+    !tolower(Sys.getenv("_R_CHECK_LIMIT_CORES_")) %in% c("", "false")
+  threads <- getOption("keyplyr.threads") %||% min(machine()$cores, if (is_checking) 2)
+  check_number(threads, min = 1, max = 1024, whole = TRUE, arg = "keyplyr.threads", call = call)
+  threads
+}
+
+option_memory <- function(call) {
+  least <- 32 * 2^20
+  memory <- getOption("keyplyr.memory") %||% max(machine()$memory / 4, least)
+  bytes <- if (is_string(memory)) parse_bytes(memory) else memory
+  if (!is.numeric(bytes) || length(bytes) != 1L || is.na(bytes) || bytes < least) {
+    abort_keyplyr(
+      '{.code keyplyr.memory} must be at least 32 MB, in bytes or as text like {.val 512MB}.',
+      "argument",
+      call = call
+    )
+  }
+  floor(min(as.double(bytes), 2^50))
+}
+
+parse_bytes <- function(text) {
+  parts <- regmatches(toupper(text), regexec("^ *([0-9.]+) *([KMGT]?)(I?B)? *$", toupper(text)))[[1]]
+  power <- match(parts[3], c("", "K", "M", "G", "T")) - 1L
+  suppressWarnings(as.double(parts[2])) * 1024^power
+}
+
+# R's own temporary folder is new in each session, so a killed run's leftovers are sought beside it.
+option_temp_dir <- function(call) {
+  folder <- getOption("keyplyr.temp_dir") %||% dirname(tempdir())
+  check_string(folder, arg = "keyplyr.temp_dir", call = call)
+  enc2utf8(path.expand(folder))
+}
+
+option_flag <- function(name, default, call) {
+  value <- getOption(name, default)
+  check_bool(value, arg = name, call = call)
+  value
+}
+
+option_int64_as_double <- function(call) {
+  choices <- c("integer64", "double")
+  match_choice(getOption("keyplyr.int64", choices), choices, "keyplyr.int64", call) == "double"
+}
+
+option_progress <- function(call) {
+  is_knitting <- isTRUE(getOption("knitr.in.progress"))
+  option_flag("keyplyr.progress", is_interactive() || cli::is_dynamic_tty(), call) && !is_knitting
+}

@@ -1,0 +1,119 @@
+# The lazy table: plain data that describes a query.
+#
+# * `source`, `steps`: the query, as the engine reads it.
+# * `schema`: the columns after the last step. Those whose names start with `.keyplyr` are hidden.
+# * `groups`, `order`, `frame`, `warn_ties`: what the next window will use.
+# * `tables`: the data frames that the query reads, by name.
+# * `keep`: environments whose finalizers remove the temporary files that it reads.
+
+new_lazy <- function(source, schema, tables = list(), keep = list()) {
+  structure(
+    list(
+      source = source, steps = list(), schema = schema, groups = character(), order = list(),
+      frame = NULL, warn_ties = TRUE, tables = tables, keep = keep
+    ),
+    class = "keyplyr_tbl"
+  )
+}
+
+hidden_name <- function(...) {
+  paste0(".keyplyr", ..., recycle0 = TRUE)
+}
+
+schema_names <- function(schema) {
+  vapply(schema, `[[`, "", "name")
+}
+
+column_names <- function(x) {
+  names <- schema_names(x$schema)
+  names[!startsWith(names, hidden_name(""))]
+}
+
+column_type <- function(x, name) {
+  x$schema[[match(name, schema_names(x$schema))]]$type
+}
+
+# A tibble with the table's columns and no rows.
+table_ptype <- function(x) {
+  names <- column_names(x)
+  columns <- x$schema[match(names, schema_names(x$schema))]
+  types <- lapply(columns, `[[`, "type")
+  distinct <- unique(types)
+  ptypes <- lapply(distinct, type_ptype)[vctrs::vec_match(types, distinct)]
+  tibble::new_tibble(set_names(ptypes, names), nrow = 0L)
+}
+
+step <- function(.kind, ...) {
+  set_names(list(list(...)), .kind)
+}
+
+# Adds steps, once the engine has checked them against the table's columns. `checked` stands in
+# for steps that hold whole queries.
+add_steps <- function(x, steps, call, checked = steps) {
+  if (length(steps) == 0L) {
+    return(x)
+  }
+  query <- list(source = list(empty = x$schema), steps = checked)
+  x$schema <- engine("describe", query = query, call = call)
+  x$steps <- c(x$steps, steps)
+  x
+}
+
+select_step <- function(from, names = from) {
+  step("select", names = I(enc2utf8(unname(names))), from = I(enc2utf8(unname(from))))
+}
+
+derive_step <- function(name, expr, like = NULL) {
+  step("derive", name = enc2utf8(name), expr = expr, like = like)
+}
+
+# Keeps the columns `from`, under `names`, and the hidden columns that hold the window order.
+keep_columns <- function(x, from, names = from) {
+  hidden <- vapply(x$order, `[[`, "", "name")
+  names <- c(unname(names), hidden)
+  from <- c(unname(from), hidden)
+  before <- schema_names(x$schema)
+  if (!identical(from, before) || !identical(names, before)) {
+    x$schema <- unname(Map(
+      function(column, name) list(name = enc2utf8(name), type = column$type),
+      x$schema[match(from, before)], names
+    ))
+    x$steps <- c(x$steps, list(select_step(from, names)))
+  }
+  x
+}
+
+# The query that gives the table's visible columns.
+table_query <- function(x) {
+  list(source = x$source, steps = c(x$steps, list(select_step(column_names(x)))))
+}
+
+run_query <- function(x, .request, ..., call) {
+  engine(.request, query = table_query(x), ..., tables = x$tables, call = call)
+}
+
+#' @export
+names.keyplyr_tbl <- function(x) {
+  column_names(x)
+}
+
+#' @export
+dimnames.keyplyr_tbl <- function(x) {
+  list(NULL, column_names(x))
+}
+
+# The number of rows is given only where it is known without reading them.
+#' @export
+dim.keyplyr_tbl <- function(x) {
+  kinds <- vapply(x$steps, names, "")
+  rows <- (x$source[["parquet"]] %||% x$source[["table"]])$rows
+  is_known <- !is.null(rows) && all(kinds %in% c("select", "derive", "sort", "order", "window"))
+  rows <- if (!is_known) NA_integer_ else if (rows > .Machine$integer.max) rows else as.integer(rows)
+  c(rows, length(column_names(x)))
+}
+
+#' @importFrom dplyr tbl_vars
+#' @export
+tbl_vars.keyplyr_tbl <- function(x) {
+  column_names(x)
+}

@@ -1,0 +1,147 @@
+#' Order each key's rows, and frame its aggregates
+#'
+#' @description
+#' `window_order()` sets the order in which window functions and summaries see each key's rows.
+#' It means a stable `arrange()` within each group, with missing values last. Without it, they see
+#' the rows in input order. A grouped window returns its rows by key and then in this order.
+#'
+#' `window_frame()` and `window_range()` limit `sum()`, `mean()`, `n()`, `first()` and the other
+#' aggregates in a later `mutate()` or `filter()` to the rows around each row. Both ends are
+#' included, and a frame is cut short at the ends of its key. A row costs the same however wide
+#' the frame, except for `median()` and `quantile()`.
+#'
+#' `ungroup()` and `summarise()` end the order and the frame. Given a dbplyr table,
+#' `window_order()` and `window_frame()` call dbplyr's functions of those names.
+#'
+#' @section Ties:
+#' Rows of one key that are equal in the window order are taken in input order. If another order
+#' of those rows would change the result, the run warns once, with the class
+#' `keyplyr_warning_ties`. Take it seriously: a person with two steady jobs seems to switch employer
+#' every week. Add a column to the key or the order, summarise to one row for each period first,
+#' or use [spells()].
+#'
+#' @param .data A lazy table.
+#' @param ... Columns or expressions, each perhaps in `desc()`. None means input order.
+#' @param .ties `"input"` accepts input order among tied rows without a warning.
+#' @param from,to The ends of the frame: negative before the current row, positive after it. For
+#'   `window_frame()` they count rows. For `window_range()` they are distances in the one order
+#'   column (days for a date, seconds for a date-time, or a difftime). Rows with an equal value
+#'   are all inside a range, and a row whose value is missing gets `NA`.
+#' @returns A lazy table.
+#' @export
+#' @examples
+#' library(dplyr, warn.conflicts = FALSE)
+#' pay <- tibble(id = 1, day = as.Date("2024-01-01") + c(0, 7, 14, 42), gross = c(5, 6, 7, 8))
+#'
+#' as_keyplyr(pay) |>
+#'   group_by(id) |>
+#'   window_order(day) |>
+#'   mutate(previous = lag(gross)) |>
+#'   window_frame(-1, 0) |>
+#'   mutate(last_two = mean(gross)) |>
+#'   window_range(-14, 0) |>
+#'   mutate(fortnight = sum(gross)) |>
+#'   collect()
+window_order <- function(.data, ..., .ties = c("warn", "input")) {
+  if (inherits(.data, "tbl_lazy")) {
+    return(dbplyr::window_order(.data, ...))
+  }
+  check_lazy(.data)
+  .ties <- match_choice(.ties, c("warn", "input"))
+  ordered <- ordering(.data, enquos(..., .ignore_empty = "all"), "_order", current_env())
+  x <- ordered$table
+  x$order <- ordered$order
+  x$warn_ties <- .ties == "warn"
+  check_keys(x, vapply(x$order, `[[`, "", "name"), current_env())
+  keep_columns(x, column_names(.data))
+}
+
+#' @rdname window_order
+#' @export
+window_frame <- function(.data, from = -Inf, to = Inf) {
+  if (inherits(.data, "tbl_lazy")) {
+    return(dbplyr::window_frame(.data, from, to))
+  }
+  check_lazy(.data)
+  check_number(from, whole = TRUE, infinite = TRUE)
+  check_number(to, whole = TRUE, infinite = TRUE)
+  with_frame(.data, from, to, FALSE, current_env())
+}
+
+#' @rdname window_order
+#' @export
+window_range <- function(.data, from, to) {
+  check_lazy(.data)
+  if (missing(from) || missing(to)) {
+    abort_keyplyr("Both {.arg from} and {.arg to} must be given.", "argument")
+  }
+  time_column(.data, current_env())
+  distance(.data, from, call = current_env())
+  distance(.data, to, call = current_env())
+  with_frame(.data, from, to, TRUE, current_env())
+}
+
+with_frame <- function(x, from, to, is_range, call) {
+  x$frame <- list(from = from, to = to, is_range = is_range)
+  frame <- frame_spec(x, call)
+  if (frame$from > frame$to || frame$from == Inf || frame$to == -Inf) {
+    abort_keyplyr("The frame must not end before it starts.", "argument", call = call)
+  }
+  x
+}
+
+# The frame as the engine reads it, with the name of a range's `axis`.
+frame_spec <- function(x, call) {
+  frame <- x$frame
+  if (is.null(frame) || !frame$is_range) {
+    return(frame[c("from", "to")])
+  }
+  by <- time_column(x, call)
+  list(
+    from = distance(x, frame$from, call = call), to = distance(x, frame$to, call = call),
+    descending = by$descending, axis = by$name
+  )
+}
+
+# The first column of the window order, along which gaps are measured.
+time_column <- function(x, call) {
+  if (length(x$order) == 0L) {
+    abort_keyplyr("The table needs a {.fn window_order} to measure along.", "argument", call = call)
+  }
+  x$order[[1]]
+}
+
+# A number or a difftime, in the units of the order column.
+distance <- function(x, value, min = -Inf, arg = caller_arg(value), call) {
+  as_distance(value, type_ptype(column_type(x, time_column(x, call)$name)), min, arg, call)
+}
+
+# A number or a difftime, in the units of a column like `ptype`.
+as_distance <- function(value, ptype, min = -Inf, arg = caller_arg(value), call) {
+  force(arg)
+  units <- if (inherits(ptype, "Date")) {
+    "days"
+  } else if (inherits(ptype, "POSIXct")) {
+    "secs"
+  } else if (inherits(ptype, "difftime")) {
+    units(ptype)
+  }
+  if (is.null(units) && !is.numeric(ptype)) {
+    abort_keyplyr(
+      c(
+        "Can't measure {.arg {arg}} along a {.cls {class(ptype)[[1]]}} column.",
+        i = "Order by a date, a date-time or a number."
+      ),
+      "type",
+      call = call
+    )
+  }
+  if (inherits(value, "difftime") && !is.null(units)) {
+    value <- as.double(value, units = units)
+  }
+  if (isS4(value)) {
+    stop_argument(value, "a number or a difftime", arg, call)
+  }
+  check_number(value, min = min, infinite = TRUE, arg = arg, call = call)
+  as.double(value)
+}

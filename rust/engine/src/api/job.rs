@@ -1,0 +1,88 @@
+//! A request served on a thread of its own, so that the caller stays free to interrupt it.
+
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use arrow_array::RecordBatchReader;
+use serde_json::{Value, json};
+
+use super::{Reply, Request};
+use crate::base::{CountingAllocator, Error, Result, Run, Settings, catch_panic};
+use crate::execute::Tables;
+
+/// A request that is being served. Dropping it stops the work and waits for the clean-up.
+pub struct Job {
+    run: Arc<Run>,
+    thread: Option<JoinHandle<()>>,
+    done: Receiver<Result<Reply>>,
+    started: Instant,
+    memory_before: isize,
+    stream: Option<Box<dyn RecordBatchReader + Send>>,
+}
+
+impl Job {
+    /// Starts work. The request is read on the job's thread, whose stack has room for it.
+    pub fn start(request: Value, settings: Settings, tables: Tables) -> Result<Self> {
+        let (started, memory_before) = (Instant::now(), CountingAllocator::restart_peak());
+        let (run, (sender, done)) = (Run::new(settings), channel());
+        let shared = run.clone();
+        let serve = move || {
+            let reply = catch_panic(|| {
+                serde_json::from_value::<Request>(request)
+                    .map_err(Error::internal)?
+                    .serve(&tables, &shared)
+            });
+            if !matches!(reply, Ok(Reply { outcome: None, .. })) {
+                shared.clean_up();
+            }
+            let _ = sender.send(reply);
+        };
+        let thread = thread::Builder::new().stack_size(Run::STACK_BYTES).spawn(serve);
+        let thread = Some(thread.map_err(|cause| Error::internal(format!("no thread: {cause}")))?);
+        Ok(Self { run, thread, done, started, memory_before, stream: None })
+    }
+
+    /// Waits up to `patience`, and gives the state: `report` always, and `done` with `value`,
+    /// `outcome` and `has_stream` once the work has succeeded.
+    pub fn wait(&mut self, patience: Duration) -> Result<Value> {
+        let reply = match self.done.recv_timeout(patience) {
+            Err(RecvTimeoutError::Timeout) => return Ok(json!({ "report": self.run.report })),
+            other => other.map_err(Error::internal)?,
+        };
+        self.join();
+        let Reply { value, stream, outcome } = reply?;
+        self.stream = stream;
+        let mut state = json!({
+            "done": true,
+            "report": self.run.report,
+            "outcome": outcome,
+            "has_stream": self.stream.is_some(),
+            "seconds": self.started.elapsed().as_secs_f64(),
+            "peak_memory": CountingAllocator::peak() - self.memory_before,
+        });
+        state["value"] = value;
+        Ok(state)
+    }
+
+    /// The rows of the reply, which may go on reading after the job is gone.
+    pub fn take_stream(&mut self) -> Option<Box<dyn RecordBatchReader + Send>> {
+        self.stream.take()
+    }
+
+    fn join(&mut self) {
+        if let Some(thread) = self.thread.take() {
+            let _ = thread.join();
+        }
+    }
+}
+
+impl Drop for Job {
+    fn drop(&mut self) {
+        if self.thread.is_some() {
+            self.run.cancel();
+            self.join();
+        }
+    }
+}

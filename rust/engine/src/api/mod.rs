@@ -1,0 +1,98 @@
+//! The requests that R can make, and the jobs that serve them.
+
+mod job;
+mod results;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use arrow_array::RecordBatchReader;
+pub use job::Job;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::base::{Error, Result, Run};
+use crate::execute::{Execution, Outcome, Tables};
+use crate::plan::{Plan, Query};
+use crate::scan::{ParquetSource, find_parquet_files};
+use crate::write::WriteOptions;
+
+/// Something for the engine to do.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[allow(missing_docs)]
+pub enum Request {
+    /// Finds parquet files and reads their footers.
+    ScanParquet { paths: Vec<String> },
+    /// Checks a query, and gives its columns.
+    Describe { query: Query },
+    /// Gives a query's steps in words.
+    Explain { query: Query },
+    /// Runs a query, for R to convert. The result may take up to `most_bytes`.
+    Collect { query: Query, int64_as_double: bool, most_bytes: usize },
+    /// As `Collect`, for the first `n` rows, or gives nothing if they can't be had at once.
+    Preview { query: Query, int64_as_double: bool, n: usize },
+    /// Runs a query into parquet, and gives the files.
+    Sink { query: Query, path: PathBuf, overwrite: bool, options: WriteOptions },
+    /// Gives a query as an Arrow stream, once its order is proven.
+    Stream { query: Query },
+    /// Panics in a worker thread, for the test that R survives it.
+    Panic { message: String },
+}
+
+/// The answer to a request.
+#[derive(Default)]
+pub struct Reply {
+    /// Plain data.
+    pub value: Value,
+    /// Rows.
+    pub stream: Option<Box<dyn RecordBatchReader + Send>>,
+    /// What was done, if a query was run.
+    pub outcome: Option<Outcome>,
+}
+
+impl Reply {
+    /// A reply of plain data alone.
+    pub fn of(value: impl Serialize) -> Result<Self> {
+        Ok(Self { value: serde_json::to_value(value).map_err(Error::internal)?, ..Self::default() })
+    }
+}
+
+impl Request {
+    /// Does the work, on this thread and those that it starts.
+    pub fn serve(self, tables: &Tables, run: &Arc<Run>) -> Result<Reply> {
+        let execute = |query: &Query, work: &dyn Fn(&mut Execution) -> Result<Reply>| {
+            let plan = Plan::new(query)?;
+            let mut execution = Execution::new(&plan, tables, run);
+            let reply = work(&mut execution)?;
+            Ok(Reply { outcome: Some(execution.outcome), ..reply })
+        };
+        match self {
+            Self::ScanParquet { paths } => {
+                Reply::of(ParquetSource::discover(find_parquet_files(&paths, run)?, run)?)
+            }
+            Self::Describe { query } => Reply::of(Plan::new(&query)?.schema),
+            Self::Explain { query } => {
+                let plan = Plan::new(&query)?;
+                let mut execution = Execution::new(&plan, tables, run);
+                execution.explain()?;
+                Reply::of(execution.outcome)
+            }
+            Self::Collect { query, int64_as_double, most_bytes } => execute(&query, &|execution| {
+                results::collect(execution, int64_as_double, most_bytes)
+            }),
+            Self::Preview { query, int64_as_double, n } => results::preview(
+                &mut Execution::new(&Plan::new(&query)?, tables, run),
+                int64_as_double,
+                n,
+            ),
+            Self::Sink { query, path, overwrite, options } => {
+                execute(&query, &|execution| results::sink(execution, &path, overwrite, &options))
+            }
+            Self::Stream { query } => execute(&query, &results::stream),
+            Self::Panic { message } => {
+                Reply::of(run.parallel(vec![(); 4], |_, ()| -> Result<()> { panic!("{message}") })?)
+            }
+        }
+    }
+}

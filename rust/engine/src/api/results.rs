@@ -1,0 +1,122 @@
+//! Where a query's rows go: to R, to parquet, or to another package.
+
+use std::path::{Path, PathBuf};
+
+use super::Reply;
+use crate::base::{Batch, Counter, Error, Kind, Part, Result, Run, Schema, Stream};
+use crate::exchange::{check_fits_r, to_arrow, to_r};
+use crate::execute::{Execution, chain, coalesce, first_rows};
+use crate::plan::Plan;
+use crate::write::{Destination, SortedBy, WriteOptions, write_part};
+
+/// A preview reads no more rows than this.
+const PREVIEW_ROWS: u64 = 500_000;
+
+fn for_r(schema: &Schema, batches: Vec<Batch>, int64_as_double: bool, run: &Run) -> Result<Reply> {
+    let (stream, value) = to_r(schema, batches, int64_as_double, run)?;
+    Ok(Reply { value, stream: Some(stream), outcome: None })
+}
+
+pub fn collect(
+    execution: &mut Execution,
+    int64_as_double: bool,
+    most_bytes: usize,
+) -> Result<Reply> {
+    let run = execution.run;
+    let batches = execution.consume(|parts, _| {
+        let bytes = Counter::default();
+        let keep = |batch: Result<Batch>| {
+            let batch = batch?.compact();
+            run.report.rows_out.add(batch.rows);
+            check_fits_r(run.report.rows_out.get() as usize)?;
+            bytes.add(batch.bytes());
+            if bytes.get() as usize > most_bytes {
+                let error =
+                    Error::new(Kind::Limit, "The result is too large for this machine's memory.");
+                return Err(error.hint("Write it to disk with `sink_parquet()`."));
+            }
+            Ok(batch)
+        };
+        let has_rows = |batch: &Result<Batch>| !matches!(batch, Ok(Batch { rows: 0, .. }));
+        run.parallel(parts, |_, part| {
+            part()?.filter(has_rows).map(keep).collect::<Result<Vec<_>>>()
+        })
+    })?;
+    for_r(&execution.plan.schema, batches.into_iter().flatten().collect(), int64_as_double, run)
+}
+
+pub fn preview(execution: &mut Execution, int64_as_double: bool, n: usize) -> Result<Reply> {
+    let (root, run) = (&execution.plan.root, execution.run);
+    let is_small = root.sources().iter().map(|source| source.rows()).sum::<u64>() <= PREVIEW_ROWS;
+    if !is_small && !root.is_row_wise() {
+        return Ok(Reply::default());
+    }
+    let batches = execution.consume(|parts, unproven| {
+        let (mut batches, mut rows) = (Vec::new(), 0);
+        for batch in if unproven { chain(parts) } else { first_rows(chain(parts), n) } {
+            let batch = batch?;
+            let kept = batch.rows.min(n - rows);
+            batches.extend((kept > 0).then(|| batch.slice(0..kept)));
+            rows += kept;
+            if !is_small && rows < n && run.report.rows_read.get() > PREVIEW_ROWS {
+                return Ok(None);
+            }
+        }
+        Ok(Some(batches))
+    })?;
+    batches
+        .map_or(Ok(Reply::default()), |it| for_r(&execution.plan.schema, it, int64_as_double, run))
+}
+
+pub fn stream(execution: &mut Execution) -> Result<Reply> {
+    let stream = to_arrow(&execution.plan.schema, chain(execution.proven()?))?;
+    Ok(Reply { stream: Some(stream), ..Reply::default() })
+}
+
+/// The result's order, as far as its own columns show it.
+pub fn sorted_by(plan: &Plan) -> Vec<SortedBy> {
+    let shown = plan.root.order().iter().map_while(|key| {
+        let column = plan.columns.iter().position(|column| *column == key.column)?;
+        Some(SortedBy { column, descending: key.descending })
+    });
+    shown.collect()
+}
+
+/// Runs a query into files in a new folder within `staging`, and gives them in row order.
+pub fn write_parts(
+    execution: &mut Execution,
+    staging: &Path,
+    options: &WriteOptions,
+) -> Result<Vec<PathBuf>> {
+    let (schema, sorted, run) = (&execution.plan.schema, sorted_by(execution.plan), execution.run);
+    execution.consume(|parts, _| {
+        let folder =
+            tempfile::tempdir_in(staging).map_err(|e| Error::io("write to", staging, e))?;
+        let write = |at: usize, part: Part| {
+            let counted = run.clone();
+            let rows: Stream = Box::new(part()?.inspect(move |batch| {
+                counted.report.rows_out.add(batch.as_ref().map_or(0, |batch| batch.rows));
+            }));
+            write_part(rows, schema, &sorted, options, folder.path(), &at.to_string(), run)
+        };
+        let threads = run.settings.threads;
+        let files =
+            run.parallel(coalesce(parts, if threads == 1 { 1 } else { 4 * threads }), write)?;
+        let _ = folder.keep();
+        Ok(files.concat())
+    })
+}
+
+pub fn sink(
+    execution: &mut Execution,
+    path: &Path,
+    overwrite: bool,
+    options: &WriteOptions,
+) -> Result<Reply> {
+    let plan = execution.plan;
+    let inputs = plan.root.sources().into_iter().flat_map(|source| source.files());
+    let inputs: Vec<_> = inputs.map(|file| file.path.clone()).collect();
+    let destination = Destination::prepare(path, overwrite, &inputs)?;
+    let files = write_parts(execution, destination.staging(), options)?;
+    Reply::of(destination.commit(files, &plan.schema, &sorted_by(plan), options, execution.run)?)
+}

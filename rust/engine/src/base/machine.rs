@@ -1,0 +1,46 @@
+//! What this process may use of its machine.
+
+use serde::Serialize;
+use sysinfo::{MemoryRefreshKind, RefreshKind, System};
+
+/// Taken as the memory of a machine that won't say.
+const UNKNOWN_MEMORY: u64 = 4 << 30;
+
+/// The cores and memory open to this process, within any container or batch job.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Machine {
+    /// Cores.
+    pub cores: usize,
+    /// Bytes.
+    pub memory: u64,
+}
+
+impl Machine {
+    /// Asks the system.
+    pub fn detect() -> Self {
+        let ram = RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram());
+        let total = Some(System::new_with_specifics(ram).total_memory()).filter(|&bytes| bytes > 0);
+        Self {
+            cores: std::thread::available_parallelism().map_or(1, usize::from),
+            memory: total.into_iter().chain(group_limit()).min().unwrap_or(UNKNOWN_MEMORY),
+        }
+    }
+}
+
+/// The least memory limit of this process's Linux control group and those above it.
+fn group_limit() -> Option<u64> {
+    let groups = std::fs::read_to_string("/proc/self/cgroup").ok()?;
+    let limits = |line: &str| {
+        let (root, file, group) = match line.splitn(3, ':').collect::<Vec<_>>()[..] {
+            [_, "", group] => ("/sys/fs/cgroup", "memory.max", group),
+            [_, "memory", group] => ("/sys/fs/cgroup/memory", "memory.limit_in_bytes", group),
+            _ => return None,
+        };
+        let limit = |group: &std::path::Path| {
+            let text = std::fs::read_to_string(format!("{root}{}/{file}", group.display())).ok()?;
+            text.trim().parse::<u64>().ok()
+        };
+        std::path::Path::new(group).ancestors().filter_map(limit).min()
+    };
+    groups.lines().filter_map(limits).min()
+}

@@ -1,0 +1,142 @@
+//! One value of any type, apart from its batch.
+
+use std::sync::Arc;
+
+use arrow_array::builder::BinaryViewBuilder;
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef, BinaryViewArray, BooleanArray, make_array, new_null_array};
+use arrow_buffer::{BooleanBuffer, Buffer, MutableBuffer, NullBuffer};
+use arrow_data::ArrayData;
+use arrow_schema::DataType;
+use serde::{Deserialize, Serialize};
+
+use crate::base::{Result, compact_array};
+
+/// A value that pins no buffer.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub enum Cell {
+    /// NA.
+    #[default]
+    Missing,
+    /// A flag, a value of up to 16 bytes, or the view of a short text.
+    Short([u8; 16]),
+    /// A longer text.
+    Long(Arc<[u8]>),
+    /// Anything else, as an array of one. It can't be serialised.
+    #[serde(skip)]
+    Other(ArrayRef),
+}
+
+impl Cell {
+    /// Whether the cells of this storage can be serialised.
+    pub fn is_portable(data: &DataType) -> bool {
+        matches!(data, DataType::Boolean | DataType::Utf8View | DataType::BinaryView)
+            || data.primitive_width().is_some_and(|width| width <= 16)
+    }
+
+    /// The bytes of a text.
+    pub fn text(&self) -> &[u8] {
+        match self {
+            Self::Short(view) => {
+                let length = u128::from_ne_bytes(*view) as u32 as usize;
+                &view[4..4 + length]
+            }
+            Self::Long(bytes) => bytes,
+            Self::Missing | Self::Other(_) => &[],
+        }
+    }
+
+    /// The column of these cells, which were read from columns of this storage.
+    pub fn column<'a>(
+        cells: impl ExactSizeIterator<Item = &'a Self> + Clone,
+        data: &DataType,
+    ) -> Result<ArrayRef> {
+        let rows = cells.len();
+        let known: BooleanBuffer =
+            cells.clone().map(|cell| !matches!(cell, Self::Missing)).collect();
+        let nulls = Some(NullBuffer::new(known)).filter(|nulls| nulls.null_count() > 0);
+        let short = |cell: &Self| if let Self::Short(bytes) = cell { *bytes } else { [0; 16] };
+        if !Self::is_portable(data) {
+            let missing = new_null_array(data, 1);
+            let array =
+                |cell: &'a Self| if let Self::Other(one) = cell { &**one } else { &*missing };
+            let arrays: Vec<_> = cells.map(array).chain([&*missing]).collect();
+            return Ok(arrow_select::concat::concat(&arrays)?.slice(0, rows));
+        }
+        if *data == DataType::Boolean {
+            return Ok(Arc::new(BooleanArray::new(
+                cells.map(|c| short(c)[0] == 1).collect(),
+                nulls,
+            )));
+        }
+        let mut buffers = Vec::new();
+        if let Some(width) = data.primitive_width() {
+            let mut values = MutableBuffer::with_capacity(rows * width);
+            cells.for_each(|cell| values.extend_from_slice(&short(cell)[..width]));
+            buffers.push(values.into());
+        } else if cells.clone().any(|cell| matches!(cell, Self::Long(_))) {
+            let mut values = BinaryViewBuilder::with_capacity(rows);
+            cells.for_each(|cell| values.append_value(cell.text()));
+            buffers = values.finish().to_data().buffers().to_vec();
+        } else {
+            buffers.push(cells.map(|cell| u128::from_ne_bytes(short(cell))).collect());
+        }
+        let array = ArrayData::builder(data.clone()).len(rows).nulls(nulls).buffers(buffers);
+        // SAFETY: each value was copied whole from a valid array of this storage.
+        Ok(make_array(unsafe { array.build_unchecked() }))
+    }
+}
+
+enum Storage {
+    Flags(BooleanBuffer),
+    Fixed(Buffer, usize),
+    Views(BinaryViewArray),
+    Other,
+}
+
+/// A column, ready to give its values as cells.
+pub struct Cells {
+    array: ArrayRef,
+    nulls: Option<NullBuffer>,
+    storage: Storage,
+}
+
+impl Cells {
+    /// Prepares a column.
+    pub fn new(array: &ArrayRef) -> Self {
+        let storage = match (array.data_type(), array.data_type().primitive_width()) {
+            (DataType::Boolean, _) => Storage::Flags(array.as_boolean().values().clone()),
+            (DataType::Utf8View, _) => {
+                Storage::Views(array.as_string_view().clone().to_binary_view())
+            }
+            (DataType::BinaryView, _) => Storage::Views(array.as_binary_view().clone()),
+            (_, Some(width @ ..=16)) => {
+                let data = array.to_data();
+                Storage::Fixed(data.buffers()[0].slice(data.offset() * width), width)
+            }
+            _ => Storage::Other,
+        };
+        Self { array: array.clone(), nulls: array.nulls().cloned(), storage }
+    }
+
+    /// The value in this row.
+    #[inline]
+    pub fn get(&self, row: usize) -> Cell {
+        let mut bytes = [0; 16];
+        match &self.storage {
+            _ if self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) => {
+                return Cell::Missing;
+            }
+            Storage::Flags(flags) => bytes[0] = flags.value(row).into(),
+            Storage::Fixed(values, width) => {
+                bytes[..*width].copy_from_slice(&values[row * width..][..*width]);
+            }
+            Storage::Views(views) => match views.views()[row] {
+                view if view as u32 <= 12 => bytes = view.to_ne_bytes(),
+                _ => return Cell::Long(views.value(row).into()),
+            },
+            Storage::Other => return Cell::Other(compact_array(&self.array.slice(row, 1))),
+        }
+        Cell::Short(bytes)
+    }
+}

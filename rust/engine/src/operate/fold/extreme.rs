@@ -1,0 +1,184 @@
+//! `min()` and `max()`.
+
+use std::collections::HashMap;
+
+use arrow_array::ArrayRef;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::numbers::Conversion;
+use super::{Cell, Cells, Fold, Numbers};
+use crate::base::{Class, Result, Run, Type};
+
+/// A kind of value that has an order.
+pub trait Ordered: Send + 'static {
+    type Value: Clone + Send + Serialize + DeserializeOwned;
+    type Input;
+
+    fn read(&self, array: &ArrayRef) -> Result<Self::Input>;
+    fn get(input: &Self::Input, row: usize) -> Option<Self::Value>;
+    fn is_less(&self, a: &Self::Value, b: &Self::Value) -> bool;
+    fn column(&self, values: Vec<Option<Self::Value>>) -> Result<ArrayRef>;
+
+    fn is_nan(_: &Self::Value) -> bool {
+        false
+    }
+
+    /// The result for no values.
+    fn of_none(_is_max: bool) -> Option<Self::Value> {
+        None
+    }
+}
+
+pub struct Extreme<O> {
+    values: O,
+    is_max: bool,
+    na_rm: bool,
+}
+
+impl<O: Ordered> Extreme<O> {
+    #[inline]
+    fn consider(&self, best: &mut Option<O::Value>, value: &O::Value) {
+        let is_better = |best: &O::Value| {
+            let (low, high) = if self.is_max { (best, value) } else { (value, best) };
+            O::is_nan(value) || self.values.is_less(low, high)
+        };
+        if best.as_ref().is_none_or(is_better) {
+            *best = Some(value.clone());
+        }
+    }
+}
+
+impl<O: Ordered> Fold for Extreme<O> {
+    /// The best so far, which NaN beats, and whether NA has been seen, which beats that.
+    type State = (Option<O::Value>, bool);
+    type Input = O::Input;
+
+    fn read(&self, args: &[ArrayRef]) -> Result<Self::Input> {
+        self.values.read(&args[0])
+    }
+
+    #[inline]
+    fn add(&self, state: &mut Self::State, input: &Self::Input, row: usize) {
+        match O::get(input, row) {
+            None => state.1 |= !self.na_rm,
+            Some(value) if self.na_rm && O::is_nan(&value) => {}
+            Some(value) => self.consider(&mut state.0, &value),
+        }
+    }
+
+    #[inline]
+    fn merge(&self, state: &mut Self::State, later: &Self::State) {
+        state.1 |= later.1;
+        if let Some(value) = &later.0 {
+            self.consider(&mut state.0, value);
+        }
+    }
+
+    fn finish(&self, states: &[Self::State], _: &Run) -> Result<ArrayRef> {
+        let result = |(best, missing): &Self::State| {
+            best.clone().or_else(|| O::of_none(self.is_max)).filter(|_| !missing)
+        };
+        self.values.column(states.iter().map(result).collect())
+    }
+}
+
+pub struct Doubles(Conversion);
+
+impl Ordered for Doubles {
+    type Value = f64;
+    type Input = Numbers<f64>;
+
+    fn read(&self, array: &ArrayRef) -> Result<Self::Input> {
+        self.0.doubles(array)
+    }
+
+    fn get(input: &Self::Input, row: usize) -> Option<f64> {
+        input.get(row)
+    }
+
+    fn is_less(&self, a: &f64, b: &f64) -> bool {
+        a < b
+    }
+
+    fn column(&self, values: Vec<Option<f64>>) -> Result<ArrayRef> {
+        self.0.double_column(values.into_iter())
+    }
+
+    fn is_nan(value: &f64) -> bool {
+        value.is_nan()
+    }
+
+    fn of_none(is_max: bool) -> Option<f64> {
+        Some(if is_max { f64::NEG_INFINITY } else { f64::INFINITY })
+    }
+}
+
+pub struct Integers(Conversion);
+
+impl Ordered for Integers {
+    type Value = i64;
+    type Input = Numbers<i64>;
+
+    fn read(&self, array: &ArrayRef) -> Result<Self::Input> {
+        self.0.integers(array)
+    }
+
+    fn get(input: &Self::Input, row: usize) -> Option<i64> {
+        input.get(row)
+    }
+
+    fn is_less(&self, a: &i64, b: &i64) -> bool {
+        a < b
+    }
+
+    fn column(&self, values: Vec<Option<i64>>) -> Result<ArrayRef> {
+        self.0.integer_column(values.into_iter())
+    }
+}
+
+/// Text by its bytes, or an ordered factor by the place of each level.
+pub struct Text(Option<HashMap<Vec<u8>, usize>>);
+
+impl Ordered for Text {
+    type Value = Cell;
+    type Input = Cells;
+
+    fn read(&self, array: &ArrayRef) -> Result<Self::Input> {
+        Ok(Cells::new(array))
+    }
+
+    fn get(input: &Self::Input, row: usize) -> Option<Cell> {
+        Some(input.get(row)).filter(|cell| !matches!(cell, Cell::Missing))
+    }
+
+    fn is_less(&self, a: &Cell, b: &Cell) -> bool {
+        match &self.0 {
+            Some(places) => places.get(a.text()) < places.get(b.text()),
+            None => a.text() < b.text(),
+        }
+    }
+
+    fn column(&self, values: Vec<Option<Cell>>) -> Result<ArrayRef> {
+        let cells: Vec<_> = values.into_iter().map(Option::unwrap_or_default).collect();
+        Cell::column(cells.iter(), &Type::TEXT.data)
+    }
+}
+
+pub fn doubles(numbers: Conversion, is_max: bool, na_rm: bool) -> Extreme<Doubles> {
+    Extreme { values: Doubles(numbers), is_max, na_rm }
+}
+
+pub fn integers(numbers: Conversion, is_max: bool, na_rm: bool) -> Extreme<Integers> {
+    Extreme { values: Integers(numbers), is_max, na_rm }
+}
+
+pub fn text(ty: &Type, is_max: bool, na_rm: bool) -> Extreme<Text> {
+    let places = match &ty.class {
+        Class::Factor { levels, .. } => {
+            Some(levels.iter().map(|level| level.as_bytes().to_vec()).zip(0..).collect())
+        }
+        _ => None,
+    };
+    Extreme { values: Text(places), is_max, na_rm }
+}

@@ -1,0 +1,100 @@
+//! Aggregates, each written once as a [`Fold`].
+//!
+//! Summaries, whole-key windows, running totals and frames are all built on the one trait, so a
+//! new aggregate is one `impl` and one line in [`with_fold`].
+
+mod cell;
+mod extreme;
+mod moments;
+mod numbers;
+mod pick;
+
+use std::ops::Range;
+
+use arrow_array::ArrayRef;
+use arrow_schema::DataType;
+pub use cell::{Cell, Cells};
+pub use moments::{Quantile, interpolate};
+pub use numbers::{Flags, Numbers};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::Function;
+use crate::base::{Error, Result, Run, Type};
+
+/// An aggregate whose state for two stretches of rows can be merged into that for both.
+pub trait Fold: Send + 'static {
+    /// What is known of some rows. The default is for no rows.
+    type State: Clone + Default + Send + Serialize + DeserializeOwned;
+    /// A batch's arguments, ready to read.
+    type Input;
+
+    /// Prepares a batch's arguments.
+    fn read(&self, args: &[ArrayRef]) -> Result<Self::Input>;
+
+    /// Adds the next row.
+    fn add(&self, state: &mut Self::State, input: &Self::Input, row: usize);
+
+    /// Adds the next rows.
+    #[inline]
+    fn add_rows(&self, state: &mut Self::State, input: &Self::Input, rows: Range<usize>) {
+        rows.for_each(|row| self.add(state, input, row));
+    }
+
+    /// Adds what is known of later rows.
+    fn merge(&self, state: &mut Self::State, later: &Self::State);
+
+    /// Whether no later row can change the result.
+    fn is_settled(&self, _state: &Self::State) -> bool {
+        false
+    }
+
+    /// The result for each state.
+    fn finish(&self, states: &[Self::State], run: &Run) -> Result<ArrayRef>;
+}
+
+/// Something to build from a fold of any type.
+pub trait FromFold {
+    /// What is built.
+    type Built;
+
+    /// Builds it.
+    fn build<F: Fold>(self, fold: F) -> Self::Built;
+}
+
+/// Gives `builder` the fold for a function whose first argument is `from` and result `to`.
+pub fn with_fold<B: FromFold>(
+    function: Function,
+    from: &Type,
+    to: &Type,
+    builder: B,
+) -> Result<B::Built> {
+    use Function as F;
+    let (from, to) = (from.clone(), to.clone());
+    let numbers = numbers::Conversion { from: from.clone(), to: to.clone() };
+    let na_rm = matches!(function, F::Sum { na_rm: true });
+    Ok(match function {
+        F::Count => builder.build(moments::Count),
+        F::Sum { .. } | F::Cumsum if to.data == DataType::Float64 => {
+            builder.build(moments::Sum { numbers, na_rm, is_mean: false })
+        }
+        F::Sum { .. } | F::Cumsum => builder.build(moments::IntegerSum { numbers, na_rm }),
+        F::Mean { na_rm } => builder.build(moments::Sum { numbers, na_rm, is_mean: true }),
+        F::Var { na_rm } => builder.build(moments::Variance { numbers, na_rm }),
+        F::Quantile { .. } => builder.build(Quantile::new(function, &from, &to)),
+        F::Min { na_rm } | F::Max { na_rm } => {
+            let is_max = matches!(function, F::Max { .. });
+            match to.data {
+                DataType::Float64 => builder.build(extreme::doubles(numbers, is_max, na_rm)),
+                DataType::Utf8View => builder.build(extreme::text(&to, is_max, na_rm)),
+                _ => builder.build(extreme::integers(numbers, is_max, na_rm)),
+            }
+        }
+        F::Any { na_rm } => builder.build(pick::Logic { decisive: true, na_rm }),
+        F::All { na_rm } => builder.build(pick::Logic { decisive: false, na_rm }),
+        F::First | F::Last => {
+            builder.build(pick::Pick { data: to.data, is_last: function == F::Last })
+        }
+        _ => return Err(Error::internal(format!("{function:?} is not an aggregate"))),
+    })
+}

@@ -1,0 +1,92 @@
+//! Reading a column as plain numbers or flags, and making a column of a type from them.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Float64Type, Int64Type};
+use arrow_array::{Array, ArrayRef, Float64Array, Int64Array};
+use arrow_buffer::{ArrowNativeType, BooleanBuffer, NullBuffer, ScalarBuffer};
+use arrow_cast::cast;
+use arrow_schema::DataType;
+
+use crate::base::{Result, Type};
+use crate::expr::to_working;
+
+/// Numbers, some of them missing.
+pub struct Numbers<T: ArrowNativeType> {
+    values: ScalarBuffer<T>,
+    nulls: Option<NullBuffer>,
+}
+
+impl<T: ArrowNativeType> Numbers<T> {
+    /// The number in this row.
+    #[inline]
+    pub fn get(&self, row: usize) -> Option<T> {
+        self.nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)).then(|| self.values[row])
+    }
+}
+
+impl Numbers<i64> {
+    /// The stored integers of a column of integers, flags, dates or date-times.
+    pub fn integers(array: &ArrayRef) -> Result<Self> {
+        let (_, values, nulls) =
+            cast(array, &DataType::Int64)?.as_primitive::<Int64Type>().clone().into_parts();
+        Ok(Self { values, nulls: nulls.filter(|nulls| nulls.null_count() > 0) })
+    }
+}
+
+/// The rows that an optional logical argument lets through.
+pub struct Flags(Option<BooleanBuffer>);
+
+impl Flags {
+    /// The rows where `array` is true, or all if there is none.
+    pub fn new(array: Option<&ArrayRef>) -> Self {
+        Self(array.map(|array| match (array.as_boolean().values(), array.nulls()) {
+            (values, Some(nulls)) => values & nulls.inner(),
+            (values, None) => values.clone(),
+        }))
+    }
+
+    /// Whether this row is let through.
+    #[inline]
+    pub fn has(&self, row: usize) -> bool {
+        self.0.as_ref().is_none_or(|flags| flags.value(row))
+    }
+}
+
+/// The way from an argument's type to numbers, and from numbers to the result's type.
+#[derive(Clone)]
+pub struct Conversion {
+    pub from: Type,
+    pub to: Type,
+}
+
+impl Conversion {
+    pub fn integers(&self, array: &ArrayRef) -> Result<Numbers<i64>> {
+        Numbers::integers(&to_working(array, &self.from)?)
+    }
+
+    pub fn doubles(&self, array: &ArrayRef) -> Result<Numbers<f64>> {
+        let mut array = to_working(array, &self.from)?;
+        if array.data_type().is_temporal() {
+            array = cast(&array, &DataType::Int64)?;
+        }
+        let (_, values, nulls) =
+            cast(&array, &DataType::Float64)?.as_primitive::<Float64Type>().clone().into_parts();
+        Ok(Numbers { values, nulls: nulls.filter(|nulls| nulls.null_count() > 0) })
+    }
+
+    pub fn integer_column(&self, values: impl Iterator<Item = Option<i64>>) -> Result<ArrayRef> {
+        Ok(cast(&values.collect::<Int64Array>(), &self.to.data)?)
+    }
+
+    /// A date is the day on which the value falls, and a date-time the nearest that it can hold.
+    pub fn double_column(&self, values: impl Iterator<Item = Option<f64>>) -> Result<ArrayRef> {
+        let round = match self.to.data {
+            DataType::Float64 => return Ok(Arc::new(values.collect::<Float64Array>())),
+            DataType::Date32 => f64::floor,
+            _ => f64::round,
+        };
+        self.integer_column(values.map(|x| x.filter(|x| x.is_finite()).map(|x| round(x) as i64)))
+    }
+}

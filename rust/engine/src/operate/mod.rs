@@ -1,0 +1,14 @@
+//! The operators that consume rows in key order. Each is a stage from one stream to another.
+
+mod axis;
+mod fold;
+mod function;
+mod summary;
+mod ties;
+mod window;
+
+pub use axis::Axis;
+pub use function::{Call, Frame, Function, Sensitivity};
+pub use summary::{Aggregate, Form, partial_summary, summarise};
+pub use ties::{Tally, TieWatch, watch};
+pub use window::window;

@@ -1,0 +1,109 @@
+//! Counting tied rows and missing keys, and finding whether a result depends on a tie.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::base::{Batch, Counter, Result};
+use crate::order::key::Keys;
+use crate::order::{Marked, MarkedStream};
+
+/// What one keyed step has seen.
+#[derive(Debug, Default)]
+pub struct Tally {
+    /// Rows that tie with the row before.
+    pub ties: Counter,
+    /// Rows with a missing key.
+    pub missing_keys: Counter,
+    /// Whether the result would change if some tied rows changed places.
+    pub ties_matter: AtomicBool,
+}
+
+/// The columns in which a difference between tied rows matters.
+#[derive(Clone, Debug, Default)]
+pub struct TieWatch {
+    /// Wherever the rows are.
+    pub anywhere: Vec<usize>,
+    /// If the rows are the first of their key.
+    pub first: Vec<usize>,
+    /// If the rows are the last of their key.
+    pub last: Vec<usize>,
+}
+
+/// Whether each of `rows` differs in these columns from the row above, which for row 0 is the
+/// last of `previous`. Nested values are taken to differ.
+fn differences(
+    batch: &Batch,
+    previous: &Batch,
+    columns: &[usize],
+    rows: &[u32],
+) -> Result<Vec<bool>> {
+    if columns.iter().any(|&at| batch.columns[at].data_type().is_nested()) {
+        return Ok(vec![true; rows.len()]);
+    }
+    let keys = Keys::of_groups(&batch.select(columns).columns, batch.rows)?;
+    let before = Keys::of_groups(&previous.select(columns).columns, previous.rows)?;
+    let differs = |&row: &u32| match row as usize {
+        0 => keys.compare(0, &before, before.rows - 1).is_ne(),
+        row => keys.compare(row, &keys, row - 1).is_ne(),
+    };
+    Ok(rows.iter().map(differs).collect())
+}
+
+struct Watcher {
+    columns: TieWatch,
+    previous: Option<Batch>,
+    /// Whether the last row seen is its key's first row, or ties with it.
+    at_key_start: bool,
+    /// Whether the rows that tie with the last row seen differ in the `last` columns.
+    tail_differs: bool,
+}
+
+impl Watcher {
+    /// Whether this batch shows that a tie matters.
+    fn look(&mut self, Marked { batch, marks }: &Marked) -> Result<bool> {
+        let previous = self.previous.replace(batch.clone()).unwrap_or_else(|| batch.clone());
+        let is_start = |row: u32| marks.starts.binary_search(&row).is_ok();
+        let differ = |columns: &[usize]| differences(batch, &previous, columns, &marks.ties);
+        let mut matters = self.tail_differs && is_start(0);
+        let (mut at_key_start, mut tail_differs) = (is_start(marks.rows as u32 - 1), false);
+        if !marks.ties.is_empty() {
+            matters |= differ(&self.columns.anywhere)?.contains(&true);
+            let (first, last) = (differ(&self.columns.first)?, differ(&self.columns.last)?);
+            let mut at = 0;
+            for tied in marks.ties.chunk_by(|a, b| a + 1 == *b) {
+                let (span, end) = (at..at + tied.len(), tied[0] + tied.len() as u32);
+                let leads = if tied[0] == 0 { self.at_key_start } else { is_start(tied[0] - 1) };
+                let trails =
+                    last[span.clone()].contains(&true) || (tied[0] == 0 && self.tail_differs);
+                matters |= (leads && first[span].contains(&true)) || (trails && is_start(end));
+                if end as usize == marks.rows {
+                    (at_key_start, tail_differs) = (leads, trails);
+                }
+                at += tied.len();
+            }
+        }
+        (self.at_key_start, self.tail_differs) = (at_key_start, tail_differs);
+        Ok(matters)
+    }
+}
+
+/// Passes a stream through, and keeps its tally.
+pub fn watch(mut input: MarkedStream, columns: TieWatch, tally: Arc<Tally>) -> MarkedStream {
+    let is_watching =
+        !(columns.anywhere.is_empty() && columns.first.is_empty() && columns.last.is_empty());
+    let mut watcher = Watcher { columns, previous: None, at_key_start: false, tail_differs: false };
+    let mut next = move || {
+        let Some(marked) = input.next().transpose()? else {
+            tally.ties_matter.fetch_or(watcher.tail_differs, Relaxed);
+            return Ok(None);
+        };
+        tally.ties.add(marked.marks.ties.len());
+        tally.missing_keys.add(marked.marks.missing);
+        if is_watching && !tally.ties_matter.load(Relaxed) && watcher.look(&marked)? {
+            tally.ties_matter.store(true, Relaxed);
+        }
+        Ok(Some(marked))
+    };
+    Box::new(std::iter::from_fn(move || next().transpose()))
+}

@@ -1,0 +1,117 @@
+//! Kernels that walk forward with a value or two of state.
+
+use std::sync::Arc;
+
+use arrow_array::{Array, ArrayRef, BooleanArray, Int64Array};
+use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder, Buffer};
+
+use super::{Kernel, Values};
+use crate::base::Result;
+use crate::operate::Axis;
+use crate::operate::fold::Flags;
+use crate::order::Marks;
+use crate::order::key::{Bits, Keys, changes};
+
+#[derive(Default)]
+pub struct RowNumber {
+    open_rows: usize,
+}
+
+impl Kernel for RowNumber {
+    fn push(&mut self, _: &[ArrayRef], marks: &Marks, out: &mut Values) -> Result<()> {
+        let mut numbers = Vec::with_capacity(marks.rows);
+        for (rows, is_first) in marks.segments() {
+            let before = if is_first { 0 } else { self.open_rows };
+            numbers.extend((before + 1..before + 1 + rows.len()).map(|number| number as i64));
+        }
+        self.open_rows = marks.open_rows(self.open_rows);
+        out.push(Arc::new(Int64Array::from(numbers)));
+        Ok(())
+    }
+}
+
+#[derive(Default)]
+pub struct IsNew {
+    previous: Option<Keys>,
+}
+
+impl Kernel for IsNew {
+    fn push(&mut self, args: &[ArrayRef], marks: &Marks, out: &mut Values) -> Result<()> {
+        let keys = Keys::of_groups(args, marks.rows)?;
+        let mut new = Bits::none(marks.rows);
+        keys.columns.iter().for_each(|column| new.merge(&changes(column), |a, b| a | b));
+        marks.starts.iter().for_each(|&row| new.insert(row as usize));
+        if self.previous.as_ref().is_some_and(|it| keys.compare(0, it, it.rows - 1).is_ne()) {
+            new.insert(0);
+        }
+        self.previous = Some(keys);
+        let words: Buffer = new.0.into_iter().map(u64::to_le).collect();
+        out.push(Arc::new(BooleanArray::new(BooleanBuffer::new(words, 0, marks.rows), None)));
+        Ok(())
+    }
+}
+
+/// A kernel that gives a flag for each row. `prepare` readies a batch, and `decide` gets that,
+/// the row, and whether the row is its key's first.
+struct Flagger<P, D> {
+    prepare: P,
+    decide: D,
+}
+
+impl<I, P, D> Kernel for Flagger<P, D>
+where
+    P: Fn(&[ArrayRef]) -> Result<I> + Send,
+    D: FnMut(&I, usize, bool) -> bool + Send,
+{
+    fn push(&mut self, args: &[ArrayRef], marks: &Marks, out: &mut Values) -> Result<()> {
+        let input = (self.prepare)(args)?;
+        let mut flags = BooleanBufferBuilder::new(marks.rows);
+        for (rows, is_first) in marks.segments() {
+            let start = rows.start;
+            rows.for_each(|row| flags.append((self.decide)(&input, row, is_first && row == start)));
+        }
+        out.push(Arc::new(BooleanArray::new(flags.finish(), None)));
+        Ok(())
+    }
+}
+
+fn at(positions: &Int64Array, row: usize) -> Option<i64> {
+    positions.is_valid(row).then(|| positions.value(row))
+}
+
+/// A row with no time is kept only if it is its key's first.
+pub fn washout(axis: Axis, gap: f64) -> Box<dyn Kernel> {
+    let (next_after, mut due) = (axis.at_least(gap), None);
+    let decide = move |times: &Int64Array, row, is_first| {
+        let time = at(times, row);
+        let is_kept = is_first || time.zip(due).is_some_and(|(time, due)| time >= due);
+        if is_kept {
+            due = time.map(&next_after);
+        }
+        is_kept
+    };
+    Box::new(Flagger { prepare: move |args: &[ArrayRef]| axis.positions(&args[0]), decide })
+}
+
+/// A row with no end ends where it starts. Rows with no start, which come last, have no gap
+/// among themselves, and are beyond any finite gap from the rest.
+pub fn opens_spell(axis: Axis, max_gap: f64) -> Box<dyn Kernel> {
+    let (reach_of, mut reach) = (axis.at_most(max_gap), i64::MIN);
+    let decide =
+        move |(starts, ends, forced): &(Int64Array, Int64Array, Option<Flags>), row, is_first| {
+            let start = at(starts, row).unwrap_or(i64::MAX);
+            let opens = is_first || forced.as_ref().is_some_and(|it| it.has(row)) || start > reach;
+            let end =
+                at(starts, row).map_or(i64::MAX, |start| reach_of(at(ends, row).unwrap_or(start)));
+            reach = if opens { end } else { reach.max(end) };
+            opens
+        };
+    let prepare = move |args: &[ArrayRef]| {
+        Ok((
+            axis.positions(&args[0])?,
+            axis.positions(&args[1])?,
+            args.get(2).map(|it| Flags::new(Some(it))),
+        ))
+    };
+    Box::new(Flagger { prepare, decide })
+}

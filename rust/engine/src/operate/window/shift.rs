@@ -1,0 +1,107 @@
+//! `lag()` and `lead()`: the column itself, moved, with NA at the edge of each key.
+//!
+//! ```text
+//! key     a a a b b
+//! x       1 2 3 4 5
+//! moved   . 1 2 3 4
+//! lag     . 1 2 . 4
+//! ```
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::{Array, ArrayRef, BooleanArray, new_null_array};
+use arrow_buffer::BooleanBufferBuilder;
+use arrow_select::nullif::nullif;
+
+use super::{Kernel, Values};
+use crate::base::{Batch, Result, Run, Type};
+use crate::order::Marks;
+use crate::order::spill::Spool;
+
+/// `pieces` end to end, with NA in the rows of `hidden`.
+fn masked(pieces: &[ArrayRef], hidden: impl Iterator<Item = Range<usize>>) -> Result<ArrayRef> {
+    let pieces: Vec<_> = pieces.iter().map(AsRef::as_ref).collect();
+    let moved = arrow_select::concat::concat(&pieces)?;
+    let mut mask = BooleanBufferBuilder::new(moved.len());
+    mask.append_n(moved.len(), false);
+    hidden.flatten().for_each(|row| mask.set_bit(row, true));
+    Ok(nullif(&moved, &BooleanArray::new(mask.finish(), None))?)
+}
+
+pub struct Lag {
+    n: usize,
+    /// The last `n` values of the open key, or all that it has.
+    recent: Spool,
+}
+
+impl Lag {
+    pub fn new(n: usize, run: &Arc<Run>) -> Self {
+        Self { n, recent: Spool::new(run) }
+    }
+}
+
+impl Kernel for Lag {
+    fn push(&mut self, args: &[ArrayRef], marks: &Marks, out: &mut Values) -> Result<()> {
+        let (column, rows, n) = (&args[0], marks.rows, self.n);
+        let keep = marks.open_rows(self.recent.rows()).min(n);
+        let mut filled = (n - self.recent.rows()).min(rows);
+        let mut pieces = vec![new_null_array(column.data_type(), filled)];
+        while filled < rows.min(n) {
+            let Some(earlier) = self.recent.pop(rows - filled)? else { break };
+            filled += earlier.rows;
+            pieces.extend(earlier.columns);
+        }
+        pieces.push(column.slice(0, rows - filled));
+        pieces.retain(|piece| !piece.is_empty());
+        out.push(masked(
+            &pieces,
+            marks.started().map(|key| key.start..key.start + key.len().min(n)),
+        )?);
+
+        let fresh = keep.min(rows);
+        self.recent.skip(self.recent.rows() - (keep - fresh))?;
+        self.recent.push(Batch::new(vec![column.slice(rows - fresh, fresh)], fresh))
+    }
+}
+
+pub struct Lead {
+    n: usize,
+    /// The rows of the open key that have no value yet, at most `n`.
+    waiting: usize,
+    missing: ArrayRef,
+}
+
+impl Lead {
+    pub fn new(n: usize, ty: &Type) -> Self {
+        Self { n, waiting: 0, missing: new_null_array(&ty.data, 1) }
+    }
+}
+
+impl Kernel for Lead {
+    fn push(&mut self, args: &[ArrayRef], marks: &Marks, out: &mut Values) -> Result<()> {
+        let (column, n, head) = (&args[0], self.n, marks.continued().end);
+        let from = (n - self.waiting).min(head);
+        out.push(column.slice(from, head - from));
+        self.waiting = (self.waiting + head).min(n);
+        if marks.starts.is_empty() {
+            return Ok(());
+        }
+        self.finish(out)?;
+
+        self.waiting = marks.open_rows(0).min(n);
+        let count = marks.rows - head - self.waiting;
+        let from = (head + n).min(marks.rows);
+        let moved = column.slice(from, marks.rows - from);
+        let padding = new_null_array(column.data_type(), count - moved.len());
+        let ended = marks.started().take(marks.starts.len() - 1);
+        let hidden = ended.map(|key| key.end - key.len().min(n) - head..key.end - head);
+        out.push(masked(&[moved, padding], hidden)?);
+        Ok(())
+    }
+
+    fn finish(&mut self, out: &mut Values) -> Result<()> {
+        out.push_repeated(self.missing.clone(), vec![self.waiting]);
+        Ok(())
+    }
+}

@@ -1,0 +1,86 @@
+//! Aggregates that start at a key's first row: over all of the key, or up to each row.
+
+use std::sync::Arc;
+
+use arrow_array::ArrayRef;
+
+use super::{Kernel, Values};
+use crate::base::{Result, Run};
+use crate::operate::fold::Fold;
+use crate::order::Marks;
+
+/// Gives each row the aggregate of its whole key.
+pub struct WholeKey<F: Fold> {
+    fold: F,
+    open: F::State,
+    /// The rows of the open key that have no value yet.
+    waiting: usize,
+    run: Arc<Run>,
+}
+
+impl<F: Fold> WholeKey<F> {
+    pub fn new(fold: F, run: &Arc<Run>) -> Self {
+        Self { fold, open: F::State::default(), waiting: 0, run: run.clone() }
+    }
+}
+
+impl<F: Fold> Kernel for WholeKey<F> {
+    fn push(&mut self, args: &[ArrayRef], marks: &Marks, out: &mut Values) -> Result<()> {
+        let input = self.fold.read(args)?;
+        let (mut states, mut repeats) = (Vec::new(), Vec::new());
+        for (rows, is_first) in marks.segments() {
+            if is_first {
+                let ended = std::mem::take(&mut self.open);
+                if self.waiting > 0 {
+                    states.push(ended);
+                    repeats.push(std::mem::take(&mut self.waiting));
+                }
+            }
+            self.waiting += rows.len();
+            self.fold.add_rows(&mut self.open, &input, rows);
+        }
+        if self.fold.is_settled(&self.open) {
+            states.push(self.open.clone());
+            repeats.push(std::mem::take(&mut self.waiting));
+        }
+        out.push_repeated(self.fold.finish(&states, &self.run)?, repeats);
+        Ok(())
+    }
+
+    fn finish(&mut self, out: &mut Values) -> Result<()> {
+        let value = self.fold.finish(std::slice::from_ref(&self.open), &self.run)?;
+        out.push_repeated(value, vec![self.waiting]);
+        Ok(())
+    }
+}
+
+/// Gives each row the aggregate of its key so far.
+pub struct Running<F: Fold> {
+    fold: F,
+    open: F::State,
+    run: Arc<Run>,
+}
+
+impl<F: Fold> Running<F> {
+    pub fn new(fold: F, run: &Arc<Run>) -> Self {
+        Self { fold, open: F::State::default(), run: run.clone() }
+    }
+}
+
+impl<F: Fold> Kernel for Running<F> {
+    fn push(&mut self, args: &[ArrayRef], marks: &Marks, out: &mut Values) -> Result<()> {
+        let input = self.fold.read(args)?;
+        let mut states = Vec::with_capacity(marks.rows);
+        for (rows, is_first) in marks.segments() {
+            if is_first {
+                self.open = F::State::default();
+            }
+            for row in rows {
+                self.fold.add(&mut self.open, &input, row);
+                states.push(self.open.clone());
+            }
+        }
+        out.push(self.fold.finish(&states, &self.run)?);
+        Ok(())
+    }
+}

@@ -1,0 +1,254 @@
+//! A column of any flat type, seen as one of three kinds of value that compare plainly.
+
+use std::cmp::{Ordering, Reverse};
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Decimal128Type, Decimal256Type, Float64Type, UInt64Type};
+use arrow_array::{Array, ArrayRef, BinaryViewArray};
+use arrow_buffer::{ArrowNativeType, BooleanBuffer, NullBuffer, ScalarBuffer};
+use arrow_cast::cast;
+use arrow_schema::DataType;
+use serde::{Deserialize, Serialize};
+
+use crate::base::{Batch, Error, Result};
+
+/// A column to order by, and how.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SortKey {
+    /// Its position in the batch.
+    pub column: usize,
+    /// Largest first.
+    pub descending: bool,
+    /// Whether NaN ties with NA, as in `arrange()`, or comes before it, as in `group_by()`.
+    pub nan_is_missing: bool,
+}
+
+impl SortKey {
+    /// The order of groups on this column.
+    pub fn group(column: usize) -> Self {
+        Self { column, descending: false, nan_is_missing: false }
+    }
+}
+
+/// One key value, apart from its array. Points of one column compare as its rows do.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Point {
+    /// A number of any kind, with its direction applied.
+    Number(i128),
+    /// Text or bytes.
+    Bytes(Vec<u8>),
+    /// Text or bytes in descending order.
+    Reversed(Reverse<Vec<u8>>),
+    /// NA, which is last.
+    Missing,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Values {
+    Narrow(ScalarBuffer<i32>),
+    Wide(ScalarBuffer<i64>),
+    Bytes(BinaryViewArray),
+}
+
+/// A key column. Integers, dates, times and text are seen without a copy.
+#[derive(Clone, Debug)]
+pub struct KeyColumn {
+    pub(super) values: Values,
+    pub(super) nulls: Option<NullBuffer>,
+    pub(super) descending: bool,
+}
+
+/// The longest value that a view holds within itself.
+pub(super) const INLINE: u32 = 12;
+
+/// The bytes of an inline view as a number that sorts as they do, but for their length.
+#[inline]
+pub(super) fn inline_bytes(view: u128) -> u128 {
+    (view & !u128::from(u32::MAX)).swap_bytes()
+}
+
+fn raw<T: ArrowNativeType>(array: &dyn Array) -> ScalarBuffer<T> {
+    let data = array.to_data();
+    ScalarBuffer::new(data.buffers()[0].clone(), data.offset(), data.len())
+}
+
+/// An integer that sorts as the double does, with one zero and one NaN, which is last.
+fn rank_of_double(x: f64) -> i64 {
+    let bits = (x + 0.0).to_bits() as i64;
+    if x.is_nan() { i64::MAX } else { bits ^ (((bits >> 63) as u64) >> 1) as i64 }
+}
+
+/// Big-endian two's complement sorts as bytes once its sign bit is flipped.
+fn signed_bytes<const N: usize>(values: impl Iterator<Item = [u8; N]>) -> Values {
+    let flipped = values.map(|mut bytes| {
+        bytes[0] ^= 0x80;
+        bytes
+    });
+    Values::Bytes(BinaryViewArray::from_iter_values(flipped))
+}
+
+impl KeyColumn {
+    /// Sees `array` in the order that `key` asks for.
+    pub fn new(array: &ArrayRef, key: SortKey) -> Result<Self> {
+        use DataType as D;
+        let mut nulls = array.nulls().cloned();
+        let mut descending = key.descending;
+        let values = match array.data_type() {
+            D::Utf8View => Values::Bytes(array.as_string_view().clone().to_binary_view()),
+            D::BinaryView => Values::Bytes(array.as_binary_view().clone()),
+            D::Boolean | D::Int8 | D::Int16 | D::UInt8 | D::UInt16 => {
+                Values::Narrow(raw(&cast(array, &D::Int32)?))
+            }
+            D::UInt32 => Values::Wide(raw(&cast(array, &D::Int64)?)),
+            D::UInt64 => {
+                let values = array.as_primitive::<UInt64Type>().values();
+                Values::Wide(values.iter().map(|&x| x as i64 ^ i64::MIN).collect())
+            }
+            D::Float32 | D::Float64 => {
+                let doubles = cast(array, &D::Float64)?;
+                let doubles = doubles.as_primitive::<Float64Type>().values();
+                if key.nan_is_missing {
+                    let known =
+                        BooleanBuffer::collect_bool(doubles.len(), |i| !doubles[i].is_nan());
+                    nulls = NullBuffer::union(nulls.as_ref(), Some(&known.into()));
+                }
+                // Negating, unlike reversing, leaves NaN last.
+                let sign = if std::mem::take(&mut descending) { -1.0 } else { 1.0 };
+                Values::Wide(doubles.iter().map(|&x| rank_of_double(sign * x)).collect())
+            }
+            D::Decimal128(..) => {
+                let values = array.as_primitive::<Decimal128Type>().values();
+                signed_bytes(values.iter().map(|x| x.to_be_bytes()))
+            }
+            D::Decimal256(..) => {
+                let values = array.as_primitive::<Decimal256Type>().values();
+                signed_bytes(values.iter().map(|x| x.to_be_bytes()))
+            }
+            D::FixedSizeBinary(_) => {
+                let values = array.as_fixed_size_binary().iter().map(Option::unwrap_or_default);
+                Values::Bytes(BinaryViewArray::from_iter_values(values))
+            }
+            other => match other.primitive_width() {
+                Some(4) => Values::Narrow(raw(array)),
+                Some(8) => Values::Wide(raw(array)),
+                Some(16) => signed_bytes(raw::<i128>(array).iter().map(|x| x.to_be_bytes())),
+                _ => return Err(Error::internal(format!("{other} was used as a key"))),
+            },
+        };
+        Ok(Self { values, nulls: nulls.filter(|nulls| nulls.null_count() > 0), descending })
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        match &self.values {
+            Values::Narrow(values) => values.len(),
+            Values::Wide(values) => values.len(),
+            Values::Bytes(values) => values.len(),
+        }
+    }
+
+    /// Whether the value in this row is NA.
+    #[inline]
+    pub fn is_missing(&self, row: usize) -> bool {
+        self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row))
+    }
+
+    /// Compares a row with a row of another column of the same type and direction.
+    #[inline]
+    pub fn compare(&self, row: usize, other: &Self, other_row: usize) -> Ordering {
+        let (missing, other_missing) = (self.is_missing(row), other.is_missing(other_row));
+        if missing || other_missing {
+            return missing.cmp(&other_missing);
+        }
+        let order = match (&self.values, &other.values) {
+            (Values::Narrow(a), Values::Narrow(b)) => a[row].cmp(&b[other_row]),
+            (Values::Wide(a), Values::Wide(b)) => a[row].cmp(&b[other_row]),
+            (Values::Bytes(a), Values::Bytes(b)) => {
+                let (x, y) = (a.views()[row], b.views()[other_row]);
+                if x as u32 <= INLINE && y as u32 <= INLINE {
+                    (inline_bytes(x), x as u32).cmp(&(inline_bytes(y), y as u32))
+                } else {
+                    a.value(row).cmp(b.value(other_row))
+                }
+            }
+            _ => unreachable!("keys of different types were compared"),
+        };
+        if self.descending { order.reverse() } else { order }
+    }
+
+    /// The value in this row.
+    pub fn point(&self, row: usize) -> Point {
+        let number = |x: i64| Point::Number((if self.descending { !x } else { x }).into());
+        match &self.values {
+            _ if self.is_missing(row) => Point::Missing,
+            Values::Narrow(values) => number(values[row].into()),
+            Values::Wide(values) => number(values[row]),
+            Values::Bytes(values) if self.descending => {
+                Point::Reversed(Reverse(values.value(row).to_vec()))
+            }
+            Values::Bytes(values) => Point::Bytes(values.value(row).to_vec()),
+        }
+    }
+
+    /// How many rows come before `point`, if the rows are sorted.
+    pub fn rows_before(&self, point: &Point) -> usize {
+        first_where(self.rows(), |row| self.point(row) >= *point)
+    }
+}
+
+/// The first of `0..rows` that passes `test`, which is false and then true.
+fn first_where(rows: usize, test: impl Fn(usize) -> bool) -> usize {
+    let (mut low, mut high) = (0, rows);
+    while low < high {
+        let middle = low + (high - low) / 2;
+        if test(middle) { high = middle } else { low = middle + 1 }
+    }
+    low
+}
+
+/// The key columns of a batch.
+#[derive(Clone, Debug)]
+pub struct Keys {
+    /// Most significant first.
+    pub columns: Vec<KeyColumn>,
+    /// The number of rows.
+    pub rows: usize,
+}
+
+impl Keys {
+    /// Sees these columns of `batch` as keys.
+    pub fn new(batch: &Batch, keys: &[SortKey]) -> Result<Self> {
+        let column = |key: &SortKey| KeyColumn::new(&batch.columns[key.column], *key);
+        Ok(Self { columns: keys.iter().map(column).collect::<Result<_>>()?, rows: batch.rows })
+    }
+
+    /// Sees every one of `arrays` as a key of groups.
+    pub fn of_groups(arrays: &[ArrayRef], rows: usize) -> Result<Self> {
+        let column = |array| KeyColumn::new(array, SortKey::group(0));
+        Ok(Self { columns: arrays.iter().map(column).collect::<Result<_>>()?, rows })
+    }
+
+    /// Compares a row with a row of other keys of the same types.
+    #[inline]
+    pub fn compare(&self, row: usize, other: &Self, other_row: usize) -> Ordering {
+        let pairs = self.columns.iter().zip(&other.columns);
+        let mut orders = pairs.map(|(a, b)| a.compare(row, b, other_row));
+        orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+    }
+
+    /// How many of these sorted rows come before a row of `other`, or also tie with it.
+    pub fn rows_up_to(&self, other: &Self, other_row: usize, with_ties: bool) -> usize {
+        first_where(self.rows, |row| match self.compare(row, other, other_row) {
+            Ordering::Equal => !with_ties,
+            order => order.is_gt(),
+        })
+    }
+
+    /// The number of rows in which any of the first `columns` is NA.
+    pub fn count_missing(&self, columns: usize) -> usize {
+        let either = |all: Option<NullBuffer>, column: &KeyColumn| {
+            NullBuffer::union(all.as_ref(), column.nulls.as_ref())
+        };
+        self.columns[..columns].iter().fold(None, either).map_or(0, |nulls| nulls.null_count())
+    }
+}

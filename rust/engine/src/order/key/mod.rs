@@ -1,0 +1,13 @@
+//! The one encoding of keys, which serves comparing, hashing and sorting.
+//!
+//! The order is dplyr's: text by bytes, -0 equal to 0, and NaN then NA last in either direction.
+
+mod adjacent;
+mod column;
+mod index;
+mod sort;
+
+pub use adjacent::{Bits, changes};
+pub use column::{KeyColumn, Keys, Point, SortKey};
+pub use index::KeyIndex;
+pub use sort::{Presorted, sort_order};

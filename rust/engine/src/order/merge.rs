@@ -1,0 +1,181 @@
+//! The stable merge of sorted runs.
+//!
+//! It works by batches, not by rows. Each run has some rows in hand, and the least of their last
+//! keys is the frontier: nothing yet to be read sorts before it. The rows up to the frontier are
+//! put end to end and handed to the sort, which merges presorted stretches cheaply.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use arrow_array::UInt32Array;
+
+use super::key::{Keys, Presorted, SortKey, sort_order};
+use super::spill::{Spool, Store};
+use crate::base::{Batch, Part, Result, Run, Stream, stream_from};
+
+/// A sorted run that hasn't been opened yet.
+pub struct Input {
+    /// Opens it.
+    pub open: Part,
+    /// The memory that it holds while open, with one batch.
+    pub bytes: usize,
+}
+
+/// The size of the blocks in which runs are kept: small enough to merge hundreds at once.
+pub(super) fn block_bytes(run: &Run) -> usize {
+    let blocks = (run.working_bytes() / 512).clamp(16 << 10, 128 << 10);
+    run.settings.spill_after.map_or(blocks, |bytes| bytes / 4)
+}
+
+/// How many of this batch's rows fill `bytes`, up to a full batch.
+pub(super) fn rows_within(bytes: usize, batch: &Batch, run: &Run) -> usize {
+    let row_bytes = batch.bytes().div_ceil(batch.rows.max(1)).max(1);
+    (bytes / row_bytes).clamp(1, run.settings.batch_rows)
+}
+
+/// Merges runs. Rows with equal keys come in the order of their runs. If the runs can't all be
+/// open at once, neighbours are first merged into longer ones.
+pub fn merge(mut inputs: Vec<Input>, keys: &[SortKey], run: &Arc<Run>) -> Result<Stream> {
+    let allowance = 2 * run.working_bytes();
+    while inputs.len() > 2 && inputs.iter().map(|input| input.bytes).sum::<usize>() > allowance {
+        let store = Store::new(run);
+        let mut rest = std::mem::take(&mut inputs).into_iter().peekable();
+        while rest.peek().is_some() {
+            let (mut group, mut bytes) = (Vec::new(), 0);
+            while let Some(input) =
+                rest.next_if(|x| group.len() < 2 || bytes + x.bytes <= allowance)
+            {
+                bytes += input.bytes;
+                group.push(input);
+            }
+            inputs.push(keep(merge_at_once(group, keys, run)?, &store)?);
+        }
+    }
+    merge_at_once(inputs, keys, run)
+}
+
+fn keep(stream: Stream, store: &Store) -> Result<Input> {
+    let (mut spool, mut largest) = (Spool::in_store(store.clone()), 0);
+    for batch in stream {
+        let batch = batch?;
+        let rows = rows_within(block_bytes(&store.run), &batch, &store.run);
+        for block in batch.chunks(rows) {
+            largest = largest.max(block.bytes());
+            spool.push_stored(&block)?;
+        }
+    }
+    Ok(Input { open: Box::new(|| Ok(spool.into_stream())), bytes: Input::bytes_for(largest) })
+}
+
+impl Input {
+    /// The memory that a merge needs for a run whose batches are this large: the rows in hand,
+    /// their copy and the sort's items.
+    pub fn bytes_for(batch_bytes: usize) -> usize {
+        4 * batch_bytes
+    }
+}
+
+fn merge_at_once(mut inputs: Vec<Input>, keys: &[SortKey], run: &Arc<Run>) -> Result<Stream> {
+    if inputs.len() == 1 {
+        return (inputs.remove(0).open)();
+    }
+    let cursor = |input: Input| {
+        Ok(Cursor { input: Some((input.open)()?), held: VecDeque::new(), taken: 0, wanted: 1 })
+    };
+    let cursors = inputs.into_iter().map(cursor).collect::<Result<_>>()?;
+    let mut merge = Merge { cursors, keys: keys.to_vec(), run: run.clone(), sorted: None };
+    Ok(stream_from(move || merge.next()))
+}
+
+struct Cursor {
+    input: Option<Stream>,
+    held: VecDeque<(Batch, Keys)>,
+    /// The rows of the first held batch that have gone out.
+    taken: usize,
+    /// Half a batch. With that much of every run in hand, a step takes many rows from each.
+    wanted: usize,
+}
+
+impl Cursor {
+    fn top_up(&mut self, keys: &[SortKey]) -> Result<()> {
+        while let Some(input) = &mut self.input {
+            if self.held.iter().map(|held| held.0.rows).sum::<usize>() - self.taken >= self.wanted {
+                break;
+            }
+            match input.next().transpose()? {
+                None => self.input = None,
+                Some(batch) if batch.rows == 0 => {}
+                Some(batch) => {
+                    self.wanted = batch.rows.div_ceil(2);
+                    let keys = Keys::new(&batch, keys)?;
+                    self.held.push_back((batch, keys));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Moves the rows before the last row of `frontier`, or all if there is none, to `out`.
+    fn take(&mut self, frontier: Option<&Keys>, with_ties: bool, out: &mut Vec<Batch>) {
+        while let Some((batch, keys)) = self.held.front() {
+            let end = frontier.map_or(batch.rows, |to| keys.rows_up_to(to, to.rows - 1, with_ties));
+            if end > self.taken {
+                out.push(batch.slice(self.taken..end));
+                self.taken = end;
+            }
+            if end < batch.rows {
+                break;
+            }
+            self.held.pop_front();
+            self.taken = 0;
+        }
+    }
+}
+
+struct Merge {
+    cursors: Vec<Cursor>,
+    keys: Vec<SortKey>,
+    run: Arc<Run>,
+    /// The rows of the last step, and the order of those that have yet to go out.
+    sorted: Option<(Batch, UInt32Array)>,
+}
+
+impl Merge {
+    fn next(&mut self) -> Result<Option<Batch>> {
+        self.run.check()?;
+        if self.sorted.is_none() {
+            let mut stretches = self.advance()?;
+            if stretches.len() <= 1 {
+                return Ok(stretches.pop());
+            }
+            let rows = Batch::concat(&stretches)?;
+            drop(stretches);
+            let order = sort_order(&Keys::new(&rows, &self.keys)?, Presorted::InRuns);
+            self.sorted = Some((rows, order));
+        }
+        let Some((rows, order)) = self.sorted.take() else { return Ok(None) };
+        let count = order.len().min(self.run.settings.batch_rows);
+        let batch = rows.take(&order.slice(0, count))?;
+        self.sorted =
+            (count < order.len()).then(|| (rows, order.slice(count, order.len() - count)));
+        Ok(Some(batch))
+    }
+
+    /// The rows up to the next frontier, in the order of their runs. None means the end.
+    fn advance(&mut self) -> Result<Vec<Batch>> {
+        self.cursors.iter_mut().try_for_each(|cursor| cursor.top_up(&self.keys))?;
+        self.cursors.retain(|cursor| !cursor.held.is_empty());
+        let unfinished = self.cursors.iter().enumerate().filter(|(_, c)| c.input.is_some());
+        let frontier = unfinished
+            .filter_map(|(at, cursor)| Some((at, &cursor.held.back()?.1)))
+            .min_by(|(_, a), (_, b)| a.compare(a.rows - 1, b, b.rows - 1))
+            .map(|(at, keys)| (at, keys.clone()));
+        let mut stretches = Vec::new();
+        for (at, cursor) in self.cursors.iter_mut().enumerate() {
+            // The run at the frontier may hold more of that key, which later runs must wait for.
+            let with_ties = frontier.as_ref().is_some_and(|(owner, _)| at <= *owner);
+            cursor.take(frontier.as_ref().map(|(_, keys)| keys), with_ties, &mut stretches);
+        }
+        Ok(stretches)
+    }
+}

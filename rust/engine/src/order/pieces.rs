@@ -1,0 +1,227 @@
+//! The hierarchy of a parquet table's keys: files, row groups, pages, and the key column itself.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::{Array, ArrayRef, UInt32Array, new_null_array};
+use serde::Serialize;
+
+use super::key::{KeyColumn, Keys, Point, Presorted, SortKey, sort_order};
+use super::partition::{Detail, Piece};
+use super::survey::Survey;
+use crate::base::{Batch, Counter, Result, Run};
+use crate::scan::{Bounds, ParquetTable};
+
+/// One reading of the key column cuts a piece into about this many.
+const FAN_OUT: usize = 256;
+/// The most keys that are held at once.
+const ROWS_AT_ONCE: usize = 1 << 18;
+
+/// How much of a table's index and data has been read to place splits.
+#[derive(Debug, Default, Serialize)]
+pub struct Consulted {
+    /// Row groups whose statistics were used.
+    pub row_groups: Counter,
+    /// Bytes of page index read.
+    pub index_bytes: Counter,
+    /// Values of the key column read.
+    pub key_rows: Counter,
+}
+
+/// The least and greatest key that a piece may hold, and the least as an array.
+pub(super) type Extent = (Point, Point, ArrayRef);
+
+/// What statistics say of the keys of each piece, where they say enough.
+pub(super) fn extents(bounds: &Bounds, rows: &[usize]) -> Result<Vec<Option<Extent>>> {
+    let key = SortKey::group(0);
+    let (least, most) = (KeyColumn::new(&bounds.min, key)?, KeyColumn::new(&bounds.max, key)?);
+    let extent = |at: usize| {
+        if bounds.nulls[at] == Some(rows[at] as u64) {
+            return Some((
+                Point::Missing,
+                Point::Missing,
+                new_null_array(bounds.min.data_type(), 1),
+            ));
+        }
+        let most = if bounds.nulls[at] > Some(0) { Point::Missing } else { most.point(at) };
+        let known = bounds.min.is_valid(at) && bounds.max.is_valid(at) && least.point(at) <= most;
+        known.then(|| (least.point(at), most, bounds.min.slice(at, 1)))
+    };
+    Ok((0..rows.len()).map(extent).collect())
+}
+
+/// The key column of a table, as a source of pieces.
+#[derive(Clone)]
+pub(super) struct KeySource {
+    pub table: Arc<ParquetTable>,
+    pub column: usize,
+    pub consulted: Arc<Consulted>,
+    pub run: Arc<Run>,
+}
+
+impl KeySource {
+    /// A piece for each row group, or several where it has no statistics.
+    pub fn groups(&self) -> Result<Vec<Vec<Arc<Piece>>>> {
+        let rows: Vec<_> = self.table.groups().iter().map(|group| group.rows).collect();
+        self.consulted.row_groups.add(rows.len());
+        let known = extents(&self.table.bounds(self.column)?, &rows)?;
+        let describe = |group: usize, extent: Option<Extent>| {
+            let wanted = self.table.wanted_rows(group)?;
+            let Some((least, most, value)) = extent else { return self.read(group, &wanted, None) };
+            let (this, rows) = (self.clone(), wanted.iter().map(Range::len).sum());
+            let detail: Detail = Box::new(move || this.pages(group, &wanted));
+            Ok(vec![Piece::new(least, most, value, rows, Some(detail))])
+        };
+        if known.iter().all(Option::is_some) {
+            return known.into_iter().enumerate().map(|(at, it)| describe(at, it)).collect();
+        }
+        self.run.parallel(known, describe)
+    }
+
+    fn pages(&self, group: usize, wanted: &[Range<usize>]) -> Result<Vec<Arc<Piece>>> {
+        let Some((bounds, mut edges, bytes)) = self.table.page_bounds(group, self.column)? else {
+            return self.read(group, wanted, None);
+        };
+        self.consulted.index_bytes.add(bytes);
+        edges.push(self.table.groups()[group].rows);
+        let sizes: Vec<_> = edges.windows(2).map(|edge| edge[1] - edge[0]).collect();
+        let mut pieces = Vec::new();
+        for (extent, edge) in extents(&bounds, &sizes)?.into_iter().zip(edges.windows(2)) {
+            let rows = overlap(wanted, &(edge[0]..edge[1]));
+            let count = rows.iter().map(Range::len).sum();
+            match extent {
+                _ if count == 0 => {}
+                None => pieces.extend(self.read(group, &rows, None)?),
+                Some((least, most, value)) => {
+                    let this = self.clone();
+                    let detail: Detail = Box::new(move || this.read(group, &rows, None));
+                    pieces.push(Piece::new(least, most, value, count, Some(detail)));
+                }
+            }
+        }
+        Ok(pieces)
+    }
+
+    /// Exact pieces for those of `rows` whose keys are `within` these two, or for all.
+    fn read(
+        &self,
+        group: usize,
+        rows: &[Range<usize>],
+        within: Option<&(Point, Point)>,
+    ) -> Result<Vec<Arc<Piece>>> {
+        let mut pieces = Vec::new();
+        let mut stream = self.table.read(group, &[self.column], rows, 1 << 14)?.peekable();
+        let (mut done, budget) = (0, self.run.working_bytes().max(1 << 20) / 4);
+        while stream.peek().is_some() {
+            let (mut batches, mut count, mut bytes) = (Vec::new(), 0, 0);
+            while let Some(batch) = stream.next_if(|_| count < ROWS_AT_ONCE && bytes < budget) {
+                let batch = batch?;
+                (count, bytes) = (count + batch.rows, bytes + batch.bytes());
+                batches.push(batch);
+            }
+            self.consulted.key_rows.add(count);
+            let these = Arc::new(nth_rows(rows, done..done + count));
+            pieces.extend(self.cut(&Batch::concat(&batches)?, group, &these, within)?);
+            done += count;
+        }
+        Ok(pieces)
+    }
+
+    /// Cuts keys into pieces at key edges. A key that is a piece's worth stands alone, so a
+    /// piece of several keys is always smaller than the one that it came from.
+    fn cut(
+        &self,
+        batch: &Batch,
+        group: usize,
+        rows: &Arc<Vec<Range<usize>>>,
+        within: Option<&(Point, Point)>,
+    ) -> Result<Vec<Arc<Piece>>> {
+        let key = [SortKey::group(0)];
+        let mut keys = Keys::new(batch, &key)?;
+        let was_sorted = Survey::is_sorted(&keys, None);
+        let mut batch = batch.clone();
+        if !was_sorted {
+            batch = batch.take(&sort_order(&keys, Presorted::No))?;
+            keys = Keys::new(&batch, &key)?;
+        }
+        let column = &keys.columns[0];
+        let end_of_key = |row: usize| keys.rows_up_to(&keys, row, true);
+        let (mut start, stop) = within.map_or((0, keys.rows), |(least, most)| {
+            let at = column.rows_before(most);
+            let found = at < keys.rows && column.point(at) == *most;
+            (column.rows_before(least), if found { end_of_key(at) } else { at })
+        });
+        let step = (stop - start).div_ceil(FAN_OUT);
+        let mut spans = Vec::new();
+        while start < stop {
+            let edge = if start + step < stop {
+                keys.rows_up_to(&keys, start + step, false)
+            } else {
+                stop
+            };
+            let end = edge.max(end_of_key(start));
+            spans.push(std::mem::replace(&mut start, end)..end);
+        }
+        let firsts = UInt32Array::from_iter_values(spans.iter().map(|span| span.start as u32));
+        let values = batch.take(&firsts)?.compact().columns.remove(0);
+        let piece = |(at, span): (usize, Range<usize>)| {
+            let extent = (column.point(span.start), column.point(span.end - 1));
+            let rows =
+                if was_sorted { Arc::new(nth_rows(rows, span.clone())) } else { rows.clone() };
+            let (this, within) = (self.clone(), extent.clone());
+            let detail: Detail = Box::new(move || this.read(group, &rows, Some(&within)));
+            Piece::new(extent.0, extent.1, values.slice(at, 1), span.len(), Some(detail))
+        };
+        Ok(spans.into_iter().enumerate().map(piece).collect())
+    }
+}
+
+/// The parts of `ranges` that lie in `span`.
+pub(super) fn overlap(ranges: &[Range<usize>], span: &Range<usize>) -> Vec<Range<usize>> {
+    let clipped = ranges.iter().map(|range| range.start.max(span.start)..range.end.min(span.end));
+    clipped.filter(|range| !range.is_empty()).collect()
+}
+
+/// The rows that come at positions `span` when `ranges` are put end to end.
+fn nth_rows(ranges: &[Range<usize>], span: Range<usize>) -> Vec<Range<usize>> {
+    let mut before = 0;
+    let clip = |range: &Range<usize>| {
+        let row = |position: usize| range.start + position.saturating_sub(before).min(range.len());
+        let rows = row(span.start)..row(span.end);
+        before += range.len();
+        rows
+    };
+    ranges.iter().map(clip).filter(|rows| !rows.is_empty()).collect()
+}
+
+/// One piece that stands for several, if there are any.
+pub(super) fn enclosing(pieces: Vec<Arc<Piece>>) -> Option<Arc<Piece>> {
+    let first = pieces.iter().min_by(|a, b| a.least.cmp(&b.least))?.clone();
+    if pieces.len() == 1 {
+        return Some(first);
+    }
+    let most = pieces.iter().map(|piece| &piece.most).max()?.clone();
+    let rows = pieces.iter().map(|piece| piece.rows).sum();
+    let detail: Detail = Box::new(|| Ok(pieces));
+    Some(Piece::new(first.least.clone(), most, first.value.clone(), rows, Some(detail)))
+}
+
+/// A piece for each file, given those of each row group.
+pub(super) fn by_file(table: &ParquetTable, groups: Vec<Vec<Arc<Piece>>>) -> Vec<Arc<Piece>> {
+    let mut groups = groups.into_iter();
+    let files = table.groups().chunk_by(|a, b| a.file == b.file);
+    files
+        .filter_map(|file| enclosing(groups.by_ref().take(file.len()).flatten().collect()))
+        .collect()
+}
+
+/// The coarsest pieces of a column of a table, sorted or not.
+pub fn table_pieces(
+    table: &Arc<ParquetTable>,
+    column: usize,
+    consulted: &Arc<Consulted>,
+    run: &Arc<Run>,
+) -> Result<Vec<Arc<Piece>>> {
+    let (consulted, run) = (consulted.clone(), run.clone());
+    Ok(by_file(table, KeySource { table: table.clone(), column, consulted, run }.groups()?))
+}

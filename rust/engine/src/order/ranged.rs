@@ -1,0 +1,99 @@
+//! Tables that can be read in key order, for any range of keys.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use serde::{Deserialize, Serialize};
+
+use super::key::{KeyColumn, Point};
+use super::partition::Piece;
+use crate::base::{Result, Stream};
+
+/// A range of the first key column. Since it is of one column, it never cuts a key.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct KeyRange {
+    /// Included. `None` is an open end.
+    pub lower: Option<Point>,
+    /// Excluded. `None` is an open end, which takes in NA.
+    pub upper: Option<Point>,
+}
+
+impl KeyRange {
+    /// The ranges between ascending split points, which together hold every key.
+    pub fn between(splits: impl IntoIterator<Item = Point>) -> Vec<Self> {
+        let mut lower = None;
+        let uppers = splits.into_iter().map(Some).chain([None]);
+        let range = |upper: Option<Point>| Self {
+            lower: std::mem::replace(&mut lower, upper.clone()),
+            upper,
+        };
+        uppers.map(range).collect()
+    }
+
+    /// Whether any key from `least` to `most` is in the range.
+    pub fn overlaps(&self, least: &Point, most: &Point) -> bool {
+        self.lower.as_ref().is_none_or(|lower| lower <= most)
+            && self.upper.as_ref().is_none_or(|upper| least < upper)
+    }
+
+    /// Whether `point` is in the range.
+    pub fn contains(&self, point: &Point) -> bool {
+        self.overlaps(point, point)
+    }
+
+    /// The rows of a sorted column that are in the range.
+    pub fn rows_of(&self, column: &KeyColumn) -> std::ops::Range<usize> {
+        let start = self.lower.as_ref().map_or(0, |lower| column.rows_before(lower));
+        start..self.upper.as_ref().map_or(column.rows(), |upper| column.rows_before(upper))
+    }
+}
+
+/// The file and row that a task read last, for the message when its order fails.
+#[derive(Clone, Debug, Default)]
+pub struct Trail(Arc<Mutex<Option<Place>>>);
+
+type Place = (Arc<Path>, u64);
+
+impl Trail {
+    /// Notes the first row of the batch just read.
+    pub fn visit(&self, path: &Arc<Path>, row: u64) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some((path.clone(), row));
+    }
+
+    /// Words for the place `offset` rows into that batch. A filter may have moved it.
+    pub fn describe(&self, offset: usize) -> String {
+        match &*self.0.lock().unwrap_or_else(PoisonError::into_inner) {
+            Some((path, row)) => {
+                format!(" near row {} of '{}'", row + offset as u64 + 1, path.display())
+            }
+            None => String::new(),
+        }
+    }
+}
+
+type Open = dyn Fn(&KeyRange, &Trail) -> Result<Stream> + Send + Sync;
+
+/// A table that claims to give the rows of any key range, stably sorted.
+///
+/// Whatever the data, ranges that meet give each row exactly once. So if every range's rows are
+/// found to be sorted and within it, the claim is true.
+#[derive(Clone)]
+pub struct Ranged {
+    /// Starts to read a range.
+    pub open: Arc<Open>,
+    /// How many of the key columns the rows are sorted by, at least one.
+    pub sorted_columns: usize,
+    /// How the keys are spread, from which to choose ranges.
+    pub pieces: Vec<Arc<Piece>>,
+    /// Whether key order is also the table's own order.
+    pub in_input_order: bool,
+}
+
+impl Ranged {
+    /// The same table with each range passed through a stage that keeps its order.
+    #[must_use]
+    pub fn map(self, stage: impl Fn(Stream) -> Stream + Send + Sync + 'static) -> Self {
+        let open = self.open;
+        Self { open: Arc::new(move |range, trail| open(range, trail).map(&stage)), ..self }
+    }
+}

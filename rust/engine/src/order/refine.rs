@@ -1,0 +1,233 @@
+//! The order check, and the sort of the rows within a key.
+//!
+//! A batch is held until its last key ends, since a later row of that key may sort before it.
+//! Batches that prove to be in order pass through untouched. A key too long to hold is let
+//! through if it has been in order so far, and otherwise goes through the external sort.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::key::{Keys, Presorted, SortKey, sort_order};
+use super::marked::{Marked, MarkedStream, Marks};
+use super::ranged::{KeyRange, Trail};
+use super::sorter::Sorter;
+use super::spill::Store;
+use super::survey::Survey;
+use crate::base::{Batch, Error, Kind, Result, Run, Stream};
+
+/// The order wanted of a stream, and the order that it claims.
+#[derive(Clone, Debug, Default)]
+pub struct Refinement {
+    /// The full order wanted.
+    pub keys: Vec<SortKey>,
+    /// How many of `keys` the stream claims to be sorted by.
+    pub sorted_columns: usize,
+    /// How many of `keys` make a group.
+    pub group_columns: usize,
+    /// The bytes of one key to hold before it counts as long.
+    pub hold_bytes: usize,
+    /// Whether a long key may be let through. If it then turns out of order the run starts
+    /// again with this off; in return, sorted input never spills.
+    pub trust_long_keys: bool,
+    /// The step of the plan that made the claim.
+    pub step: usize,
+}
+
+impl Refinement {
+    /// The message of the error that asks for another run with `trust_long_keys` off.
+    pub const LONG_KEY: &str = "The rows of a long key are not in order.";
+
+    fn failure(&self, message: String) -> Error {
+        Error { step: Some(self.step), ..Error::new(Kind::Order, message) }
+    }
+}
+
+/// Checks that `input` is in `range` and sorted as it claims, and completes its order.
+pub fn refine(
+    input: Stream,
+    spec: Refinement,
+    range: &KeyRange,
+    trail: &Trail,
+    run: &Arc<Run>,
+) -> MarkedStream {
+    let mut stage = Refine {
+        input: Some(input),
+        spec,
+        range: range.clone(),
+        trail: trail.clone(),
+        run: run.clone(),
+        last_in: None,
+        last_out: None,
+        held: Vec::new(),
+        held_bytes: 0,
+        held_is_sorted: true,
+        open_is_sorted: true,
+        long_key: LongKey::No,
+        ready: VecDeque::new(),
+    };
+    Box::new(std::iter::from_fn(move || stage.next().transpose()))
+}
+
+/// A batch, with its marks if it is as it was surveyed.
+type Held = (Batch, Option<Marks>);
+
+enum Ready {
+    Batch(Held),
+    Sorted(Stream),
+}
+
+enum LongKey {
+    No,
+    Trusted,
+    Sorting(Box<Sorter>),
+}
+
+struct Refine {
+    input: Option<Stream>,
+    spec: Refinement,
+    range: KeyRange,
+    trail: Trail,
+    run: Arc<Run>,
+    last_in: Option<Keys>,
+    last_out: Option<Batch>,
+    held: Vec<Held>,
+    /// The size of the held batches that are all of the open key.
+    held_bytes: usize,
+    held_is_sorted: bool,
+    open_is_sorted: bool,
+    long_key: LongKey,
+    ready: VecDeque<Ready>,
+}
+
+impl Refine {
+    fn next(&mut self) -> Result<Option<Marked>> {
+        loop {
+            match self.ready.pop_front() {
+                Some(Ready::Batch(held)) => return self.mark(held).map(Some),
+                Some(Ready::Sorted(mut rest)) => {
+                    if let Some(batch) = rest.next().transpose()? {
+                        self.ready.push_front(Ready::Sorted(rest));
+                        return self.mark((batch, None)).map(Some);
+                    }
+                }
+                None => match self.input.as_mut().map(Iterator::next) {
+                    None => return Ok(None),
+                    Some(Some(batch)) => self.accept(batch?)?,
+                    Some(None) => {
+                        self.input = None;
+                        self.release()?;
+                    }
+                },
+            }
+        }
+    }
+
+    fn mark(&mut self, (batch, marks): Held) -> Result<Marked> {
+        let previous = self.last_out.replace(batch.clone());
+        let marks = match marks {
+            Some(marks) => marks,
+            None => {
+                let last_row = |batch: Batch| batch.slice(batch.rows - 1..batch.rows);
+                let previous = previous.map(|batch| Keys::new(&last_row(batch), &self.spec.keys));
+                let keys = Keys::new(&batch, &self.spec.keys)?;
+                Survey::new(&keys, previous.transpose()?.as_ref(), 0, self.spec.group_columns).marks
+            }
+        };
+        Ok(Marked { batch, marks })
+    }
+
+    fn check(&mut self, batch: &Batch) -> Result<Survey> {
+        let keys = Keys::new(batch, &self.spec.keys)?;
+        let Refinement { sorted_columns, group_columns, .. } = self.spec;
+        let survey = Survey::new(&keys, self.last_in.as_ref(), sorted_columns, group_columns);
+        let is_outside = |&row: &usize| {
+            keys.columns.first().is_some_and(|first| !self.range.contains(&first.point(row)))
+        };
+        if let Some(row) =
+            survey.broken_at.or_else(|| [0, keys.rows - 1].into_iter().find(is_outside))
+        {
+            let place = self.trail.describe(row);
+            return Err(self.spec.failure(format!("A key is out of order{place}.")));
+        }
+        self.last_in = Some(keys);
+        Ok(survey)
+    }
+
+    fn accept(&mut self, batch: Batch) -> Result<()> {
+        if batch.rows == 0 {
+            return Ok(());
+        }
+        let Survey { lead_starts, descents, marks, .. } = self.check(&batch)?;
+        if self.spec.sorted_columns == self.spec.keys.len() {
+            self.ready.push_back(Ready::Batch((batch, Some(marks))));
+            return Ok(());
+        }
+        // The open key goes on for the first `head` rows.
+        let head = lead_starts.first().unwrap_or(batch.rows);
+        let head_is_sorted = descents.first().is_none_or(|row| row >= head);
+        if matches!(self.long_key, LongKey::Trusted) && !head_is_sorted {
+            return Err(self.spec.failure(Refinement::LONG_KEY.into()));
+        }
+        self.open_is_sorted &= head_is_sorted;
+        self.held_is_sorted &= head_is_sorted;
+        if head == batch.rows {
+            return self.extend_open_key((batch, Some(marks)));
+        }
+        let rest = if self.held_is_sorted || head == 0 {
+            (batch, Some(marks))
+        } else {
+            self.held.push((batch.slice(0..head), None));
+            (batch.slice(head..batch.rows), None)
+        };
+        self.release()?;
+        self.held.push(rest);
+        self.held_is_sorted = descents.last().is_none_or(|row| row < head);
+        self.open_is_sorted = descents.last() < lead_starts.last();
+        Ok(())
+    }
+
+    fn extend_open_key(&mut self, held: Held) -> Result<()> {
+        self.held_bytes += held.0.bytes() + held.0.rows;
+        self.held.push(held);
+        if matches!(self.long_key, LongKey::No) && self.held_bytes <= self.spec.hold_bytes {
+            return Ok(());
+        }
+        if self.open_is_sorted && self.spec.trust_long_keys {
+            self.release()?;
+            self.long_key = LongKey::Trusted;
+            return Ok(());
+        }
+        if !matches!(self.long_key, LongKey::Sorting(_)) {
+            let sorter = Sorter::new(self.spec.keys.clone(), Store::new(&self.run));
+            self.long_key = LongKey::Sorting(Box::new(sorter));
+        }
+        self.held_is_sorted = false;
+        self.feed_sorter()
+    }
+
+    fn feed_sorter(&mut self) -> Result<()> {
+        if let LongKey::Sorting(sorter) = &mut self.long_key {
+            self.held.drain(..).try_for_each(|(batch, _)| sorter.push(batch))?;
+        }
+        Ok(())
+    }
+
+    /// Passes on all that is held, sorted.
+    fn release(&mut self) -> Result<()> {
+        self.feed_sorter()?;
+        let held = std::mem::take(&mut self.held);
+        if let LongKey::Sorting(sorter) = std::mem::replace(&mut self.long_key, LongKey::No) {
+            self.ready.push_back(Ready::Sorted(sorter.into_stream()?));
+        } else if self.held_is_sorted {
+            self.ready.extend(held.into_iter().map(Ready::Batch));
+        } else {
+            let rows = Batch::concat(&held.into_iter().map(|held| held.0).collect::<Vec<_>>())?;
+            let presorted = Presorted::ByColumns(self.spec.sorted_columns);
+            let order = sort_order(&Keys::new(&rows, &self.spec.keys)?, presorted);
+            let batches = rows.take(&order)?.chunks(2 * self.run.settings.batch_rows);
+            self.ready.extend(batches.map(|batch| Ready::Batch((batch, None))));
+        }
+        (self.held_bytes, self.held_is_sorted) = (0, true);
+        Ok(())
+    }
+}

@@ -1,0 +1,107 @@
+//! Batches as bytes, for files that only the run that wrote them reads.
+//!
+//! Spill is read in blocks of a few hundred rows, where the framing and validation of Arrow's
+//! IPC format would cost more than the rows. This writes the buffers as they are, each behind
+//! its length and aligned to 16 bytes, so that reading them back copies nothing.
+
+use arrow_array::{Array, make_array};
+use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer};
+use arrow_data::ArrayData;
+use arrow_schema::DataType;
+
+use crate::base::Batch;
+
+const ALIGN: usize = 16;
+
+fn put_numbers(out: &mut Vec<u8>, first: usize, second: usize) {
+    out.extend_from_slice(&(first as u64).to_ne_bytes());
+    out.extend_from_slice(&(second as u64).to_ne_bytes());
+}
+
+fn put_buffer(out: &mut Vec<u8>, buffer: &[u8]) {
+    put_numbers(out, buffer.len(), 0);
+    out.extend_from_slice(buffer);
+    out.resize(out.len().next_multiple_of(ALIGN), 0);
+}
+
+fn put_array(out: &mut Vec<u8>, data: &ArrayData) {
+    put_numbers(out, data.len(), data.offset());
+    put_numbers(out, data.buffers().len(), data.nulls().is_some().into());
+    if let Some(nulls) = data.nulls() {
+        put_buffer(out, &nulls.inner().sliced());
+    }
+    data.buffers().iter().for_each(|buffer| put_buffer(out, buffer));
+    data.child_data().iter().for_each(|child| put_array(out, child));
+}
+
+/// The bytes of a compacted batch.
+pub fn encode(batch: &Batch) -> Vec<u8> {
+    let mut out = Vec::with_capacity(batch.bytes() + batch.columns.len() * (batch.rows / 8 + 96));
+    batch.columns.iter().for_each(|column| put_array(&mut out, &column.to_data()));
+    out
+}
+
+fn child_types(data: &DataType) -> Vec<&DataType> {
+    use DataType as D;
+    match data {
+        D::List(item) | D::LargeList(item) | D::ListView(item) | D::LargeListView(item) => {
+            vec![item.data_type()]
+        }
+        D::FixedSizeList(item, _) | D::Map(item, _) => vec![item.data_type()],
+        D::Struct(fields) => fields.iter().map(|field| field.data_type()).collect(),
+        D::Union(fields, _) => fields.iter().map(|(_, field)| field.data_type()).collect(),
+        D::Dictionary(_, values) => vec![values],
+        D::RunEndEncoded(ends, values) => vec![ends.data_type(), values.data_type()],
+        _ => Vec::new(),
+    }
+}
+
+struct Reader {
+    bytes: Buffer,
+    at: usize,
+}
+
+impl Reader {
+    fn numbers(&mut self) -> (usize, usize) {
+        let words: &[u64] = self.bytes.typed_data();
+        let at = self.at / 8;
+        self.at += ALIGN;
+        (words[at] as usize, words[at + 1] as usize)
+    }
+
+    fn buffer(&mut self) -> Buffer {
+        let (length, _) = self.numbers();
+        let buffer = self.bytes.slice_with_length(self.at, length);
+        self.at += length.next_multiple_of(ALIGN);
+        buffer
+    }
+
+    /// # Safety
+    /// As for [`decode`].
+    unsafe fn array(&mut self, data: &DataType) -> ArrayData {
+        let (rows, offset) = self.numbers();
+        let (buffers, has_nulls) = self.numbers();
+        let nulls = (has_nulls == 1).then(|| BooleanBuffer::new(self.buffer(), 0, rows));
+        let array = ArrayData::builder(data.clone())
+            .len(rows)
+            .offset(offset)
+            .nulls(nulls.map(NullBuffer::new))
+            .buffers((0..buffers).map(|_| self.buffer()).collect());
+        // SAFETY: these are the parts of a valid array of this type, as `put_array` wrote them.
+        unsafe {
+            let children = child_types(data).into_iter().map(|child| self.array(child));
+            array.child_data(children.collect()).build_unchecked()
+        }
+    }
+}
+
+/// The batch that [`encode`] was given.
+///
+/// # Safety
+/// `bytes` is aligned to 16, and is what `encode` made of a batch with these types and rows.
+pub unsafe fn decode(bytes: Buffer, types: &[DataType], rows: usize) -> Batch {
+    let mut reader = Reader { bytes, at: 0 };
+    // SAFETY: the caller's promise.
+    let columns = types.iter().map(|data| make_array(unsafe { reader.array(data) }));
+    Batch::new(columns.collect(), rows)
+}

@@ -1,0 +1,121 @@
+//! One place to put batches of one schema.
+
+use std::fs::File;
+use std::io::{Seek, SeekFrom, Write};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use arrow_buffer::MutableBuffer;
+use arrow_schema::DataType;
+
+use super::codec::{decode, encode};
+use crate::base::{Batch, Error, PrivateDir, Reservation, Result, Run, read_exact_at};
+
+/// What an array costs beyond its values.
+const ARRAY_OVERHEAD: usize = 256;
+
+struct SpillFile {
+    /// It has no name, so the system frees it when it is closed, however the process ends.
+    file: File,
+    end: Mutex<u64>,
+    types: Vec<DataType>,
+    folder: Arc<PrivateDir>,
+}
+
+impl SpillFile {
+    fn failure(folder: &PrivateDir, action: &str, cause: &std::io::Error) -> Error {
+        Error::io(action, folder.path().parent().unwrap_or(folder.path()), cause)
+            .hint("Rows that don't fit in `keyplyr.memory` are kept there during a run.")
+            .hint("Make room, or set `options(keyplyr.temp_dir = )` to a larger disk.")
+    }
+
+    fn append(&self, bytes: &[u8]) -> Result<u64> {
+        let mut end = self.end.lock().unwrap_or_else(PoisonError::into_inner);
+        let offset = *end;
+        let mut file = &self.file;
+        file.seek(SeekFrom::Start(offset))
+            .and_then(|_| file.write_all(bytes))
+            .map_err(|cause| Self::failure(&self.folder, "write to", &cause))?;
+        *end += bytes.len() as u64;
+        Ok(offset)
+    }
+}
+
+/// A batch that has been put away.
+pub struct Stored(Place);
+
+enum Place {
+    Memory { batch: Batch, _reserved: Option<Reservation> },
+    Disk { file: Arc<SpillFile>, offset: u64, bytes: usize, rows: usize },
+}
+
+impl Stored {
+    /// A batch whose memory is accounted for elsewhere.
+    pub fn unreserved(batch: Batch) -> Self {
+        Self(Place::Memory { batch, _reserved: None })
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        match &self.0 {
+            Place::Memory { batch, .. } => batch.rows,
+            Place::Disk { rows, .. } => *rows,
+        }
+    }
+
+    /// The batch.
+    pub fn load(&self) -> Result<Batch> {
+        match &self.0 {
+            Place::Memory { batch, .. } => Ok(batch.clone()),
+            Place::Disk { file, offset, bytes, rows } => {
+                let mut buffer = MutableBuffer::from(vec![0u128; bytes / 16]);
+                read_exact_at(&file.file, buffer.as_slice_mut(), *offset)
+                    .map_err(|cause| SpillFile::failure(&file.folder, "read from", &cause))?;
+                // SAFETY: `Store::put` wrote these bytes, to a file that nothing else can open.
+                Ok(unsafe { decode(buffer.into(), &file.types, *rows) })
+            }
+        }
+    }
+}
+
+/// Keeps batches of one schema. Its clones share one file, which is made when first needed and
+/// freed with the last batch in it.
+#[derive(Clone)]
+pub struct Store {
+    /// The run whose pool and folder it uses.
+    pub run: Arc<Run>,
+    file: Arc<Mutex<Option<Arc<SpillFile>>>>,
+}
+
+impl Store {
+    /// An empty store.
+    pub fn new(run: &Arc<Run>) -> Self {
+        Self { run: run.clone(), file: Arc::default() }
+    }
+
+    /// Puts a batch away.
+    pub fn put(&self, batch: &Batch) -> Result<Stored> {
+        let batch = batch.compact();
+        let size = batch.columns.iter().map(|a| a.get_buffer_memory_size() + ARRAY_OVERHEAD);
+        if let Some(reserved) = self.run.pool.reserve(size.sum()) {
+            return Ok(Stored(Place::Memory { batch, _reserved: Some(reserved) }));
+        }
+        let (file, bytes) = (self.file(&batch)?, encode(&batch));
+        let offset = file.append(&bytes)?;
+        self.run.report.bytes_spilled.add(bytes.len());
+        Ok(Stored(Place::Disk { file, offset, bytes: bytes.len(), rows: batch.rows }))
+    }
+
+    fn file(&self, batch: &Batch) -> Result<Arc<SpillFile>> {
+        let mut slot = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        let types = batch.columns.iter().map(|column| column.data_type());
+        if let Some(file) = &*slot {
+            assert!(types.eq(&file.types), "batches of two schemas were put in one store");
+            return Ok(file.clone());
+        }
+        let folder = self.run.scratch()?;
+        let file = tempfile::tempfile_in(folder.path())
+            .map_err(|cause| SpillFile::failure(&folder, "write to", &cause))?;
+        let file = SpillFile { file, end: Mutex::new(0), types: types.cloned().collect(), folder };
+        Ok(slot.insert(Arc::new(file)).clone())
+    }
+}

@@ -1,0 +1,68 @@
+//! One look at a batch, which finds where its keys start and whether it is in order.
+
+use std::cmp::Ordering;
+
+use super::key::{Bits, Keys, changes};
+use super::marked::Marks;
+
+/// How each row of a batch stands to the row before it.
+#[derive(Debug)]
+pub struct Survey {
+    /// Rows at which the columns that are claimed to be sorted change.
+    pub lead_starts: Bits,
+    /// The first row that breaks the claim.
+    pub broken_at: Option<usize>,
+    /// Rows that sort before the row above them.
+    pub descents: Bits,
+    /// Where groups start, and the rows that tie.
+    pub marks: Marks,
+}
+
+impl Survey {
+    /// Surveys a batch that isn't empty, given the keys of the batch before it. The first `lead`
+    /// columns are claimed to be sorted, and the first `groups` columns make a group.
+    pub fn new(keys: &Keys, previous: Option<&Keys>, lead: usize, groups: usize) -> Self {
+        // The rows that an earlier column has told apart from the row above.
+        let mut settled = Bits::none(keys.rows);
+        if previous.is_none() {
+            settled.insert(0);
+        }
+        let mut descents = Bits::none(keys.rows);
+        let (mut lead_starts, mut broken_at, mut starts) = (Bits::default(), None, Vec::new());
+        for at in 0..=keys.columns.len() {
+            if at == lead {
+                (lead_starts, broken_at) = (settled.clone(), descents.first());
+            }
+            if at == groups {
+                starts = settled.to_rows();
+            }
+            let Some(column) = keys.columns.get(at) else { break };
+            let mut changed = changes(column);
+            changed.merge(&settled, |changed, settled| changed & !settled);
+            descents.merge(&column.descents(&changed), |a, b| a | b);
+            if let Some(previous) = previous.filter(|_| !settled.contains(0)) {
+                let order = previous.columns[at].compare(previous.rows - 1, column, 0);
+                if order == Ordering::Greater {
+                    descents.insert(0);
+                }
+                if order != Ordering::Equal {
+                    changed.insert(0);
+                }
+            }
+            settled.merge(&changed, |a, b| a | b);
+        }
+        let mut ties = Vec::new();
+        if groups < keys.columns.len() {
+            settled.0.iter_mut().for_each(|word| *word = !*word);
+            ties.extend(settled.iter().take_while(|&row| row < keys.rows).map(|row| row as u32));
+        }
+        let marks = Marks { rows: keys.rows, starts, ties, missing: keys.count_missing(groups) };
+        Self { lead_starts, broken_at, descents, marks }
+    }
+
+    /// Whether a batch is sorted by all its keys, and follows the one before.
+    pub fn is_sorted(keys: &Keys, previous: Option<&Keys>) -> bool {
+        let all = keys.columns.len();
+        keys.rows == 0 || Self::new(keys, previous, all, all).broken_at.is_none()
+    }
+}

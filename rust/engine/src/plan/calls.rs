@@ -1,0 +1,187 @@
+//! Window and summary calls. Those that can't be done in one forward pass with a little state
+//! are rewritten as calls that can, over rows that are sorted again within each key. Sorting
+//! spills, so every function stays within the budget however long a key is.
+
+use super::lower::Table;
+use super::node::{Item, Key, Op, Over};
+use crate::base::{Real, Result};
+use crate::expr::Expr;
+use crate::operate::{Call, Frame, Function, Sensitivity};
+
+const SUM: Function = Function::Sum { na_rm: true };
+
+fn reordered(over: &Over, order: Vec<Key>) -> Over {
+    Over {
+        keys: [over.group_keys(), &order].concat(),
+        groups: over.groups,
+        warn_ties: false,
+        is_internal: true,
+    }
+}
+
+fn quiet(function: Function, args: &[&String], frame: Option<Frame>) -> Call {
+    Call { function, args: args.iter().copied().cloned().collect(), frame, quiet: true }
+}
+
+impl Table<'_> {
+    pub(super) fn resolve_call(&self, call: &Call) -> Result<Call> {
+        Ok(Call { args: self.resolve_all(&call.args)?, ..call.clone() })
+    }
+
+    fn result_column(&mut self, label: &str, call: &Call) -> Result<String> {
+        let args: Vec<_> = call.args.iter().map(|arg| self.type_of(arg)).collect();
+        Ok(self.names.column(label, call.result_type(&args)?))
+    }
+
+    /// Starts a pass in this order, unless the table is in the middle of one.
+    pub(super) fn enter(&mut self, over: &Over) {
+        if !matches!(&self.node.op, Op::Window { over: current, .. } if current == over) {
+            self.wrap(|input| Op::Window { input, over: over.clone(), items: Vec::new() });
+        }
+    }
+
+    /// Adds a call that a kernel can do as it stands.
+    fn pass(&mut self, label: &str, call: Call, over: &Over) -> Result<String> {
+        let name = self.result_column(label, &call)?;
+        self.enter(over);
+        if let Op::Window { items, .. } = &mut self.node.op {
+            items.push((name.clone(), Item::Window(call)));
+        }
+        Ok(name)
+    }
+
+    /// Calls `work`, which may reorder each key's rows, and then puts them back. `work` gets the
+    /// key that orders them as they were.
+    fn restoring<T>(
+        &mut self,
+        over: &Over,
+        is_quiet: bool,
+        work: impl FnOnce(&mut Self, Key) -> Result<T>,
+    ) -> Result<T> {
+        let call = Call { quiet: is_quiet, ..Call::new(Function::RowNumber, Vec::new()) };
+        let place = self.pass("place", call, over)?;
+        let key = Key { column: place, descending: false, nan_is_missing: false };
+        let result = work(self, key.clone())?;
+        self.sort(reordered(over, vec![key]).keys);
+        Ok(result)
+    }
+
+    /// Makes the column for a window call.
+    pub(super) fn window(
+        &mut self,
+        label: &str,
+        call: Call,
+        over: &Over,
+        order_by: Option<Vec<Key>>,
+    ) -> Result<String> {
+        self.result_column(label, &call)?;
+        if let Some(order) = order_by {
+            let inner = reordered(over, order);
+            return self.restoring(over, true, |this, _| this.window(label, call, &inner, None));
+        }
+        let is_whole =
+            |frame: &Frame| frame.from.0 == f64::NEG_INFINITY && frame.to.0 == f64::INFINITY;
+        let mut call = call;
+        if let Some(frame) = call.frame.take_if(|frame| is_whole(frame)) {
+            call.args.truncate(call.args.len() - usize::from(frame.descending.is_some()));
+        }
+        match (call.function, call.frame) {
+            // A frame that runs to the key's end starts at its beginning, seen backwards.
+            (function, Some(frame @ Frame { to: Real(f64::INFINITY), .. })) => {
+                let is_quiet = call.quiet || call.sensitivity() == Sensitivity::None;
+                let function = match function {
+                    Function::First => Function::Last,
+                    Function::Last => Function::First,
+                    Function::Nth { n } => Function::Nth { n: -n },
+                    other => other,
+                };
+                let call = Call { function, frame: Some(frame.mirrored()), ..call };
+                self.restoring(over, is_quiet, |this, place| {
+                    let backwards = reordered(over, vec![Key { descending: true, ..place }]);
+                    this.window(label, call, &backwards, None)
+                })
+            }
+            (Function::Quantile { .. } | Function::Distinct, None) => {
+                self.restoring(over, true, |this, _| {
+                    let (call, inner) = this.by_value(call, over)?;
+                    this.pass(label, call, &inner)
+                })
+            }
+            (Function::Nth { n }, None) => {
+                let call = self.nth_as_first(n, call, over)?;
+                self.pass(label, call, over)
+            }
+            _ => self.pass(label, call, over),
+        }
+    }
+
+    /// Sorts each key by the values of a quantile or a distinct count, and gives the call that
+    /// then finds it in any order.
+    fn by_value(&mut self, call: Call, over: &Over) -> Result<(Call, Over)> {
+        let values = &call.args[..(call.args.len() - 1).max(1)];
+        let inner = reordered(over, self.group_keys(values)?);
+        let call = if call.function == Function::Distinct {
+            let is_new = self.pass("new", Call::new(Function::IsNew, values.to_vec()), &inner)?;
+            let wanted = [&is_new, &call.args[values.len()]].map(Expr::column).to_vec();
+            quiet(SUM, &[&self.compute("counted", Expr::call("&", wanted))?], None)
+        } else {
+            let rank = self.pass("rank", quiet(Function::RowNumber, &[], None), &inner)?;
+            let is_missing = Expr::call("is.na", vec![Expr::column(&values[0])]);
+            let is_known = self.compute("known", Expr::call("!", vec![is_missing]))?;
+            let known = self.pass("known", quiet(SUM, &[&is_known], None), &inner)?;
+            quiet(call.function, &[&values[0], &rank, &known], None)
+        };
+        Ok((call, inner))
+    }
+
+    /// `nth()` as `first()` of the one row that has the right number.
+    fn nth_as_first(&mut self, n: i64, call: Call, over: &Over) -> Result<Call> {
+        self.enter(over);
+        let counts = match call.args.get(1) {
+            Some(condition) => condition.clone(),
+            None => self.compute("counted", Expr::logical(Some(true)))?,
+        };
+        let number = self.pass("number", quiet(SUM, &[&counts], Some(Frame::RUNNING)), over)?;
+        let mut wanted = Expr::double(n as f64);
+        if n < 0 {
+            let total = self.pass("total", quiet(SUM, &[&counts], None), over)?;
+            wanted = Expr::call("+", vec![Expr::column(total), Expr::double((n + 1) as f64)]);
+        }
+        let is_nth = Expr::call("==", vec![Expr::column(number), wanted]);
+        let is_nth = self.compute("is nth", Expr::call("&", vec![Expr::column(counts), is_nth]))?;
+        Ok(Call { function: Function::First, args: vec![call.args[0].clone(), is_nth], ..call })
+    }
+
+    /// Reduces the table to one row for each key, and gives the column for each call.
+    pub(super) fn summarise(
+        &mut self,
+        labels: &[String],
+        mut calls: Vec<Call>,
+        over: Over,
+    ) -> Result<Vec<String>> {
+        let typed = labels.iter().zip(&calls).map(|(label, call)| self.result_column(label, call));
+        let results = typed.collect::<Result<Vec<_>>>()?;
+        for call in &mut calls {
+            if let Function::Nth { n } = call.function {
+                *call = self.nth_as_first(n, call.clone(), &over)?;
+            }
+        }
+        let needs_values =
+            |call: &Call| matches!(call.function, Function::Quantile { .. } | Function::Distinct);
+        let is_ordered = calls.iter().any(|call| call.sensitivity() != Sensitivity::None);
+        let by_values = calls.iter().any(needs_values);
+        let mut rewrite = |this: &mut Self| {
+            calls.iter_mut().filter(|call| needs_values(call)).try_for_each(|call| {
+                this.by_value(call.clone(), &over).map(|(rewritten, _)| *call = rewritten)
+            })
+        };
+        if is_ordered && by_values {
+            self.restoring(&over, true, |this, _| rewrite(this))?;
+        } else {
+            rewrite(self)?;
+        }
+        let calls = results.iter().cloned().zip(calls).collect();
+        self.wrap(|input| Op::Summarise { input, over, calls });
+        Ok(results)
+    }
+}

@@ -1,0 +1,295 @@
+//! Checking a query's steps, and building its tree.
+
+use std::collections::{BTreeSet, HashMap};
+
+use arrow_schema::DataType;
+
+use super::node::{Formula, Item, Key, Node, Op, Over, SUFFIX, Scan, label};
+use super::query::{Grouping, Order, Query, Step};
+use super::source::Source;
+use crate::base::{Class, Column, Error, Kind, Result, Schema, Type, position};
+use crate::expr::{Expr, common_type};
+
+/// The most steps in one query. Building and running its tree recurse.
+const MAX_STEPS: usize = 20_000;
+
+/// A query that has been checked.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    /// The tree.
+    pub root: Node,
+    /// The result's columns, as the user names them.
+    pub schema: Schema,
+    /// The tree's name for each of those.
+    pub columns: Vec<String>,
+    /// The type of every column in the tree.
+    pub types: HashMap<String, Type>,
+}
+
+impl Plan {
+    /// Checks every step of a query.
+    pub fn new(query: &Query) -> Result<Self> {
+        let mut names = Names::default();
+        let Table { node, schema, columns, .. } = Table::of(query, &mut names)?;
+        Ok(Self { root: node, schema, columns, types: names.types })
+    }
+}
+
+/// What the tables of one plan share.
+#[derive(Default)]
+pub(super) struct Names {
+    types: HashMap<String, Type>,
+    /// The column that holds each factor's level numbers.
+    levels: HashMap<String, String>,
+    nodes: usize,
+}
+
+/// A table in the making: its tree, and the columns in the user's sight.
+pub(super) struct Table<'a> {
+    pub names: &'a mut Names,
+    pub node: Node,
+    pub schema: Schema,
+    pub columns: Vec<String>,
+}
+
+impl Names {
+    pub fn column(&mut self, label: &str, ty: Type) -> String {
+        let name = format!("{label}{SUFFIX}{}", self.types.len());
+        self.types.insert(name.clone(), ty);
+        name
+    }
+
+    pub fn node(&mut self, op: Op) -> Node {
+        self.nodes += 1;
+        Node { id: self.nodes, op }
+    }
+
+    pub fn type_of(&self, column: &str) -> &Type {
+        &self.types[column]
+    }
+}
+
+impl<'a> Table<'a> {
+    pub fn of(query: &Query, names: &'a mut Names) -> Result<Self> {
+        if query.steps.len() > MAX_STEPS {
+            let error = Error::new(Kind::Limit, format!("A pipeline has over {MAX_STEPS} steps."));
+            return Err(error.hint("Store a part of it with `compute()`."));
+        }
+        let (source, schema) = (query.source.clone(), query.source.schema().clone());
+        let columns: Vec<_> =
+            schema.iter().map(|it| names.column(&it.name, it.ty.clone())).collect();
+        let scan = Scan { source, columns: columns.clone(), number: None, filters: Vec::new() };
+        let mut table = Self { node: names.node(Op::Scan(scan)), names, schema, columns };
+        query.steps.iter().try_for_each(|step| table.apply(step))?;
+        Ok(table)
+    }
+
+    fn apply(&mut self, step: &Step) -> Result<()> {
+        match step {
+            Step::Derive { name, expr, like } => {
+                let ty = expr.bind(&self.schema)?.ty().clone();
+                let mut column = match self.resolve_in(expr)? {
+                    Expr::Column(column) => column,
+                    expr => self.derive(name, ty, Formula::Expr(expr)),
+                };
+                if let Some(like) = like {
+                    column = self.convert(&column, self.type_of(&self.resolve(like)?))?;
+                }
+                self.show(name, column);
+            }
+            Step::Select { names, from } => {
+                let columns = self.resolve_all(from)?;
+                self.show_only(names, columns);
+            }
+            Step::Filter { expr } => {
+                let ty = expr.bind(&self.schema)?.ty().clone();
+                if ty.data != DataType::Boolean {
+                    let message = format!("A condition must be <logical>, not <{ty}>.");
+                    return Err(Error::new(Kind::Type, message));
+                }
+                self.filter(self.resolve_in(expr)?);
+            }
+            Step::Sort { by } => {
+                let keys = self.order_keys(by)?;
+                self.sort(keys);
+            }
+            Step::Order { over } => {
+                let over = self.over(over)?;
+                self.enter(&over);
+            }
+            Step::Window { name, call, over, order_by } => {
+                let over = self.over(over)?;
+                let order_by = order_by.as_ref().map(|by| self.order_keys(by)).transpose()?;
+                let column = self.window(name, self.resolve_call(call)?, &over, order_by)?;
+                self.show(name, column);
+            }
+            Step::Summarise { names, calls, over } => {
+                let calls = calls.iter().map(|call| self.resolve_call(call));
+                let calls = calls.collect::<Result<Vec<_>>>()?;
+                let (keys, grouping) = (self.resolve_all(&over.keys)?, self.over(over)?);
+                let results = self.summarise(names, calls, grouping)?;
+                self.show_only(&[&over.keys[..], names].concat(), [keys, results].concat());
+            }
+            Step::Number { name } => {
+                let column = self.number();
+                self.show(name, column);
+            }
+            Step::Head { n } => self.wrap(|input| Op::Head { input, n: *n }),
+        }
+        Ok(())
+    }
+
+    pub fn wrap(&mut self, op: impl FnOnce(Box<Node>) -> Op) {
+        let op = op(Box::new(self.node.take()));
+        self.node = self.names.node(op);
+    }
+
+    pub fn type_of(&self, column: &str) -> Type {
+        self.names.type_of(column).clone()
+    }
+
+    pub fn resolve(&self, name: &str) -> Result<String> {
+        Ok(self.columns[position(&self.schema, name)?].clone())
+    }
+
+    pub fn resolve_all(&self, names: &[String]) -> Result<Vec<String>> {
+        let places: HashMap<_, _> =
+            self.schema.iter().map(|it| &it.name).zip(&self.columns).collect();
+        let resolve = |name: &String| {
+            places.get(name).map_or_else(|| self.resolve(name), |&it| Ok(it.clone()))
+        };
+        names.iter().map(resolve).collect()
+    }
+
+    fn resolve_in(&self, expr: &Expr) -> Result<Expr> {
+        Ok(match expr {
+            Expr::Column(name) => Expr::Column(self.resolve(name)?),
+            Expr::Literal(_) => expr.clone(),
+            Expr::Call { name, args } => Expr::call(
+                name,
+                args.iter().map(|arg| self.resolve_in(arg)).collect::<Result<_>>()?,
+            ),
+        })
+    }
+
+    /// Brings a column into sight under `name`.
+    pub fn show(&mut self, name: &str, column: String) {
+        let shown = Column::new(name, self.type_of(&column));
+        if let Ok(at) = position(&self.schema, name) {
+            (self.schema[at], self.columns[at]) = (shown, column);
+        } else {
+            self.schema.push(shown);
+            self.columns.push(column);
+        }
+    }
+
+    pub fn show_only(&mut self, names: &[String], columns: Vec<String>) {
+        let shown =
+            names.iter().zip(&columns).map(|(name, it)| Column::new(name, self.type_of(it)));
+        (self.schema, self.columns) = (shown.collect(), columns);
+    }
+
+    /// Makes a column from its row. After a window it joins that pass, so the next window can too.
+    pub fn derive(&mut self, label: &str, ty: Type, formula: Formula) -> String {
+        let name = self.names.column(label, ty);
+        match &mut self.node.op {
+            Op::Window { items, .. } => items.push((name.clone(), Item::Row(formula))),
+            _ => self.wrap(|input| Op::Derive { input, name: name.clone(), formula }),
+        }
+        name
+    }
+
+    pub fn expr_type(&self, expr: &Expr) -> Result<Type> {
+        let mut columns = BTreeSet::new();
+        expr.columns(&mut columns);
+        let schema: Schema = columns.iter().map(|it| Column::new(it, self.type_of(it))).collect();
+        Ok(expr.bind(&schema)?.ty().clone())
+    }
+
+    /// Makes a column by an expression of the tree's columns.
+    pub fn compute(&mut self, label: &str, expr: Expr) -> Result<String> {
+        Ok(self.derive(label, self.expr_type(&expr)?, Formula::Expr(expr)))
+    }
+
+    /// The column with its values in another type. A value that would change fails the run.
+    pub fn convert(&mut self, column: &str, to: Type) -> Result<String> {
+        let from = self.type_of(column);
+        if from == to {
+            return Ok(column.into());
+        }
+        if from.data != DataType::Boolean
+            && from.data != to.data
+            && common_type(&from, &to).is_none()
+        {
+            return Err(Error::new(Kind::Type, format!("Can't convert <{from}> to <{to}>.")));
+        }
+        Ok(self.derive(label(column), to, Formula::Convert(column.into())))
+    }
+
+    pub fn sort(&mut self, keys: Vec<Key>) {
+        if !keys.is_empty() {
+            self.wrap(|input| Op::Sort { input, keys });
+        }
+    }
+
+    /// A column that ascends with the table's present order. A parquet reader makes it for
+    /// nothing, and without standing in the way of `stream` and `merge`.
+    pub fn number(&mut self) -> String {
+        let name = self.names.column("row", Type::INTEGER64);
+        let mut node = &mut self.node;
+        while let Op::Derive { .. } | Op::Filter { .. } = node.op {
+            let (Op::Derive { input, .. } | Op::Filter { input, .. }) = &mut node.op else {
+                unreachable!()
+            };
+            node = input;
+        }
+        if let Op::Scan(Scan { source: Source::Parquet(_), number, .. }) = &mut node.op {
+            return number.get_or_insert(name).clone();
+        }
+        self.wrap(|input| Op::Number { input, name: name.clone() });
+        name
+    }
+
+    /// The keys that order by a column. A factor is ordered by its levels, which takes a column
+    /// of level numbers unless they are in the order of their text.
+    pub fn keys(&mut self, column: &str, descending: bool, is_group: bool) -> Result<Vec<Key>> {
+        let ty = self.type_of(column);
+        if !ty.is_flat() {
+            let message = format!("Can't group or order by `{}`, which is nested.", label(column));
+            return Err(Error::new(Kind::Type, message));
+        }
+        let nan_is_missing = !is_group && ty.data.is_floating();
+        let mut columns = vec![column.to_owned()];
+        if matches!(&ty.class, Class::Factor { levels, .. } if !levels.is_sorted()) {
+            if !self.names.levels.contains_key(column) {
+                let numbers = Expr::call("level", vec![Expr::column(column)]);
+                let numbers = self.compute(&format!("level of {}", label(column)), numbers)?;
+                self.names.levels.insert(column.into(), numbers);
+            }
+            columns.insert(0, self.names.levels[column].clone());
+        }
+        Ok(columns.into_iter().map(|column| Key { column, descending, nan_is_missing }).collect())
+    }
+
+    fn order_keys(&mut self, by: &[Order]) -> Result<Vec<Key>> {
+        let keys = by.iter().map(|it| self.keys(&self.resolve(&it.name)?, it.descending, false));
+        Ok(keys.collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    pub fn group_keys(&mut self, columns: &[String]) -> Result<Vec<Key>> {
+        let keys = columns.iter().map(|column| self.keys(column, false, true));
+        Ok(keys.collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    fn over(&mut self, grouping: &Grouping) -> Result<Over> {
+        let mut keys = self.group_keys(&self.resolve_all(&grouping.keys)?)?;
+        let groups = keys.len();
+        keys.extend(self.order_keys(&grouping.order)?);
+        Ok(Over {
+            warn_ties: grouping.warn_ties && keys.len() > groups,
+            keys,
+            groups,
+            is_internal: grouping.is_internal,
+        })
+    }
+}

@@ -1,0 +1,18 @@
+//! From a query, as R sends it, to a tree of typed operations.
+//!
+//! In the tree every column has a name of its own that never changes, so renaming costs nothing
+//! and a key can be recognised wherever it has travelled.
+
+mod calls;
+mod conditions;
+mod lower;
+mod node;
+mod push_down;
+mod query;
+mod source;
+
+pub use conditions::conditions;
+pub use lower::Plan;
+pub use node::{Formula, Item, Key, Node, Op, Over, Scan, label};
+pub use query::{Query, Step};
+pub use source::Source;

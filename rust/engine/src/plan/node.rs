@@ -1,0 +1,202 @@
+//! The tree of operations.
+
+use std::collections::BTreeSet;
+
+use super::Source;
+use crate::expr::Expr;
+use crate::operate::Call;
+
+/// Parts the user's name for a column from the number that makes it unique.
+pub(super) const SUFFIX: char = '\u{1f}';
+
+/// The user's name for a column of the tree.
+pub fn label(column: &str) -> &str {
+    let name = column.rsplit_once(SUFFIX).map_or(column, |(name, _)| name);
+    name.strip_prefix(".keyplyr").unwrap_or(name)
+}
+
+/// A column to order by. The fields are those of [`SortKey`](crate::order::key::SortKey).
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub struct Key {
+    pub column: String,
+    pub descending: bool,
+    pub nan_is_missing: bool,
+}
+
+/// The order that a keyed operation needs, and leaves its rows in.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Over {
+    /// The keys, then the window order.
+    pub keys: Vec<Key>,
+    /// How many of `keys` make a group.
+    pub groups: usize,
+    /// Whether to warn when a result depends on tied rows.
+    pub warn_ties: bool,
+    /// Whether the order is one that a call needs for itself, and not the user's.
+    pub is_internal: bool,
+}
+
+impl Over {
+    /// The columns that make a group.
+    pub fn group_keys(&self) -> &[Key] {
+        &self.keys[..self.groups]
+    }
+}
+
+/// How a column is made from others in its row.
+#[derive(Clone, Debug)]
+pub enum Formula {
+    /// By an expression.
+    Expr(Expr),
+    /// By lossless conversion of this column to the new one's type.
+    Convert(String),
+}
+
+impl Formula {
+    /// The columns read.
+    pub fn columns(&self) -> BTreeSet<String> {
+        let mut columns = BTreeSet::new();
+        match self {
+            Self::Expr(expr) => expr.columns(&mut columns),
+            Self::Convert(column) => drop(columns.insert(column.clone())),
+        }
+        columns
+    }
+}
+
+/// How a column is made during a pass over rows in key order.
+#[derive(Clone, Debug)]
+pub enum Item {
+    /// From its row.
+    Row(Formula),
+    /// From its key's rows.
+    Window(Call),
+}
+
+impl Item {
+    /// The columns read.
+    pub fn columns(&self) -> BTreeSet<String> {
+        match self {
+            Self::Row(formula) => formula.columns(),
+            Self::Window(call) => call.args.iter().cloned().collect(),
+        }
+    }
+}
+
+/// The reading of a source.
+#[derive(Clone, Debug)]
+pub struct Scan {
+    /// The source.
+    pub source: Source,
+    /// The tree's name for each of its columns.
+    pub columns: Vec<String>,
+    /// A column that the reader makes, which ascends with input order.
+    pub number: Option<String>,
+    /// Filters that stand directly above, by which statistics may rule rows out.
+    pub filters: Vec<Expr>,
+}
+
+/// An operation, with its inputs.
+#[derive(Clone, Debug)]
+#[allow(missing_docs)]
+pub enum Op {
+    Scan(Scan),
+    Derive {
+        input: Box<Node>,
+        name: String,
+        formula: Formula,
+    },
+    /// Keeps the rows that pass each condition in turn.
+    Filter {
+        input: Box<Node>,
+        exprs: Vec<Expr>,
+    },
+    Sort {
+        input: Box<Node>,
+        keys: Vec<Key>,
+    },
+    /// One pass in key order, which makes these columns one after the other.
+    Window {
+        input: Box<Node>,
+        over: Over,
+        items: Vec<(String, Item)>,
+    },
+    Summarise {
+        input: Box<Node>,
+        over: Over,
+        calls: Vec<(String, Call)>,
+    },
+    Number {
+        input: Box<Node>,
+        name: String,
+    },
+    Head {
+        input: Box<Node>,
+        n: usize,
+    },
+}
+
+/// A table in the tree. It offers columns, and makes only those that are asked for.
+#[derive(Clone, Debug)]
+pub struct Node {
+    /// The same in every attempt at a query, so that a failed strategy can be remembered.
+    pub id: usize,
+    /// How the table is made.
+    pub op: Op,
+}
+
+impl Node {
+    /// Moves the node out, so that a parent can be put in its place.
+    pub(super) fn take(&mut self) -> Self {
+        let (source, columns, filters) = (Source::Empty(Vec::new()), Vec::new(), Vec::new());
+        let nothing = Op::Scan(Scan { source, columns, number: None, filters });
+        std::mem::replace(self, Self { id: 0, op: nothing })
+    }
+
+    /// The tables that this one is made from.
+    pub fn inputs(&self) -> Vec<&Self> {
+        match &self.op {
+            Op::Scan(_) => Vec::new(),
+            Op::Derive { input, .. }
+            | Op::Filter { input, .. }
+            | Op::Sort { input, .. }
+            | Op::Window { input, .. }
+            | Op::Summarise { input, .. }
+            | Op::Number { input, .. }
+            | Op::Head { input, .. } => vec![input],
+        }
+    }
+
+    /// Every source below.
+    pub fn sources(&self) -> Vec<&Source> {
+        match &self.op {
+            Op::Scan(scan) => vec![&scan.source],
+            _ => self.inputs().into_iter().flat_map(Self::sources).collect(),
+        }
+    }
+
+    /// Whether the first rows can be given without reading all of the input.
+    pub fn is_row_wise(&self) -> bool {
+        let is_own = matches!(
+            self.op,
+            Op::Scan(_) | Op::Derive { .. } | Op::Filter { .. } | Op::Head { .. }
+        );
+        is_own && self.inputs().into_iter().all(Self::is_row_wise)
+    }
+
+    /// The order that the rows are sure to be in.
+    pub fn order(&self) -> &[Key] {
+        match &self.op {
+            Op::Sort { keys, .. } => keys,
+            Op::Window { over, .. } if !over.keys.is_empty() => &over.keys,
+            Op::Summarise { over, .. } => over.group_keys(),
+            Op::Derive { input, .. }
+            | Op::Filter { input, .. }
+            | Op::Window { input, .. }
+            | Op::Number { input, .. }
+            | Op::Head { input, .. } => input.order(),
+            Op::Scan(_) => &[],
+        }
+    }
+}

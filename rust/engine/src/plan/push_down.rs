@@ -1,0 +1,80 @@
+//! Moving filters towards the sources, as far as they can go without changing a result.
+
+use std::collections::BTreeSet;
+
+use super::lower::{Names, Table};
+use super::node::{Node, Op, Over};
+use crate::expr::Expr;
+
+impl Table<'_> {
+    /// Keeps the rows for which `expr`, an expression of the tree's columns, is true.
+    pub(super) fn filter(&mut self, expr: Expr) {
+        match expr {
+            Expr::Call { name, args }
+                if name == "&" && args.iter().all(|it| self.is_logical(it)) =>
+            {
+                args.into_iter().for_each(|arg| self.filter(arg));
+            }
+            expr => {
+                let mut columns = BTreeSet::new();
+                expr.columns(&mut columns);
+                let node = self.node.take();
+                self.node = push(node, expr, &columns, self.names);
+            }
+        }
+    }
+
+    fn is_logical(&self, expr: &Expr) -> bool {
+        self.expr_type(expr).is_ok_and(|ty| ty.data == arrow_schema::DataType::Boolean)
+    }
+}
+
+/// Whether a filter on these columns keeps or drops each key whole. A key of doubles may hold
+/// both 0 and -0, which a filter can tell apart.
+fn drops_whole_keys(columns: &BTreeSet<String>, over: &Over, names: &Names) -> bool {
+    let is_key = |column: &String| over.group_keys().iter().any(|key| key.column == *column);
+    over.groups > 0 && columns.iter().all(|it| is_key(it) && !names.type_of(it).data.is_floating())
+}
+
+/// Whether a filter on these columns gives the same rows below this node as above.
+fn can_pass(node: &Node, columns: &BTreeSet<String>, names: &Names) -> bool {
+    match &node.op {
+        Op::Derive { name, .. } | Op::Number { name, .. } => !columns.contains(name),
+        Op::Sort { .. } => true,
+        // Filters stay in their order unless there is a keyed step to get below.
+        Op::Filter { input, .. } => can_pass(input, columns, names) && !input.is_row_wise(),
+        Op::Window { over, .. } | Op::Summarise { over, .. } => {
+            drops_whole_keys(columns, over, names)
+        }
+        Op::Scan(_) | Op::Head { .. } => false,
+    }
+}
+
+/// Tells the scan under some row-wise steps of a filter above them.
+fn tell_scan(node: &mut Node, expr: &Expr) {
+    match &mut node.op {
+        Op::Scan(scan) => scan.filters.push(expr.clone()),
+        Op::Derive { input, .. } | Op::Filter { input, .. } => tell_scan(input, expr),
+        _ => {}
+    }
+}
+
+fn push(mut node: Node, expr: Expr, columns: &BTreeSet<String>, names: &mut Names) -> Node {
+    if can_pass(&node, columns, names)
+        && let Op::Derive { input, .. }
+        | Op::Number { input, .. }
+        | Op::Sort { input, .. }
+        | Op::Filter { input, .. }
+        | Op::Window { input, .. }
+        | Op::Summarise { input, .. } = &mut node.op
+    {
+        **input = push(input.take(), expr, columns, names);
+        return node;
+    }
+    tell_scan(&mut node, &expr);
+    if let Op::Filter { exprs, .. } = &mut node.op {
+        exprs.push(expr);
+        return node;
+    }
+    names.node(Op::Filter { input: Box::new(node), exprs: vec![expr] })
+}

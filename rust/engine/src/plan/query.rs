@@ -1,0 +1,90 @@
+//! A query as plain data: a source, and the steps that verbs have added to it.
+
+use serde::{Deserialize, Serialize};
+
+use super::Source;
+use crate::expr::Expr;
+use crate::operate::Call;
+
+/// A lazy table.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Query {
+    /// Where the rows come from.
+    pub source: Source,
+    /// What is done to them, in order.
+    #[serde(default)]
+    pub steps: Vec<Step>,
+}
+
+/// One operation. A step that makes a column replaces any of that name, in its place.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[allow(missing_docs)]
+pub enum Step {
+    /// Makes a column, converted without loss to the type of the column `like` if that is given.
+    Derive {
+        name: String,
+        expr: Expr,
+        like: Option<String>,
+    },
+    /// Keeps the columns `from`, under these `names`.
+    Select {
+        names: Vec<String>,
+        from: Vec<String>,
+    },
+    Filter {
+        expr: Expr,
+    },
+    /// A stable sort.
+    Sort {
+        by: Vec<Order>,
+    },
+    /// Puts rows in key and window order.
+    Order {
+        over: Grouping,
+    },
+    /// Makes a column from each key's rows, taken in the order `order_by` if that is given.
+    Window {
+        name: String,
+        call: Call,
+        over: Grouping,
+        order_by: Option<Vec<Order>>,
+    },
+    /// Gives the keys and then these `names`, one row for each key.
+    Summarise {
+        names: Vec<String>,
+        calls: Vec<Call>,
+        over: Grouping,
+    },
+    /// Makes a column that ascends with the table's present order.
+    Number {
+        name: String,
+    },
+    Head {
+        n: usize,
+    },
+}
+
+/// A column to sort by.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Order {
+    /// Its name.
+    pub name: String,
+    /// Largest first.
+    #[serde(default)]
+    pub descending: bool,
+}
+
+/// The keys of a table and the order of rows within them.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Grouping {
+    /// The key columns.
+    pub keys: Vec<String>,
+    /// The window order.
+    pub order: Vec<Order>,
+    /// Whether to warn when a result depends on rows that tie in that order.
+    pub warn_ties: bool,
+    /// Whether the order is one that a call needs for itself, and not the user's.
+    pub is_internal: bool,
+}

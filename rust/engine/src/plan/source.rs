@@ -1,0 +1,54 @@
+//! The kinds of table that a query can start from.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::Schema;
+use crate::scan::{FileRef, ParquetSource};
+
+/// A table that is read as it is.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Source {
+    /// Parquet files.
+    Parquet(Arc<ParquetSource>),
+    /// Rows in memory, which come beside the request.
+    Table {
+        /// Their name among the request's tables.
+        id: String,
+        /// Their columns.
+        schema: Schema,
+        /// How many there are.
+        rows: u64,
+    },
+    /// Columns and no rows: enough to check a step and find its result's types.
+    Empty(Schema),
+}
+
+impl Source {
+    /// The columns.
+    pub fn schema(&self) -> &Schema {
+        match self {
+            Self::Parquet(source) => &source.schema,
+            Self::Table { schema, .. } | Self::Empty(schema) => schema,
+        }
+    }
+
+    /// The number of rows, or an estimate that depends on the data alone.
+    pub fn rows(&self) -> u64 {
+        match self {
+            Self::Parquet(source) => source.rows,
+            Self::Table { rows, .. } => *rows,
+            Self::Empty(_) => 0,
+        }
+    }
+
+    /// The files that are read.
+    pub fn files(&self) -> &[FileRef] {
+        match self {
+            Self::Parquet(source) => &source.files,
+            Self::Table { .. } | Self::Empty(_) => &[],
+        }
+    }
+}

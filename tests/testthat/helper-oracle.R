@@ -1,0 +1,46 @@
+# Running one pipeline on keyplyr and on dplyr, and comparing values, types and order.
+
+suppressPackageStartupMessages(library(dplyr))
+
+# Runs `code` with small batches, or with so little room that a few rows spill.
+with_engine <- function(code, batch_rows = 8192, threads = 2, spill_after = NULL) {
+  internal <- list(batch_rows = batch_rows, spill_after = spill_after)
+  withr::with_options(list(keyplyr.threads = threads, keyplyr.internal = internal), code)
+}
+
+engine_variants <- list(
+  list(batch_rows = 8192, threads = 1),
+  list(batch_rows = 1, threads = 4),
+  list(batch_rows = 2, threads = 3, spill_after = 400),
+  list(batch_rows = 7, threads = 2)
+)
+
+# `reference` is the pipeline for dplyr, where that must be spelt otherwise: keyplyr gives a
+# window's rows by key, for one. `lazy` is the same data as a lazy table.
+expect_like_dplyr <- function(data, pipeline, reference = pipeline, lazy = as_keyplyr(data),
+                              variants = engine_variants, tolerance = 1e-12) {
+  expected <- suppressMessages(suppressWarnings(reference(tibble::as_tibble(data))))
+  query <- pipeline(lazy)
+  for (variant in variants) {
+    actual <- rlang::inject(with_engine(quietly(collect(query)), !!!variant))
+    expect_same_table(actual, expected, tolerance, toString(paste(names(variant), variant)))
+  }
+  invisible(actual)
+}
+
+quietly <- function(code) {
+  suppressMessages(suppressWarnings(code, classes = "keyplyr_warning"), classes = "keyplyr_message")
+}
+
+expect_same_table <- function(actual, expected, tolerance = 1e-12, info = NULL) {
+  shape <- function(x) {
+    nan <- lapply(x, function(column) if (is.double(column)) which(is.nan(unclass(column))))
+    list(types = lapply(x, function(it) c(class(it), typeof(it))), groups = group_vars(x), nan = nan)
+  }
+  plain <- function(x) lapply(ungroup(x), unname)
+  testthat::expect_equal(
+    list(plain(actual), nrow(actual), shape(actual)),
+    list(plain(expected), nrow(expected), shape(expected)),
+    tolerance = tolerance, info = info
+  )
+}
