@@ -10,6 +10,7 @@ use super::bounds::Bounds;
 use super::chunk::Chunk;
 use super::decode::{self, Decoder, Request};
 use super::handles::Handles;
+use super::page::TRUSTED_BYTES;
 use super::prune::{Pieces, Test};
 use super::schema::Stored;
 use super::stream::{Limits, Supply, batches};
@@ -149,6 +150,7 @@ impl ParquetTable {
                         rows: rows.clone(),
                         batch_rows: limits.rows,
                         batch_bytes: limits.bytes,
+                        page_bytes: input.run().working_bytes().max(TRUSTED_BYTES),
                     };
                     Supply::Decoded(decoder(request)?, stored.clone())
                 }

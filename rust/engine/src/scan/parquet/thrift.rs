@@ -26,6 +26,13 @@ pub struct Field {
     kind: u8,
 }
 
+impl Field {
+    /// A truth value is held in its field's start.
+    pub fn is_true(self) -> bool {
+        self.kind == TRUE
+    }
+}
+
 impl<'a> Cursor<'a> {
     pub fn bytes(&mut self, count: usize) -> Option<&'a [u8]> {
         self.0.split_off(..count)
@@ -44,7 +51,7 @@ impl<'a> Cursor<'a> {
         None
     }
 
-    fn zigzag(&mut self) -> Option<i64> {
+    pub fn zigzag(&mut self) -> Option<i64> {
         self.varint().map(|value| (value >> 1) as i64 ^ -((value & 1) as i64))
     }
 

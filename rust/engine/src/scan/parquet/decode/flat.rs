@@ -1,16 +1,17 @@
 //! Decoding a flat column's dictionary and plain pages straight into Arrow's layout.
 
+use std::io;
+
 use arrow_array::ArrayRef;
 use arrow_buffer::bit_util::get_bit;
 use arrow_buffer::{BooleanBufferBuilder, NullBuffer};
 use bytes::Bytes;
-use parquet::basic::Encoding;
-use parquet::column::page::Page;
 
-use super::hybrid::{Hybrid, Item, STRIDE};
+use super::data_page::{Encoded, Open};
+use super::hybrid::{Item, STRIDE};
+use super::large::{self, Spilled};
 use super::{Decoder, Request, ordinary};
 use crate::base::Result;
-use crate::scan::parquet::chunk::is_dictionary;
 use crate::scan::parquet::damage::Flaw;
 use crate::scan::parquet::page::{Header, Holds, Pages};
 
@@ -20,6 +21,8 @@ type Decoded<T> = std::result::Result<T, Flaw>;
 pub trait Values: Send {
     /// One value, as Arrow holds it.
     type Item: Item;
+    /// The size of a plain value, if all have the same.
+    const WIDTH: Option<usize>;
 
     /// Decodes a dictionary of `count` values.
     fn dictionary(&mut self, page: Bytes, count: usize) -> Decoded<Vec<Self::Item>>;
@@ -33,17 +36,11 @@ pub trait Values: Send {
     fn array(&mut self, items: Vec<Self::Item>, nulls: Option<NullBuffer>) -> ArrayRef;
 }
 
-/// The part of a data page that is still to be read.
-struct Open {
-    rows: usize,
-    /// Which rows have a value; `None` if all do.
-    levels: Option<Hybrid>,
-    values: Encoded,
-}
-
-enum Encoded {
-    Codes(Hybrid),
-    Plain(Bytes),
+enum Dictionary<T> {
+    /// It is decoded only if a page needs it: the rows wanted may all be plain.
+    Unread(Header),
+    Held(Vec<T>),
+    Spilled(Spilled),
 }
 
 pub struct Flat<V: Values> {
@@ -51,9 +48,7 @@ pub struct Flat<V: Values> {
     request: Request,
     pages: Pages,
     values: V,
-    /// The dictionary is decoded only if a page needs it: the rows wanted may all be plain.
-    dictionary_page: Option<Header>,
-    dictionary: Option<Vec<V::Item>>,
+    dictionary: Option<Dictionary<V::Item>>,
     page: Open,
     /// The row that `page` is at.
     row: usize,
@@ -68,9 +63,9 @@ impl<V: Values> Flat<V> {
             pages: request.pages(0),
             request,
             values,
-            dictionary_page: None,
+
             dictionary: None,
-            page: Open { rows: 0, levels: None, values: Encoded::Plain(Bytes::new()) },
+            page: Open::EMPTY,
             row: 0,
             successor: None,
         }
@@ -78,14 +73,12 @@ impl<V: Values> Flat<V> {
 
     /// Opens the page that holds `row`, if it is in an encoding that is decoded here.
     fn open_page_of(&mut self, row: usize) -> Result<bool> {
-        self.row += std::mem::take(&mut self.page.rows);
-        self.page.values = Encoded::Plain(Bytes::new());
-        self.page.levels = None;
+        self.row += std::mem::replace(&mut self.page, Open::EMPTY).rows;
         let header = loop {
             match self.pages.next_header()? {
                 None => return Err(self.pages.flaw("there are fewer values than rows")),
                 Some(header) if header.holds == Holds::Dictionary => {
-                    if self.dictionary_page.replace(header).is_some() {
+                    if self.dictionary.replace(Dictionary::Unread(header)).is_some() {
                         return Err(self.pages.flaw("there are two dictionaries"));
                     }
                 }
@@ -93,36 +86,65 @@ impl<V: Values> Flat<V> {
                 Some(header) => break header,
             }
         };
-        if header.coded && self.dictionary.is_none() {
-            self.load_dictionary()?;
+        if let (true, Some(Dictionary::Unread(page))) = (header.coded, &self.dictionary) {
+            self.dictionary = Some(self.read_dictionary(*page)?);
         }
         let optional = self.request.stored.schema.column(0).max_def_level() > 0;
+        let is_large = header.plain && header.uncompressed > self.request.page_bytes;
+        if is_large && let Some(mut body) = self.pages.stream(&header)? {
+            let levels = large::levels(&mut body, &header, optional);
+            let levels = levels.map_err(|cause| self.pages.stream_error(cause))?;
+            let step = if V::WIDTH.is_some() { usize::MAX } else { large::step(&header) };
+            let page =
+                Open::new(header.values, optional.then_some(levels), Encoded::Streamed(body, step));
+            self.page = page.map_err(|flaw| self.pages.flaw(flaw))?;
+            return Ok(true);
+        }
         let page = self.pages.load(&header)?;
-        let page = open(&page, optional).map_err(|flaw| self.pages.flaw(flaw))?;
+        let page = Open::of(&page, optional).map_err(|flaw| self.pages.flaw(flaw))?;
         Ok(page.map(|page| self.page = page).is_some())
     }
 
-    fn load_dictionary(&mut self) -> Result<()> {
-        let header = self.dictionary_page;
-        // A page of missing values needs no dictionary, and any other fails on its first code.
-        let Some(header) = header else { return Ok(()) };
-        let page = self.pages.load(&header)?;
-        if page.encoding() != Encoding::PLAIN && !is_dictionary(page.encoding()) {
+    fn read_dictionary(&mut self, header: Header) -> Result<Dictionary<V::Item>> {
+        if !header.plain && !header.coded {
             return Err(self.pages.flaw("the dictionary is not plain"));
         }
-        let dictionary = self.values.dictionary(page.buffer().clone(), header.values);
-        self.dictionary = Some(dictionary.map_err(|flaw| self.pages.flaw(flaw))?);
-        Ok(())
+        // Fetching from a file is slow for narrow values, so more of them are held.
+        let most = self.request.page_bytes * if large::is_wide(&header) { 1 } else { 4 };
+        if V::WIDTH.is_none()
+            && header.uncompressed > most
+            && let Some(body) = self.pages.stream(&header)?
+        {
+            let run = self.request.input.run();
+            return Spilled::new(body, &header, &self.pages, run).map(Dictionary::Spilled);
+        }
+        let page = self.pages.load(&header)?;
+        let values = self.values.dictionary(page.buffer().clone(), header.values);
+        values.map(Dictionary::Held).map_err(|flaw| self.pages.flaw(flaw))
     }
 
-    fn skip_in_page(&mut self, rows: usize) -> Decoded<()> {
+    /// The most rows to read before the size of the batch is looked at again.
+    fn step(&self) -> usize {
+        match (&self.page.values, &self.dictionary) {
+            (Encoded::Streamed(_, step), _) => *step,
+            (Encoded::Codes(_), Some(Dictionary::Spilled(spilled))) => spilled.step,
+            _ => usize::MAX,
+        }
+    }
+
+    fn skip_in_page(&mut self, rows: usize) -> Result<()> {
+        let flaw = |flaw| self.pages.flaw(flaw);
         let present = match &mut self.page.levels {
-            Some(levels) => levels.bits(rows, &mut BooleanBufferBuilder::new(0))?,
+            Some(levels) => levels.bits(rows, &mut BooleanBufferBuilder::new(0)).map_err(flaw)?,
             None => rows,
         };
         match &mut self.page.values {
-            Encoded::Codes(codes) => codes.skip(present),
-            Encoded::Plain(bytes) => self.values.skip(bytes, present),
+            Encoded::Codes(codes) => codes.skip(present).map_err(flaw),
+            Encoded::Plain(bytes) => self.values.skip(bytes, present).map_err(flaw),
+            Encoded::Streamed(body, _) => {
+                large::pass_values(body, present, V::WIDTH, &mut io::sink())
+                    .map_err(|cause| self.pages.stream_error(cause))
+            }
         }
     }
 
@@ -132,21 +154,35 @@ impl<V: Values> Flat<V> {
         rows: usize,
         out: &mut Vec<V::Item>,
         valid: &mut BooleanBufferBuilder,
-    ) -> Decoded<()> {
-        let start = out.len();
+    ) -> Result<()> {
+        let (start, flaw) = (out.len(), |flaw| self.pages.flaw(flaw));
         let present = match &mut self.page.levels {
             Some(levels) => {
                 valid.append_n(start - valid.len(), true);
-                levels.bits(rows, valid)?
+                levels.bits(rows, valid).map_err(flaw)?
             }
             None => rows,
         };
-        match &mut self.page.values {
-            Encoded::Codes(codes) => {
-                codes.look_up(present, self.dictionary.as_deref().unwrap_or_default(), out)?;
+        let decoded = match (&mut self.page.values, &self.dictionary) {
+            (Encoded::Plain(bytes), _) => self.values.plain(bytes, present, out),
+            (Encoded::Codes(codes), Some(Dictionary::Held(held))) => {
+                codes.look_up(present, held, out)
             }
-            Encoded::Plain(bytes) => self.values.plain(bytes, present, out)?,
-        }
+            (Encoded::Codes(codes), Some(Dictionary::Spilled(spilled))) => {
+                let plain = spilled.fetch(codes, present, &self.pages)?;
+                self.values.plain(&mut plain.into(), present, out)
+            }
+            // A page of missing values needs no dictionary.
+            (Encoded::Codes(codes), _) => codes.look_up(present, &[], out),
+            (Encoded::Streamed(body, _), _) => {
+                let mut plain = Vec::new();
+                large::pass_values(body, present, V::WIDTH, &mut plain)
+                    .map_err(|cause| self.pages.stream_error(cause))?;
+                plain.shrink_to_fit();
+                self.values.plain(&mut plain.into(), present, out)
+            }
+        };
+        decoded.map_err(flaw)?;
         if present < rows {
             spread(out, start + rows, valid.as_slice());
         }
@@ -175,9 +211,9 @@ impl<V: Values> Decoder for Flat<V> {
             }
             let skipped = wanted.start - self.row;
             let count = wanted.len().min(self.page.rows - skipped).min(rows - out.len());
-            self.skip_in_page(skipped)
-                .and_then(|()| self.read_in_page(count, &mut out, &mut valid))
-                .map_err(|flaw| self.pages.flaw(flaw))?;
+            let count = count.min(self.step());
+            self.skip_in_page(skipped)?;
+            self.read_in_page(count, &mut out, &mut valid)?;
             self.page.rows -= skipped + count;
             self.row += skipped + count;
             if self.row < wanted.end {
@@ -190,35 +226,6 @@ impl<V: Values> Decoder for Flat<V> {
         });
         Ok(self.values.array(out, nulls.filter(|nulls| nulls.null_count() > 0)))
     }
-}
-
-/// Splits a data page into levels and values, if both are in encodings that are decoded here.
-fn open(page: &Page, optional: bool) -> Decoded<Option<Open>> {
-    const SHORT: Flaw = "a page is shorter than its levels";
-    let (bytes, rows) = (page.buffer(), page.num_values() as usize);
-    let (start, length) = match *page {
-        Page::DataPageV2 { rep_levels_byte_len, def_levels_byte_len, .. } => {
-            (rep_levels_byte_len as usize, def_levels_byte_len as usize)
-        }
-        _ if !optional => (0, 0),
-        Page::DataPage { def_level_encoding: Encoding::RLE, .. } => {
-            (4, u32::from_le_bytes(*bytes.first_chunk().ok_or(SHORT)?) as usize)
-        }
-        _ => return Ok(None),
-    };
-    if start + length > bytes.len() {
-        return Err(SHORT);
-    }
-    let mut levels = Hybrid::new(bytes.slice(start..start + length), 1)?;
-    let levels = (optional && !levels.starts_with_ones(rows)).then_some(levels);
-    let bytes = bytes.slice(start + length..);
-    let values = match page.encoding() {
-        Encoding::PLAIN => Encoded::Plain(bytes),
-        encoding if !is_dictionary(encoding) => return Ok(None),
-        _ if bytes.is_empty() => Encoded::Codes(Hybrid::new(bytes, 0)?),
-        _ => Encoded::Codes(Hybrid::new(bytes.slice(1..), bytes[0].into())?),
-    };
-    Ok(Some(Open { rows, levels, values }))
 }
 
 /// Moves the last values of `items` up to the rows that `valid` marks, making `rows` in all.

@@ -1,8 +1,10 @@
 //! From pages to arrays. Dictionary and plain pages of numbers and text have a decoder of our
 //! own, [`flat`]; the parquet crate's Arrow reader, [`ordinary`], takes everything else.
 
+mod data_page;
 mod flat;
 mod hybrid;
+mod large;
 mod numbers;
 mod ordinary;
 mod text;
@@ -44,6 +46,8 @@ pub struct Request {
     pub batch_rows: usize,
     /// About the most bytes that one array should hold, besides its fixed part.
     pub batch_bytes: usize,
+    /// A larger page is not held whole, if that can be helped.
+    pub page_bytes: usize,
 }
 
 impl Request {

@@ -42,6 +42,7 @@ impl<W: Word> Numbers<W> {
 
 impl<W: Word> Values for Numbers<W> {
     type Item = W;
+    const WIDTH: Option<usize> = Some(size_of::<W>());
 
     fn dictionary(&mut self, mut page: Bytes, count: usize) -> Result<Vec<W>, Flaw> {
         let mut words = Vec::new();

@@ -65,6 +65,7 @@ impl Text {
 
 impl Values for Text {
     type Item = u128;
+    const WIDTH: Option<usize> = None;
 
     fn dictionary(&mut self, mut page: Bytes, count: usize) -> Result<Vec<u128>, Flaw> {
         let mut views = Vec::with_capacity(count);

@@ -2,6 +2,11 @@
 
 use crate::scan::parquet::thrift::Cursor;
 
+const PLAIN: usize = 0;
+const PLAIN_DICTIONARY: usize = 2;
+const RLE: usize = 3;
+const RLE_DICTIONARY: usize = 8;
+
 /// What a page holds.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Holds {
@@ -27,6 +32,13 @@ pub struct Header {
     pub rows: Option<usize>,
     /// Whether its values are positions in the dictionary.
     pub coded: bool,
+    /// Whether its values are plain, and any levels before them are in runs.
+    pub plain: bool,
+    /// The sizes of its repetition and definition levels, in the second version.
+    pub levels: Option<[usize; 2]>,
+    /// Whether the chunk's codec was used on it.
+    pub packed: bool,
+    pub checksum: Option<u32>,
 }
 
 impl Header {
@@ -37,12 +49,15 @@ impl Header {
         const DATA_V2: i64 = 8;
         let (mut kind, mut uncompressed, mut compressed) = (None, None, None);
         let (mut detail, mut values, mut rows, mut encoding) = (None, None, None, None);
+        let (mut level_encoding, mut repetition, mut definition) = (None, None, None);
+        let (mut packed, mut checksum) = (true, None);
         let mut cursor = Cursor(bytes);
         cursor.fields(|cursor, field| {
             let slot = match field.id {
                 1 => &mut kind,
                 2 => &mut uncompressed,
                 3 => &mut compressed,
+                4 => return cursor.zigzag().map(|sum| checksum = Some(sum as u32)),
                 DATA | DICTIONARY | DATA_V2 => {
                     // With two, the crate might go by the one that wasn't checked.
                     if detail.replace(field.id).is_some() {
@@ -51,8 +66,15 @@ impl Header {
                     return cursor.fields(|cursor, inner| {
                         let slot = match (field.id, inner.id) {
                             (_, 1) => &mut values,
-                            (DATA, 2) | (DATA_V2, 4) => &mut encoding,
+                            (DATA | DICTIONARY, 2) | (DATA_V2, 4) => &mut encoding,
+                            (DATA, 3) => &mut level_encoding,
                             (DATA_V2, 3) => &mut rows,
+                            (DATA_V2, 5) => &mut definition,
+                            (DATA_V2, 6) => &mut repetition,
+                            (DATA_V2, 7) => {
+                                packed = inner.is_true();
+                                return cursor.skip(inner);
+                            }
                             _ => return cursor.skip(inner),
                         };
                         cursor.count(inner).map(|count| *slot = Some(count))
@@ -76,7 +98,11 @@ impl Header {
             uncompressed: uncompressed?,
             values,
             rows,
-            coded: matches!(encoding, Some(2 | 8)),
+            coded: matches!(encoding, Some(PLAIN_DICTIONARY | RLE_DICTIONARY)),
+            plain: encoding == Some(PLAIN) && matches!(level_encoding, None | Some(RLE)),
+            levels: repetition.zip(definition).map(Into::into),
+            packed,
+            checksum,
         })
     }
 

@@ -3,6 +3,8 @@
 
 mod delta;
 mod header;
+mod large;
+mod snappy;
 mod unpacker;
 
 use bytes::Bytes;
@@ -11,6 +13,7 @@ use parquet::column::page::Page;
 use parquet::schema::types::ColumnDescPtr;
 
 pub use header::{Header, Holds};
+pub use large::Body;
 use unpacker::Unpacker;
 
 use super::chunk::Chunk;
@@ -25,7 +28,7 @@ const USUAL_HEADER_BYTES: usize = 512;
 /// A header may hold a page's least and greatest values.
 const MAX_HEADER_BYTES: usize = 64 << 20;
 /// A page up to this size is read on its header's word alone.
-const TRUSTED_BYTES: usize = 16 << 20;
+pub const TRUSTED_BYTES: usize = 16 << 20;
 
 /// The pages of one column chunk.
 pub struct Pages {

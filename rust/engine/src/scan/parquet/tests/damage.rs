@@ -33,7 +33,10 @@ fn flipped_bytes_give_an_error_or_sound_arrays_that_both_decoders_agree_on() {
                 }
                 read_wanted(&table, decoder)
             };
-            match (read(decode::decoder), read(decode::ordinary)) {
+            match (
+                read(if round % 4 == 0 { PIECEMEAL } else { decode::decoder }),
+                read(decode::ordinary),
+            ) {
                 (Ok(ours), Ok(theirs)) => {
                     assert_eq!(ours, theirs, "seed {seed}, round {round}");
                     agreements += 1;
@@ -123,10 +126,13 @@ fn a_schema_beyond_the_limits_is_refused() {
 }
 
 #[test]
-fn a_page_larger_than_the_budget_is_refused() {
+fn a_page_larger_than_the_budget_that_must_be_held_is_refused() {
     let mut folder = Folder::new();
     let value = Arc::new(BinaryViewArray::from_iter_values([vec![0; 20 << 20]]));
-    folder.write("a", &[("x", value)]);
+    let delta = WriterProperties::builder()
+        .set_dictionary_enabled(false)
+        .set_encoding(Encoding::DELTA_LENGTH_BYTE_ARRAY);
+    folder.write_with("a", &[("x", value)], delta);
     folder.run = Run::new(Settings { memory: 18 << 20, ..Settings::default() });
     assert_eq!(folder.columns().unwrap_err().kind, Kind::Memory);
 }

@@ -23,7 +23,7 @@ fn any_rows_come_back_as_they_were_written() {
         request.chunks[0].simple = true;
         decode::decoder(request)
     };
-    for seed in 0..120 {
+    for seed in 0..80 {
         let (rng, folder) = (&mut Rng::with_seed(seed), Folder::new());
         let rows = rng.usize(1..1500);
         let written = random_table(rng, rows);
@@ -35,7 +35,7 @@ fn any_rows_come_back_as_they_were_written() {
             let ranges = random_ranges(rng, group.rows);
             let whole = written.slice(group.first_row as usize..rows);
             let expected: Vec<_> = ranges.iter().map(|range| whole.slice(range.clone())).collect();
-            for decoder in [decode::decoder, decode::ordinary, misled] {
+            for decoder in [decode::decoder, decode::ordinary, misled, PIECEMEAL] {
                 let batch_rows = rng.choice([1, 7, 100, 100, 8192, 8192]).unwrap();
                 let mut batches = vec![written.slice(0..0)];
                 for batch in table.read_with(decoder, at, &columns, &ranges, batch_rows).unwrap() {
@@ -92,6 +92,25 @@ fn wide_values_come_in_small_batches() {
             assert!(batch.bytes().max(batch.columns[0].get_buffer_memory_size()) < 4 << 20);
         }
         assert!(Batch::concat(&batches).unwrap().columns[0] == values.clone());
+    }
+}
+
+#[test]
+fn a_page_larger_than_the_budget_is_read_in_pieces() {
+    let mut rng = Rng::with_seed(1);
+    let mut value = |_| Vec::from_iter((0..5000).map(|_| rng.u8(..))).repeat(200);
+    let values: ArrayRef = Arc::new(BinaryViewArray::from_iter_values((0..20).map(&mut value)));
+    for dictionary in [true, false] {
+        let mut folder = Folder::new();
+        let properties = WriterProperties::builder()
+            .set_compression(Compression::SNAPPY)
+            .set_dictionary_enabled(dictionary)
+            .set_dictionary_page_size_limit(1 << 30)
+            .set_data_page_size_limit(1 << 30);
+        folder.write_with("a", &[("x", values.clone())], properties);
+        folder.run = Run::new(Settings { memory: 16 << 20, ..Settings::default() });
+        assert!(folder.columns().unwrap()[0] == values.clone());
+        assert_eq!(folder.run.report.bytes_spilled.get() > 0, dictionary);
     }
 }
 

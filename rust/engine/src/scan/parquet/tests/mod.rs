@@ -25,6 +25,9 @@ use crate::base::{Batch, Kind, Result, Run, Settings};
 
 type MakeDecoder = fn(Request) -> Result<Box<dyn Decoder>>;
 
+/// Our decoder, with every page taken for one too large to hold.
+const PIECEMEAL: MakeDecoder = |request| decode::decoder(Request { page_bytes: 0, ..request });
+
 /// A folder of parquet files.
 struct Folder {
     root: TempDir,
@@ -149,8 +152,12 @@ fn random_table(rng: &mut Rng, rows: usize) -> Vec<(&'static str, ArrayRef)> {
 
 /// Small pages, row groups and dictionaries, so that few rows meet every boundary.
 fn random_properties(rng: &mut Rng) -> WriterPropertiesBuilder {
-    let codecs =
-        [Compression::UNCOMPRESSED, Compression::SNAPPY, Compression::ZSTD(Default::default())];
+    let codecs = [
+        Compression::UNCOMPRESSED,
+        Compression::SNAPPY,
+        Compression::GZIP(Default::default()),
+        Compression::ZSTD(Default::default()),
+    ];
     let properties = WriterProperties::builder()
         .set_writer_version(if rng.bool() {
             WriterVersion::PARQUET_1_0
