@@ -14,7 +14,8 @@ use serde_json::Value;
 use crate::base::{Error, Result, Run};
 use crate::execute::{Execution, Outcome, Tables};
 use crate::plan::{Plan, Query};
-use crate::scan::{ParquetSource, find_parquet_files};
+use crate::scan::csv::{self, CsvOptions, CsvSource};
+use crate::scan::{ParquetSource, find_files, find_parquet_files};
 use crate::write::WriteOptions;
 
 /// Something for the engine to do.
@@ -24,6 +25,8 @@ use crate::write::WriteOptions;
 pub enum Request {
     /// Finds parquet files and reads their footers.
     ScanParquet { paths: Vec<String> },
+    /// Finds delimited files and samples them.
+    ScanCsv { paths: Vec<String>, options: CsvOptions },
     /// Checks a query, and gives its columns.
     Describe { query: Query },
     /// Gives a query's steps in words.
@@ -70,6 +73,10 @@ impl Request {
         match self {
             Self::ScanParquet { paths } => {
                 Reply::of(ParquetSource::discover(find_parquet_files(&paths, run)?, run)?)
+            }
+            Self::ScanCsv { paths, options } => {
+                let files = find_files(&paths, &csv::EXTENSIONS, run)?;
+                Reply::of(CsvSource::discover(files, options, run)?)
             }
             Self::Describe { query } => Reply::of(Plan::new(&query)?.schema),
             Self::Explain { query } => {

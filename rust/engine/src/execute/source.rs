@@ -47,6 +47,7 @@ impl Builder<'_> {
                 };
                 Ok(table.groups().iter().map(|group| group.rows).enumerate().map(part).collect())
             }
+            Source::Csv(source) => source.parts(&source_names(scan, need), run),
             Source::Table { id, .. } => {
                 let part = |batches: &[Batch]| -> Part {
                     let (batches, run) = (batches.to_vec(), run.clone());

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::base::Schema;
+use crate::scan::csv::CsvSource;
 use crate::scan::{FileRef, ParquetSource};
 
 /// A table that is read as it is.
@@ -13,6 +14,8 @@ use crate::scan::{FileRef, ParquetSource};
 pub enum Source {
     /// Parquet files.
     Parquet(Arc<ParquetSource>),
+    /// Delimited text.
+    Csv(Arc<CsvSource>),
     /// Rows in memory, which come beside the request.
     Table {
         /// Their name among the request's tables.
@@ -31,6 +34,7 @@ impl Source {
     pub fn schema(&self) -> &Schema {
         match self {
             Self::Parquet(source) => &source.schema,
+            Self::Csv(source) => &source.schema,
             Self::Table { schema, .. } | Self::Empty(schema) => schema,
         }
     }
@@ -39,6 +43,7 @@ impl Source {
     pub fn rows(&self) -> u64 {
         match self {
             Self::Parquet(source) => source.rows,
+            Self::Csv(source) => source.estimated_rows(),
             Self::Table { rows, .. } => *rows,
             Self::Empty(_) => 0,
         }
@@ -48,6 +53,7 @@ impl Source {
     pub fn files(&self) -> &[FileRef] {
         match self {
             Self::Parquet(source) => &source.files,
+            Self::Csv(source) => &source.files,
             Self::Table { .. } | Self::Empty(_) => &[],
         }
     }
