@@ -126,7 +126,7 @@ storage_name <- function(data) {
 
 # Arrow may name a zone by its offset, which R reads only in POSIX form, with the sign reversed.
 r_zone <- function(timestamp) {
-  zone <- unlist(timestamp)[2]
+  zone <- as.character(unlist(timestamp))[2]
   if (is.na(zone) || zone %in% c("", "Z", "+00:00")) {
     return("UTC")
   }
