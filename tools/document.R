@@ -1,14 +1,27 @@
 # Writes NAMESPACE and man/ from the roxygen comments. With `--check` it changes nothing, and
 # fails if they are out of date.
 
-# Sourcing the R files spares a build of the engine.
-document <- function(path) {
-  suppressPackageStartupMessages(roxygen2::roxygenise(path, load_code = "source"))
-}
-
 generated <- function(path) {
   files <- c("NAMESPACE", file.path("man", list.files(file.path(path, "man"), "[.]Rd$")))
   stats::setNames(tools::md5sum(file.path(path, files)), files)
+}
+
+# Loading the R code alone spares a build of the engine, whose absence is the only warning.
+load_code <- function(path) {
+  load <- \() pkgload::load_all(path, compile = FALSE, helpers = FALSE, attach_testthat = FALSE)
+  withCallingHandlers(load()$env, warning = function(warning) {
+    if (grepl("DLL", conditionMessage(warning))) invokeRestart("muffleWarning")
+  })
+}
+
+# roxygen resolves links against the pages already in man/, so a change takes a second pass.
+document <- function(path) {
+  before <- generated(path)
+  roxygen2::roxygenise(path, load_code = load_code)
+  if (!identical(generated(path), before)) {
+    pkgload::dev_topic_index_reset("keyplyr")
+    roxygen2::roxygenise(path, load_code = load_code)
+  }
 }
 
 check <- function() {
