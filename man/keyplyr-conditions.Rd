@@ -28,7 +28,7 @@ from the data unless \code{options(keyplyr.show_values = TRUE)}.
 
 
 Warnings have the class \code{keyplyr_warning} and messages \code{keyplyr_message}, each with a subclass.
-\code{keyplyr_warning_ties} is described in \code{\link[dbplyr:window_order]{dbplyr::window_order()}}. \code{keyplyr_message_fallback} says that
+\code{keyplyr_warning_ties} is described in \code{\link[=window_order]{window_order()}}. \code{keyplyr_message_fallback} says that
 the input turned out not to be sorted, and that the run started again and sorted it.
 }
 \examples{

@@ -19,7 +19,7 @@ date-time), or a difftime.}
 A column like \code{x}. Outside a verb on a lazy table they are an error.
 }
 \description{
-In \code{mutate()} or \code{filter()} on a table with a \code{\link[dbplyr:window_order]{dbplyr::window_order()}}, these give the value of \code{x} in
+In \code{mutate()} or \code{filter()} on a table with a \code{\link[=window_order]{window_order()}}, these give the value of \code{x} in
 the key's row that is exactly \code{by} earlier or later, or \code{NA} if there is none. Of several such
 rows they take the last. Unlike \code{lag()}, they are right when a key skips a period.
 }

@@ -7,7 +7,7 @@
 spells(.data, ..., max_gap = Inf, end = NULL)
 }
 \arguments{
-\item{.data}{A lazy table with a \code{\link[dbplyr:window_order]{dbplyr::window_order()}}, usually grouped.}
+\item{.data}{A lazy table with a \code{\link[=window_order]{window_order()}}, usually grouped.}
 
 \item{...}{Columns whose change starts a new spell. A missing value is a value.}
 

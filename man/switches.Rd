@@ -7,7 +7,7 @@
 switches(.data, col, max_gap = Inf, na = c("break", "skip", "value"))
 }
 \arguments{
-\item{.data}{A lazy table with a \code{\link[dbplyr:window_order]{dbplyr::window_order()}}, usually grouped.}
+\item{.data}{A lazy table with a \code{\link[=window_order]{window_order()}}, usually grouped.}
 
 \item{col}{The column to watch.}
 
@@ -28,7 +28,7 @@ time as \verb{prev_<col>} and \verb{prev_<order>}. A key's first row is never a 
 }
 \details{
 A person who holds two jobs at once has two rows in each period, which look like switches.
-The run warns of such \link[dbplyr:window_order]{ties}; \code{\link[=spells]{spells()}} by person and employer is right for them.
+The run warns of such \link[=window_order]{ties}; \code{\link[=spells]{spells()}} by person and employer is right for them.
 }
 \examples{
 library(dplyr, warn.conflicts = FALSE)

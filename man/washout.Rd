@@ -7,7 +7,7 @@
 washout(.data, gap)
 }
 \arguments{
-\item{.data}{A lazy table with a \code{\link[dbplyr:window_order]{dbplyr::window_order()}}, usually grouped.}
+\item{.data}{A lazy table with a \code{\link[=window_order]{window_order()}}, usually grouped.}
 
 \item{gap}{A distance in the units of the first order column (days for a date, seconds for a
 date-time), or a difftime.}

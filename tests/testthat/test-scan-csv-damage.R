@@ -38,7 +38,7 @@ test_that("large values are read, and the limits are refused", {
     read_text(c("a,b", paste0("\"", large, "\",1"))),
     tibble::tibble(a = large, b = 1L)
   )
-  long <- c("a,b", "1,2", paste0("3,", strrep("x", 2^25)))
+  long <- c("a,b", "1,y", paste0("3,", strrep("x", 2^25)))
   expect_fault(long, "Line 3 .* 32 MiB", "keyplyr_error_limit")
   expect_fault(strrep("a,", 100000), "Line 1 .* 100000 fields", "keyplyr_error_limit")
 })

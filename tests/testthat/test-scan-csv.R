@@ -105,7 +105,7 @@ test_that("a title above the header is skipped with a message", {
 
 test_that("a header with gaps is not taken for a title", {
   expect_message(result <- read_text(c(",a", "p,x", "q,y")), class = "keyplyr_message_names")
-  expect_identical(result, tibble::tibble(...1 = c("p", "q"), a = c("x", "y"), .name_repair = c))
+  expect_identical(as.list(result), list(...1 = c("p", "q"), a = c("x", "y")))
   expect_error(read_text(c("a,b", "p,x,u", "q,y,v")), "Line 2 .* has 3 fields")
 })
 
