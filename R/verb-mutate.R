@@ -34,13 +34,18 @@ check_groups_kept <- function(groups, dropped, call) {
   }
 }
 
-# The names of the columns that an expression or a step reads.
+# The names of the columns that an expression or a step reads. It goes a level at a time, because
+# a long chain of operators would overflow R's stack.
 columns_in <- function(node) {
-  if (!is.list(node) || !is.null(node[["literal"]])) {
-    return(character())
+  named <- function(node) c(node[["column"]], if (is.character(node[["args"]])) node[["args"]])
+  found <- character()
+  level <- list(node)
+  while (length(level) > 0L) {
+    level <- Filter(function(node) is.list(node) && is.null(node[["literal"]]), level)
+    found <- c(found, unlist(lapply(level, named), use.names = FALSE))
+    level <- unlist(level, recursive = FALSE, use.names = FALSE)
   }
-  named <- c(node[["column"]], if (is.character(node[["args"]])) node[["args"]])
-  c(as.character(named), unlist(lapply(unname(node), columns_in)))
+  found
 }
 
 #' @importFrom dplyr mutate
