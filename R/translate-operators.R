@@ -5,7 +5,7 @@ comparisons <- c("==", "!=", "<", "<=", ">", ">=")
 
 # `a + b + c` nests to the left, and generated code makes such chains long. So they are walked in
 # a loop, and count against a limit of their own.
-max_chain_length <- 1000L
+max_chain_length <- 500L
 
 translate_chain <- function(name, left, right, scope) {
   links <- list(list(name = name, right = right))

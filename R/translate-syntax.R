@@ -9,7 +9,21 @@ with_aliases <- function(env, aliases) {
     delay_alias(child, name, aliases[[name]])
   }
   attr(child, "keyplyr_aliases") <- c(aliases, attr(env, "keyplyr_aliases"))
+  attr(child, "keyplyr_outside") <- attr(env, "keyplyr_outside")
   child
+}
+
+# A function that was made outside the verb sees its own variables before any column.
+made_outside <- function(formals, body, env) {
+  new_function(formals, body, structure(new_environment(parent = env), keyplyr_outside = TRUE))
+}
+
+is_column <- function(quo, scope) {
+  if (!quo_is_symbol(quo, scope$columns)) {
+    return(FALSE)
+  }
+  env <- quo_get_env(quo)
+  is.null(attr(env, "keyplyr_outside")) || is.function(get0(as_name(quo), env, ifnotfound = c))
 }
 
 delay_alias <- function(env, name, quo) {
@@ -51,7 +65,7 @@ needs_engine <- function(quo, scope) {
   while (top > 0L) {
     quo <- resolve(pending[[top]])
     top <- top - 1L
-    if (quo_is_symbol(quo, c(scope$columns, ".data"))) {
+    if (is_column(quo, scope) || quo_is_symbol(quo, ".data")) {
       return(TRUE)
     }
     if (quo_is_call(quo)) {
@@ -96,10 +110,6 @@ inner_code <- function(quo) {
     return(list(new_quosure(expr[[3]], with_aliases(env, shadows))))
   }
   head <- if (is_call(expr[[1]])) list(expr[[1]])
-  if (is_closure(expr[[1]]) && !is_namespace(environment(expr[[1]]))) {
-    fn <- expr[[1]]
-    head <- list(new_quosure(call("function", formals(fn), body(fn)), fn_env(fn)))
-  }
   unname(lapply(c(head, as.list(expr)[-1]), new_quosure, env))
 }
 
@@ -113,12 +123,14 @@ as_inline_function <- function(head, env, scope) {
   env <- quo_get_env(quo)
   if (is_call(head, "function")) {
     new_function(as.list(head[[2]]), head[[3]], env)
+  } else if (is_formula(head, lhs = FALSE, scoped = FALSE)) {
+    new_function(lambda_formals, head[[2]], env)
   } else if (is_formula(head, lhs = FALSE)) {
-    new_function(lambda_formals, head[[2]], attr(head, ".Environment") %||% env)
+    made_outside(lambda_formals, head[[2]], f_env(head))
   } else if (is_lambda(head)) {
-    new_function(lambda_formals, body(head), fn_env(head))
+    made_outside(lambda_formals, body(head), fn_env(head))
   } else if (is_closure(head) && !is_namespace(environment(head))) {
-    head
+    made_outside(as.list(formals(head)), body(head), fn_env(head))
   }
 }
 
