@@ -53,6 +53,25 @@ impl Destination {
     /// and else a folder of parts. Returns the output's files.
     pub fn commit(
         self,
+        files: Vec<PathBuf>,
+        schema: &Schema,
+        sorted: &[SortedBy],
+        options: &WriteOptions,
+        run: &Run,
+    ) -> Result<Vec<PathBuf>> {
+        self.try_commit(files, schema, sorted, options, run).map_err(|error| self.claim(error))
+    }
+
+    /// Makes an error about a staged file name the output, which is all that the user knows of.
+    pub fn claim(&self, mut error: Error) -> Error {
+        let is_staged = |file: &mut String| Path::new(file).starts_with(self.staging());
+        let Some(staged) = error.file.take_if(is_staged) else { return error };
+        error.message = error.message.replace(&staged, &self.given.display().to_string());
+        error.file(&self.given)
+    }
+
+    fn try_commit(
+        &self,
         mut files: Vec<PathBuf>,
         schema: &Schema,
         sorted: &[SortedBy],

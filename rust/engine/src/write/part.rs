@@ -73,20 +73,24 @@ struct PartWriter<'a> {
 impl PartWriter<'_> {
     fn push(&mut self, batch: Batch, run: &Run) -> Result<()> {
         let most_bytes = self.group_bytes / 4;
-        let mut done = 0;
-        while done < batch.rows {
+        let mut rest = Some(batch).filter(|batch| batch.rows > 0);
+        while let Some(mut piece) = rest.take() {
             run.check()?;
             let room = self.page_room() - self.waiting.rows;
-            let mut piece = batch.slice(done..batch.rows.min(done + room));
-            let mut bytes = piece.bytes();
-            while bytes > most_bytes && piece.rows > 1 {
-                piece = piece.slice(0..piece.rows / 2);
-                bytes = piece.bytes();
+            let mut rows = piece.rows.min(room);
+            let mut bytes =
+                if rows == piece.rows { piece.bytes() } else { piece.slice(0..rows).bytes() };
+            while bytes > most_bytes && rows > 1 {
+                rows /= 2;
+                bytes = piece.slice(0..rows).bytes();
             }
-            done += piece.rows;
-            self.waiting.rows += piece.rows;
+            if rows < piece.rows {
+                rest = Some(piece.slice(rows..piece.rows));
+                piece = piece.slice(0..rows);
+            }
+            self.waiting.rows += rows;
             self.waiting.bytes += bytes;
-            if piece.rows == room
+            if rows == room
                 || self.waiting.rows >= PAGE_ROWS / 2
                 || self.waiting.bytes >= most_bytes
             {
