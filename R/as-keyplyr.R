@@ -46,8 +46,13 @@ lazy_in_memory <- function(table, schema, rows) {
 store_stream <- function(stream, call) {
   on.exit(stream$release())
   arrow_schema <- stream$get_schema()
-  empty <- nanoarrow::basic_array_stream(list(), arrow_schema)
-  schema <- or_raise(.Call(wrap__stream_schema, stream_address(empty)), call)$schema
+  schema_of <- function(arrays) {
+    batches <- nanoarrow::basic_array_stream(arrays, arrow_schema, validate = FALSE)
+    schema <- or_raise(.Call(wrap__stream_schema, stream_address(batches)), call)$schema
+    with_r_metadata(schema, arrow_schema$metadata[["r"]])
+  }
+  schema <- schema_of(list())
+  has_factors <- any(vapply(schema, function(column) is.list(column$type$class), NA))
   most_bytes <- min(option_memory(call) / 8, 2^27)
   store_pieces(call, function() {
     arrays <- list()
@@ -58,7 +63,9 @@ store_stream <- function(stream, call) {
     }
     rows <- sum(vapply(arrays, function(array) as.double(array$length), 0))
     table <- list(arrays = arrays, arrow_schema = arrow_schema)
-    list(table = lazy_in_memory(table, schema, rows), is_last = bytes < most_bytes)
+    # A factor's levels are in its arrays, and the scan unites those of all the pieces.
+    columns <- if (has_factors) schema_of(arrays) else schema
+    list(table = lazy_in_memory(table, columns, rows), is_last = bytes < most_bytes)
   })
 }
 

@@ -60,9 +60,12 @@ decode_attributes <- function(text) {
       env_unbind(decoded_attributes, names(decoded_attributes))
     }
     attributes <- read_serialized(text)
+    if (is.null(attributes)) {
+      warn_keyplyr("A column's R attributes can't be read, and were left out.", "attributes")
+    }
+    # The arrow package's own are an empty vector that has them.
     if (!is_bare_list(attributes) || !is_named(attributes)) {
-      warn_keyplyr("A column's R attributes are damaged, and were left out.", "attributes")
-      attributes <- list()
+      attributes <- labels_among(as.list(attributes(attributes)), typeof(attributes))
     }
     decoded_attributes[[key]] <- attributes
   }
@@ -86,7 +89,8 @@ with_r_metadata <- function(schema, r_metadata) {
   lapply(schema, function(column) {
     attributes <- Reduce(element, list("columns", column$name, "attributes"), metadata)
     if (is_bare_list(attributes) && is.null(column$type$attributes)) {
-      column$type$attributes <- encode_attributes(labels_among(attributes, column$type))
+      kept <- labels_among(attributes, typeof(type_ptype(column$type)))
+      column$type$attributes <- encode_attributes(kept)
     }
     column
   })
@@ -96,12 +100,10 @@ element <- function(x, name) {
   if (is_bare_list(x)) x[[name]]
 }
 
-labels_among <- function(attributes, type) {
+labels_among <- function(attributes, storage) {
   kept <- attributes[intersect(names(attributes), label_attributes)]
   classes <- attributes[["class"]]
   # The class names the type of its vector, which a wider type in another file may have changed.
-  storage <- class(type_ptype(type))[[1]]
-  storage <- if (storage == "numeric") "double" else storage
   if (is.character(classes) && "haven_labelled" %in% classes && storage %in% classes) {
     spss <- intersect("haven_labelled_spss", classes)
     kept$class <- c(spss, "haven_labelled", "vctrs_vctr", storage)

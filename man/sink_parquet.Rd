@@ -4,23 +4,64 @@
 \alias{sink_parquet}
 \title{Run a query into parquet}
 \usage{
-sink_parquet(x, path, overwrite = FALSE, ...)
+sink_parquet(
+  x,
+  path,
+  overwrite = FALSE,
+  ...,
+  compression = c("snappy", "zstd", "gzip", "uncompressed"),
+  row_group_rows = 2^20,
+  file_rows = 2^26
+)
 }
 \arguments{
 \item{x}{A lazy table.}
 
-\item{path}{One file if it ends in \code{.parquet}, and otherwise a folder of parts.}
+\item{path}{One file if it ends in \code{.parquet}, and otherwise a folder of parts. The folder that
+is to hold it must exist.}
 
 \item{overwrite}{Whether to replace earlier output.}
 
 \item{...}{Must be empty.}
+
+\item{compression}{\code{"snappy"} is the fastest codec, and \code{"zstd"} makes smaller files.}
+
+\item{row_group_rows}{The most rows in a row group. A row group ends sooner if it outgrows its
+share of \code{keyplyr.memory}.}
+
+\item{file_rows}{The most rows in each file of a folder.}
 }
 \value{
 A scan of the result, invisibly.
 }
 \description{
-Run a query into parquet
+Runs the query on all threads and writes its rows in order, without bringing them to R. Files
+are compressed, and carry statistics, a page index, page checksums and the order of their rows.
+See \link{keyplyr-types} for how each type is stored.
+
+Output appears whole or not at all. It is built in a hidden folder beside \code{path} and moved into
+place at the end, so a run that fails, is interrupted or is killed leaves earlier output as it
+was. The next sink in the same folder removes what a killed run left.
 }
+\section{What is replaced}{
+
+With \code{overwrite = TRUE}, a file whose name ends in \code{.parquet}, or a folder that holds nothing but
+\verb{part-*.parquet} files and side files such as \verb{_SUCCESS}. Any other folder is refused, and so is
+a file or folder that the query reads.
+
+On Windows and most network drives, replacing a folder takes two renames. A run killed between
+them leaves the earlier output beside \code{path} as \verb{_keyplyr-previous-<name>}, and the next sink to
+\code{path} puts it back.
+}
+
 \examples{
-sink_parquet(as_keyplyr(mtcars), tempfile(fileext = ".parquet"))
+path <- tempfile(fileext = ".parquet")
+cars <- as_keyplyr(mtcars) |>
+  dplyr::arrange(cyl) |>
+  sink_parquet(path, compression = "zstd")
+cars
+unlink(path)
+}
+\seealso{
+\code{\link[=compute.keyplyr_tbl]{compute.keyplyr_tbl()}} to keep a result only for this session.
 }

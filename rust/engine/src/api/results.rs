@@ -117,6 +117,7 @@ pub fn sink(
     let inputs = plan.root.sources().into_iter().flat_map(|source| source.files());
     let inputs: Vec<_> = inputs.map(|file| file.path.clone()).collect();
     let destination = Destination::prepare(path, overwrite, &inputs)?;
-    let files = write_parts(execution, destination.staging(), options)?;
+    let files = write_parts(execution, destination.staging(), options)
+        .map_err(|error| destination.claim(error))?;
     Reply::of(destination.commit(files, &plan.schema, &sorted_by(plan), options, execution.run)?)
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use arrow_schema::DataType;
+use arrow_schema::{DataType, Field};
 use serde::{Deserialize, Serialize};
 
 use super::{Error, Kind, Result};
@@ -70,6 +70,14 @@ impl Type {
     /// The plain type with this storage.
     pub const fn of(data: DataType) -> Self {
         Self { data, class: Class::Plain, attributes: None }
+    }
+
+    /// Takes the R attributes that the arrow package keeps in a field of its vctrs extension type.
+    #[must_use]
+    pub fn with_attributes_of(self, field: &Field) -> Self {
+        let is_vctrs = field.extension_type_name() == Some("arrow.r.vctrs");
+        let prototype = field.extension_type_metadata().filter(|_| is_vctrs);
+        Self { attributes: self.attributes.or(prototype.map(Arc::from)), ..self }
     }
 
     /// The same storage with another meaning.

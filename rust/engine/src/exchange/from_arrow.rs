@@ -74,7 +74,7 @@ pub fn import_schema(schema: &arrow_schema::Schema) -> Result<Schema> {
             let message = format!("Column names must be unique and not empty, unlike `{name}`.");
             return Err(Error::new(Kind::Column, message));
         }
-        Ok(Column::new(name, Type::of(storage_of(field.data_type()))))
+        Ok(Column::new(name, Type::of(storage_of(field.data_type())).with_attributes_of(field)))
     };
     schema.fields().iter().map(column).collect()
 }

@@ -33,7 +33,8 @@ impl Layout {
         let fields = schema.iter().map(stored_field).collect::<Result<Vec<_>>>()?;
         let arrow = arrow_schema::Schema::new(fields.clone());
         let parquet = ArrowSchemaConverter::new().convert(&arrow).map_err(Error::internal)?;
-        let columns = serde_json::to_string(schema).map_err(Error::internal)?;
+        let declared: Schema = schema.iter().zip(&fields).map(as_read_back).collect();
+        let columns = serde_json::to_string(&declared).map_err(Error::internal)?;
         let mut metadata = options.metadata.clone();
         metadata.insert(COLUMNS_KEY.into(), columns);
         let metadata = metadata.into_iter().map(|(key, value)| KeyValue::new(key, value));
@@ -77,6 +78,15 @@ fn stored_field(column: &Column) -> Result<Field> {
         _ => return Ok(field),
     };
     Ok(field.with_data_type(data))
+}
+
+/// The reader trusts a declared type only if it has the storage that it finds.
+fn as_read_back((column, field): (&Column, &Field)) -> Column {
+    let mut column = column.clone();
+    if column.ty.data.is_nested() || column.ty.data.is_temporal() {
+        column.ty.data = field.data_type().clone();
+    }
+    column
 }
 
 fn is_storable(data: &DataType) -> bool {

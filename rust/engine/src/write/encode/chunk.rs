@@ -1,14 +1,17 @@
 //! One flat column of a row group: dictionary pages while they pay, then plain ones.
 
+use arrow_array::builder::{ArrayBuilder, BooleanBuilder};
+use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BooleanArray};
 use parquet::basic::{Encoding, PageType};
 use parquet::column::writer::ColumnCloseResult;
-use parquet::errors::Result as ParquetResult;
+use parquet::errors::{ParquetError, Result as ParquetResult};
 use parquet::file::metadata::{ColumnChunkMetaData, OffsetIndexBuilder, PageEncodingStats};
 use parquet::schema::types::ColumnDescPtr;
 
 use super::hybrid::{encode_codes, encode_presence};
 use super::index::Index;
+use super::numbers::Flags;
 use super::page::{Page, Pager, Pages};
 use super::values::Values;
 use crate::base::{Error, Kind, Result, array_bytes};
@@ -194,5 +197,36 @@ impl<V: Values> Encoder for Chunk<V> {
                 .build()?,
         };
         Ok((pages.into(), close))
+    }
+}
+
+/// A logical column, which is one page: nanoparquet 0.4 misreads several that have missing values.
+pub struct FlagChunk {
+    chunk: Chunk<Flags>,
+    flags: BooleanBuilder,
+}
+
+impl FlagChunk {
+    pub fn new(column: ColumnDescPtr) -> Self {
+        Self { chunk: Chunk::new(column), flags: BooleanBuilder::new() }
+    }
+}
+
+impl Encoder for FlagChunk {
+    fn push(&mut self, array: &ArrayRef, _: &mut Pager) -> Result<()> {
+        self.flags.append_array(array.as_boolean());
+        Ok(())
+    }
+
+    fn bytes(&self) -> usize {
+        self.flags.len() / 4
+    }
+
+    fn finish(mut self: Box<Self>, pager: &mut Pager) -> ParquetResult<(Pages, ColumnCloseResult)> {
+        let flags = ArrayBuilder::finish(&mut self.flags);
+        self.chunk
+            .push_page(&flags, pager)
+            .map_err(|error| ParquetError::External(error.into()))?;
+        Box::new(self.chunk).finish(pager)
     }
 }

@@ -14,8 +14,8 @@ use parquet::errors::Result as ParquetResult;
 use parquet::file::writer::SerializedFileWriter;
 
 use super::bytes::ByteValues;
-use super::chunk::{Chunk, Encoder};
-use super::numbers::{Flags, Numbers};
+use super::chunk::{Chunk, Encoder, FlagChunk};
+use super::numbers::Numbers;
 use super::page::Pager;
 use crate::base::{Batch, Class, Error, Result};
 use crate::exchange::cast_exactly;
@@ -110,7 +110,7 @@ fn writer_for(layout: &Layout, at: usize) -> ParquetResult<Writer> {
             })
         }
         (D::BinaryView, _) => Box::new(Chunk::<ByteValues<BinaryViewType>>::new(leaf)),
-        (D::Boolean, _) => Box::new(Chunk::<Flags>::new(leaf)),
+        (D::Boolean, _) => Box::new(FlagChunk::new(leaf)),
         (D::UInt32, _) => Box::new(Chunk::<Numbers<u32>>::new(leaf)),
         (D::UInt64, _) => Box::new(Chunk::<Numbers<u64>>::new(leaf)),
         (D::Float32, _) => Box::new(Chunk::<Numbers<f32>>::new(leaf)),

@@ -55,6 +55,9 @@ impl Layout {
                 || data == DataType::Boolean && all_missing();
             let mut ty =
                 declared.remove(name).filter(|ty| ty.data == data).unwrap_or(Type::of(data));
+            if let Some(hint) = columns.hint(at) {
+                ty = ty.with_attributes_of(hint);
+            }
             let hint =
                 columns.hint(at).filter(|it| matches!(it.data_type(), DataType::Dictionary(..)));
             let mut levels = Levels::default();

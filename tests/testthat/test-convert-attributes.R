@@ -1,0 +1,58 @@
+serialized <- function(x, ...) {
+  rawToChar(serialize(x, NULL, ascii = TRUE, ...))
+}
+
+test_that("plain data is read as unserialize() reads it", {
+  latin1 <- iconv("\u00e9", "UTF-8", "latin1")
+  x <- list(
+    text = c("", NA, "NA", "-1", "a b\t\"c\"\\\\n\n?'", "\u5b57\u00e9", latin1, ""),
+    numbers = c(a = 1.5, b = NA, c = NaN, d = -Inf),
+    compact = list(1:10, as.character(1:3), sort(c(2, 1)), as.double(1:3)),
+    others = list(NULL, c(TRUE, NA), as.raw(c(0, 255)), character(), factor("a"), ""),
+    last = ""
+  )
+  for (version in 2:3) {
+    expect_identical(read_serialized(serialized(x, version = version)), x)
+  }
+  exact <- list(a = c(0.1 + 0.2, 1 / 3, 1e300, -1e-300))
+  expect_identical(decode_attributes(encode_attributes(exact)), exact)
+})
+
+test_that("code is never read", {
+  holder <- new.env()
+  delayedAssign("promise", stop("ran"), assign.env = holder)
+  for (code in list(holder, mean, quote(stop("ran")), asNamespace("utils"))) {
+    expect_null(read_serialized(serialized(list(label = code))))
+  }
+})
+
+test_that("damaged metadata is read or left out, but never an error", {
+  withr::local_seed(1)
+  attributes <- list(label = "a b", labels = c(x = 1), class = c("haven_labelled", "double"))
+  metadata <- list(columns = list(x = list(attributes = attributes)))
+  lines <- strsplit(serialized(metadata), "\n")[[1]]
+  schema <- to_storage(data.frame(x = 1))$schema
+  for (i in 1:300) {
+    damaged <- lines
+    damaged[sample(length(lines), 1)] <- sample(c(-1, 0:25, 238, 255, 511, 2^31 - 1, "NA", "x"), 1)
+    damaged <- paste0(damaged, "\n", collapse = "")
+    found <- suppressWarnings(with_r_metadata(schema, damaged), "keyplyr_warning_attributes")
+    expect_length(type_ptype(found[[1]]$type), 0)
+  }
+})
+
+test_that("labels that arrow wrote are restored, and its groups are not", {
+  need("arrow")
+  need("haven")
+  many <- rlang::set_names(1:9000, paste("Occupation", 1:9000))
+  for (labels in list(many[1:2], many)) {
+    df <- tibble::tibble(
+      id = structure(c("b", "a"), label = "Person", labels = labels),
+      job = haven::labelled(1:2, labels, label = "Job")
+    )
+    path <- withr::local_tempfile(fileext = ".parquet")
+    arrow::write_parquet(dplyr::group_by(df, id), path)
+    expect_identical(dplyr::collect(scan_parquet(path)), df)
+    expect_identical(via_engine(arrow::as_arrow_table(df)), df)
+  }
+})
