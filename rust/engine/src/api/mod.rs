@@ -1,6 +1,7 @@
 //! The requests that R can make, and the jobs that serve them.
 
 mod job;
+mod partitions;
 mod results;
 
 use std::path::PathBuf;
@@ -39,6 +40,8 @@ pub enum Request {
     Sink { query: Query, path: PathBuf, overwrite: bool, options: WriteOptions },
     /// Gives a query as an Arrow stream, once its order is proven.
     Stream { query: Query },
+    /// Gives the keys that cut a query's one column into `n` ranges of about equal size.
+    PlanPartitions { query: Query, n: usize, theta: f64, int64_as_double: bool },
     /// Panics in a worker thread, for the test that R survives it.
     Panic { message: String },
 }
@@ -97,6 +100,10 @@ impl Request {
                 execute(&query, &|execution| results::sink(execution, &path, overwrite, &options))
             }
             Self::Stream { query } => execute(&query, &results::stream),
+            Self::PlanPartitions { query, n, theta, int64_as_double } => {
+                let plan = Plan::new(&query)?;
+                partitions::plan(&mut Execution::new(&plan, tables, run), n, theta, int64_as_double)
+            }
             Self::Panic { message } => {
                 Reply::of(run.parallel(vec![(); 4], |_, ()| -> Result<()> { panic!("{message}") })?)
             }

@@ -12,6 +12,7 @@ mod attempt;
 mod builder;
 mod describe;
 mod keyed;
+mod partitions;
 mod parts;
 mod row_wise;
 mod sorted;

@@ -8,22 +8,18 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow_array::{ArrayRef, Int64Array};
 
-use super::key::{KeyColumn, Keys, Point, SortKey};
+use super::key::{KeyColumn, Point, SortKey};
 use super::marked::unmarked;
 use super::merge::{Input, merge};
 use super::partition::Piece;
-use super::pieces::{KeySource, by_file, enclosing, overlap};
+use super::pieces::{KeySource, by_file, enclosing, overlap, seems_sorted};
 use super::ranged::{KeyRange, Ranged, Trail};
 use super::refine::{Refinement, refine};
-use super::survey::Survey;
-use crate::base::{Batch, Error, Kind, Result, Run, Stream, stream_from};
+use crate::base::{Batch, Counter, Error, Kind, Result, Run, Stream, stream_from};
 use crate::scan::ParquetTable;
 
 /// A row's number holds its file, or its part, above this many bits.
 pub const ROW_BITS: u32 = 40;
-/// The first look at the data takes this many rows from the start of this many row groups.
-const LOOK_ROWS: usize = 4096;
-const LOOK_GROUPS: usize = 4;
 /// Fixed, so that every task on every machine cuts a row group at the same row.
 const SEARCH_ROWS: usize = 8192;
 
@@ -97,17 +93,9 @@ impl Layout {
     /// Looks at the footers and a few rows. `None` means that row groups aren't sorted within,
     /// or that the key isn't in the ascending order that statistics describe.
     pub fn find(table: &Arc<ParquetTable>, key: SortKey, run: &Arc<Run>) -> Result<Option<Self>> {
-        let (groups, column) = (table.groups(), key.column);
-        if key != SortKey::group(column) {
+        let column = key.column;
+        if key != SortKey::group(column) || !seems_sorted(table, column, &Counter::default())? {
             return Ok(None);
-        }
-        for at in (0..groups.len()).step_by(groups.len().div_ceil(LOOK_GROUPS).max(1)) {
-            let rows = 0..groups[at].rows.min(LOOK_ROWS);
-            for batch in table.read(at, &[column], &[rows], LOOK_ROWS)? {
-                if !Survey::is_sorted(&Keys::new(&batch?, &[SortKey::group(0)])?, None) {
-                    return Ok(None);
-                }
-            }
         }
         let (consulted, table) = (Arc::default(), table.clone());
         let pieces =

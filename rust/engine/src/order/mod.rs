@@ -26,8 +26,10 @@ mod survey;
 pub use files::{Layout, ROW_BITS, Reader};
 pub use marked::{Marked, MarkedStream, Marks, unmarked};
 pub use merge::{Input, merge};
-pub use partition::{Detail, Piece, Split, find_splits};
-pub use pieces::{Consulted, table_pieces};
+pub use partition::{
+    Detail, Piece, Split, distinct_splits, exact_splits, find_splits, search_splits,
+};
+pub use pieces::{Consulted, index_pieces, seems_sorted, table_pieces};
 pub use ranged::{KeyRange, Ranged, Trail};
 pub use refine::{Refinement, refine};
 pub use sorter::{Sorter, bucket, sorted_table};

@@ -10,8 +10,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow_array::ArrayRef;
 
-use super::key::Point;
-use crate::base::{Result, Run};
+use super::key::{KeyColumn, Keys, Point, SortKey};
+use super::survey::Survey;
+use crate::base::{Batch, Error, Result, Run, Stream, compact_array};
 
 /// Breaks a piece into finer ones that hold the same rows.
 pub type Detail = Box<dyn FnOnce() -> Result<Vec<Arc<Piece>>> + Send>;
@@ -65,6 +66,8 @@ pub struct Split {
     pub value: ArrayRef,
     /// An estimate of the rows with a lesser key.
     pub rows_below: f64,
+    /// The most rows by which it may miss its ideal place.
+    pub error: f64,
 }
 
 /// The search for the key that has `target` rows below it.
@@ -123,7 +126,8 @@ impl Search {
             if error(best) <= tolerance || !self.pieces.iter().any(|piece| straddles(piece)) {
                 let (piece, fewest, most) = best;
                 let (point, value) = (piece.least.clone(), piece.value.clone());
-                return Ok(Some(Split { point, value, rows_below: (fewest + most) / 2.0 }));
+                let rows_below = (fewest + most) / 2.0;
+                return Ok(Some(Split { point, value, rows_below, error: error(best) }));
             }
             for piece in std::mem::take(&mut self.pieces) {
                 if is_below(&piece) {
@@ -140,9 +144,8 @@ impl Search {
     }
 }
 
-/// Up to `ranges - 1` ascending split points. Each is within `theta` of one range's share from
-/// its ideal place, or else at the nearest key edge that the finest pieces show.
-pub fn find_splits(
+/// The best place found for each of `ranges - 1` splits. Some may coincide.
+pub fn search_splits(
     pieces: &[Arc<Piece>],
     ranges: usize,
     theta: f64,
@@ -153,8 +156,57 @@ pub fn find_splits(
         let search = Search { target: at as f64 * share, below: 0, pieces: pieces.to_vec() };
         search.run(theta * share, run)
     })?;
-    let mut splits: Vec<_> = found.into_iter().flatten().filter(|s| s.rows_below > 0.0).collect();
+    Ok(found.into_iter().flatten().collect())
+}
+
+/// The splits in ascending order, less those that would end an empty range.
+pub fn distinct_splits(mut splits: Vec<Split>) -> Vec<Split> {
+    splits.retain(|split| split.rows_below > 0.0);
     splits.sort_by(|a, b| a.point.cmp(&b.point));
     splits.dedup_by(|a, b| a.point == b.point);
-    Ok(splits)
+    splits
+}
+
+/// Up to `ranges - 1` ascending split points. Each is within `theta` of one range's share from
+/// its ideal place, or else at the nearest key edge that the finest pieces show.
+pub fn find_splits(
+    pieces: &[Arc<Piece>],
+    ranges: usize,
+    theta: f64,
+    run: &Run,
+) -> Result<Vec<Split>> {
+    search_splits(pieces, ranges, theta, run).map(distinct_splits)
+}
+
+/// As [`find_splits`] with no tolerance, from one reading of a sorted column of `rows` keys.
+pub fn exact_splits(keys: Stream, rows: usize, ranges: usize) -> Result<Vec<Split>> {
+    let share = rows as f64 / ranges as f64;
+    let mut targets = (1..ranges).map(|at| at as f64 * share).peekable();
+    let (mut splits, mut before, mut previous) = (Vec::new(), 0, None);
+    // The latest key edge, as the rows below it and a row of a column.
+    let mut edge: Option<(f64, ArrayRef, usize)> = None;
+    let mut choose = |(rows_below, column, row): &(f64, ArrayRef, usize), target: f64| {
+        let value = compact_array(&column.slice(*row, 1));
+        let point = KeyColumn::new(&value, SortKey::group(0))?.point(0);
+        let error = (target - rows_below).abs();
+        splits.push(Split { point, value, rows_below: *rows_below, error });
+        Ok::<_, Error>(())
+    };
+    for batch in keys.filter(|batch| !matches!(batch, Ok(Batch { rows: 0, .. }))) {
+        let batch = batch?;
+        let keys = Keys::new(&batch, &[SortKey::group(0)])?;
+        for row in Survey::new(&keys, previous.as_ref(), 1, 1).marks.starts {
+            let next = ((before + row as usize) as f64, batch.columns[0].clone(), row as usize);
+            while let Some(target) = targets.next_if(|target| *target <= next.0) {
+                let nearer = edge.as_ref().filter(|edge| target - edge.0 <= next.0 - target);
+                choose(nearer.unwrap_or(&next), target)?;
+            }
+            edge = Some(next);
+        }
+        (before, previous) = (before + batch.rows, Some(keys));
+    }
+    if let Some((edge, target)) = edge.zip(targets.next()) {
+        choose(&edge, target)?;
+    }
+    Ok(distinct_splits(splits))
 }

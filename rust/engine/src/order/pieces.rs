@@ -16,6 +16,9 @@ use crate::scan::{Bounds, ParquetTable};
 const FAN_OUT: usize = 256;
 /// The most keys that are held at once.
 const ROWS_AT_ONCE: usize = 1 << 18;
+/// The first look at the data takes this many rows from the start of this many row groups.
+const LOOK_ROWS: usize = 4096;
+const LOOK_GROUPS: usize = 4;
 
 /// How much of a table's index and data has been read to place splits.
 #[derive(Debug, Default, Serialize)]
@@ -30,6 +33,9 @@ pub struct Consulted {
 
 /// The least and greatest key that a piece may hold, and the least as an array.
 pub(super) type Extent = (Point, Point, ArrayRef);
+
+/// The keys of a page, if they are known, and its rows.
+type Page = (Option<Extent>, Vec<Range<usize>>);
 
 /// What statistics say of the keys of each piece, where they say enough.
 pub(super) fn extents(bounds: &Bounds, rows: &[usize]) -> Result<Vec<Option<Extent>>> {
@@ -63,7 +69,7 @@ impl KeySource {
     /// A piece for each row group, or several where it has no statistics.
     pub fn groups(&self) -> Result<Vec<Vec<Arc<Piece>>>> {
         let rows: Vec<_> = self.table.groups().iter().map(|group| group.rows).collect();
-        self.consulted.row_groups.add(rows.len());
+        self.consulted.row_groups.set(rows.len() as u64);
         let known = extents(&self.table.bounds(self.column)?, &rows)?;
         let describe = |group: usize, extent: Option<Extent>| {
             let wanted = self.table.wanted_rows(group)?;
@@ -78,19 +84,25 @@ impl KeySource {
         self.run.parallel(known, describe)
     }
 
-    fn pages(&self, group: usize, wanted: &[Range<usize>]) -> Result<Vec<Arc<Piece>>> {
+    /// The wanted rows of each page that has some, and what the page index says of their keys.
+    /// With no index, the row group is one page of which nothing is known.
+    fn page_extents(&self, group: usize, wanted: &[Range<usize>]) -> Result<Vec<Page>> {
         let Some((bounds, mut edges, bytes)) = self.table.page_bounds(group, self.column)? else {
-            return self.read(group, wanted, None);
+            return Ok(vec![(None, wanted.to_vec())]);
         };
         self.consulted.index_bytes.add(bytes);
         edges.push(self.table.groups()[group].rows);
         let sizes: Vec<_> = edges.windows(2).map(|edge| edge[1] - edge[0]).collect();
+        let rows = edges.windows(2).map(|edge| overlap(wanted, &(edge[0]..edge[1])));
+        let pages = extents(&bounds, &sizes)?.into_iter().zip(rows);
+        Ok(pages.filter(|(_, rows)| !rows.is_empty()).collect())
+    }
+
+    fn pages(&self, group: usize, wanted: &[Range<usize>]) -> Result<Vec<Arc<Piece>>> {
         let mut pieces = Vec::new();
-        for (extent, edge) in extents(&bounds, &sizes)?.into_iter().zip(edges.windows(2)) {
-            let rows = overlap(wanted, &(edge[0]..edge[1]));
+        for (extent, rows) in self.page_extents(group, wanted)? {
             let count = rows.iter().map(Range::len).sum();
             match extent {
-                _ if count == 0 => {}
                 None => pieces.extend(self.read(group, &rows, None)?),
                 Some((least, most, value)) => {
                     let this = self.clone();
@@ -224,4 +236,50 @@ pub fn table_pieces(
 ) -> Result<Vec<Arc<Piece>>> {
     let (consulted, run) = (consulted.clone(), run.clone());
     Ok(by_file(table, KeySource { table: table.clone(), column, consulted, run }.groups()?))
+}
+
+/// As [`table_pieces`], for a descent that ends at the page index and never reads a key. `None`
+/// if a row group has no statistics.
+pub fn index_pieces(
+    table: &Arc<ParquetTable>,
+    column: usize,
+    consulted: &Arc<Consulted>,
+    run: &Arc<Run>,
+) -> Result<Option<Vec<Arc<Piece>>>> {
+    let rows: Vec<_> = table.groups().iter().map(|group| group.rows).collect();
+    consulted.row_groups.set(rows.len() as u64);
+    let (consulted, run) = (consulted.clone(), run.clone());
+    let source = KeySource { table: table.clone(), column, consulted, run };
+    let piece = |(least, most, value): Extent, rows: &[Range<usize>], detail| {
+        Piece::new(least, most, value, rows.iter().map(Range::len).sum(), detail)
+    };
+    let mut groups = Vec::new();
+    for (group, extent) in extents(&table.bounds(column)?, &rows)?.into_iter().enumerate() {
+        let Some(extent) = extent else { return Ok(None) };
+        let wanted = table.wanted_rows(group)?;
+        let (source, whole, rows) = (source.clone(), extent.clone(), wanted.clone());
+        let detail: Detail = Box::new(move || {
+            let page = |(known, rows): Page| piece(known.unwrap_or(whole.clone()), &rows, None);
+            Ok(source.page_extents(group, &rows)?.into_iter().map(page).collect())
+        });
+        groups.push(Vec::from_iter(
+            (!wanted.is_empty()).then(|| piece(extent, &wanted, Some(detail))),
+        ));
+    }
+    Ok(Some(by_file(table, groups)))
+}
+
+/// Whether the first rows of a few row groups are sorted by a column.
+pub fn seems_sorted(table: &Arc<ParquetTable>, column: usize, read: &Counter) -> Result<bool> {
+    let groups = table.groups();
+    for at in (0..groups.len()).step_by(groups.len().div_ceil(LOOK_GROUPS).max(1)) {
+        let rows = 0..groups[at].rows.min(LOOK_ROWS);
+        read.add(rows.len());
+        for batch in table.read(at, &[column], &[rows], LOOK_ROWS)? {
+            if !Survey::is_sorted(&Keys::new(&batch?, &[SortKey::group(0)])?, None) {
+                return Ok(false);
+            }
+        }
+    }
+    Ok(true)
 }
