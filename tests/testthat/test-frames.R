@@ -1,0 +1,92 @@
+frame_functions <- list(
+  sum = function(x) sum(x, na.rm = TRUE), mean = function(x) mean(x, na.rm = TRUE),
+  min = function(x) min(x, na.rm = TRUE), max = function(x) max(x, na.rm = TRUE),
+  sd = function(x) sd(x, na.rm = TRUE), median = function(x) median(x, na.rm = TRUE),
+  high = function(x) quantile(x, 0.8, na.rm = TRUE), kinds = function(x) n_distinct(x),
+  first = function(x) first(x), last = function(x) last(x, na_rm = TRUE),
+  second = function(x) nth(x, 2), any = function(x) any(x > 1), all = function(x) all(x < 7)
+)
+
+# Each function of `x` in the frame, by keyplyr and by `slide(x, t, fn)`.
+expect_frames <- function(layouts, set_frame, slide) {
+  slid <- function(x, t, fn) {
+    vctrs::list_unchop(slide(x, t, function(x) unname(fn(x))), ptype = unname(fn(1)))
+  }
+  expect_per_key(
+    layouts,
+    function(rows) mutate(set_frame(rows), across(x, frame_functions), n = n()),
+    function(rows) {
+      mutate(
+        rows, across(x, lapply(frame_functions, function(fn) function(x) slid(x, t, fn))),
+        n = slid(x, t, length)
+      )
+    },
+    variants = engine_variants[-2]
+  )
+}
+
+test_that("frames in rows agree with slider", {
+  need("slider")
+  layouts <- panel_layouts(random_panel(1))
+  frames <- list(c(-2, 0), c(-3, -1), c(1, 2), c(-9, 4), c(-Inf, 1), c(0, Inf), c(-Inf, Inf), c(2, Inf))
+  for (at in seq_along(frames)) {
+    ends <- frames[[at]]
+    expect_frames(
+      layouts[at %% length(layouts) + 1],
+      function(rows) window_frame(rows, ends[[1]], ends[[2]]),
+      function(x, t, fn) slider::slide(x, fn, .before = -ends[[1]], .after = ends[[2]])
+    )
+  }
+})
+
+test_that("frames in time agree with slider", {
+  need("slider")
+  layouts <- panel_layouts(filter(random_panel(2), !is.na(t)))
+  frames <- list(c(-3, 0), c(0, 0), c(-7, -2), c(1, 5), c(-Inf, 0), c(-2, Inf), c(-Inf, Inf))
+  for (at in seq_along(frames)) {
+    ends <- frames[[at]]
+    expect_frames(
+      layouts[at %% length(layouts) + 1],
+      function(rows) window_range(rows, ends[[1]], ends[[2]]),
+      function(x, t, fn) slider::slide_index(x, t, fn, .before = -ends[[1]], .after = ends[[2]])
+    )
+  }
+})
+
+test_that("a range is measured in the order column's units, in its direction", {
+  at <- as.POSIXct("2024-03-31", tz = "Europe/London") + c(0, 1800, 3600, 7201, NA)
+  data <- tibble(at = at, hours = as.double(at - at[[1]]) / 3600, x = c(1, 2, 4, 8, 16))
+  sums <- function(order, from, to) {
+    ordered <- window_order(as_keyplyr(data), {{ order }})
+    pull(mutate(window_range(ordered, from, to), s = sum(x)), s)
+  }
+  expect_identical(sums(at, -3600, 0), c(1, 3, 7, 8, NA))
+  expect_identical(sums(at, as.difftime(-1, units = "hours"), 0), c(1, 3, 7, 8, NA))
+  expect_identical(sums(hours, -0.5, 0), c(1, 3, 6, 8, NA))
+  expect_identical(sums(desc(at), -1800, 0), c(8, 4, 6, 3, NA))
+  expect_identical(sums(desc(hours), 0, Inf), c(15, 7, 3, 1, NA))
+})
+
+test_that("a rolling sum recovers once Inf or a huge value has left its frame", {
+  data <- tibble(x = c(1, Inf, 1e300, rep(0.5, 30)))
+  sums <- as_keyplyr(data) |> window_frame(-11, 0) |> mutate(s = sum(x)) |> pull(s)
+  expect_identical(sums[13:16], c(Inf, 1e300, 6, 6))
+})
+
+test_that("lag_time() and lead_time() agree with a shifted self-join", {
+  shifted <- function(x, t, by) x[length(t) + 1L - match(t + by, rev(t), incomparables = NA)]
+  expect_per_key(
+    panel_layouts(random_panel(3)),
+    function(rows) mutate(rows, a = lag_time(e, 2), c = lead_time(x, as.difftime(1, units = "weeks"))),
+    function(rows) mutate(rows, a = shifted(e, t, -2), c = shifted(x, t, 7))
+  )
+})
+
+test_that("frames are checked", {
+  lazy <- as_keyplyr(random_panel(1))
+  expect_error(window_frame(lazy, 1, 0), class = "keyplyr_error_argument")
+  expect_error(window_frame(lazy, -0.5, 0), class = "keyplyr_error_argument")
+  expect_error(window_range(lazy, -1, 0), "window_order", class = "keyplyr_error_argument")
+  expect_error(window_range(window_order(lazy, e), -1, 0), class = "keyplyr_error_type")
+  expect_error(lag_time(1, 1), class = "keyplyr_error_unsupported")
+})
