@@ -78,7 +78,7 @@ impl Batch {
         }
         let join = |at: usize| {
             let arrays: Vec<_> = batches.iter().map(|batch| batch.columns[at].as_ref()).collect();
-            Ok(arrow_select::concat::concat(&arrays)?)
+            concat_arrays(&arrays)
         };
         let columns = (0..batches[0].columns.len()).map(join).collect::<Result<_>>()?;
         Ok(Self::new(columns, batches.iter().map(|batch| batch.rows).sum()))
@@ -100,6 +100,18 @@ impl Batch {
     pub fn chunks(self, rows: usize) -> impl Iterator<Item = Self> + Send {
         (0..self.rows).step_by(rows).map(move |at| self.slice(at..self.rows.min(at + rows)))
     }
+}
+
+/// Arrays end to end. Text keeps the buffers of every piece, and pieces cut from one array each
+/// bring all of them, so the list would multiply at each stage if it were never cut back.
+pub fn concat_arrays(arrays: &[&dyn Array]) -> Result<ArrayRef> {
+    const MOST_BUFFERS: usize = 64;
+    let joined = arrow_select::concat::concat(arrays)?;
+    Ok(match (joined.as_string_view_opt(), joined.as_binary_view_opt()) {
+        (Some(text), _) if text.data_buffers().len() > MOST_BUFFERS => Arc::new(text.gc()),
+        (_, Some(bytes)) if bytes.data_buffers().len() > MOST_BUFFERS => Arc::new(bytes.gc()),
+        _ => joined,
+    })
 }
 
 /// The bytes that an array takes once compacted.

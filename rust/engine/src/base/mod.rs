@@ -10,7 +10,7 @@ mod run;
 mod scratch;
 mod types;
 
-pub use batch::{Batch, Part, Stream, array_bytes, compact_array, stream_from};
+pub use batch::{Batch, Part, Stream, array_bytes, compact_array, concat_arrays, stream_from};
 pub use error::{Error, Kind, Result, catch_panic};
 pub use machine::Machine;
 pub use memory::{CountingAllocator, Pool, Reservation};

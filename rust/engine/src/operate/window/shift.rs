@@ -15,14 +15,14 @@ use arrow_buffer::BooleanBufferBuilder;
 use arrow_select::nullif::nullif;
 
 use super::{Kernel, Values};
-use crate::base::{Batch, Result, Run, Type};
+use crate::base::{Batch, Result, Run, Type, concat_arrays};
 use crate::order::Marks;
 use crate::order::spill::Spool;
 
 /// `pieces` end to end, with NA in the rows of `hidden`.
 fn masked(pieces: &[ArrayRef], hidden: impl Iterator<Item = Range<usize>>) -> Result<ArrayRef> {
     let pieces: Vec<_> = pieces.iter().map(AsRef::as_ref).collect();
-    let moved = arrow_select::concat::concat(&pieces)?;
+    let moved = concat_arrays(&pieces)?;
     let mut mask = BooleanBufferBuilder::new(moved.len());
     mask.append_n(moved.len(), false);
     hidden.flatten().for_each(|row| mask.set_bit(row, true));

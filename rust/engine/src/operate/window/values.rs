@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use arrow_array::{Array, ArrayRef, UInt32Array};
 
-use crate::base::Result;
+use crate::base::{Result, concat_arrays};
 
 /// Values, each for one row or for the number of rows beside it.
 struct Chunk {
@@ -66,7 +66,7 @@ impl Values {
         if pieces.len() == 1 {
             return Ok(pieces.remove(0));
         }
-        Ok(arrow_select::concat::concat(&pieces.iter().map(AsRef::as_ref).collect::<Vec<_>>())?)
+        concat_arrays(&pieces.iter().map(AsRef::as_ref).collect::<Vec<_>>())
     }
 }
 
