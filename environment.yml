@@ -29,6 +29,7 @@ dependencies:
   - r-lubridate
   - r-mirai
   - r-nanoparquet
+  - r-processx
   - r-ps
   - r-rmarkdown
   - r-slider
