@@ -2,13 +2,15 @@
 USER_TOOLS = sh tools/with-tools.sh use
 DEV_TOOLS = sh tools/with-tools.sh develop
 
-.PHONY: help demo test test-rust test-r docs
+.PHONY: help demo test test-rust test-r docs bench bench-table bench-report
 .NOTPARALLEL:
 
 help:
 	@echo "make demo       build the package and find the job switches in a sample payroll"
 	@echo "make test       linters, Rust tests and R CMD check (or test-rust, test-r)"
 	@echo "make docs       write NAMESPACE and man/ from the roxygen comments"
+	@echo "make bench      time keyplyr beside its peers and render the report (or bench-table,"
+	@echo "                bench-report); inst/bench/run.R lists the settings, such as DATA and JOBS"
 
 demo:
 	@$(USER_TOOLS) R CMD INSTALL --clean .
@@ -24,3 +26,20 @@ test-r:
 
 docs:
 	@$(DEV_TOOLS) Rscript tools/document.R
+
+BENCH = $(DEV_TOOLS) Rscript inst/bench/run.R
+BENCH_SETTINGS = folder="$(or $(FOLDER),$(shell . tools/common.sh && echo "$$KEYPLYR_CACHE/bench"))" \
+	results="$(RESULTS)" data="$(DATA)" rows="$(ROWS)" jobs="$(JOBS)" layouts="$(LAYOUTS)" \
+	tools="$(TOOLS)" runs="$(RUNS)" redo="$(REDO)" threads="$(THREADS)" budget="$(BUDGET)" \
+	repeat_under="$(REPEAT_UNDER)" minutes="$(MINUTES)" timeout="$(TIMEOUT)" python="$(PYTHON)"
+
+bench:
+	@$(DEV_TOOLS) R CMD INSTALL --clean .
+	@$(BENCH) measure $(BENCH_SETTINGS)
+	@$(BENCH) report $(BENCH_SETTINGS)
+
+bench-table:
+	@$(BENCH) table $(BENCH_SETTINGS)
+
+bench-report:
+	@$(BENCH) report $(BENCH_SETTINGS)

@@ -33,6 +33,12 @@ conda_provide() {
       "$@" >&2 || return 1
   fi
   PATH="$prefix/bin:$PATH"
+  # conda-forge's Quarto finds its parts through the variables that these set.
+  for script in deno_dom.sh quarto.sh; do
+    script=$prefix/etc/conda/activate.d/$script
+    # shellcheck disable=SC1090
+    [ ! -f "$script" ] || . "$script"
+  done
 }
 
 # Puts a library that is private to this build of R first, so the user's own is never changed.
@@ -62,6 +68,11 @@ if ! own_r_serves && ! conda_provide "$KEYPLYR_CACHE/env" \
     "  - R and the packages that DESCRIPTION lists (for the tests, also lintr and roxygen2)"
 fi
 use_private_library
+
+# Only the benchmark's report and one test need Quarto, and each says so if it is missing.
+if [ "$purpose" = develop ] && ! command -v quarto >/dev/null; then
+  conda_provide "$KEYPLYR_CACHE/quarto" quarto || true
+fi
 
 if ! rust_serves && ! { conda_provide "$KEYPLYR_CACHE/rust" rust c-compiler && rust_serves; }; then
   fail "keyplyr found no Rust that it can use, and couldn't install one. Install either of:" \

@@ -1,0 +1,70 @@
+# What is measured: each job, on which layouts, by which tools, and written in which forms.
+
+job_descriptions <- c(
+  switch = "Key, week, employer and previous employer, wherever the employer changes",
+  ends = "First employer, last employer and row count of each person",
+  rolling = "Count of rows paid at least twice the mean of the three rows before",
+  asof = "Each row's latest claim strictly before it; count and sum of the matched fees",
+  sort = "All four columns, in key and week order",
+  skew = "Days since the key's previous event, with 95% of keys unknown; their count and sum"
+)
+
+layout_descriptions <- c(
+  sorted = "By person, then week, in files of 5 million rows that cut through a person",
+  monthly = "A file for each four weeks, each sorted by person, then week",
+  by_time = "By week, with people in no order",
+  shuffled = "In no order",
+  skewed = "In no order; the person is missing in 60% of rows and \"UNKNOWN\" in 35%"
+)
+
+# A contender is a tool and a form. Each tool's `plain` form is the one its users write first.
+contender_labels <- c(
+  "keyplyr:plain" = "keyplyr",
+  "keyplyr:switches" = "keyplyr, switches()",
+  "dbplyr:plain" = "dbplyr",
+  "dbplyr:buckets" = "dbplyr, ten buckets",
+  "dbplyr:rewritten" = "dbplyr, rewritten",
+  "data.table:plain" = "data.table",
+  "polars:plain" = "Polars",
+  "polars:trusting" = "Polars, order trusted"
+)
+
+all_cases <- function() {
+  plain <- grep(":plain$", names(contender_labels), value = TRUE)
+  cross <- function(job, layouts, more = NULL) {
+    contender <- intersect(names(contender_labels), c(plain, more))
+    expand.grid(contender = contender, layout = layouts, job = job, stringsAsFactors = FALSE)
+  }
+  switch_forms <- c("keyplyr:switches", "dbplyr:buckets")
+  cases <- rbind(
+    cross("switch", "sorted", c(switch_forms, "polars:trusting")),
+    cross("switch", c("monthly", "by_time", "shuffled"), switch_forms),
+    cross("ends", "sorted"),
+    cross("rolling", "sorted"),
+    cross("asof", c("sorted", "shuffled")),
+    cross("sort", "shuffled"),
+    cross("skew", "skewed", "dbplyr:rewritten")
+  )
+  cases$tool <- sub(":.*", "", cases$contender)
+  cases$form <- sub(".*:", "", cases$contender)
+  cases
+}
+
+# An empty choice means all. A tool's name selects all its forms, and `tool:form` selects one.
+select_cases <- function(jobs, layouts, tools) {
+  cases <- all_cases()
+  chosen <- function(choice, what, ...) {
+    unknown <- setdiff(choice, c(...))
+    if (length(unknown) > 0) {
+      stop("No such ", what, ": ", toString(unknown), ". Choose from ", toString(unique(c(...))),
+        call. = FALSE
+      )
+    }
+    length(choice) == 0 | Reduce(`|`, lapply(list(...), `%in%`, choice))
+  }
+  cases[
+    chosen(jobs, "job", cases$job) &
+      chosen(layouts, "layout", cases$layout) &
+      chosen(tools, "tool", cases$tool, cases$contender),
+  ]
+}

@@ -1,0 +1,70 @@
+# The jobs in keyplyr. It is told nothing about the order of its input.
+
+library(dplyr, warn.conflicts = FALSE)
+library(keyplyr)
+load_imports("keyplyr")
+options(keyplyr.threads = threads, keyplyr.memory = budget, keyplyr.progress = FALSE)
+version <- package_versions("keyplyr", "dplyr")
+
+by_person <- function() {
+  scan_parquet(input) |>
+    group_by(synthetic_aeuid) |>
+    window_order(week_ending)
+}
+
+switch_plain <- function() {
+  by_person() |>
+    mutate(prev_employer = lag(abn_hash_trunc)) |>
+    ungroup() |>
+    filter(!is.na(prev_employer), abn_hash_trunc != prev_employer) |>
+    select(synthetic_aeuid, week_ending, abn_hash_trunc, prev_employer) |>
+    sink_parquet(output)
+}
+
+switch_switches <- function() {
+  by_person() |>
+    switches(abn_hash_trunc) |>
+    ungroup() |>
+    select(synthetic_aeuid, week_ending, abn_hash_trunc, prev_employer = prev_abn_hash_trunc) |>
+    sink_parquet(output)
+}
+
+ends_plain <- function() {
+  by_person() |>
+    summarise(
+      first_employer = first(abn_hash_trunc), last_employer = last(abn_hash_trunc), n = n()
+    ) |>
+    sink_parquet(output)
+}
+
+rolling_plain <- function() {
+  by_person() |>
+    window_frame(-3, -1) |>
+    mutate(before = mean(gross_pay)) |>
+    ungroup() |>
+    filter(gross_pay >= twice * before) |>
+    summarise(n = n()) |>
+    sink_parquet(output)
+}
+
+asof_plain <- function() {
+  scan_parquet(input) |>
+    asof_join(scan_parquet(claims), join_by(synthetic_aeuid, closest(week_ending > dos))) |>
+    summarise(matched = sum(!is.na(fee)), fees = sum(fee, na.rm = TRUE)) |>
+    sink_parquet(output)
+}
+
+sort_plain <- function() {
+  scan_parquet(input) |>
+    arrange(synthetic_aeuid, week_ending) |>
+    sink_parquet(output)
+}
+
+# The order of a key's events within a week changes neither the count nor the sum.
+skew_plain <- function() {
+  scan_parquet(input) |>
+    recency(week_ending, synthetic_aeuid, units = "day", unknown = "UNKNOWN") |>
+    rename(gap = synthetic_aeuid_days_since_previous_event) |>
+    summarise(known = sum(!is.na(gap)), days = sum(gap, na.rm = TRUE), n = n()) |>
+    sink_parquet(output)
+}
