@@ -24,20 +24,17 @@ is_checkout() {
 }
 
 # Cargo judges freshness by file times, so in a target folder that several copies of the source
-# share it could take another copy's build for this one's. If the output folder $1 was last used
-# by other source, this drops keyplyr's own crates and keeps their dependencies. The other
-# arguments go to `cargo clean`.
+# share it could take another copy's build for this one's. Unless the output folder $1 was last used
+# by this checkout or by the same source, this drops keyplyr's own crates and keeps their
+# dependencies. The other arguments go to `cargo clean`.
 claim_output() {
   output=$1
   shift
-  if is_checkout; then
-    owner=$(pwd)
-  else
-    owner=$(find Cargo.toml Cargo.lock rust -type f -exec cksum {} + | sort | cksum)
-  fi
-  if [ -d "$output" ] && [ "$(cat "$output/keyplyr-source" 2>/dev/null)" != "$owner" ]; then
+  sum=$(find Cargo.toml Cargo.lock rust -type f -exec cksum {} + | sort | cksum)
+  if is_checkout; then owner=$(pwd); else owner=$sum; fi
+  if [ -d "$output" ] && ! grep -qsFx -e "$owner" -e "$sum" "$output/keyplyr-source"; then
     cargo clean --quiet --package keyplyr --package keyplyr-engine "$@"
   fi
   mkdir -p "$output"
-  echo "$owner" >"$output/keyplyr-source"
+  printf '%s\n' "$owner" "$sum" >"$output/keyplyr-source"
 }
