@@ -1,7 +1,7 @@
 //! The operators that consume rows in key order. Each is a stage from one stream to another.
 
 mod axis;
-mod fold;
+mod folds;
 mod function;
 mod summary;
 mod ties;

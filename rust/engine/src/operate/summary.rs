@@ -6,7 +6,7 @@ use arrow_array::builder::BinaryViewBuilder;
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, UInt32Array};
 
-use super::fold::{Cell, Fold, FromFold, with_fold};
+use super::folds::{Cell, Fold, FromFold, with_fold};
 use super::{Function, Tally};
 use crate::base::{Batch, Error, Result, Run, Stream, Type, array_bytes, stream_from};
 use crate::order::key::{KeyIndex, Keys};

@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use super::frame::Queue;
 use crate::base::{Result, Run, Type};
 use crate::operate::Function;
-use crate::operate::fold::{Cell, Cells, Flags, Numbers, Quantile, interpolate};
+use crate::operate::folds::{Cell, Cells, Flags, Numbers, Quantile, interpolate};
 use crate::order::key::{Keys, Point};
 
 /// The values in a frame, oldest first, and how many each entry brought.

@@ -18,7 +18,7 @@ use std::sync::Arc;
 use arrow_array::ArrayRef;
 use values::Values;
 
-use super::fold::{Fold, FromFold, with_fold};
+use super::folds::{Fold, FromFold, with_fold};
 use super::{Axis, Call, Frame, Function};
 use crate::base::{Result, Run, Type};
 use crate::order::spill::Spool;

@@ -8,7 +8,7 @@ use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder, Buffer};
 use super::{Kernel, Values};
 use crate::base::Result;
 use crate::operate::Axis;
-use crate::operate::fold::Flags;
+use crate::operate::folds::Flags;
 use crate::order::Marks;
 use crate::order::key::{Bits, Keys, changes};
 

@@ -11,7 +11,7 @@ use arrow_array::ArrayRef;
 use super::frame::Queue;
 use crate::base::{Result, Run};
 use crate::operate::Frame;
-use crate::operate::fold::Fold;
+use crate::operate::folds::Fold;
 
 pub struct TwoStacks<F: Fold> {
     fold: F,

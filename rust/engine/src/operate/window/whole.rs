@@ -6,7 +6,7 @@ use arrow_array::ArrayRef;
 
 use super::{Kernel, Values};
 use crate::base::{Result, Run};
-use crate::operate::fold::Fold;
+use crate::operate::folds::Fold;
 use crate::order::Marks;
 
 /// Gives each row the aggregate of its whole key.
