@@ -28,6 +28,7 @@ dependencies:
   - r-knitr
   - r-lubridate
   - r-mirai
+  - r-nanonext
   - r-nanoparquet
   - r-processx
   - r-ps

@@ -18,6 +18,7 @@
 #' | `keyplyr_error_value` | A value that would be changed or lost. |
 #' | `keyplyr_error_limit` | Input past a stated limit. |
 #' | `keyplyr_error_memory` | Work that doesn't fit `keyplyr.memory`. |
+#' | `keyplyr_error_worker` | A worker that is lost, or lacks the package or a path. |
 #' | `keyplyr_error_internal` | A fault in keyplyr. |
 #'
 #' Warnings have the class `keyplyr_warning` and messages `keyplyr_message`, each with a subclass.

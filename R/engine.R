@@ -2,8 +2,10 @@
 # an interrupt is seen at once; leaving this function by any route stops the work and cleans up.
 
 # Makes a request, whose fields are `...`, and returns the reply. A reply with rows is a list of
-# `value` and `stream`. `tables` are the tables in memory that a query names.
-engine <- function(.request, ..., tables = list(), call = caller_env()) {
+# `value` and `stream`. `tables` are the tables in memory that a query names. `.settings` replace
+# the user's options, and `.answer` is the function that answers the engine's questions.
+engine <- function(.request, ..., tables = list(), .settings = list(), .answer = NULL,
+                   call = caller_env()) {
   request <- set_names(list(set_names(list(...), names2(list(...)))), .request)
   job <- .Call(wrap__job_new)
   on.exit(.Call(wrap__job_end, job))
@@ -12,8 +14,10 @@ engine <- function(.request, ..., tables = list(), call = caller_env()) {
     function(id, table, stream) list(id, stream_address(stream), table$schema),
     names2(tables), tables, streams
   )
-  or_raise(.Call(wrap__job_start, job, request, engine_settings(call), unname(inputs)), call)
-  state <- wait_for(job, call)
+  settings <- engine_settings(call)
+  settings[names(.settings)] <- .settings
+  or_raise(.Call(wrap__job_start, job, request, settings, unname(inputs)), call)
+  state <- wait_for(job, .answer, call)
 
   reply <- state$value
   if (state$has_stream) {
@@ -46,12 +50,15 @@ table_stream <- function(table) {
   storage_stream(table$data)
 }
 
-wait_for <- function(job, call) {
+wait_for <- function(job, answer, call) {
   bar <- NULL
   repeat {
     state <- or_raise(.Call(wrap__job_wait, job, 0.05), call)
     if (isTRUE(state$done)) {
       return(state)
+    }
+    if (!is.null(state$question)) {
+      or_raise(.Call(wrap__job_answer, job, answer(state$question)), call)
     }
     # Sleeping is how R code looks for an interrupt.
     Sys.sleep(0)

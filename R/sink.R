@@ -73,8 +73,10 @@ write_query <- function(x, path, overwrite = FALSE, options = list(), call) {
 }
 
 # A folder that is removed when the environment that is returned is collected, or R ends.
-temporary_folder <- function(call) {
-  parent <- if (is.null(getOption("keyplyr.temp_dir"))) tempdir() else option_temp_dir(call)
+# If a cluster is to write in it, `x` is the table that says which.
+temporary_folder <- function(call, x = NULL) {
+  parent <- x[["remote"]]$shared_dir %||%
+    if (is.null(getOption("keyplyr.temp_dir"))) tempdir() else option_temp_dir(call)
   folder <- new_environment(list(path = tempfile("keyplyr-", parent), owner = Sys.getpid()))
   dir.create(folder$path, showWarnings = FALSE, mode = "0700")
   reg.finalizer(folder, remove_folder, onexit = TRUE)
@@ -109,7 +111,7 @@ compute.keyplyr_tbl <- function(x, ...) {
   if (length(x$schema) == 0L) {
     return(x)
   }
-  folder <- temporary_folder(current_env())
+  folder <- temporary_folder(current_env(), x)
   everything <- x
   stored <- sprintf("column%d", seq_along(x$schema))
   everything$order <- list()
@@ -120,5 +122,6 @@ compute.keyplyr_tbl <- function(x, ...) {
   fields <- c("source", "steps", "schema", "tables")
   x[fields] <- unclass(result)[fields]
   x$keep <- list(folder)
+  x$remote <- NULL
   x
 }

@@ -5,6 +5,7 @@
 # * `groups`, `order`, `frame`, `warn_ties`: what the next window will use.
 # * `tables`: the data frames that the query reads, by name.
 # * `keep`: environments whose finalizers remove the temporary files that it reads.
+# * `remote`: where it runs, if `run_on()` has said.
 
 new_lazy <- function(source, schema, tables = list(), keep = list()) {
   structure(
@@ -89,6 +90,9 @@ table_query <- function(x) {
 }
 
 run_query <- function(x, .request, ..., call) {
+  if (uses_cluster(x, .request)) {
+    return(run_remotely(x, .request, ..., call = call))
+  }
   engine(.request, query = table_query(x), ..., tables = x$tables, call = call)
 }
 

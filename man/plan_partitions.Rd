@@ -23,7 +23,7 @@ were used, \code{index_bytes} of page index, and \code{key_rows}, the values of 
 }
 \description{
 Finds the keys that divide a grouped table into \code{n} shares, reading as little as it can. The
-engine plans its threads and its tasks on a cluster in the same way.
+engine plans its threads and the tasks of \code{\link[=run_on]{run_on()}} in the same way.
 
 For a key that is stored in parquet, it starts from the bounds of each file. It goes down to row
 groups, then to the page index and last to the key column, but only in the pieces that straddle

@@ -80,6 +80,8 @@ if ! rust_serves && ! { conda_provide "$KEYPLYR_CACHE/rust" rust c-compiler && r
     "  - micromamba, mamba or conda, with access to conda-forge"
 fi
 
+[ "$purpose" = use ] || . tools/provide-spark.sh
+
 # R sets this when it builds, and extendr is rebuilt whenever it changes.
 R_INCLUDE_DIR=$(Rscript --vanilla -e 'cat(R.home("include"))')
 export R_INCLUDE_DIR

@@ -80,6 +80,15 @@ fn job_wait(handle: Robj, seconds: f64) -> Robj {
 }
 
 #[extendr]
+fn job_answer(handle: Robj, answer: Robj) -> Robj {
+    with_job(handle, |job| {
+        let answer = json::from_r(&answer)?;
+        job.as_ref().inspect(|job| job.answer(answer));
+        Ok(Value::Null)
+    })
+}
+
+#[extendr]
 fn job_export(handle: Robj, address: &str) -> Robj {
     with_job(handle, |job| {
         if let Some(stream) = job.as_mut().and_then(Job::take_stream) {
@@ -118,6 +127,7 @@ extendr_module! {
     fn job_new;
     fn job_start;
     fn job_wait;
+    fn job_answer;
     fn job_export;
     fn job_end;
     fn stream_schema;

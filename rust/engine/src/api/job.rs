@@ -45,10 +45,14 @@ impl Job {
     }
 
     /// Waits up to `patience`, and gives the state: `report` always, and `done` with `value`,
-    /// `outcome` and `has_stream` once the work has succeeded.
+    /// `outcome` and `has_stream` once the work has succeeded. Until then it may hold a
+    /// `question`, and the work waits for [`Self::answer`].
     pub fn wait(&mut self, patience: Duration) -> Result<Value> {
         let reply = match self.done.recv_timeout(patience) {
-            Err(RecvTimeoutError::Timeout) => return Ok(json!({ "report": self.run.report })),
+            Err(RecvTimeoutError::Timeout) => {
+                let question = self.run.mailbox.take_question();
+                return Ok(json!({ "report": self.run.report, "question": question }));
+            }
             other => other.map_err(Error::internal)?,
         };
         self.join();
@@ -64,6 +68,11 @@ impl Job {
         });
         state["value"] = value;
         Ok(state)
+    }
+
+    /// Answers the question that the state held.
+    pub fn answer(&self, answer: Value) {
+        self.run.mailbox.answer(answer);
     }
 
     /// The rows of the reply, which may go on reading after the job is gone.

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::base::{Error, Result, Run};
-use crate::execute::{Execution, Outcome, Tables};
+use crate::execute::{Execution, Outcome, Tables, Task};
 use crate::plan::{Plan, Query};
 use crate::scan::csv::{self, CsvOptions, CsvSource};
 use crate::scan::{ParquetSource, find_files, find_parquet_files};
@@ -42,6 +42,8 @@ pub enum Request {
     Stream { query: Query },
     /// Gives the keys that cut a query's one column into `n` ranges of about equal size.
     PlanPartitions { query: Query, n: usize, theta: f64, int64_as_double: bool },
+    /// Does one task of a query as a cluster's worker, and gives its report for the driver.
+    Task { query: Query, task: Task },
     /// Panics in a worker thread, for the test that R survives it.
     Panic { message: String },
 }
@@ -103,6 +105,11 @@ impl Request {
             Self::PlanPartitions { query, n, theta, int64_as_double } => {
                 let plan = Plan::new(&query)?;
                 partitions::plan(&mut Execution::new(&plan, tables, run), n, theta, int64_as_double)
+            }
+            Self::Task { query, task } => {
+                let report = task.run(&Plan::new(&query)?, run);
+                run.clean_up();
+                Reply::of(report?)
             }
             Self::Panic { message } => {
                 Reply::of(run.parallel(vec![(); 4], |_, ()| -> Result<()> { panic!("{message}") })?)

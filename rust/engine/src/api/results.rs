@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::Reply;
 use crate::base::{Batch, Counter, Error, Kind, Part, Result, Run, Schema, Stream};
 use crate::exchange::{check_fits_r, to_arrow, to_r};
-use crate::execute::{Execution, chain, coalesce, first_rows};
+use crate::execute::{Execution, Output, chain, coalesce, first_rows};
 use crate::plan::Plan;
 use crate::write::{Destination, SortedBy, WriteOptions, write_part};
 
@@ -89,7 +89,9 @@ pub fn write_parts(
     options: &WriteOptions,
 ) -> Result<Vec<PathBuf>> {
     let (schema, sorted, run) = (&execution.plan.schema, sorted_by(execution.plan), execution.run);
-    execution.consume(|parts, _| {
+    let output =
+        Output { folder: staging.into(), sorted: sorted.clone(), options: options.clone() };
+    execution.write(&output, |parts| {
         let folder =
             tempfile::tempdir_in(staging).map_err(|e| Error::io("write to", staging, e))?;
         let write = |at: usize, part: Part| {

@@ -4,13 +4,13 @@ use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// The result of anything that the engine does.
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// What went wrong. The names are public: they are the subclasses that R code catches.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     /// An argument that makes no sense.
@@ -37,6 +37,8 @@ pub enum Kind {
     Limit,
     /// Work that can't be done within the memory budget.
     Memory,
+    /// A worker that can't do its task.
+    Worker,
     /// Rows that are not in the order a strategy relied on.
     Order,
     /// The run was told to stop.
@@ -47,7 +49,7 @@ pub enum Kind {
 
 /// An error: what is wrong, where, and what to try. It never quotes a value from the data,
 /// except through [`Run::quote`](super::Run::quote).
-#[derive(Clone, Debug, Serialize, thiserror::Error)]
+#[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
     /// The subclass.

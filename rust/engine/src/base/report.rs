@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// A count that any thread may add to.
 #[derive(Debug, Default, Serialize)]
@@ -28,7 +28,7 @@ impl Counter {
 }
 
 /// How R signals a [`Notice`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Severity {
     /// As a `keyplyr_message_<class>`.
@@ -38,12 +38,12 @@ pub enum Severity {
 }
 
 /// Something that the user should hear, once, when the run has succeeded.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Notice {
     /// Message or warning.
     pub severity: Severity,
     /// The end of the condition's class.
-    pub class: &'static str,
+    pub class: String,
     /// The headline, then any hints.
     pub lines: Vec<String>,
 }
@@ -72,8 +72,8 @@ pub struct Report {
 
 impl Report {
     /// Records a notice, unless the same one is already there.
-    pub fn notify(&self, severity: Severity, class: &'static str, lines: Vec<String>) {
-        let notice = Notice { severity, class, lines };
+    pub fn notify(&self, severity: Severity, class: impl Into<String>, lines: Vec<String>) {
+        let notice = Notice { severity, class: class.into(), lines };
         let mut notices = self.notices.lock().unwrap_or_else(PoisonError::into_inner);
         if !notices.contains(&notice) {
             notices.push(notice);

@@ -9,7 +9,7 @@ use std::thread;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Error, Kind, Pool, PrivateDir, Report, Result, catch_panic};
+use super::{Error, Kind, Mailbox, Pool, PrivateDir, Report, Result, catch_panic};
 
 /// A thread needs about this much for its pages, batches and row group in the making.
 const MEMORY_PER_THREAD: usize = 32 << 20;
@@ -34,6 +34,19 @@ pub struct Settings {
     /// For tests: replaces both [`Run::working_bytes`] and the pool's size, so that a few rows
     /// spill as billions would.
     pub spill_after: Option<usize>,
+    /// The cluster that runs the query, if one does.
+    pub workers: Option<Workers>,
+}
+
+/// The shape of a cluster.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Workers {
+    /// The tasks that it runs at once.
+    pub count: usize,
+    /// The threads of each.
+    pub threads: usize,
+    /// Storage that they and the driver all see.
+    pub folder: PathBuf,
 }
 
 impl Default for Settings {
@@ -46,6 +59,7 @@ impl Default for Settings {
             show_values: false,
             timezone: "UTC".into(),
             spill_after: None,
+            workers: None,
         }
     }
 }
@@ -62,6 +76,8 @@ pub struct Run {
     pub report: Report,
     /// Memory for rows that are kept.
     pub pool: Arc<Pool>,
+    /// Questions for the caller.
+    pub mailbox: Mailbox,
     cancelled: AtomicBool,
     failed: AtomicBool,
     scratch: Mutex<Option<Arc<PrivateDir>>>,
@@ -79,6 +95,7 @@ impl Run {
             pool: Pool::new(settings.spill_after.unwrap_or(settings.memory / 2)),
             settings,
             report: Report::default(),
+            mailbox: Mailbox::default(),
             cancelled: AtomicBool::new(false),
             failed: AtomicBool::new(false),
             scratch: Mutex::default(),

@@ -2,12 +2,14 @@
 //! discarded and the plan runs again with a safer strategy for that step.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::builder::{Builder, Need};
+use super::builder::Builder;
+use super::remote::{Made, Output};
 use crate::base::{Batch, Error, Part, Result, Run, Severity};
 use crate::order::Refinement;
 use crate::plan::Plan;
@@ -16,7 +18,7 @@ use crate::plan::Plan;
 pub type Tables = HashMap<String, Vec<Batch>>;
 
 /// How much a step has learnt to distrust its input.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Caution {
     /// It takes the cheapest strategy that the evidence allows.
     #[default]
@@ -55,14 +57,10 @@ impl<'a> Execution<'a> {
         Self { plan, tables, run, outcome: Outcome::default(), cautions: HashMap::new() }
     }
 
-    fn need(&self) -> Need {
-        Need { columns: self.plan.columns.clone(), order: true }
-    }
-
     /// Chooses strategies, from footers and a look at the data, without running anything.
     pub fn explain(&mut self) -> Result<()> {
         let mut builder = Builder::new(self, true);
-        builder.flow(&self.plan.root, &self.need())?;
+        builder.result(self.plan, None)?;
         self.outcome = builder.outcome;
         Ok(())
     }
@@ -73,11 +71,31 @@ impl<'a> Execution<'a> {
         &mut self,
         mut consume: impl FnMut(Vec<Part>, bool) -> Result<T>,
     ) -> Result<T> {
+        self.attempt(None, |made, builder| consume(builder.parts_of(made), builder.unproven > 0))
+    }
+
+    /// The result's files, in row order. A cluster's workers write them, or else `write` does,
+    /// which is called as by [`Self::consume`].
+    pub fn write(
+        &mut self,
+        output: &Output,
+        mut write: impl FnMut(Vec<Part>) -> Result<Vec<PathBuf>>,
+    ) -> Result<Vec<PathBuf>> {
+        self.attempt(Some(output), |made, builder| match made {
+            Made::Parquet(files) => Ok(files),
+            made => write(builder.parts_of(made)),
+        })
+    }
+
+    fn attempt<T>(
+        &mut self,
+        output: Option<&Output>,
+        mut finish: impl FnMut(Made, &Builder) -> Result<T>,
+    ) -> Result<T> {
         loop {
             self.run.report.restart();
             let mut builder = Builder::new(self, false);
-            let parts = builder.flow(&self.plan.root, &self.need());
-            match parts.and_then(|parts| consume(parts, builder.unproven > 0)) {
+            match builder.result(self.plan, output).and_then(|made| finish(made, &builder)) {
                 Ok(result) => {
                     self.report_tallies(&builder);
                     self.outcome = builder.outcome;
@@ -98,7 +116,8 @@ impl<'a> Execution<'a> {
             run.parallel(parts, |_, part| part()?.try_for_each(|batch| batch.map(drop)))?;
             Ok(None)
         })?;
-        unread.map_or_else(|| Builder::new(self, false).flow(&self.plan.root, &self.need()), Ok)
+        let mut builder = Builder::new(self, false);
+        unread.map_or_else(|| builder.result(self.plan, None).map(|it| builder.parts_of(it)), Ok)
     }
 
     fn learn(&mut self, error: Error) -> Result<()> {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::attempt::{Caution, Execution, Outcome, Tables};
 use super::describe;
 use super::parts::{chain, coalesce, first_rows, map_parts, numbered, through};
+use super::remote::Remote;
 use crate::base::{Column, Part, Result, Run, Schema, Type};
 use crate::operate::Tally;
 use crate::order::key::SortKey;
@@ -86,11 +87,14 @@ pub struct Builder<'a> {
     pub(super) unproven: usize,
     pub(super) tallies: Vec<Arc<Tally>>,
     pub(super) outcome: Outcome,
+    /// The cluster, for as long as there is work for it.
+    pub(super) remote: Option<Remote>,
     depth: usize,
 }
 
 impl<'a> Builder<'a> {
     pub(super) fn new(execution: &Execution<'a>, is_dry: bool) -> Self {
+        let workers = execution.run.settings.workers.clone();
         Self {
             run: execution.run,
             tables: execution.tables,
@@ -100,6 +104,7 @@ impl<'a> Builder<'a> {
             unproven: 0,
             tallies: Vec::new(),
             outcome: Outcome::default(),
+            remote: workers.map(|workers| Remote::new(workers, execution.plan)),
             depth: 0,
         }
     }
@@ -127,7 +132,7 @@ impl<'a> Builder<'a> {
         let unproven = self.unproven;
         let parts = self.flow(node, need)?;
         self.unproven = unproven;
-        Ok(if self.is_dry { Vec::new() } else { coalesce(parts, 4 * self.run.settings.threads) })
+        Ok(if self.is_dry { Vec::new() } else { coalesce(parts, self.most_parts()) })
     }
 
     /// Reads parts now, in parallel, and keeps the first `most` rows of each.
@@ -180,7 +185,7 @@ impl<'a> Builder<'a> {
             Op::Head { input, n } => {
                 let (inner, before, n) = (Need { order: true, ..need.clone() }, self.unproven, *n);
                 let mut parts =
-                    self.under(&describe::node(node), |this| this.flow(input, &inner))?;
+                    self.under(&describe::node(node), |this| this.serial(input, &inner, n))?;
                 // The very last row may belong first, so an order is checked to the end.
                 if std::mem::replace(&mut self.unproven, before) > before && !self.is_dry && n > 0 {
                     parts = self.hold(parts, n)?;

@@ -173,7 +173,7 @@ impl Builder<'_> {
     ) -> Result<Ranged> {
         let (run, first_stage) = (self.run.clone(), aggregates.clone());
         let sorted = if over.groups == 0 {
-            let states = map_parts(self.tasks(input, inner)?, move |_, rows| {
+            let reduce = move |_, rows| {
                 let rows = refine(
                     rows,
                     Refinement::default(),
@@ -182,7 +182,10 @@ impl Builder<'_> {
                     &run,
                 );
                 summarise(rows, &[], &first_stage, (Form::Values, Form::States), &run)
-            });
+            };
+            let states = self.as_one_part(|this| {
+                this.gathered(usize::MAX, |this| Ok(map_parts(this.tasks(input, inner)?, reduce)))
+            })?;
             Sorted {
                 ranged: as_one_range(self.hold(states, usize::MAX)?),
                 spec: Refinement::default(),
@@ -193,13 +196,16 @@ impl Builder<'_> {
                 Need { columns: keys.iter().map(|key| key.column.clone()).collect(), order: true };
             let tally = Arc::new(Tally::default());
             self.tallies.push(tally.clone());
-            self.bucketed(&have, &Wish { keys, groups: keys.len(), step: input.id }, |this| {
-                let parts =
-                    this.under("Hash the keys of each part", |this| this.tasks(input, inner))?;
-                Ok(map_parts(parts, move |_, rows| {
-                    partial_summary(rows, &key_columns, &first_stage, tally.clone(), &run)
-                }))
-            })?
+            let states =
+                self.bucketed(&have, &Wish { keys, groups: keys.len(), step: input.id }, |this| {
+                    let parts =
+                        this.under("Hash the keys of each part", |this| this.tasks(input, inner))?;
+                    Ok(map_parts(parts, move |_, rows| {
+                        partial_summary(rows, &key_columns, &first_stage, tally.clone(), &run)
+                    }))
+                })?;
+            self.finish_summary(input, &states.ranged);
+            states
         };
         let (keys, run) = (Vec::from_iter(0..over.groups), self.run.clone());
         Ok(self.each_range(sorted, move |states| {

@@ -7,8 +7,9 @@ use super::builder::{Builder, Need};
 use super::describe;
 use super::parts::{chain, through};
 use crate::base::{Part, Result, Stream};
+use crate::order::key::Point;
 use crate::order::{KeyRange, MarkedStream, Ranged, Refinement, Trail};
-use crate::order::{bucket, find_splits, refine, unmarked};
+use crate::order::{find_splits, refine, unmarked};
 use crate::plan::{Key, Node, Op};
 
 /// Ranges are balanced to within this much of their share. There are several for each thread,
@@ -131,12 +132,14 @@ impl Builder<'_> {
     ) -> Result<Sorted> {
         let reason = match self.caution(wish.step) {
             Caution::Sort => "a row was out of order".into(),
+            _ if self.could_not_seek() => "workers need statistics to find a key range".into(),
             _ => format!("the rows are not sorted by {}", describe::keys(&wish.keys[..1])),
         };
-        let parts = self.under(&format!("Strategy bucket: {reason}"), build)?;
+        let (spec, line) =
+            (self.refinement(need, wish, wish.keys.len()), format!("Strategy bucket: {reason}"));
+        let ranged = self.under(&line, |this| this.sorted_runs(spec.keys.clone(), build))?;
         self.outcome.strategy.push("bucket");
-        let spec = self.refinement(need, wish, wish.keys.len());
-        Ok(Sorted { ranged: bucket(parts, spec.keys.clone(), self.run)?, spec })
+        Ok(Sorted { ranged, spec })
     }
 
     /// The node's rows in key order, by the cheapest means. The need includes the keys.
@@ -148,14 +151,15 @@ impl Builder<'_> {
         groups: usize,
     ) -> Result<Sorted> {
         let wish = Wish { keys, groups, step: node.id };
-        match self.presorted(node, need, keys, groups)? {
+        let build = |this: &mut Self| match this.presorted(node, need, keys, groups)? {
             Some(sorted) => Ok(sorted),
             None if keys.is_empty() => Ok(Sorted {
-                ranged: as_one_range(self.flow(node, need)?),
-                spec: self.refinement(need, &wish, 0),
+                ranged: as_one_range(this.serial(node, need, usize::MAX)?),
+                spec: this.refinement(need, &wish, 0),
             }),
-            None => self.bucketed(need, &wish, |this| this.tasks(node, need)),
-        }
+            None => this.bucketed(need, &wish, |this| this.tasks(node, need)),
+        };
+        if groups == 0 { self.as_one_part(build) } else { build(self) }
     }
 
     /// Each range of sorted rows, checked and passed through `stage`.
@@ -181,21 +185,23 @@ impl Builder<'_> {
         Ok(self.each_range(sorted, move |rows| Ok(select(unmarked(rows), picks.clone()))))
     }
 
-    /// Parts for ranges of about equal size.
-    pub(super) fn split(&self, ranged: Ranged) -> Result<Vec<Part>> {
+    fn local_splits(&self, ranged: &Ranged) -> Result<Vec<Point>> {
         let settings = &self.run.settings;
         let rows: usize = ranged.pieces.iter().map(|piece| piece.rows).sum();
         let most = if settings.threads == 1 || self.is_dry { 1 } else { 4 * settings.threads };
         let count = (rows / (8 * settings.batch_rows)).clamp(1, most);
         let splits = find_splits(&ranged.pieces, count, THETA, self.run)?;
+        Ok(splits.into_iter().map(|split| split.point).collect())
+    }
+
+    /// Parts for ranges of about equal size.
+    pub(super) fn split(&mut self, ranged: Ranged) -> Result<Vec<Part>> {
+        let splits = self.shared_splits(&ranged)?.map_or_else(|| self.local_splits(&ranged), Ok)?;
         let part = |range: KeyRange| -> Part {
             let open = ranged.open.clone();
             Box::new(move || open(&range, &Trail::default()))
         };
-        Ok(KeyRange::between(splits.into_iter().map(|split| split.point))
-            .into_iter()
-            .map(part)
-            .collect())
+        Ok(KeyRange::between(splits).into_iter().map(part).collect())
     }
 }
 

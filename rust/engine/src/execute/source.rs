@@ -37,6 +37,7 @@ impl Builder<'_> {
 
     pub(super) fn scan(&mut self, scan: &Scan, need: &Need) -> Result<Vec<Part>> {
         self.say(&describe::scan(scan, need));
+        self.spread();
         let run = self.run;
         match &scan.source {
             Source::Parquet(source) => {
@@ -77,7 +78,9 @@ impl Builder<'_> {
                 let skipped = self.run.report.row_groups_skipped.get();
                 let (table, stored, reader) = self.open_parquet(scan, source, need)?;
                 let key = stored.sort_keys(&wish.keys[..1])[0];
-                let Some(layout) = Layout::find(&table, key, self.run)? else {
+                let can_seek = self.can_seek(&table, key.column)?;
+                let layout = can_seek.then(|| Layout::find(&table, key, self.run)).transpose()?;
+                let Some(layout) = layout.flatten() else {
                     self.run.report.rows_expected.set(expected);
                     self.run.report.row_groups_skipped.set(skipped);
                     return Ok(None);
@@ -104,6 +107,7 @@ impl Builder<'_> {
             _ => return Ok(None),
         };
         self.outcome.strategy.push(strategy);
+        self.spread();
         self.under(&format!("Strategy {strategy}: {reason}"), |this| {
             this.say(&describe::scan(scan, need))
         });

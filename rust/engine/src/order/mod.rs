@@ -19,6 +19,7 @@ mod partition;
 mod pieces;
 mod ranged;
 mod refine;
+mod shared;
 mod sorter;
 pub mod spill;
 mod survey;
@@ -29,8 +30,9 @@ pub use merge::{Input, merge};
 pub use partition::{
     Detail, Piece, Split, distinct_splits, exact_splits, find_splits, search_splits,
 };
-pub use pieces::{Consulted, index_pieces, seems_sorted, table_pieces};
+pub use pieces::{Consulted, has_statistics, index_pieces, seems_sorted, table_pieces};
 pub use ranged::{KeyRange, Ranged, Trail};
 pub use refine::{Refinement, refine};
+pub use shared::SharedRows;
 pub use sorter::{Sorter, bucket, sorted_table};
 pub use survey::Survey;

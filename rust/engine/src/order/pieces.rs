@@ -269,6 +269,12 @@ pub fn index_pieces(
     Ok(Some(by_file(table, groups)))
 }
 
+/// Whether every row group has statistics that bound a column.
+pub fn has_statistics(table: &ParquetTable, column: usize) -> Result<bool> {
+    let rows: Vec<_> = table.groups().iter().map(|group| group.rows).collect();
+    Ok(extents(&table.bounds(column)?, &rows)?.iter().all(Option::is_some))
+}
+
 /// Whether the first rows of a few row groups are sorted by a column.
 pub fn seems_sorted(table: &Arc<ParquetTable>, column: usize, read: &Counter) -> Result<bool> {
     let groups = table.groups();

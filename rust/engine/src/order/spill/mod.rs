@@ -4,5 +4,6 @@ mod codec;
 mod spool;
 mod store;
 
+pub(super) use codec::{decode, encode};
 pub use spool::Spool;
 pub use store::{Store, Stored};
