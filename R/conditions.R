@@ -16,6 +16,7 @@
 #' | `keyplyr_error_changed` | A file that changed after the table was opened. |
 #' | `keyplyr_error_exists` | Output that is already there. |
 #' | `keyplyr_error_value` | A value that would be changed or lost. |
+#' | `keyplyr_error_join` | Rows that break a join's `relationship` or `unmatched`. |
 #' | `keyplyr_error_limit` | Input past a stated limit. |
 #' | `keyplyr_error_memory` | Work that doesn't fit `keyplyr.memory`. |
 #' | `keyplyr_error_worker` | A worker that is lost, or lacks the package or a path. |

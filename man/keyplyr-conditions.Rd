@@ -21,6 +21,7 @@ from the data unless \code{options(keyplyr.show_values = TRUE)}.
    \code{keyplyr_error_changed} \tab A file that changed after the table was opened. \cr
    \code{keyplyr_error_exists} \tab Output that is already there. \cr
    \code{keyplyr_error_value} \tab A value that would be changed or lost. \cr
+   \code{keyplyr_error_join} \tab Rows that break a join's \code{relationship} or \code{unmatched}. \cr
    \code{keyplyr_error_limit} \tab Input past a stated limit. \cr
    \code{keyplyr_error_memory} \tab Work that doesn't fit \code{keyplyr.memory}. \cr
    \code{keyplyr_error_worker} \tab A worker that is lost, or lacks the package or a path. \cr

@@ -3,8 +3,8 @@
 suppressPackageStartupMessages(library(dplyr))
 
 # Runs `code` with small batches, or with so little room that a few rows spill.
-with_engine <- function(code, batch_rows = 8192, threads = 2, spill_after = NULL) {
-  internal <- list(batch_rows = batch_rows, spill_after = spill_after)
+with_engine <- function(code, batch_rows = 8192, threads = 2, spill_after = NULL, ...) {
+  internal <- list(batch_rows = batch_rows, spill_after = spill_after, ...)
   withr::with_options(list(keyplyr.threads = threads, keyplyr.internal = internal), code)
 }
 

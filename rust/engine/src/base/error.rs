@@ -33,6 +33,8 @@ pub enum Kind {
     Exists,
     /// A value that would be changed or lost.
     Value,
+    /// Rows that break a join's `relationship` or `unmatched`.
+    Join,
     /// Input beyond a stated limit.
     Limit,
     /// Work that can't be done within the memory budget.

@@ -34,6 +34,8 @@ pub struct Settings {
     /// For tests: replaces both [`Run::working_bytes`] and the pool's size, so that a few rows
     /// spill as billions would.
     pub spill_after: Option<usize>,
+    /// A join whose sides both read more rows than this is in key order. Only tests change it.
+    pub large_rows: u64,
     /// The cluster that runs the query, if one does.
     pub workers: Option<Workers>,
 }
@@ -59,6 +61,7 @@ impl Default for Settings {
             show_values: false,
             timezone: "UTC".into(),
             spill_after: None,
+            large_rows: 4_000_000,
             workers: None,
         }
     }

@@ -173,6 +173,8 @@ impl<'a> Builder<'a> {
                 let rows = self.keyed(node, need)?;
                 self.split(rows)
             }
+            Op::Join(join) => self.join(join, need, node.id),
+            Op::Union(union) => self.union(union, need),
             Op::Number { input, name } => {
                 let inner = Need { order: true, ..need.with([]).without(name) };
                 let (at, picks) =

@@ -11,6 +11,8 @@
 mod attempt;
 mod builder;
 mod describe;
+mod join;
+mod join_sides;
 mod keyed;
 mod partitions;
 mod parts;
@@ -18,6 +20,7 @@ mod remote;
 mod row_wise;
 mod sorted;
 mod source;
+mod union;
 
 pub use attempt::{Execution, Outcome, Tables};
 pub use builder::{Builder, Need};

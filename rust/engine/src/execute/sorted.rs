@@ -98,6 +98,8 @@ impl Builder<'_> {
             {
                 Some(Ranged { sorted_columns: 1, in_input_order: true, ..self.keyed(node, need)? })
             }
+            Op::Join(join) => self.join_ranged(join, need, wish)?,
+            Op::Union(union) => self.union_ranged(union, need, wish)?,
             _ => None,
         })
     }

@@ -83,6 +83,15 @@ impl Axis {
         self.mover(distance, f64::floor)
     }
 
+    /// Whether the middle of three ascending positions is strictly nearer to the last.
+    pub fn is_nearer_to_last(&self, first: i64, middle: i64, last: i64) -> bool {
+        let double = |position: i64| f64::from_bits(flip(position) as u64);
+        match self.ticks {
+            Some(_) => last.abs_diff(middle) < middle.abs_diff(first),
+            None => double(last) - double(middle) < double(middle) - double(first),
+        }
+    }
+
     fn mover(&self, distance: f64, round: fn(f64) -> f64) -> impl Fn(i64) -> i64 + Send + use<> {
         // 0.1 seconds is a whole number of microseconds, though the product may miss it by a bit.
         let whole =

@@ -3,6 +3,7 @@
 mod axis;
 mod folds;
 mod function;
+pub mod join;
 mod summary;
 mod ties;
 mod window;

@@ -59,6 +59,11 @@ impl Names {
         name
     }
 
+    /// How many columns have been named. Each one's name ends in the count before it.
+    pub fn count(&self) -> usize {
+        self.types.len()
+    }
+
     pub fn node(&mut self, op: Op) -> Node {
         self.nodes += 1;
         Node { id: self.nodes, op }
@@ -135,6 +140,8 @@ impl<'a> Table<'a> {
                 self.show(name, column);
             }
             Step::Head { n } => self.wrap(|input| Op::Head { input, n: *n }),
+            Step::Join(step) => self.join(step)?,
+            Step::Union { other, names } => self.union(other, names)?,
         }
         Ok(())
     }

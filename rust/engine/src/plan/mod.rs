@@ -5,14 +5,18 @@
 
 mod calls;
 mod conditions;
+mod join;
 mod lower;
 mod node;
 mod push_down;
 mod query;
 mod source;
+mod union;
 
 pub use conditions::conditions;
+pub use join::{Inequality, Join, JoinStep};
 pub use lower::Plan;
 pub use node::{Formula, Item, Key, Node, Op, Over, Scan, label};
 pub use query::{Query, Step};
 pub use source::Source;
+pub use union::Union;

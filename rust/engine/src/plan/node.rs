@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::Source;
+use super::{Join, Source, Union};
 use crate::expr::Expr;
 use crate::operate::Call;
 
@@ -135,6 +135,8 @@ pub enum Op {
         input: Box<Node>,
         n: usize,
     },
+    Join(Box<Join>),
+    Union(Union),
 }
 
 /// A table in the tree. It offers columns, and makes only those that are asked for.
@@ -158,6 +160,8 @@ impl Node {
     pub fn inputs(&self) -> Vec<&Self> {
         match &self.op {
             Op::Scan(_) => Vec::new(),
+            Op::Join(join) => vec![&join.left, &join.right],
+            Op::Union(union) => union.inputs.iter().map(|(input, _)| input).collect(),
             Op::Derive { input, .. }
             | Op::Filter { input, .. }
             | Op::Sort { input, .. }
@@ -180,7 +184,7 @@ impl Node {
     pub fn is_row_wise(&self) -> bool {
         let is_own = matches!(
             self.op,
-            Op::Scan(_) | Op::Derive { .. } | Op::Filter { .. } | Op::Head { .. }
+            Op::Scan(_) | Op::Derive { .. } | Op::Filter { .. } | Op::Head { .. } | Op::Union(_)
         );
         is_own && self.inputs().into_iter().all(Self::is_row_wise)
     }
@@ -196,7 +200,8 @@ impl Node {
             | Op::Window { input, .. }
             | Op::Number { input, .. }
             | Op::Head { input, .. } => input.order(),
-            Op::Scan(_) => &[],
+            Op::Join(join) if join.as_of.is_some() => &join.left_order,
+            Op::Scan(_) | Op::Join(_) | Op::Union(_) => &[],
         }
     }
 }

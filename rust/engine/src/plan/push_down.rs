@@ -46,6 +46,8 @@ fn can_pass(node: &Node, columns: &BTreeSet<String>, names: &Names) -> bool {
         Op::Window { over, .. } | Op::Summarise { over, .. } => {
             drops_whole_keys(columns, over, names)
         }
+        Op::Join(join) => join.lets_pass(columns),
+        Op::Union(_) => true,
         Op::Scan(_) | Op::Head { .. } => false,
     }
 }
@@ -60,6 +62,22 @@ fn tell_scan(node: &mut Node, expr: &Expr) {
 }
 
 fn push(mut node: Node, expr: Expr, columns: &BTreeSet<String>, names: &mut Names) -> Node {
+    match &mut node.op {
+        Op::Join(join) if join.lets_pass(columns) => {
+            join.left = push(join.left.take(), expr, columns, names);
+            return node;
+        }
+        Op::Union(union) => {
+            for at in 0..union.inputs.len() {
+                let (expr, mut columns) = (union.for_input(at, &expr), BTreeSet::new());
+                expr.columns(&mut columns);
+                let input = &mut union.inputs[at].0;
+                *input = push(input.take(), expr, &columns, names);
+            }
+            return node;
+        }
+        _ => {}
+    }
     if can_pass(&node, columns, names)
         && let Op::Derive { input, .. }
         | Op::Number { input, .. }

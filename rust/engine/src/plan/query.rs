@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Source;
+use super::{JoinStep, Source};
 use crate::expr::Expr;
 use crate::operate::Call;
 
@@ -62,6 +62,12 @@ pub enum Step {
     },
     Head {
         n: usize,
+    },
+    Join(Box<JoinStep>),
+    /// Appends the rows of a table that has these `names` and no others, which are all that stay.
+    Union {
+        other: Box<Query>,
+        names: Vec<String>,
     },
 }
 

@@ -1,0 +1,145 @@
+#' Join lazy tables
+#'
+#' @description
+#' dplyr's joins, with its columns, names, types and groups. Either side may be any lazy table.
+#' `by` takes equalities, inequalities, `between()`, `within()`, `overlaps()` and one `closest()`,
+#' which gives all tied rows. For exactly one row and a tolerance, see [asof_join()].
+#'
+#' A small `y` is hashed. Two large sides are merged by key, which needs no sort of a side that
+#' is sorted already. Each key's rows are searched, so an event window such as
+#' `join_by(id, between(y$day, x$from, x$to))` doesn't try every pair.
+#'
+#' @section Row order:
+#' Rows are in dplyr's order: that of `x`, a row's matches in the order of `y`, and last the rows
+#' of `y` that have no match. But if *both* sides read sources of over 4 million rows, counted
+#' before any filter, the rows are by key, and in dplyr's order within each key. The order never
+#' depends on memory or threads.
+#'
+#' @section Differences from dplyr:
+#' * Missing keys don't match unless `na_matches = "na"`, as in a database.
+#' * A date can't be joined to a date-time: convert one, and so choose the time zone.
+#' * A double can be joined to a 64-bit integer. It is converted to one, and the run fails if that
+#'   would change a value.
+#' * There is no warning about a many-to-many relationship. Use `relationship` to forbid one.
+#' * `relationship` and `unmatched` are checked as the query runs, for the rows that it reads.
+#'   They raise `keyplyr_error_join`, which doesn't say which row is at fault.
+#' * `multiple = "any"` takes the first match.
+#' * A `suffix` that leaves two columns with one name is an error.
+#'
+#' @param x A lazy table.
+#' @param y A lazy table, or anything that [as_keyplyr()] takes.
+#' @param by,suffix,keep,multiple,unmatched,relationship As in [dplyr::left_join()].
+#' @param copy,... Not used.
+#' @param na_matches `"never"`, or `"na"` for a missing value to match a missing value.
+#' @returns A lazy table, with the groups and window order of `x`.
+#' @name keyplyr-joins
+#' @examples
+#' library(dplyr, warn.conflicts = FALSE)
+#' moves <- tibble(id = c(1, 2), day = as.Date("2024-06-01"))
+#' claims <- tibble(id = 1, seen = as.Date("2024-01-01") + c(0, 100, 140), fee = c(40, 55, 90))
+#'
+#' # The claims in the 90 days before each move
+#' as_keyplyr(moves) |>
+#'   mutate(from = day - 90) |>
+#'   left_join(claims, join_by(id, between(y$seen, x$from, x$day))) |>
+#'   collect()
+NULL
+
+mutating_join <- function(kind) {
+  function(x, y, by = NULL, copy = FALSE, suffix = c(".x", ".y"), ..., keep = NULL,
+           na_matches = c("never", "na"), multiple = "all", unmatched = "drop",
+           relationship = NULL) {
+    call <- current_env()
+    check_no_dots(...)
+    y <- as_lazy(y, "y", call)
+    rules <- c(join_rules(kind, na_matches, call), match_rules(multiple, relationship, call))
+    rules <- c(rules, unmatched_rules(kind, unmatched, call))
+    by <- join_conditions(by, x, y, call)
+    add_join(x, y, by, rules, join_columns(x, y, by, suffix, keep, call), call = call)
+  }
+}
+
+filtering_join <- function(kind) {
+  function(x, y, by = NULL, copy = FALSE, ..., na_matches = c("never", "na")) {
+    call <- current_env()
+    check_no_dots(...)
+    y <- as_lazy(y, "y", call)
+    columns <- list(x = column_names(x), y = character(), merges_keys = FALSE)
+    rules <- join_rules(kind, na_matches, call)
+    add_join(x, y, join_conditions(by, x, y, call), rules, columns, call = call)
+  }
+}
+
+#' @rdname keyplyr-joins
+#' @importFrom dplyr left_join
+#' @export
+left_join.keyplyr_tbl <- mutating_join("left")
+
+#' @rdname keyplyr-joins
+#' @importFrom dplyr inner_join
+#' @export
+inner_join.keyplyr_tbl <- mutating_join("inner")
+
+#' @rdname keyplyr-joins
+#' @importFrom dplyr right_join
+#' @export
+right_join.keyplyr_tbl <- mutating_join("right")
+
+#' @rdname keyplyr-joins
+#' @importFrom dplyr full_join
+#' @export
+full_join.keyplyr_tbl <- mutating_join("full")
+
+#' @rdname keyplyr-joins
+#' @importFrom dplyr semi_join
+#' @export
+semi_join.keyplyr_tbl <- filtering_join("semi")
+
+#' @rdname keyplyr-joins
+#' @importFrom dplyr anti_join
+#' @export
+anti_join.keyplyr_tbl <- filtering_join("anti")
+
+#' @rdname keyplyr-joins
+#' @importFrom dplyr cross_join
+#' @export
+cross_join.keyplyr_tbl <- function(x, y, ..., copy = FALSE, suffix = c(".x", ".y")) {
+  call <- current_env()
+  check_no_dots(...)
+  y <- as_lazy(y, "y", call)
+  by <- new_conditions(character(), character())
+  add_join(x, y, by, list(kind = "inner"), join_columns(x, y, by, suffix, NULL, call), call = call)
+}
+
+add_join <- function(x, y, by, rules, columns, as_of = NULL, call) {
+  is_key <- by$condition == "=="
+  others <- by[!is_key, ]
+  others <- others[order(!others$closest), ]
+  names <- schema_names(x$schema)
+  names[match(column_names(x), names)] <- columns$x
+  join_to <- function(right) {
+    list(step(
+      "join",
+      right = right, rules = rules, closest = any(by$closest), as_of = as_of,
+      keys = unname(Map(list, by$x[is_key], by$y[is_key])),
+      inequalities = unname(Map(
+        list,
+        left = others$x, comparison = others$condition, right = others$y
+      )),
+      merges_keys = columns$merges_keys, names = I(enc2utf8(c(names, names(columns$y)))),
+      right_columns = I(enc2utf8(unname(columns$y)))
+    ))
+  }
+  x <- add_second_table(x, y, join_to, call)
+  x$groups <- intersect(x$groups, column_names(x))
+  x
+}
+
+# Adds the steps that `steps_for()` makes from the query of `y`.
+add_second_table <- function(x, y, steps_for, call) {
+  checked <- steps_for(list(source = list(empty = y$schema)))
+  x <- add_steps(x, steps_for(table_query(y)), call, checked = checked)
+  x$tables[names(y$tables)] <- y$tables
+  x$keep <- c(x$keep, y$keep)
+  x
+}

@@ -1,0 +1,230 @@
+//! The join of two sides in key order.
+//!
+//! The right is taken in chunks of whole keys, and the left rows up to a chunk's last key are
+//! looked up in it. The result is by key, and within a key has the left's rows with their matches
+//! and then the right's that have none, wherever batches and chunks happen to end.
+
+use std::sync::Arc;
+
+use arrow_array::BooleanArray;
+
+use super::haystack::Haystack;
+use super::long_key::LongKey;
+use super::probe::{Probe, Seen, flatten};
+use super::{Matching, NONE, Side};
+use crate::base::{Batch, Reservation, Result, Stream};
+use crate::order::Survey;
+use crate::order::key::Keys;
+
+/// Joins two streams that are sorted by the keys. Both are read to their ends, where the check
+/// of their order may yet fail.
+pub fn merge_join(left: Stream, right: Stream, matching: &Arc<Matching>) -> Stream {
+    let right = Chunks { input: right, rest: None, matching: matching.clone() };
+    let mut merge = Merge { left, rest: None, right, chunk: None, matching: matching.clone() };
+    flatten(move || merge.step())
+}
+
+impl Matching {
+    /// The rows of one side that can match at all.
+    pub(super) fn eligible(&self, batch: Batch, side: &Side) -> Result<Batch> {
+        match side.complete(&batch).filter(|_| !self.rules.na_matches) {
+            Some(complete) => batch.filter(&BooleanArray::new(complete.into_inner(), None)),
+            None => Ok(batch),
+        }
+    }
+
+    /// The result's rows for left rows that are known to have no match.
+    pub(super) fn lone_left(self: &Arc<Self>, left: Batch) -> Result<Stream> {
+        let right = Arc::new(Haystack::of_one_key(self.right.empty.clone(), self)?);
+        let (seen, keys) = (Seen::new(0, &self.rules), vec![NONE; left.rows]);
+        Probe { left, right, seen, keys, passed: Vec::new() }.into_stream(self)
+    }
+
+    /// Whether these rows are as many as one step may work on.
+    pub(super) fn is_plenty(&self, bytes: usize, rows: usize) -> bool {
+        bytes + rows * Haystack::ROW_BYTES > self.run.working_bytes() / 2
+    }
+}
+
+/// Whole keys of the right, in memory.
+struct WholeKeys {
+    rows: Arc<Haystack>,
+    keys: Keys,
+    /// The first row of each key.
+    starts: Vec<u32>,
+    seen: Arc<Seen>,
+    /// The rows that the left has gone past.
+    passed: u32,
+    _room: Option<Reservation>,
+}
+
+impl WholeKeys {
+    fn new(rows: Batch, room: Option<Reservation>, matching: &Matching) -> Result<Self> {
+        let keys = matching.right.keys_of(&rows)?;
+        let starts = Survey::new(&keys, None, 0, keys.columns.len()).marks.starts;
+        let mut numbers = Vec::with_capacity(rows.rows);
+        for (key, end) in starts[1..].iter().chain([&(rows.rows as u32)]).enumerate() {
+            numbers.resize(*end as usize, key as u32);
+        }
+        let seen = Seen::new(rows.rows, &matching.rules);
+        let rows = Arc::new(Haystack::new(rows, &numbers, starts.len(), matching)?);
+        Ok(Self { rows, keys, starts, seen, passed: 0, _room: room })
+    }
+
+    /// Looks up left rows, none of which is beyond the last key.
+    fn probe(&mut self, left: Batch, keys: &Keys, matching: &Arc<Matching>) -> Result<Stream> {
+        let mut key = self.starts.partition_point(|&start| start < self.passed);
+        let (mut numbers, mut passed) = (Vec::with_capacity(left.rows), vec![self.passed]);
+        while numbers.len() < left.rows {
+            let order = keys.compare(numbers.len(), &self.keys, self.starts[key] as usize);
+            if order.is_gt() {
+                key += 1;
+                continue;
+            }
+            numbers.push(if order.is_eq() { key as u32 } else { NONE });
+            if matching.rules.minds_lone_right() {
+                passed.push(self.starts[key]);
+            }
+        }
+        self.passed = self.starts[key];
+        let (right, seen) = (self.rows.clone(), self.seen.clone());
+        Probe { left, right, seen, keys: numbers, passed }.into_stream(matching)
+    }
+}
+
+enum Chunk {
+    Whole(WholeKeys),
+    /// One key, given beside its rows.
+    Long(Arc<LongKey>, Keys),
+    End,
+}
+
+/// Cuts the right side at the ends of keys.
+struct Chunks {
+    input: Stream,
+    /// Rows that were read and not used. They start a key.
+    rest: Option<Batch>,
+    matching: Arc<Matching>,
+}
+
+impl Chunks {
+    fn pull(&mut self) -> Result<Option<Batch>> {
+        let matching = &self.matching;
+        while self.rest.as_ref().is_none_or(|rest| rest.rows == 0) {
+            let Some(batch) = self.input.next().transpose()? else { return Ok(None) };
+            self.rest = Some(match matching.rules.minds_lone_right() {
+                true => batch,
+                false => matching.eligible(batch, &matching.right)?,
+            });
+        }
+        Ok(self.rest.take())
+    }
+
+    /// The first `rows` of a batch. The rest are put back.
+    fn cut(&mut self, batch: &Batch, rows: usize) -> Batch {
+        self.rest = Some(batch.slice(rows..batch.rows));
+        batch.slice(0..rows)
+    }
+
+    fn next(&mut self) -> Result<Chunk> {
+        let matching = self.matching.clone();
+        let Some(first) = self.pull()? else { return Ok(Chunk::End) };
+        let key = matching.right.keys_of(&first.slice(0..1))?;
+        let (mut held, mut bytes, mut rows) = (Vec::new(), 0, 0);
+        let (mut next, mut long) = (Some(first), None::<LongKey>);
+        while let Some(batch) = next.take() {
+            let keys = matching.right.keys_of(&batch)?;
+            let of_first_key = keys.rows_up_to(&key, 0, true);
+            if of_first_key < batch.rows {
+                let whole = keys.rows_up_to(&keys, batch.rows - 1, false);
+                held.push(self.cut(&batch, if long.is_some() { of_first_key } else { whole }));
+                break;
+            }
+            (bytes, rows) = (bytes + batch.bytes(), rows + batch.rows);
+            held.push(batch);
+            if matching.is_plenty(bytes, rows) {
+                let block = Batch::concat(&std::mem::take(&mut held))?;
+                long.get_or_insert_with(|| LongKey::new(&matching)).push(&block)?;
+                (bytes, rows) = (0, 0);
+            }
+            next = self.pull()?;
+        }
+        let Some(mut long) = long else {
+            return Ok(Chunk::Whole(WholeKeys::new(Batch::concat(&held)?, None, &matching)?));
+        };
+        if !held.is_empty() {
+            long.push(&Batch::concat(&held)?)?;
+        }
+        Ok(match long.load()? {
+            Some((rows, room)) => Chunk::Whole(WholeKeys::new(rows, Some(room), &matching)?),
+            None => Chunk::Long(Arc::new(long), key),
+        })
+    }
+}
+
+struct Merge {
+    left: Stream,
+    /// Left rows that were read and not used.
+    rest: Option<Batch>,
+    right: Chunks,
+    chunk: Option<Chunk>,
+    matching: Arc<Matching>,
+}
+
+impl Merge {
+    /// The next left rows, with their keys, as far as `count` allows. `None` if it allows none.
+    fn pull(&mut self, count: impl Fn(&Keys) -> usize) -> Result<Option<(Batch, Keys)>> {
+        while self.rest.as_ref().is_none_or(|rest| rest.rows == 0) {
+            let Some(batch) = self.left.next().transpose()? else { return Ok(None) };
+            self.rest = Some(batch);
+        }
+        let Some(batch) = self.rest.take() else { return Ok(None) };
+        let keys = self.matching.left.keys_of(&batch)?;
+        let rows = count(&keys);
+        self.rest = Some(batch.slice(rows..batch.rows));
+        Ok((rows > 0).then(|| (batch.slice(0..rows), keys)))
+    }
+
+    /// The next rows of the result.
+    fn step(&mut self) -> Result<Option<Stream>> {
+        let matching = self.matching.clone();
+        let mut chunk = self.chunk.take().map_or_else(|| self.right.next(), Ok)?;
+        let rows = match &mut chunk {
+            Chunk::End => match self.pull(|keys| keys.rows)? {
+                Some((left, _)) => matching.lone_left(left)?,
+                None => return Ok(None),
+            },
+            Chunk::Whole(whole) => {
+                let last = &whole.keys;
+                let Some((left, keys)) =
+                    self.pull(|keys| keys.rows_up_to(last, last.rows - 1, true))?
+                else {
+                    let (rows, from) = (whole.rows.rows.clone(), whole.passed as usize);
+                    return Ok(Some(matching.lone_right(rows, whole.seen.clone(), from)));
+                };
+                whole.probe(left, &keys, &matching)?
+            }
+            Chunk::Long(long, key) => match self.pull(|keys| keys.rows_up_to(key, 0, false))? {
+                Some((left, _)) => matching.lone_left(left)?,
+                None => match self.rows_of_key(key)? {
+                    Some(left) => long.join(left)?,
+                    None => return Ok(Some(long.lone_right())),
+                },
+            },
+        };
+        self.chunk = Some(chunk);
+        Ok(Some(rows))
+    }
+
+    /// As many of the next left rows as have this key and can be worked on at once.
+    fn rows_of_key(&mut self, key: &Keys) -> Result<Option<Batch>> {
+        let (mut held, mut bytes, mut rows) = (Vec::new(), 0, 0);
+        while !self.matching.is_plenty(bytes, rows)
+            && let Some((batch, _)) = self.pull(|keys| keys.rows_up_to(key, 0, true))?
+        {
+            (bytes, rows) = (bytes + batch.bytes(), rows + batch.rows);
+            held.push(batch);
+        }
+        (rows > 0).then(|| Batch::concat(&held)).transpose()
+    }
+}

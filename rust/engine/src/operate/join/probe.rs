@@ -1,0 +1,192 @@
+//! Looking up a batch of left rows, and making the result's rows from pairs of row numbers.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use arrow_array::{ArrayRef, UInt32Array, new_null_array};
+use arrow_buffer::{BooleanBuffer, NullBuffer};
+use arrow_select::interleave::interleave;
+use arrow_select::take::take;
+
+use super::haystack::{Haystack, Operands};
+use super::rules::{repeated, unmatched};
+use super::{Matching, NONE, Output, Rules};
+use crate::base::{Batch, Result, Stream, stream_from};
+
+/// Rows to take from a batch, where [`NONE`] is a row of missing values.
+pub(super) enum Picks {
+    Stretch(Range<usize>),
+    Nothing(usize),
+    Rows(UInt32Array),
+}
+
+impl Picks {
+    pub fn new(rows: &[u32]) -> Self {
+        let first = rows.first().map_or(0, |&row| row as usize);
+        let is_stretch = || rows.iter().zip(first..).all(|(&row, next)| row as usize == next);
+        if rows.iter().all(|&row| row == NONE) {
+            return Self::Nothing(rows.len());
+        } else if is_stretch() {
+            return Self::Stretch(first..first + rows.len());
+        }
+        let known =
+            NullBuffer::from(BooleanBuffer::collect_bool(rows.len(), |at| rows[at] != NONE));
+        let rows = rows.iter().map(|&row| if row == NONE { 0 } else { row }).collect();
+        Self::Rows(UInt32Array::new(rows, Some(known).filter(|known| known.null_count() > 0)))
+    }
+
+    pub fn of(&self, array: &ArrayRef) -> Result<ArrayRef> {
+        Ok(match self {
+            Self::Stretch(rows) => array.slice(rows.start, rows.len()),
+            Self::Nothing(rows) => new_null_array(array.data_type(), *rows),
+            Self::Rows(rows) => take(array, rows, None)?,
+        })
+    }
+}
+
+impl Matching {
+    /// The result's rows for pairs of a left row and a right row.
+    pub(super) fn gather(&self, left: (&Batch, &[u32]), right: (&Batch, &[u32])) -> Result<Batch> {
+        let (left_picks, right_picks) = (Picks::new(left.1), Picks::new(right.1));
+        let place = |(&left, &right): (&u32, &u32)| match left {
+            NONE => (1, right as usize),
+            _ => (0, left as usize),
+        };
+        let column = |output: &Output| match *output {
+            Output::Left(at) => left_picks.of(&left.0.columns[at]),
+            Output::Right(at) => right_picks.of(&right.0.columns[at]),
+            Output::Either(a, b) => {
+                let places: Vec<_> = left.1.iter().zip(right.1).map(place).collect();
+                Ok(interleave(&[&left.0.columns[a], &right.0.columns[b]], &places)?)
+            }
+        };
+        Ok(Batch::new(self.outputs.iter().map(column).collect::<Result<_>>()?, left.1.len()))
+    }
+
+    /// The result's rows for those of these right rows that have matched nothing. They are
+    /// sought when the stream is read.
+    pub(super) fn lone_right(
+        self: &Arc<Self>,
+        right: Batch,
+        seen: Arc<Seen>,
+        from: usize,
+    ) -> Stream {
+        let (this, step) = (self.clone(), self.run.settings.batch_rows);
+        let end = if self.rules.minds_lone_right() { right.rows } else { 0 };
+        Box::new((from..end).step_by(step).map(move |start| {
+            this.run.check()?;
+            let mut rows = Vec::new();
+            seen.add_lone(start..end.min(start + step), &this.rules, &mut rows)?;
+            this.gather((&this.left.empty, &vec![NONE; rows.len()]), (&right, &rows))
+        }))
+    }
+}
+
+/// The right rows that have matched, if the rules need to know.
+pub(super) struct Seen(Vec<AtomicU64>);
+
+impl Seen {
+    pub fn new(rows: usize, rules: &Rules) -> Arc<Self> {
+        let words = if rules.tracks_right() { rows.div_ceil(64) } else { 0 };
+        Arc::new(Self((0..words).map(|_| AtomicU64::new(0)).collect()))
+    }
+
+    fn has(&self, row: usize) -> bool {
+        self.0[row / 64].load(Relaxed) >> (row % 64) & 1 == 1
+    }
+
+    #[inline]
+    pub fn mark(&self, rows: &[u32], rules: &Rules) -> Result<()> {
+        for &row in if self.0.is_empty() { &[] } else { rows } {
+            let (row, bit) = (row as usize, 1 << (row % 64));
+            let again = self.has(row) || self.0[row / 64].fetch_or(bit, Relaxed) & bit != 0;
+            if again && rules.right_matches_once {
+                return Err(repeated("y", "x"));
+            }
+        }
+        Ok(())
+    }
+
+    fn add_lone(&self, rows: Range<usize>, rules: &Rules, lone: &mut Vec<u32>) -> Result<()> {
+        for row in rows.filter(|&row| !self.has(row)) {
+            if rules.right_must_match {
+                return Err(unmatched("y", "x"));
+            }
+            lone.push(row as u32);
+        }
+        Ok(())
+    }
+}
+
+/// A left batch, and the right rows that it is looked up in.
+pub(super) struct Probe {
+    pub left: Batch,
+    pub right: Arc<Haystack>,
+    pub seen: Arc<Seen>,
+    /// The number of each left row's key among the right's.
+    pub keys: Vec<u32>,
+    /// In a merge that minds them, the right rows from `passed[i]` to `passed[i + 1]` have had
+    /// their last chance of a match when left row `i` comes. Otherwise empty.
+    pub passed: Vec<u32>,
+}
+
+impl Probe {
+    /// The result's rows, in batches of the usual size however many matches a row has.
+    pub fn into_stream(self, matching: &Arc<Matching>) -> Result<Stream> {
+        let operands = Operands::new(&self.left, &matching.left, matching)?;
+        let (matching, most) = (matching.clone(), matching.run.settings.batch_rows);
+        let (mut lefts, mut rights, mut found) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut row, mut sent) = (0, 0);
+        Ok(stream_from(move || {
+            let rules = &matching.rules;
+            matching.run.check()?;
+            if sent == lefts.len() {
+                lefts.clear();
+                rights.clear();
+                sent = 0;
+            }
+            while row < self.left.rows && lefts.len() < most {
+                matching.run.check()?;
+                if let Some(&[from, to]) = self.passed.get(row..row + 2) {
+                    self.seen.add_lone(from as usize..to as usize, rules, &mut rights)?;
+                    lefts.resize(rights.len(), NONE);
+                }
+                let matches =
+                    self.right.matches((&operands, row), self.keys[row], &matching, &mut found);
+                self.seen.mark(matches, rules)?;
+                match matches {
+                    _ if rules.stands_alone(matches.len())? => rights.push(NONE),
+                    _ if rules.is_filter() => {}
+                    &[only] => rights.push(only),
+                    _ => rights.extend_from_slice(matches),
+                }
+                lefts.resize(rights.len(), row as u32);
+                row += 1;
+            }
+            let pairs = sent..lefts.len().min(sent + most);
+            sent = pairs.end;
+            let (left, right) = (&lefts[pairs.clone()], &rights[pairs]);
+            let gather = || matching.gather((&self.left, left), (&self.right.rows, right));
+            (!left.is_empty()).then(gather).transpose()
+        }))
+    }
+}
+
+/// The streams that `next` gives, one after the other. Each is read before the next is asked for.
+pub(super) fn flatten(mut next: impl FnMut() -> Result<Option<Stream>> + Send + 'static) -> Stream {
+    let mut current: Option<Stream> = None;
+    stream_from(move || {
+        loop {
+            if let Some(batch) = current.as_mut().and_then(Iterator::next) {
+                return batch.map(Some);
+            }
+            current = None;
+            match next()? {
+                None => return Ok(None),
+                stream => current = stream,
+            }
+        }
+    })
+}

@@ -1,0 +1,230 @@
+//! Checking a join, and bringing the columns that it compares to one type.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use arrow_schema::DataType;
+use serde::{Deserialize, Serialize};
+
+use super::lower::Table;
+use super::node::{Formula, Key, Node, Op, SUFFIX, label};
+use super::query::Query;
+use crate::base::{Error, Kind, Result, Type};
+use crate::expr::{Expr, common_type};
+use crate::operate::Axis;
+use crate::operate::join::{Comparison, Direction, JoinKind, Rules};
+
+/// A join as R asks for it. The table so far is its left side.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct JoinStep {
+    /// The other side.
+    pub right: Query,
+    /// What is kept.
+    pub rules: Rules,
+    /// The left's column and the right's, for each equality.
+    pub keys: Vec<(String, String)>,
+    /// The other conditions.
+    pub inequalities: Vec<Inequality>,
+    /// Whether a left row matches only the closest rows in the first inequality.
+    pub closest: bool,
+    /// Makes it an as-of join, along its one inequality.
+    pub as_of: Option<Direction>,
+    /// Whether the left's keys stand for both sides' in the result.
+    pub merges_keys: bool,
+    /// The result's name for each of the left's columns, and then for each of `right_columns`.
+    pub names: Vec<String>,
+    /// The columns of the right that are in the result.
+    pub right_columns: Vec<String>,
+}
+
+/// A condition on a column of each side.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[allow(missing_docs)]
+pub struct Inequality {
+    pub left: String,
+    pub comparison: Comparison,
+    pub right: String,
+}
+
+/// A join in the tree. Fields with the names of [`JoinStep`]'s have their meanings.
+#[derive(Clone, Debug)]
+#[allow(missing_docs)]
+pub struct Join {
+    pub left: Node,
+    pub right: Node,
+    pub rules: Rules,
+    /// The order in which the left is merged: its keys and, for an as-of join, then its time.
+    pub left_order: Vec<Key>,
+    /// The same for the right.
+    pub right_order: Vec<Key>,
+    /// How many of those are keys.
+    pub keys: usize,
+    pub inequalities: Vec<Inequality>,
+    pub closest: bool,
+    pub as_of: Option<Direction>,
+    /// The columns made here, each from a column of the left or else one of the right.
+    pub merged: Vec<(String, String, String)>,
+    /// The columns that give the result dplyr's order: the left's row number, and the right's
+    /// if rows of the right can stand alone.
+    pub numbers: Vec<String>,
+    /// The numbers in the names of the right's columns.
+    right_names: Range<usize>,
+}
+
+impl Join {
+    /// Whether a column comes from the right side.
+    pub fn is_of_right(&self, column: &str) -> bool {
+        let number = column.rsplit_once(SUFFIX).and_then(|(_, number)| number.parse().ok());
+        number.is_some_and(|number| self.right_names.contains(&number))
+    }
+
+    /// The column of the result, if any, that holds the key at this position in every row.
+    pub fn key_in_result(&self, at: usize) -> Option<Key> {
+        let key = &self.left_order[at];
+        if !self.rules.keeps_right() {
+            return Some(key.clone());
+        }
+        let (column, ..) = self.merged.iter().find(|(_, left, _)| *left == key.column)?;
+        Some(Key { column: column.clone(), ..key.clone() })
+    }
+
+    /// Whether a filter on these columns sees the same values, and gives the same rows, on the
+    /// left side as on the result.
+    pub(super) fn lets_pass(&self, columns: &BTreeSet<String>) -> bool {
+        self.rules.kind == JoinKind::Left
+            && !self.rules.has_checks()
+            && !columns.iter().any(|column| self.is_of_right(column))
+    }
+}
+
+/// The type in which two columns are compared, which loses nothing of either.
+fn comparable((x, a): (&str, &Type), (y, b): (&str, &Type)) -> Result<Type> {
+    let is_number = |ty: &Type| ty.data.is_numeric() && common_type(ty, &Type::INTEGER).is_some();
+    let is_text = |ty: &Type| ty.data == DataType::Utf8View;
+    let is_date = |ty: &Type| ty.data == DataType::Date32;
+    let is_datetime = |ty: &Type| matches!(ty.data, DataType::Timestamp(..));
+    let way_out = |(name, ty): (&str, &Type), other: &Type| {
+        let call = match () {
+            () if is_datetime(ty) && is_date(other) => "as.Date",
+            () if is_text(ty) && is_date(other) => "as.Date",
+            () if is_text(ty) && is_datetime(other) => "as.POSIXct",
+            () if is_number(ty) && is_text(other) => "as.character",
+            () => return None,
+        };
+        Some(format!("Convert one side first, as with `mutate({name} = {call}({name}))`"))
+    };
+    let hint = way_out((x, a), b).map(|it| it + " on `x`.");
+    let hint = hint.or_else(|| way_out((y, b), a).map(|it| it + " on `y`."));
+    match common_type(a, b) {
+        Some(ty) if hint.is_none() && ty.is_flat() => Ok(ty),
+        // A double can't hold every 64-bit integer, so it is the double that must be whole.
+        None if is_number(a) && is_number(b) && (a.data.is_integer() || b.data.is_integer()) => {
+            Ok(Type::INTEGER64)
+        }
+        _ => {
+            let message = format!("Can't join `x${x}` <{a}> with `y${y}` <{b}>.");
+            let general = "Use `mutate()` to give them one type, which can't be nested.";
+            Err(Error::new(Kind::Type, message).hint(hint.unwrap_or(general.into())))
+        }
+    }
+}
+
+/// One side's columns in the types in which they are compared.
+struct Compared {
+    /// A column for each equality.
+    keys: Vec<String>,
+    order: Vec<Key>,
+    operands: Vec<String>,
+}
+
+impl Table<'_> {
+    /// `columns` are those of the equalities and then of the inequalities.
+    fn compared(
+        &mut self,
+        columns: &[String],
+        types: &[Type],
+        step: &JoinStep,
+    ) -> Result<Compared> {
+        let mut converted = Vec::new();
+        for (column, ty) in columns.iter().zip(types) {
+            converted.push(match self.type_of(column) == *ty {
+                true => column.clone(),
+                false => self.derive(label(column), ty.clone(), Formula::Convert(column.clone())),
+            });
+        }
+        let (keys, others) = converted.split_at(step.keys.len());
+        let (mut order, mut operands) = (self.group_keys(keys)?, Vec::new());
+        for column in others {
+            let key = self.keys(column, false, false)?.remove(0);
+            operands.push(key.column.clone());
+            order.extend(step.as_of.map(|_| key));
+        }
+        if order.is_empty() {
+            let constant = self.compute("one key for all rows", Expr::integer(0))?;
+            order = self.group_keys(&[constant])?;
+        }
+        Ok(Compared { keys: keys.to_vec(), order, operands })
+    }
+
+    pub(super) fn join(&mut self, step: &JoinStep) -> Result<()> {
+        let others = step.inequalities.iter().map(|it| (it.left.clone(), it.right.clone()));
+        let (x_names, y_names): (Vec<_>, Vec<_>) = step.keys.iter().cloned().chain(others).unzip();
+        let x_columns = self.resolve_all(&x_names)?;
+
+        let first_name = self.names.count();
+        let mut right = Table::of(&step.right, self.names)?;
+        let y_columns = right.resolve_all(&y_names)?;
+        let ty = |at: usize| {
+            let (a, b) = (right.type_of(&x_columns[at]), right.type_of(&y_columns[at]));
+            comparable((&x_names[at], &a), (&y_names[at], &b))
+        };
+        let types = (0..x_names.len()).map(ty).collect::<Result<Vec<_>>>()?;
+        if let (Some(_), Some(time)) = (step.as_of, types.last()) {
+            Axis::new(time, false).map_err(|_| {
+                Error::new(Kind::Type, format!("Can't join as of a <{time}> column."))
+                    .hint("Use a date, a date-time or a number, or `left_join()` with `closest()`.")
+            })?;
+        }
+        let y = right.compared(&y_columns, &types, step)?;
+        let right_columns = right.resolve_all(&step.right_columns)?;
+        let right_number = step.rules.keeps_right().then(|| right.number());
+        let (right, right_names) = (right.node, first_name..self.names.count());
+
+        let x = self.compared(&x_columns, &types, step)?;
+        let left_number = step.as_of.is_none().then(|| self.number());
+        let (mut columns, mut merged) = (self.columns.clone(), Vec::new());
+        for at in (0..step.keys.len()).filter(|_| step.merges_keys) {
+            let mut key = x.keys[at].clone();
+            if step.rules.keeps_right() {
+                key = self.names.column(&x_names[at], types[at].clone());
+                merged.push((key.clone(), x.keys[at].clone(), y.keys[at].clone()));
+            }
+            // A hidden copy of a key holds the window order, which lone right rows need too.
+            for (column, shown) in columns.iter_mut().zip(&self.schema) {
+                let is_copy = label(&shown.name) != shown.name && *column == x_columns[at];
+                if shown.name == x_names[at] || is_copy {
+                    column.clone_from(&key);
+                }
+            }
+        }
+        let operands = x.operands.into_iter().zip(y.operands).zip(&step.inequalities);
+        let inequality = |((left, right), it): (_, &Inequality)| Inequality { left, right, ..*it };
+        let join = Join {
+            left: self.node.take(),
+            right,
+            rules: step.rules,
+            keys: x.order.len() - usize::from(step.as_of.is_some()),
+            left_order: x.order,
+            right_order: y.order,
+            inequalities: operands.map(inequality).collect(),
+            closest: step.closest,
+            as_of: step.as_of,
+            merged,
+            numbers: left_number.into_iter().chain(right_number).collect(),
+            right_names,
+        };
+        self.node = self.names.node(Op::Join(Box::new(join)));
+        self.show_only(&step.names, [columns, right_columns].concat());
+        Ok(())
+    }
+}
