@@ -18,6 +18,7 @@ pub struct Job {
     thread: Option<JoinHandle<()>>,
     done: Receiver<Result<Reply>>,
     started: Instant,
+    process: u32,
     memory_before: isize,
     stream: Option<Box<dyn RecordBatchReader + Send>>,
 }
@@ -41,7 +42,15 @@ impl Job {
         };
         let thread = thread::Builder::new().stack_size(Run::STACK_BYTES).spawn(serve);
         let thread = Some(thread.map_err(|cause| Error::internal(format!("no thread: {cause}")))?);
-        Ok(Self { run, thread, done, started, memory_before, stream: None })
+        Ok(Self {
+            run,
+            thread,
+            done,
+            started,
+            process: std::process::id(),
+            memory_before,
+            stream: None,
+        })
     }
 
     /// Waits up to `patience`, and gives the state: `report` always, and `done` with `value`,
@@ -89,7 +98,10 @@ impl Job {
 
 impl Drop for Job {
     fn drop(&mut self) {
-        if self.thread.is_some() {
+        if self.process != std::process::id() {
+            // A forked process has the job but not its thread, and the files are not its own.
+            std::mem::forget((self.thread.take(), self.run.clone()));
+        } else if self.thread.is_some() {
             self.run.cancel();
             self.join();
         }

@@ -1,5 +1,6 @@
 //! The requests that R can make, and the jobs that serve them.
 
+mod cluster;
 mod job;
 mod partitions;
 mod results;
@@ -16,7 +17,7 @@ use crate::base::{Error, Result, Run};
 use crate::execute::{Execution, Outcome, Tables, Task};
 use crate::plan::{Plan, Query};
 use crate::scan::csv::{self, CsvOptions, CsvSource};
-use crate::scan::{ParquetSource, find_files, find_parquet_files};
+use crate::scan::find_files;
 use crate::write::WriteOptions;
 
 /// Something for the engine to do.
@@ -44,6 +45,8 @@ pub enum Request {
     PlanPartitions { query: Query, n: usize, theta: f64, int64_as_double: bool },
     /// Does one task of a query as a cluster's worker, and gives its report for the driver.
     Task { query: Query, task: Task },
+    /// Makes, changes or describes a clustered table.
+    Cluster(cluster::Action),
     /// Panics in a worker thread, for the test that R survives it.
     Panic { message: String },
 }
@@ -76,9 +79,7 @@ impl Request {
             Ok(Reply { outcome: Some(execution.outcome), ..reply })
         };
         match self {
-            Self::ScanParquet { paths } => {
-                Reply::of(ParquetSource::discover(find_parquet_files(&paths, run)?, run)?)
-            }
+            Self::ScanParquet { paths } => Reply::of(crate::cluster::scan(&paths, run)?),
             Self::ScanCsv { paths, options } => {
                 let files = find_files(&paths, &csv::EXTENSIONS, run)?;
                 Reply::of(CsvSource::discover(files, options, run)?)
@@ -111,6 +112,7 @@ impl Request {
                 run.clean_up();
                 Reply::of(report?)
             }
+            Self::Cluster(action) => action.serve(tables, run),
             Self::Panic { message } => {
                 Reply::of(run.parallel(vec![(); 4], |_, ()| -> Result<()> { panic!("{message}") })?)
             }

@@ -19,5 +19,5 @@ pub use memory::{CountingAllocator, Pool, Reservation};
 pub use real::Real;
 pub use report::{Counter, Notice, Report, Severity};
 pub use run::{Run, Settings, Workers};
-pub use scratch::{PrivateDir, read_exact_at};
+pub use scratch::{PrivateDir, TABLE_RECORDS, read_exact_at};
 pub use types::{Class, Column, Schema, Type, position};

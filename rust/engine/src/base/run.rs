@@ -1,7 +1,9 @@
 //! One run of the engine: its settings, its threads, its memory and the switch that stops it.
 
+use std::collections::HashMap;
 use std::fmt::Display;
-use std::path::PathBuf;
+use std::fs::File;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -84,6 +86,7 @@ pub struct Run {
     cancelled: AtomicBool,
     failed: AtomicBool,
     scratch: Mutex<Option<Arc<PrivateDir>>>,
+    held: Mutex<HashMap<PathBuf, Option<File>>>,
 }
 
 impl Run {
@@ -102,6 +105,7 @@ impl Run {
             cancelled: AtomicBool::new(false),
             failed: AtomicBool::new(false),
             scratch: Mutex::default(),
+            held: Mutex::default(),
         })
     }
 
@@ -138,6 +142,13 @@ impl Run {
         let folder = PrivateDir::create(&self.settings.temp_dir, SCRATCH_PREFIX)
             .map_err(|error| error.hint("Set `options(keyplyr.temp_dir = )` to another folder."))?;
         Ok(scratch.insert(Arc::new(folder)).clone())
+    }
+
+    /// Keeps a file, and so its lock, for as long as the run or any of its streams lives. `open`
+    /// is called once for each `name`.
+    pub fn hold(&self, name: &Path, open: impl FnOnce() -> Option<File>) {
+        let mut held = self.held.lock().unwrap_or_else(PoisonError::into_inner);
+        held.entry(name.into()).or_insert_with(open);
     }
 
     /// Lets go of this run's spill folder, and removes any that killed runs left.

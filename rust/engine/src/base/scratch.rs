@@ -6,6 +6,9 @@ use std::path::{Path, PathBuf};
 
 use super::{Error, Result};
 
+/// The folder within a clustered table that holds all but its live files.
+pub const TABLE_RECORDS: &str = "_keyplyr";
+
 /// Its owner holds this file locked, and the system lets go when the owner dies.
 const LOCK: &str = ".lock";
 

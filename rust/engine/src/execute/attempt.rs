@@ -54,6 +54,9 @@ pub struct Execution<'a> {
 impl<'a> Execution<'a> {
     /// An execution that has tried nothing yet.
     pub fn new(plan: &'a Plan, tables: &'a Tables, run: &'a Arc<Run>) -> Self {
+        // A source may be opened late in the run, and must still have its files then.
+        let snapshots = plan.root.sources().into_iter().filter_map(|source| source.snapshot());
+        snapshots.for_each(|snapshot| snapshot.pin(run));
         Self { plan, tables, run, outcome: Outcome::default(), cautions: HashMap::new() }
     }
 

@@ -30,7 +30,7 @@ pub use merge::{Input, merge};
 pub use partition::{
     Detail, Piece, Split, distinct_splits, exact_splits, find_splits, search_splits,
 };
-pub use pieces::{Consulted, has_statistics, index_pieces, seems_sorted, table_pieces};
+pub use pieces::{Consulted, extents, has_statistics, index_pieces, seems_sorted, table_pieces};
 pub use ranged::{KeyRange, Ranged, Trail};
 pub use refine::{Refinement, refine};
 pub use shared::SharedRows;

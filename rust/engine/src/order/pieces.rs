@@ -32,13 +32,13 @@ pub struct Consulted {
 }
 
 /// The least and greatest key that a piece may hold, and the least as an array.
-pub(super) type Extent = (Point, Point, ArrayRef);
+pub type Extent = (Point, Point, ArrayRef);
 
 /// The keys of a page, if they are known, and its rows.
 type Page = (Option<Extent>, Vec<Range<usize>>);
 
 /// What statistics say of the keys of each piece, where they say enough.
-pub(super) fn extents(bounds: &Bounds, rows: &[usize]) -> Result<Vec<Option<Extent>>> {
+pub fn extents(bounds: &Bounds, rows: &[usize]) -> Result<Vec<Option<Extent>>> {
     let key = SortKey::group(0);
     let (least, most) = (KeyColumn::new(&bounds.min, key)?, KeyColumn::new(&bounds.max, key)?);
     let extent = |at: usize| {

@@ -85,6 +85,10 @@ impl<'a> Table<'a> {
             schema.iter().map(|it| names.column(&it.name, it.ty.clone())).collect();
         let scan = Scan { source, columns: columns.clone(), number: None, filters: Vec::new() };
         let mut table = Self { node: names.node(Op::Scan(scan)), names, schema, columns };
+        // A clustered table has one order, however far its files have been merged.
+        if let Some(snapshot) = query.source.snapshot().filter(|snapshot| !snapshot.is_sorted) {
+            table.apply(&Step::Cluster { by: snapshot.by.clone() })?;
+        }
         query.steps.iter().try_for_each(|step| table.apply(step))?;
         Ok(table)
     }
@@ -116,6 +120,18 @@ impl<'a> Table<'a> {
             }
             Step::Sort { by } => {
                 let keys = self.order_keys(by)?;
+                self.sort(keys);
+            }
+            Step::Cluster { by } => {
+                let mut keys = Vec::new();
+                for column in self.resolve_all(by)? {
+                    if !self.type_of(&column).is_flat() {
+                        let message =
+                            format!("Can't cluster by `{}`, which is nested.", label(&column));
+                        return Err(Error::new(Kind::Type, message));
+                    }
+                    keys.push(Key { column, descending: false, nan_is_missing: false });
+                }
                 self.sort(keys);
             }
             Step::Order { over } => {

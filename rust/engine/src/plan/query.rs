@@ -39,6 +39,10 @@ pub enum Step {
     Sort {
         by: Vec<Order>,
     },
+    /// A stable sort in the order that statistics describe: a factor goes by its text.
+    Cluster {
+        by: Vec<String>,
+    },
     /// Puts rows in key and window order.
     Order {
         over: Grouping,

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::Schema;
 use crate::scan::csv::CsvSource;
-use crate::scan::{FileRef, ParquetSource};
+use crate::scan::{FileRef, ParquetSource, Snapshot};
 
 /// A table that is read as it is.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -47,6 +47,11 @@ impl Source {
             Self::Table { rows, .. } => *rows,
             Self::Empty(_) => 0,
         }
+    }
+
+    /// The version of a clustered table that is read, if it is one.
+    pub fn snapshot(&self) -> Option<&Snapshot> {
+        if let Self::Parquet(source) = self { source.snapshot.as_ref() } else { None }
     }
 
     /// The files that are read.

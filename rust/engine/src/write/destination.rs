@@ -10,7 +10,7 @@ use super::layout::Layout;
 use super::stitch::stitch;
 use super::swap::{place, recover, replace, sync_file, sync_folder};
 use super::{SortedBy, WriteOptions, write_empty};
-use crate::base::{Error, Kind, PrivateDir, Result, Run, Schema};
+use crate::base::{Error, Kind, PrivateDir, Result, Run, Schema, TABLE_RECORDS};
 
 const STAGING_PREFIX: &str = ".keyplyr-staging-";
 /// What writers and file managers leave beside the parts.
@@ -182,6 +182,12 @@ fn check_replaceable(given: &Path, path: &Path, overwrite: bool) -> Result<()> {
         let hint = "Write to another path, or remove it yourself.";
         Err(Error::new(Kind::Exists, message).hint(hint).file(given))
     };
+    if path.ancestors().take(2).any(|folder| folder.join(TABLE_RECORDS).is_dir()) {
+        let message =
+            format!("Can't replace '{}': it belongs to a clustered table.", given.display());
+        let hint = "Use `append_parquet()` and `delete_rows()`, or write to another path.";
+        return Err(Error::new(Kind::Exists, message).hint(hint).file(given));
+    }
     if found.is_dir() {
         let entries = fs::read_dir(path).and_then(Iterator::collect::<io::Result<Vec<_>>>);
         let entries = entries.map_err(|cause| Error::io("read", given, cause))?;

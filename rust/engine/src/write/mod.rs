@@ -14,4 +14,4 @@ mod tests;
 pub use destination::Destination;
 pub use options::{Codec, SortedBy, WriteOptions};
 pub use part::{write_empty, write_part};
-pub use swap::{sync_file, sync_folder};
+pub use swap::{place, sync_file, sync_folder};

@@ -31,6 +31,8 @@ pub struct WriteOptions {
     pub file_rows: usize,
     /// More keys for each footer.
     pub metadata: BTreeMap<String, String>,
+    /// The end of the names that [`write_part`](super::write_part) gives.
+    pub extension: String,
 }
 
 impl Default for WriteOptions {
@@ -40,6 +42,7 @@ impl Default for WriteOptions {
             row_group_rows: 1 << 20,
             file_rows: 1 << 26,
             metadata: BTreeMap::new(),
+            extension: "parquet".into(),
         }
     }
 }

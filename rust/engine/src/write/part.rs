@@ -139,7 +139,8 @@ impl PartWriter<'_> {
         let file = match &mut self.file {
             Some(file) => file,
             empty => {
-                let path = self.folder.join(format!("{}-{}.parquet", self.stem, self.files.len()));
+                let (number, end) = (self.files.len(), &self.layout.options.extension);
+                let path = self.folder.join(format!("{}-{number}.{end}", self.stem));
                 empty.insert(ParquetFile::create(path, self.layout)?)
             }
         };

@@ -2,6 +2,7 @@
 
 mod find;
 mod natural;
+mod snapshot;
 #[cfg(test)]
 mod tests;
 
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 pub use find::{find_files, find_files_where, has_extension};
 pub use natural::natural_order;
+pub use snapshot::{Snapshot, manifests_in, pin, release_waiting};
 
 use crate::base::{Error, Kind, Result};
 
@@ -29,6 +31,9 @@ pub struct FileRef {
     /// The Hive partitions that it lies in, outermost first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hive: Vec<Partition>,
+    /// Where a clustered table keeps it before and after it is live.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub aside: Option<PathBuf>,
 }
 
 /// A folder called `name=value`, with its escapes undone.
@@ -55,15 +60,45 @@ impl FileRef {
             return Err(Error::io("read", &path, "its name is not valid Unicode")
                 .hint("Rename the file or its folder."));
         }
-        Ok(Self { path, bytes: metadata.len(), modified: modified(&metadata), hive: Vec::new() })
+        Ok(Self {
+            path,
+            bytes: metadata.len(),
+            modified: modified(&metadata),
+            hive: Vec::new(),
+            aside: None,
+        })
+    }
+
+    /// A file of a clustered table, which is at the absolute `path` or else `aside`.
+    pub fn of_either(path: &Path, aside: &Path) -> Result<Self> {
+        let (path, aside) = (path.into(), Some(aside.into()));
+        let file = Self { path, bytes: 0, modified: String::new(), hive: Vec::new(), aside };
+        let metadata = file.find(|path| fs::metadata(path))?;
+        Ok(Self { bytes: metadata.len(), modified: modified(&metadata), ..file })
+    }
+
+    /// A file moves in from aside once, and back once, so four looks can't all miss it.
+    fn find<T>(&self, look: impl Fn(&Path) -> io::Result<T>) -> Result<T> {
+        let others = self.aside.iter().flat_map(|aside| [aside, &self.path, aside]);
+        for path in std::iter::once(&self.path).chain(others) {
+            match look(path) {
+                Err(cause) if cause.kind() == io::ErrorKind::NotFound => {}
+                other => return other.map_err(|cause| Error::io("read", path, cause)),
+            }
+        }
+        let mut error = self.changed("was removed");
+        if self.aside.is_some() {
+            error.hints = vec![
+                "The clustered table has changed since, and `vacuum()` removes old files.".into(),
+                "Open its latest version with `scan_parquet()`.".into(),
+            ];
+        }
+        Err(error)
     }
 
     /// Opens the file, unless it has changed or gone.
     pub fn open(&self) -> Result<File> {
-        let file = File::open(&self.path).map_err(|cause| match cause.kind() {
-            io::ErrorKind::NotFound => self.changed("was removed"),
-            _ => Error::io("read", &self.path, cause),
-        })?;
+        let file = self.find(|path| File::open(path))?;
         self.check_unchanged(&file)?;
         Ok(file)
     }

@@ -25,5 +25,6 @@ mod thrift;
 
 pub use bounds::Bounds;
 pub use prune::{Comparison, Condition};
-pub use source::{ParquetSource, find_parquet_files};
+pub use schema::widen;
+pub use source::{ParquetSource, find_parquet_files, is_parquet};
 pub use table::{ParquetTable, RowGroup};

@@ -23,6 +23,7 @@ impl ParquetSource {
         conditions: &[Condition],
         run: &Arc<Run>,
     ) -> Result<Arc<ParquetTable>> {
+        self.snapshot.iter().for_each(|snapshot| snapshot.pin(run));
         let names = Names::new(self.schema.iter().map(|column| column.name.as_str()));
         let places = columns.iter().map(|name| position(&self.schema, name));
         let mut places = places.collect::<Result<Vec<_>>>()?;

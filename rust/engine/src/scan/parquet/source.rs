@@ -10,15 +10,20 @@ use super::footer::{Footer, MAGIC};
 use super::handles::Handles;
 use super::schema::{Layout, Unifier};
 use crate::base::{Result, Run, Schema};
-use crate::scan::{FileRef, find_files_where, has_extension};
+use crate::scan::{FileRef, Snapshot, find_files_where, has_extension};
 
 /// Footers are read this many at a time, so that what is found in them never piles up.
 const FILES_AT_ONCE: usize = 64;
 
-/// The parquet files that `paths` name: see [`find_files`](crate::scan::find_files). Hive and
-/// Trino give theirs no extension, so a file with none is known by its first bytes.
+/// The parquet files that `paths` name: see [`find_files`](crate::scan::find_files).
 pub fn find_parquet_files(paths: &[String], run: &Run) -> Result<Vec<FileRef>> {
-    let starts_as_parquet = |path: &Path| {
+    find_files_where(paths, "parquet", &is_parquet, run)
+}
+
+/// Whether a file in a folder is taken for parquet. Hive and Trino give theirs no extension, so
+/// a file with none is known by its first bytes.
+pub fn is_parquet(path: &Path) -> bool {
+    let starts_as_parquet = || {
         let mut start = [0; 4];
         match std::fs::File::open(path) {
             Ok(mut file) => file.read_exact(&mut start).is_ok() && start == *MAGIC,
@@ -26,11 +31,8 @@ pub fn find_parquet_files(paths: &[String], run: &Run) -> Result<Vec<FileRef>> {
             Err(_) => true,
         }
     };
-    let is_data = |path: &Path| {
-        has_extension(path, &["parquet", "parq", "pq", "pqt"])
-            || path.extension().is_none() && path.is_file() && starts_as_parquet(path)
-    };
-    find_files_where(paths, "parquet", &is_data, run)
+    has_extension(path, &["parquet", "parq", "pq", "pqt"])
+        || path.extension().is_none() && path.is_file() && starts_as_parquet()
 }
 
 /// Parquet files that are read as one table.
@@ -52,6 +54,9 @@ pub struct ParquetSource {
     /// counted without being opened.
     #[serde(default)]
     pub row_groups: Vec<usize>,
+    /// The version of a clustered table that the files make up.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub snapshot: Option<Snapshot>,
 }
 
 impl ParquetSource {
@@ -75,6 +80,6 @@ impl ParquetSource {
             }
         }
         let (schema, partitions) = unifier.finish(&files, run)?;
-        Ok(Self { files, schema, rows, r_metadata, partitions, row_groups })
+        Ok(Self { files, schema, rows, r_metadata, partitions, row_groups, snapshot: None })
     }
 }

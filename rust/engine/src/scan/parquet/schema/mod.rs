@@ -12,3 +12,4 @@ pub use conform::conform;
 pub use hive::partition_value;
 pub use stored::{Stored, StoredColumns};
 pub use unify::{Layout, Unifier};
+pub use widen::widen;

@@ -1,0 +1,159 @@
+//! Making a new version, so that a kill at any moment leaves either it or the one before.
+//!
+//! ```text
+//! 1. new files move from staging to aside/     a kill leaves them for a vacuum
+//! 2. the manifest is renamed into place        this is the commit
+//! 3. new files move in, and retired ones out   a kill leaves this to whoever comes next
+//! ```
+//!
+//! Readers look for a file in both places, so they need neither the lock nor step 3.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::folder::Folder;
+use super::manifest::Manifest;
+use super::sequence::arrange;
+use super::stage::Staging;
+use crate::base::{Error, Result, Run, Severity};
+use crate::write::{place, sync_file, sync_folder};
+
+const PATIENCE: Duration = Duration::from_millis(2);
+
+/// The right to commit. The system takes it back from a process that dies.
+pub struct Lock(File);
+
+impl Lock {
+    /// The lock, unless somebody has it.
+    fn attempt(folder: &Folder) -> Result<Option<Self>> {
+        let path = folder.records.join("lock");
+        let file = File::options().write(true).create(true).truncate(false).open(&path);
+        // Most systems lock another user's file for a reader too.
+        let file = file.or_else(|cause| File::open(&path).map_err(|_| cause));
+        let file = file.map_err(|cause| Error::io("write to", &folder.root, cause))?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Self(file))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(cause)) => Err(Error::io("lock", &path, cause)
+                .hint("A clustered table can be changed only on a file system that has locks.")),
+        }
+    }
+
+    pub fn take(folder: &Folder, run: &Run) -> Result<Self> {
+        loop {
+            run.check()?;
+            if let Some(lock) = Self::attempt(folder)? {
+                return Ok(lock);
+            }
+            std::thread::sleep(PATIENCE);
+        }
+    }
+}
+
+impl Drop for Lock {
+    /// Closing is not enough: a process forked meanwhile has the file open too.
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
+}
+
+/// Commits what `change` makes of the latest version, whose number it sees already raised.
+/// Returns false, and changes nothing, if `change` does.
+pub fn commit(
+    folder: &Folder,
+    operation: &str,
+    staging: &Staging,
+    run: &Run,
+    change: impl FnOnce(&mut Manifest) -> Result<bool>,
+) -> Result<bool> {
+    let _lock = Lock::take(folder, run)?;
+    let before = folder.latest(run)?.manifest;
+    settle(folder, &before, run);
+    let (version, operation) = (before.version + 1, operation.into());
+    let mut next = Manifest { version, operation, ..before.clone() };
+    if !change(&mut next)? {
+        return Ok(false);
+    }
+    run.check()?;
+    publish(folder, Some(&before), next, staging, run)?;
+    Ok(true)
+}
+
+/// The three steps, for a caller that has the lock or the folder to itself.
+pub fn publish(
+    folder: &Folder,
+    before: Option<&Manifest>,
+    mut next: Manifest,
+    staging: &Staging,
+    run: &Run,
+) -> Result<()> {
+    if next.rows() > 0 {
+        next.files.retain(|file| file.rows > 0);
+        arrange(&mut next.files);
+    } else if next.files.is_empty() {
+        next.files.push(staging.write_empty(&next)?);
+    }
+    let old = before.map(Manifest::names).unwrap_or_default();
+    next.retired.retain(|name| folder.root.join(name).exists());
+    let gone: Vec<_> = old.difference(&next.names()).map(|name| name.to_string()).collect();
+    next.retired.extend(gone);
+    next.retired.sort();
+
+    let fail = |cause: io::Error| Error::io("write to", &folder.root, cause);
+    fs::create_dir_all(folder.aside_folder()).map_err(fail)?;
+    for file in next.files.iter().filter(|file| !old.contains(file.name.as_str())) {
+        fs::rename(staging.path(&file.name), folder.aside(&file.name)).map_err(fail)?;
+    }
+    sync_folder(&folder.aside_folder());
+
+    let (draft, text) = (staging.path("manifest"), next.text()?);
+    File::create(&draft).and_then(|mut file| file.write_all(&text)).map_err(fail)?;
+    sync_file(&draft)?;
+    place(&draft, &folder.manifest(next.version)).map_err(fail)?;
+    sync_folder(&folder.records);
+
+    settle(folder, &next, run);
+    Ok(())
+}
+
+/// The renames after which the folder holds just the manifest's live files.
+fn moves(folder: &Folder, manifest: &Manifest) -> Vec<(PathBuf, PathBuf)> {
+    let inward =
+        manifest.files.iter().map(|it| (folder.aside(&it.name), folder.root.join(&it.name)));
+    let outward = manifest.retired.iter().map(|name| (folder.root.join(name), folder.aside(name)));
+    let inward = inward.filter(|(_, to)| !to.exists());
+    inward.chain(outward).filter(|(from, _)| from.exists()).collect()
+}
+
+/// Step 3, for the latest manifest and under the lock. The commit stands even if it fails.
+pub fn settle(folder: &Folder, manifest: &Manifest, run: &Run) {
+    let moves = moves(folder, manifest);
+    if moves.is_empty() {
+        return;
+    }
+    let _ = fs::create_dir_all(folder.aside_folder());
+    let failures: Vec<_> =
+        moves.iter().filter_map(|(from, to)| fs::rename(from, to).err()).collect();
+    sync_folder(&folder.root);
+    sync_folder(&folder.aside_folder());
+    if let Some(cause) = failures.first() {
+        let lines = vec![
+            format!("Can't move files into place in '{}': {cause}.", folder.root.display()),
+            "keyplyr reads the table rightly, but other readers may miss rows or see them twice.".into(),
+            "Close programs that have its files open, and run `vacuum()` as a user who may write there.".into(),
+        ];
+        run.report.notify(Severity::Warning, "unsettled", lines);
+    }
+}
+
+/// Finishes a commit that was killed in step 3, unless a writer is at work.
+pub fn settle_if_free(folder: &Folder, seen: &Manifest, run: &Run) {
+    if !moves(folder, seen).is_empty()
+        && let Ok(Some(_lock)) = Lock::attempt(folder)
+        && let Ok(latest) = folder.latest(run)
+    {
+        settle(folder, &latest.manifest, run);
+    }
+}

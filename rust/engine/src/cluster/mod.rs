@@ -1,0 +1,39 @@
+//! Clustered tables: parquet folders that stay sorted as they grow.
+//!
+//! ```text
+//! folder, manifest,  the stored format, which `?"keyplyr-cluster-format"` describes
+//!   columns
+//! open               a version of the table, as a source for queries
+//! stage, commit      writing new files with no lock, then making them live under a short one
+//! sequence           the order of files, which keeps rows with equal keys in append order
+//! append, delete     changes of rows
+//! fit                giving new rows the table's types
+//! select, recluster  choosing files to merge, from the manifest alone, and merging them
+//! vacuum             removing what nothing reads any more
+//! depth, info        how well any parquet table is clustered
+//! ```
+
+mod append;
+mod columns;
+mod commit;
+mod delete;
+mod depth;
+mod fit;
+mod folder;
+mod info;
+mod manifest;
+mod open;
+mod recluster;
+mod select;
+mod sequence;
+mod stage;
+#[cfg(test)]
+mod tests;
+mod vacuum;
+
+pub use append::{append, create};
+pub use delete::delete;
+pub use info::{Info, info};
+pub use open::{open, scan};
+pub use recluster::{Reclustered, maintain, recluster};
+pub use vacuum::{Vacuumed, vacuum};

@@ -1,0 +1,5 @@
+//! Tests of clustered tables.
+
+mod commits;
+mod format;
+mod ranges;
