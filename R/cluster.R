@@ -1,0 +1,151 @@
+#' Keep a parquet folder sorted as it grows
+#'
+#' @description
+#' A clustered table is a folder of parquet files, each sorted by the same key, that takes new rows
+#' without being sorted all over again. Read it with [scan_parquet()].
+#'
+#' * `cluster_parquet()` sorts `x` and makes a new table of it.
+#' * `append_parquet()` sorts `x` alone, and adds it as new files.
+#' * `delete_rows()` removes the rows that meet all its conditions. It rewrites only the files that
+#'   hold such a row. As in [dplyr::filter()], a condition that is `NA` is not met.
+#'
+#' Queries by the key merge the files as they read, and [recluster()] merges them for good.
+#'
+#' @section Order:
+#' The table's rows are in the order of `by`, and rows with equal keys in the order in which they
+#' were added. Reclustering never changes that, so it never changes a result.
+#'
+#' Text ascends by its bytes, and missing values are last. A factor goes by its text and not its
+#' levels, so queries by a factor key still sort unless its levels are in that order too.
+#'
+#' @section Changes are atomic:
+#' Each call is one commit, which is on the disk when the call returns. One that fails or is killed
+#' is there whole or not at all. Any number of processes may read and change a table at once: they
+#' work without a lock, and take turns only to commit. This needs a file system with locks.
+#'
+#' A lazy table reads the version that was the latest when [scan_parquet()] opened it. A delete
+#' likewise leaves rows that are appended while it runs. Deleted rows stay on the disk until
+#' [vacuum()].
+#'
+#' @section Columns:
+#' Appended rows must have the table's columns, in any order. They take the table's types and
+#' labels; a value that would change is an error. A factor gains the new levels of a factor that is
+#' appended to it, unless it is ordered.
+#'
+#' @section Other programs:
+#' Between commits, `arrow::open_dataset(path)` and DuckDB's `'path/*.parquet'` see exactly the
+#' table's rows, in no particular order. Parquet files that something else puts in the folder are
+#' never read or removed by keyplyr, which warns of them with `keyplyr_warning_foreign_files`.
+#' [sink_parquet()] refuses to replace a clustered table or any of its files.
+#'
+#' @param x A lazy table, or anything that [as_keyplyr()] takes.
+#' @param path The table's folder. For `cluster_parquet()` it must be new or empty.
+#' @param by <[`tidy-select`][dplyr::dplyr_tidy_select]> The key: usually the column that you group
+#'   by, then the one that you order by.
+#' @param ... For `delete_rows()`, one or more conditions on each row, without window functions.
+#'   For `cluster_parquet()`, must be empty.
+#' @param compression,row_group_rows,file_rows As in [sink_parquet()], for every file that the table
+#'   will have. Smaller files make a delete cheaper and each batch of [recluster()] shorter.
+#' @param recluster Whether to do routine maintenance after the commit. It merges new files once
+#'   they lie three deep, and does the same at each level above, in a bounded number of batches. If
+#'   it fails or is interrupted, the rows have still been appended.
+#' @returns `cluster_parquet()` and `append_parquet()` give a scan of the table, and
+#'   `delete_rows()` the number of rows deleted, all invisibly.
+#' @seealso [clustering_info()], [keyplyr-cluster-format] and `vignette("layouts")`.
+#' @export
+#' @examples
+#' pay <- function(week) data.frame(person = 3:1, week = week, amount = 100 * week + 1:3)
+#' path <- tempfile()
+#' cluster_parquet(as_keyplyr(pay(1)), path, by = c(person, week))
+#' append_parquet(as_keyplyr(pay(2)), path, recluster = TRUE)
+#' delete_rows(path, person == 2)
+#' scan_parquet(path)
+#' unlink(path, recursive = TRUE)
+cluster_parquet <- function(x, path, by, ...,
+                            compression = c("snappy", "zstd", "gzip", "uncompressed"),
+                            row_group_rows = 2^20, file_rows = 2^24) {
+  call <- current_env()
+  path <- table_path(path, call)
+  check_no_dots(...)
+  x <- as_lazy(x, "x", call)
+  by <- key_columns(x, enquo(by), call)
+  options <- write_options(x, compression, row_group_rows, file_rows, call)
+  request <- list(query = table_query(x), path = path, by = I(enc2utf8(by)), options = options)
+  engine("cluster", create = request, tables = x$tables, call = call)
+  invisible(open_clustered(path, call))
+}
+
+#' @rdname cluster_parquet
+#' @export
+append_parquet <- function(x, path, recluster = FALSE) {
+  call <- current_env()
+  path <- table_path(path, call)
+  check_bool(recluster)
+  x <- as_lazy(x, "x", call)
+  request <- list(query = table_query(x), path = path)
+  engine("cluster", append = request, tables = x$tables, call = call)
+  if (recluster) {
+    # An error here would invite the caller to append the same rows again.
+    tryCatch(
+      engine("cluster", maintain = list(path = path), call = call),
+      keyplyr_error = function(cause) {
+        message <- "The rows were appended, but reclustering failed."
+        warn_keyplyr(message, "maintenance", parent = cause)
+      }
+    )
+  }
+  invisible(open_clustered(path, call))
+}
+
+#' @rdname cluster_parquet
+#' @export
+delete_rows <- function(path, ...) {
+  call <- current_env()
+  path <- table_path(path, call)
+  condition <- row_condition(open_clustered(path, call), enquos(..., .ignore_empty = "all"), call)
+  deleted <- engine("cluster", delete = list(path = path, condition = condition), call = call)
+  invisible(if (deleted <= .Machine$integer.max) as.integer(deleted) else deleted)
+}
+
+# One expression that is true where all the conditions are.
+row_condition <- function(x, quos, call) {
+  if (length(quos) == 0L) {
+    message <- c("There must be a condition.", i = "To delete every row, use `TRUE`.")
+    abort_keyplyr(message, "argument", call = call)
+  }
+  if (any(nzchar(names(quos)))) {
+    message <- c("A condition can't be named.", i = "Did you mean `==`?")
+    abort_keyplyr(message, "argument", call = call)
+  }
+  scope <- window_scope(x, character(), call)
+  conditions <- lapply(unname(quos), translate, scope)
+  if (length(scope$windows$steps) > 0L) {
+    message <- c(
+      "Can't delete by a condition that looks at other rows.",
+      i = "Find the rows with a query first, and delete them by their keys."
+    )
+    abort_keyplyr(message, "unsupported", call = call)
+  }
+  # Each must be logical by itself: `&` would take a number.
+  keep_rows(x, conditions, scope)
+  Reduce(function(a, b) expr_call("&", a, b), conditions)
+}
+
+table_path <- function(path, call) {
+  check_string(path, call = call)
+  enc2utf8(path.expand(path))
+}
+
+key_columns <- function(x, by, call) {
+  columns <- if (!quo_is_missing(by)) select_names(x, by, call, allow_rename = FALSE)
+  if (length(columns) == 0L) {
+    abort_keyplyr("{.arg by} must name at least one column.", "argument", call = call)
+  }
+  unname(columns)
+}
+
+# Unlike `open_parquet()`, it refuses a plain folder, and holds nothing back from a vacuum.
+open_clustered <- function(path, call) {
+  source <- engine("cluster", open = list(path = path), call = call)
+  new_lazy(list(parquet = source), source$schema)
+}
