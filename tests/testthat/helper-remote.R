@@ -105,6 +105,8 @@ switches_by_dplyr <- function(pay) {
   filter(mutate(arrange(pay, id, week), before = lag(employer), .by = id), employer != before)
 }
 
+job_asof <- function(pay, claims) asof_join(pay, claims, join_by(id, closest(week > day)))
+
 # `...` is for `run_on()`.
 expect_as_local <- function(query, cluster, ...) {
   counts <- c("rows_out", "ties", "missing_keys")

@@ -12,6 +12,10 @@ test_that("each layout gives dplyr's switches", {
   }
 })
 
+test_that("an as-of join gives the rows of a local run", {
+  expect_as_local(job_asof(payroll$sorted, payroll$claims), spark)
+})
+
 test_that("a task that fails once runs again", {
   has_failed <- local_task({
     answer <- task()

@@ -62,7 +62,7 @@ pub struct Error {
     pub hints: Vec<String>,
     /// The file at fault, for programs that catch the error.
     pub file: Option<String>,
-    /// For [`Kind::Order`], the step of the plan that must choose again.
+    /// The step of the plan that must choose again, if another choice may succeed.
     #[serde(skip)]
     pub step: Option<usize>,
 }

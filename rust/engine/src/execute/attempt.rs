@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::builder::Builder;
 use super::remote::{Made, Output};
-use crate::base::{Batch, Error, Part, Result, Run, Severity};
+use crate::base::{Batch, Error, Kind, Part, Result, Run, Severity};
 use crate::order::Refinement;
 use crate::plan::Plan;
 
@@ -125,6 +125,9 @@ impl<'a> Execution<'a> {
 
     fn learn(&mut self, error: Error) -> Result<()> {
         let Some(step) = error.step else { return Err(error) };
+        if error.kind == Kind::Memory {
+            return self.cautions.insert(step, Caution::Sort).map_or(Ok(()), |_| Err(error));
+        }
         let is_long_key = error.message == Refinement::LONG_KEY;
         let caution = if is_long_key { Caution::HoldKeys } else { Caution::Sort };
         if self.cautions.insert(step, caution) >= Some(caution) {

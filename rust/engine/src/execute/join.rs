@@ -41,13 +41,18 @@ fn suits(join: &Join, wish: &Wish, in_any_order: bool) -> bool {
 }
 
 impl Builder<'_> {
-    fn is_large(&self, side: &Node) -> bool {
+    pub(super) fn is_large(&self, side: &Node) -> bool {
         side.sources().iter().map(|source| source.rows()).sum::<u64>()
             > self.run.settings.large_rows
     }
 
     fn is_in_key_order(&self, join: &Join) -> bool {
         join.as_of.is_some() || (self.is_large(&join.left) && self.is_large(&join.right))
+    }
+
+    fn must_merge(&self, join: &Join) -> bool {
+        (self.is_large(&join.right) && join.rules.minds_lone_right())
+            || self.workers_must_merge(join)
     }
 
     /// The parts of a join, which is the node numbered `step`.
@@ -57,7 +62,7 @@ impl Builder<'_> {
             return self.split(rows);
         }
         let is_right_large = self.is_large(&join.right);
-        if is_right_large && join.rules.minds_lone_right() {
+        if self.must_merge(join) {
             return self.merged_in_order(join, need, Read::default(), step);
         }
         // A side that is read now must bring its row numbers, in case it has to be merged.
@@ -72,7 +77,9 @@ impl Builder<'_> {
         let (matching, mut read) = (self.matching(join, &sides), Read::default());
         let parts = self.under(&heading(join, HASH), |this| -> Result<_> {
             if is_right_large {
-                read.left = Some(Shelf::fill(this.tasks(&join.left, &sides.left)?, this.run)?);
+                let left =
+                    this.whole_side(&join.left, |this| this.tasks(&join.left, &sides.left))?;
+                read.left = Some(Shelf::fill(left, this.run)?);
             }
             let hashed = this.hash_right(join, &sides, &matching, &mut read)?;
             hashed.map(|hashed| this.probe(join, &sides.left, hashed, read.left.take())).transpose()
@@ -90,17 +97,19 @@ impl Builder<'_> {
         read: &mut Read,
     ) -> Result<Option<Arc<Hashed>>> {
         let filter = read.left.as_ref().map(|left| KeyFilter::new(left, matching)).transpose()?;
-        let parts = match filter.flatten() {
-            None => self.tasks(&join.right, &sides.right)?,
+        self.agree_on_room(join, !matches!(filter, Some(None)))?;
+        let parts = self.whole_side(&join.right, |this| match filter.flatten() {
+            None => this.tasks(&join.right, &sides.right),
             Some(filter) => {
                 let line = "Keep the keys that `x` has";
-                let parts = self.under(line, |this| this.tasks(&join.right, &sides.right))?;
+                let parts = this.under(line, |this| this.tasks(&join.right, &sides.right))?;
                 let stage = Arc::new(move |batch| filter.keep(&batch)) as _;
-                map_parts(parts, move |_, rows| Ok(through(rows, &stage)))
+                Ok(map_parts(parts, move |_, rows| Ok(through(rows, &stage))))
             }
-        };
+        })?;
         let right = Shelf::fill(parts, self.run)?;
         let hashed = Hashed::new(&right, matching)?;
+        self.agree_on_room(join, hashed.is_some())?;
         read.right = hashed.is_none().then_some(right);
         Ok(hashed)
     }
@@ -114,7 +123,7 @@ impl Builder<'_> {
     ) -> Result<Vec<Part>> {
         let waits = join.rules.minds_lone_right();
         let left = match left {
-            Some(left) => left.parts(self.run),
+            Some(left) => self.undivided(left.parts(self.run)),
             None if waits => self.tasks(&join.left, need)?,
             None => self.flow(&join.left, need)?,
         };
@@ -192,7 +201,7 @@ impl Builder<'_> {
     ) -> Result<Option<Ranged>> {
         let is_in_key_order = self.is_in_key_order(join);
         let can_merge = suits(join, wish, is_in_key_order || !need.order);
-        if is_in_key_order || (self.is_large(&join.right) && join.rules.minds_lone_right()) {
+        if is_in_key_order || self.must_merge(join) {
             return can_merge.then(|| self.merged(join, need, Read::default())).transpose();
         }
         let is_of_left = |key: &&Key| !join.is_of_right(&key.column);

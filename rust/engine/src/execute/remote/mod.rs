@@ -16,6 +16,7 @@
 
 mod driver;
 mod folder;
+mod joins;
 mod placement;
 mod protocol;
 mod rounds;
