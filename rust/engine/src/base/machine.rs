@@ -1,7 +1,6 @@
 //! What this process may use of its machine.
 
 use serde::Serialize;
-use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
 /// Taken as the memory of a machine that won't say.
 const UNKNOWN_MEMORY: u64 = 4 << 30;
@@ -18,13 +17,30 @@ pub struct Machine {
 impl Machine {
     /// Asks the system.
     pub fn detect() -> Self {
-        let ram = RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram());
-        let total = Some(System::new_with_specifics(ram).total_memory()).filter(|&bytes| bytes > 0);
+        let total = physical_memory().filter(|&bytes| bytes > 0);
         Self {
             cores: std::thread::available_parallelism().map_or(1, usize::from),
             memory: total.into_iter().chain(group_limit()).min().unwrap_or(UNKNOWN_MEMORY),
         }
     }
+}
+
+// The sysinfo crate would answer this too, but doubles the size of the bundled source.
+#[cfg(unix)]
+fn physical_memory() -> Option<u64> {
+    // SAFETY: `sysconf` takes no pointer, and returns -1 for a name that it doesn't know.
+    let ask = |name| u64::try_from(unsafe { libc::sysconf(name) }).ok();
+    ask(libc::_SC_PHYS_PAGES)?.checked_mul(ask(libc::_SC_PAGESIZE)?)
+}
+
+#[cfg(windows)]
+fn physical_memory() -> Option<u64> {
+    use windows_sys::Win32::System::SystemInformation::{GlobalMemoryStatusEx, MEMORYSTATUSEX};
+    let mut status =
+        MEMORYSTATUSEX { dwLength: size_of::<MEMORYSTATUSEX>() as u32, ..Default::default() };
+    // SAFETY: `status` is writable, and states its own size.
+    let succeeded = unsafe { GlobalMemoryStatusEx(&mut status) } != 0;
+    succeeded.then_some(status.ullTotalPhys)
 }
 
 /// The least memory limit of this process's Linux control group and those above it.
