@@ -2,7 +2,7 @@
 USER_TOOLS = sh tools/with-tools.sh use
 DEV_TOOLS = sh tools/with-tools.sh develop
 
-.PHONY: help demo test test-rust test-r docs bench bench-table bench-report
+.PHONY: help demo test test-rust test-r docs bench bench-table bench-report dist check-dist
 .NOTPARALLEL:
 
 help:
@@ -11,6 +11,8 @@ help:
 	@echo "make docs       write NAMESPACE and man/ from the roxygen comments"
 	@echo "make bench      time keyplyr beside its peers and render the report (or bench-table,"
 	@echo "                bench-report); inst/bench/run.R lists the settings, such as DATA and JOBS"
+	@echo "make dist       build source and binary packages for machines with no network, in dist/"
+	@echo "make check-dist R CMD check --as-cran on that source package, with no network"
 
 demo:
 	@$(USER_TOOLS) R CMD INSTALL --clean .
@@ -43,3 +45,10 @@ bench-table:
 
 bench-report:
 	@$(BENCH) report $(BENCH_SETTINGS)
+
+dist:
+	@$(DEV_TOOLS) sh tools/dist.sh source
+	@$(DEV_TOOLS) sh tools/dist.sh binary
+
+check-dist:
+	@$(DEV_TOOLS) sh tools/dist.sh check $(CHECK_ARGS)
