@@ -80,7 +80,10 @@ evaluate <- function(quo, scope) {
   try_fetch(eval_tidy(quo, list()), error = function(cause) {
     is_cause <- function(name) grepl(paste0("'", name, "'"), cause$message[1], fixed = TRUE)
     is_absent <- function(name) !exists(name, quo_get_env(quo)) && is_cause(name)
-    absent <- Filter(is_absent, all.vars(expr))
+    is_miscased <- function(name) {
+      is.function(get0(name, quo_get_env(quo))) && length(in_other_case(name, scope)) > 0L
+    }
+    absent <- Filter(\(name) is_absent(name) || is_miscased(name), all.vars(expr))
     if (length(absent) > 0L) {
       stop_no_column(absent[[1]], scope)
     }
@@ -211,5 +214,11 @@ call_label <- function(expr) {
 }
 
 stop_no_column <- function(name, scope) {
-  abort_keyplyr("Column {.code {name}} doesn't exist.", "column", call = scope$call)
+  meant <- in_other_case(name, scope)
+  hint <- if (length(meant) > 0L) c(i = "Did you mean {.code {meant[[1]]}}?")
+  abort_keyplyr(c("Column {.code {name}} doesn't exist.", hint), "column", call = scope$call)
+}
+
+in_other_case <- function(name, scope) {
+  setdiff(scope$columns[tolower(scope$columns) == tolower(name)], name)
 }

@@ -43,6 +43,7 @@ pub fn find_files_where(
             return Err(Error::new(Kind::Io, format!("Found no {kind} files in '{path}'."))
                 .hint("Files and folders whose names start with `.` or `_` are skipped.")
                 .hint("A file with another extension is read if you name it.")
+                .hint("`scan_parquet()` reads parquet, and `scan_csv()` delimited text.")
                 .file(Path::new(path)));
         }
         base = Some(match base {
