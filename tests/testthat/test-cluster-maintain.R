@@ -161,3 +161,28 @@ test_that("another process's vacuum spares a table between its scan and its firs
   expect_identical(callr::r(function(path) keyplyr::vacuum(path)$files_spared, list(path)), 2)
   expect_identical(nrow(collect(table)), 40L)
 })
+
+test_that("joins and summaries by the key merge, and give the same rows once it is one run", {
+  weeks <- lapply(1:4, pay_week)
+  path <- local_table(weeks, c("id", "week"), row_group_rows = 8)
+  events <- tibble::tibble(id = rep(2L * 1:12, each = 2), day = rep(c(1.5, 3), 12))
+  queries <- list(
+    function(x) count(x, id),
+    function(x) summarise(group_by(x, id), last = last(employer), n = n_distinct(employer)),
+    function(x) spells(window_order(group_by(x, id), week), employer),
+    function(x) left_join(x, events, by = "id", relationship = "many-to-many"),
+    function(x) semi_join(x, x, by = c("id", "week")),
+    function(x) asof_join(as_keyplyr(events), x, join_by(id, closest(day >= week)))
+  )
+  results <- function(table) {
+    lapply(queries, function(query) {
+      rows <- collect(query(table))
+      expect_false("bucket" %in% last_run()$strategy)
+      rows
+    })
+  }
+  expected <- results(as_keyplyr(arrange(bind_rows(weeks), id, week)))
+  expect_identical(results(scan_parquet(path)), expected)
+  recluster(path)
+  expect_identical(results(scan_parquet(path)), expected)
+})
