@@ -48,7 +48,7 @@
 #'   will have. Smaller files make a delete cheaper and each batch of [recluster()] shorter.
 #' @param recluster Whether to do routine maintenance after the commit. It merges new files once
 #'   they lie three deep, and does the same at each level above, in a bounded number of batches. If
-#'   it fails or is interrupted, the rows have still been appended.
+#'   it is interrupted, or fails with `keyplyr_warning_maintenance`, the rows are still appended.
 #' @returns `cluster_parquet()` and `append_parquet()` give a scan of the table, and
 #'   `delete_rows()` the number of rows deleted, all invisibly.
 #' @seealso [clustering_info()], [keyplyr-cluster-format] and `vignette("layouts")`.

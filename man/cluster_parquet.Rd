@@ -36,7 +36,7 @@ will have. Smaller files make a delete cheaper and each batch of \code{\link[=re
 
 \item{recluster}{Whether to do routine maintenance after the commit. It merges new files once
 they lie three deep, and does the same at each level above, in a bounded number of batches. If
-it fails or is interrupted, the rows have still been appended.}
+it is interrupted, or fails with \code{keyplyr_warning_maintenance}, the rows are still appended.}
 }
 \value{
 \code{cluster_parquet()} and \code{append_parquet()} give a scan of the table, and

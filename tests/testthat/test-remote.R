@@ -188,3 +188,14 @@ test_that("run_on() checks its arguments", {
   refused(payroll$sorted, daemons, threads = 1.5)
   expect_error(run_on(payroll$sorted, "absent"), "has no daemons", class = "keyplyr_error_worker")
 })
+
+test_that("workers read the version of a clustered table that was scanned", {
+  weeks <- lapply(1:3, pay_week)
+  path <- local_table(weeks, c("id", "week"), row_group_rows = 4)
+  lagged <- function(rows) mutate(rows, before = lag(employer), .by = id)
+  query <- run_on(lagged(scan_parquet(path)), daemons, shared_dir = withr::local_tempdir())
+  recluster(path)
+  delete_rows(path, id == 1)
+  expect_identical(collect(query), lagged(arrange(bind_rows(weeks), id, week)))
+  expect_identical(last_run()$strategy, "merge")
+})
