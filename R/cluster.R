@@ -71,7 +71,7 @@ cluster_parquet <- function(x, path, by, ...,
   by <- key_columns(x, enquo(by), call)
   options <- write_options(x, compression, row_group_rows, file_rows, call)
   request <- list(query = table_query(x), path = path, by = I(enc2utf8(by)), options = options)
-  engine("cluster", create = request, tables = x$tables, call = call)
+  engine_for(x, "cluster", create = request, .output = path, call = call)
   invisible(open_clustered(path, call))
 }
 
@@ -83,7 +83,7 @@ append_parquet <- function(x, path, recluster = FALSE) {
   check_bool(recluster)
   x <- as_lazy(x, "x", call)
   request <- list(query = table_query(x), path = path)
-  engine("cluster", append = request, tables = x$tables, call = call)
+  engine_for(x, "cluster", append = request, .output = path, call = call)
   if (recluster) {
     # An error here would invite the caller to append the same rows again.
     tryCatch(

@@ -5,6 +5,8 @@
 #' [compute()][dplyr::compute] run it on mirai daemons or on Spark. The result is that of a local
 #' run, in the same order. Verbs may follow `run_on()`, and
 #' [explain()][explain.keyplyr_tbl] shows what runs where. Printing never uses the cluster.
+#' For [cluster_parquet()] and [append_parquet()] the workers make and sort the rows, and the driver
+#' writes them.
 #'
 #' The R session that calls it is the driver. It cuts the table into key ranges, and each range is a
 #' task that a worker reads from shared storage. Unsorted input takes two rounds: workers sort their
@@ -101,22 +103,21 @@ check_backend_package <- function(package, version, call) {
 # How often a task is sent before its loss is an error.
 task_attempts <- 3L
 
-uses_cluster <- function(x, request) {
-  !is.null(x[["remote"]]) && request %in% c("collect", "sink", "stream", "explain")
-}
-
-# Makes a request as the driver. The engine asks for each round of tasks when it is ready for them.
-run_remotely <- function(x, .request, ..., call) {
-  remote <- x$remote
-  query <- table_query(x)
-  folder <- shared_folder(remote, list(...)[["path"]], call)
+# Makes a request that runs the query of `x`, and may write to `.output`. If `x` has a cluster, the
+# engine asks for each round of tasks when it is ready for them, and sends the query with the first.
+engine_for <- function(x, .request, ..., .output = NULL, call) {
+  remote <- x[["remote"]]
+  if (is.null(remote)) {
+    return(engine(.request, ..., tables = x$tables, call = call))
+  }
+  folder <- shared_folder(remote, .output, call)
   count <- remote$workers %||% max(remote$backend$size(call), 1)
   workers <- list(count = count, threads = remote$threads, folder = folder)
 
   run_round <- function(round) {
     request <- file.path(round$folder, "request.rds")
-    if (!file.exists(request)) {
-      save_request(list(query = query, settings = task_settings(remote, call)), request, call)
+    if (!is.null(round$query)) {
+      save_request(list(query = round$query, settings = task_settings(remote, call)), request, call)
     }
     job <- list(version = keyplyr_version(), request = request, round = round$round)
     answers <- remote$backend$map(job, round$tasks, call)
@@ -124,8 +125,8 @@ run_remotely <- function(x, .request, ..., call) {
   }
   engine(
     .request,
-    query = query, ..., tables = x$tables,
-    .settings = list(workers = workers), .answer = run_round, call = call
+    ...,
+    tables = x$tables, .settings = list(workers = workers), .answer = run_round, call = call
   )
 }
 

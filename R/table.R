@@ -90,10 +90,10 @@ table_query <- function(x) {
 }
 
 run_query <- function(x, .request, ..., call) {
-  if (uses_cluster(x, .request)) {
-    return(run_remotely(x, .request, ..., call = call))
+  if (!.request %in% c("collect", "sink", "stream", "explain")) {
+    x$remote <- NULL
   }
-  engine(.request, query = table_query(x), ..., tables = x$tables, call = call)
+  engine_for(x, .request, query = table_query(x), ..., .output = list(...)[["path"]], call = call)
 }
 
 #' @export

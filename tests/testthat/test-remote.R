@@ -98,6 +98,31 @@ test_that("compute() and streams use the shared folder for as long as they need 
   expect_no_match(capture_output(explain(kept)), "workers")
 })
 
+test_that("a clustered table is made on the workers, and read as it was when scanned", {
+  path <- withr::local_tempfile()
+  early <- \(x, is_early) filter(x, (week < as.Date("2021-09-01")) == is_early)
+  has_run <- local_task({
+    once()
+    task()
+  })
+  cluster_parquet(run_on(early(payroll$shuffled, TRUE), daemons), path, c(id, week))
+  expect_true(has_run())
+  append_parquet(run_on(early(payroll$monthly, FALSE), daemons), path)
+  snapshot <- run_on(scan_parquet(path), daemons)
+  delete_rows(path, employer == "acme")
+  recluster(path) |> quietly()
+  expect_same_table(collect(snapshot), payroll$data)
+  expect_same_table(collect(job_switches(snapshot)), switched)
+  expect_identical(last_run()$strategy, "merge")
+})
+
+test_that("workers get constants exactly, however deep the expression", {
+  deep <- Reduce(\(inner, i) call("+", inner, i / 7), 1:150, quote(mpg))
+  query <- as_keyplyr(mtcars) |>
+    transmute(deep = !!deep, odd = pmin(mpg, Inf) * 1e-310, no = NaN, big = 2^53 + 2, to = "\u00e9")
+  expect_same(collect(run_on(query, daemons)), collect(query))
+})
+
 test_that("a row outside the range that its statistics promise is not lost", {
   need("arrow")
   data <- arrange(tibble(id = c(rep(1:6000, each = 2) + 0.5, 2500.25), t = 1:12001), id)

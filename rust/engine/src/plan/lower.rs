@@ -16,6 +16,8 @@ const MAX_STEPS: usize = 20_000;
 /// A query that has been checked.
 #[derive(Clone, Debug)]
 pub struct Plan {
+    /// What it was made from, which a cluster's workers are sent.
+    pub query: Query,
     /// The tree.
     pub root: Node,
     /// The result's columns, as the user names them.
@@ -31,7 +33,7 @@ impl Plan {
     pub fn new(query: &Query) -> Result<Self> {
         let mut names = Names::default();
         let Table { node, schema, columns, .. } = Table::of(query, &mut names)?;
-        Ok(Self { root: node, schema, columns, types: names.types })
+        Ok(Self { query: query.clone(), root: node, schema, columns, types: names.types })
     }
 }
 

@@ -73,7 +73,8 @@ impl Builder<'_> {
         let orders = shared.path.join(format!("round-{id}.json"));
         fs::write(&orders, to_text(&round)?).map_err(|it| Error::io("write to", &orders, it))?;
 
-        let question = json!({ "folder": shared.path, "round": orders, "tasks": tasks });
+        let (folder, query) = (&shared.path, self.own_remote()?.query.take());
+        let question = json!({ "folder": folder, "query": query, "round": orders, "tasks": tasks });
         let answer = self.run.mailbox.ask(question, || self.run.check())?;
         let texts: Vec<String> = serde_json::from_value(answer).map_err(Error::internal)?;
         if texts.len() != tasks {

@@ -9,7 +9,7 @@ use super::work::Work;
 use crate::base::{Error, Kind, Part, Result, Workers};
 use crate::execute::Builder;
 use crate::order::SharedRows;
-use crate::plan::{Node, Op, Plan};
+use crate::plan::{Node, Op, Plan, Query};
 
 /// Several tasks for each worker even out their speeds, and make a lost one cheap to run again.
 pub(super) const TASKS_PER_WORKER: usize = 4;
@@ -25,6 +25,8 @@ pub(super) struct Assignment {
 pub struct Remote {
     pub(super) workers: Workers,
     pub(super) script: Script,
+    /// The query, until it has been sent.
+    pub(super) query: Option<Query>,
     /// `None` on the driver.
     pub(super) assignment: Option<Assignment>,
     /// The driver's, made on first use.
@@ -62,6 +64,7 @@ impl Remote {
         Self {
             workers,
             script: Script::default(),
+            query: Some(plan.query.clone()),
             assignment: None,
             folder: None,
             marks: 0,
