@@ -62,7 +62,9 @@ across_functions <- function(fns) {
     return(list(fns))
   }
   labels <- ifelse(nzchar(names2(functions)), names2(functions), seq_along(functions))
-  set_names(lapply(functions, function(fn) if (is_quosure(fn)) fn else new_quosure(fn, env)), labels)
+  set_names(
+    lapply(functions, function(fn) if (is_quosure(fn)) fn else new_quosure(fn, env)), labels
+  )
 }
 
 apply_to <- function(fn, column, extra) {

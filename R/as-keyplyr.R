@@ -18,7 +18,9 @@ as_lazy <- function(x, arg, call) {
     return(x)
   }
   if (inherits(x, "rowwise_df")) {
-    abort_keyplyr("Can't use a row-wise data frame: call {.fn ungroup}.", "unsupported", call = call)
+    abort_keyplyr(
+      "Can't use a row-wise data frame: call {.fn ungroup}.", "unsupported", call = call
+    )
   }
   if (is.data.frame(x)) {
     table <- to_storage(x, call)
@@ -75,7 +77,7 @@ array_bytes <- function(array) {
 }
 
 # Writes each `table` that `next_piece()` gives until one `is_last`, and scans them as one.
-store_pieces <- function(call, next_piece) {
+store_pieces <- function(call, next_piece, before_scan = identity) {
   folder <- temporary_folder(call)
   is_stored <- FALSE
   on.exit(if (!is_stored) remove_folder(folder))
@@ -90,6 +92,7 @@ store_pieces <- function(call, next_piece) {
       break
     }
   }
+  before_scan(files)
   result <- open_parquet(files, call)
   result$keep <- list(folder)
   is_stored <- TRUE

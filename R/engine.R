@@ -51,7 +51,7 @@ table_stream <- function(table) {
 }
 
 wait_for <- function(job, answer, call) {
-  bar <- NULL
+  show_progress <- progress_bar(call, current_env())
   repeat {
     state <- or_raise(.Call(wrap__job_wait, job, 0.05), call)
     if (isTRUE(state$done)) {
@@ -62,18 +62,24 @@ wait_for <- function(job, answer, call) {
     }
     # Sleeping is how R code looks for an interrupt.
     Sys.sleep(0)
+    show_progress(state$report)
+  }
+}
+
+# The function that shows a report. The bar ends with `frame`, and cli shows it only on long runs.
+progress_bar <- function(call, frame) {
+  bar <- NULL
+  function(report) {
     if (is.null(bar) && option_progress(call)) {
-      bar <- cli::cli_progress_bar(
-        total = 1000,
-        format = "{cli::pb_spin} {cli::pb_bar} {cli::pb_status} [{cli::pb_elapsed}]"
-      )
+      format <- "{cli::pb_spin} {cli::pb_bar} {cli::pb_status} [{cli::pb_elapsed}]"
+      bar <<- cli::cli_progress_bar(total = 1000, format = format, .envir = frame)
     }
     if (!is.null(bar)) {
-      report <- state$report
       done <- min(floor(1000 * report$rows_read / max(report$rows_expected, 1)), 999)
       status <- paste(big_number(report$rows_read), "rows in,", big_number(report$rows_out), "out")
-      cli::cli_progress_update(set = done, status = status, id = bar)
+      cli::cli_progress_update(set = done, status = status, id = bar, .envir = frame)
     }
+    bar
   }
 }
 

@@ -67,7 +67,8 @@ option_memory <- function(call) {
 }
 
 parse_bytes <- function(text) {
-  parts <- regmatches(toupper(text), regexec("^ *([0-9.]+) *([KMGT]?)(I?B)? *$", toupper(text)))[[1]]
+  text <- toupper(text)
+  parts <- regmatches(text, regexec("^ *([0-9.]+) *([KMGT]?)(I?B)? *$", text))[[1]]
   power <- match(parts[3], c("", "K", "M", "G", "T")) - 1L
   suppressWarnings(as.double(parts[2])) * 1024^power
 }

@@ -112,7 +112,8 @@ dim.keyplyr_tbl <- function(x) {
   kinds <- vapply(x$steps, names, "")
   rows <- (x$source[["parquet"]] %||% x$source[["table"]])$rows
   is_known <- !is.null(rows) && all(kinds %in% c("select", "derive", "sort", "order", "window"))
-  rows <- if (!is_known) NA_integer_ else if (rows > .Machine$integer.max) rows else as.integer(rows)
+  rows <- if (is_known) rows else NA
+  rows <- if (isTRUE(rows > .Machine$integer.max)) rows else as.integer(rows)
   c(rows, length(column_names(x)))
 }
 

@@ -49,6 +49,21 @@
 #' * Aggregates: `n()`, `n_distinct()`, `sum()`, `mean()`, `min()`, `max()`, `any()`, `all()`,
 #'   `var()`, `sd()`, `median()`, `quantile()`.
 #'
+#' @section Differences in verbs and windows:
+#' * A grouped window and a summary return rows by key and then window order, with `.by` too.
+#' * An aggregate takes one column, and `quantile()` one probability, whose result has no name.
+#' * `median()` of integers is always double. The mean or median of dates is a whole day.
+#' * Counts, and sums of integers, are integer in R if they all fit and otherwise double, so
+#'   arithmetic on them doesn't overflow. In parquet they are 64-bit integers.
+#' * `min()` and `max()` of no values give no warning. For numbers they are `Inf` and `-Inf`, and
+#'   for other types `NA`.
+#' * Sums of doubles are compensated, and may differ from R's in the last digit. They overflow at
+#'   the largest double.
+#' * A summary can't aggregate an earlier result alone, as in `x = mean(x), s = sd(x)`, and gives
+#'   no message about its groups.
+#' * Groups with no rows are never kept, and `across()` can't be unpacked or given a name.
+#' * A column's name can't start with `.keyplyr`.
+#'
 #' @section Differences in any expression:
 #' * Code that mentions no column runs once, not once for each group: `runif(1)` is one number.
 #' * A type never depends on the values. `ifelse()` has the common type of both branches even if

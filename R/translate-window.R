@@ -146,10 +146,13 @@ pick_translations <- function() {
   list(
     first = end("first"),
     last = end("last"),
-    nth = translation("dplyr", function(x, n, order_by = NULL, default = NULL, na_rm = FALSE, .scope) {
-      n <- setting(n, .scope, check_number, min = -2^53, max = 2^53, whole = TRUE)
-      pick(fn_spec("nth", n = n), x, order_by, default, na_rm, .scope)
-    })
+    nth = translation(
+      "dplyr",
+      function(x, n, order_by = NULL, default = NULL, na_rm = FALSE, .scope) {
+        n <- setting(n, .scope, check_number, min = -2^53, max = 2^53, whole = TRUE)
+        pick(fn_spec("nth", n = n), x, order_by, default, na_rm, .scope)
+      }
+    )
   )
 }
 

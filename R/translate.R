@@ -15,12 +15,12 @@ translation <- function(package, fn, per_key = FALSE) {
 }
 
 translations <- function() {
-  windows <- get0("window_translations", mode = "function", ifnotfound = list)
-  c(
+  the$translations <- the$translations %||% c(
     syntax_translations(), operator_translations(), maths_translations(), choice_translations(),
     cast_translations(), text_translations(), pattern_translations(), time_translations(),
-    lubridate_translations(), windows()
+    lubridate_translations(), window_translations()
   )
+  the$translations
 }
 
 translate <- function(quo, scope) {

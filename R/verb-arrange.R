@@ -10,7 +10,9 @@ ordering <- function(x, quos, prefix, call) {
   names <- hidden_name(prefix, seq_along(terms))
   exprs <- lapply(terms, function(term) translate(term$quo, scope))
   order <- Map(
-    function(term, name) list(name = name, label = default_name(term$quo), descending = term$descending),
+    function(term, name) {
+      list(name = name, label = default_name(term$quo), descending = term$descending)
+    },
     terms, names
   )
   steps <- c(scope$windows$steps, unname(Map(derive_step, names, exprs)))

@@ -5,7 +5,9 @@
 group_by.keyplyr_tbl <- function(.data, ..., .add = FALSE, .drop = TRUE) {
   check_bool(.add)
   check_drop(.drop)
-  computed <- computed_columns(without_windows(.data), enquos(..., .ignore_empty = "all"), current_env())
+  computed <- computed_columns(
+    without_windows(.data), enquos(..., .ignore_empty = "all"), current_env()
+  )
   x <- with_windows(computed$table, .data)
   x$groups <- unique(c(if (.add) .data$groups, computed$names))
   check_keys(x, x$groups, current_env())
@@ -37,7 +39,9 @@ groups.keyplyr_tbl <- function(x) {
 
 check_drop <- function(.drop, call = caller_env()) {
   if (!isTRUE(.drop)) {
-    abort_keyplyr("Can't keep empty groups: {.arg .drop} must be `TRUE`.", "unsupported", call = call)
+    abort_keyplyr(
+      "Can't keep empty groups: {.arg .drop} must be `TRUE`.", "unsupported", call = call
+    )
   }
 }
 

@@ -58,7 +58,9 @@ mutate.keyplyr_tbl <- function(.data, ..., .by = NULL, .keep = c("all", "used", 
   result <- computed$table
   if (!quo_is_null(enquo(.before)) || !quo_is_null(enquo(.after))) {
     new <- setdiff(computed$names, column_names(x))
-    result <- relocate(result, tidyselect::all_of(new), .before = {{ .before }}, .after = {{ .after }})
+    result <- relocate(
+      result, tidyselect::all_of(new), .before = {{ .before }}, .after = {{ .after }}
+    )
   }
   columns <- column_names(result)
   is_kept <- switch(.keep,

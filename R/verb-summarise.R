@@ -121,7 +121,9 @@ count_expression <- function(wt, name, taken, call) {
     while (name %in% taken) name <- paste0(name, "n")
   }
   check_string(name, call = call)
-  set_names(list(if (quo_is_null(wt)) quo(dplyr::n()) else quo(base::sum(!!wt, na.rm = TRUE))), name)
+  set_names(
+    list(if (quo_is_null(wt)) quo(dplyr::n()) else quo(base::sum(!!wt, na.rm = TRUE))), name
+  )
 }
 
 #' @importFrom dplyr distinct
@@ -132,7 +134,8 @@ distinct.keyplyr_tbl <- function(.data, ..., .keep_all = FALSE) {
   computed <- computed_columns(without_windows(.data), quos, current_env())
   x <- with_windows(computed$table, .data)
   columns <- column_names(x)
-  keys <- if (length(quos) == 0L) columns else union(setdiff(x$groups, computed$names), computed$names)
+  keys <- union(setdiff(x$groups, computed$names), computed$names)
+  keys <- if (length(quos) == 0L) columns else keys
   shown <- if (.keep_all) columns else keys
   # Each key's first row, put back in the order in which they came.
   place <- hidden_name("_place")

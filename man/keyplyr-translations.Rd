@@ -62,6 +62,25 @@ bit64's \code{as.integer64()}.
 }
 }
 
+\section{Differences in verbs and windows}{
+
+\itemize{
+\item A grouped window and a summary return rows by key and then window order, with \code{.by} too.
+\item An aggregate takes one column, and \code{quantile()} one probability, whose result has no name.
+\item \code{median()} of integers is always double. The mean or median of dates is a whole day.
+\item Counts, and sums of integers, are integer in R if they all fit and otherwise double, so
+arithmetic on them doesn't overflow. In parquet they are 64-bit integers.
+\item \code{min()} and \code{max()} of no values give no warning. For numbers they are \code{Inf} and \code{-Inf}, and
+for other types \code{NA}.
+\item Sums of doubles are compensated, and may differ from R's in the last digit. They overflow at
+the largest double.
+\item A summary can't aggregate an earlier result alone, as in \verb{x = mean(x), s = sd(x)}, and gives
+no message about its groups.
+\item Groups with no rows are never kept, and \code{across()} can't be unpacked or given a name.
+\item A column's name can't start with \code{.keyplyr}.
+}
+}
+
 \section{Differences in any expression}{
 
 \itemize{

@@ -34,8 +34,10 @@ quietly <- function(code) {
 
 expect_same_table <- function(actual, expected, tolerance = 1e-12, info = NULL) {
   shape <- function(x) {
-    nan <- lapply(x, function(column) if (is.double(column)) which(is.nan(unclass(column))))
-    list(types = lapply(x, function(it) c(class(it), typeof(it))), groups = group_vars(x), nan = nan)
+    nan <- lapply(x, function(column) if (is.double(column)) which(is.nan(as.vector(column))))
+    list(
+      types = lapply(x, function(it) c(class(it), typeof(it))), groups = group_vars(x), nan = nan
+    )
   }
   plain <- function(x) lapply(ungroup(x), unname)
   testthat::expect_equal(

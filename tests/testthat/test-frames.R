@@ -28,7 +28,9 @@ expect_frames <- function(layouts, set_frame, slide) {
 test_that("frames in rows agree with slider", {
   need("slider")
   layouts <- panel_layouts(random_panel(1))
-  frames <- list(c(-2, 0), c(-3, -1), c(1, 2), c(-9, 4), c(-Inf, 1), c(0, Inf), c(-Inf, Inf), c(2, Inf))
+  frames <- list(
+    c(-2, 0), c(-3, -1), c(1, 2), c(-9, 4), c(-Inf, 1), c(0, Inf), c(-Inf, Inf), c(2, Inf)
+  )
   for (at in seq_along(frames)) {
     ends <- frames[[at]]
     expect_frames(
@@ -77,7 +79,9 @@ test_that("lag_time() and lead_time() agree with a shifted self-join", {
   shifted <- function(x, t, by) x[length(t) + 1L - match(t + by, rev(t), incomparables = NA)]
   expect_per_key(
     panel_layouts(random_panel(3)),
-    function(rows) mutate(rows, a = lag_time(e, 2), c = lead_time(x, as.difftime(1, units = "weeks"))),
+    function(rows) {
+      mutate(rows, a = lag_time(e, 2), c = lead_time(x, as.difftime(1, units = "weeks")))
+    },
     function(rows) mutate(rows, a = shifted(e, t, -2), c = shifted(x, t, 7))
   )
 })

@@ -2,13 +2,17 @@ test_that("switches() agrees with lag() and filter() in dplyr", {
   layouts <- panel_layouts(random_panel(1, 80))
   lagged <- function(rows) mutate(rows, prev_e = lag(e), prev_t = lag(t))
   check <- function(reference, ...) {
-    expect_per_key(layouts, function(rows) switches(rows, e, ...), reference, variants = engine_variants[-1])
+    expect_per_key(
+      layouts, function(rows) switches(rows, e, ...), reference, variants = engine_variants[-1]
+    )
   }
   check(function(rows) filter(lagged(rows), e != prev_e))
   check(function(rows) filter(lagged(rows), e != prev_e, t - prev_t <= 2), max_gap = 2)
   check(function(rows) filter(lagged(filter(rows, !is.na(e))), e != prev_e), na = "skip")
   check(
-    function(rows) filter(lagged(rows), row_number() > 1, !vctrs::vec_equal(e, prev_e, na_equal = TRUE)),
+    function(rows) {
+      filter(lagged(rows), row_number() > 1, !vctrs::vec_equal(e, prev_e, na_equal = TRUE))
+    },
     na = "value"
   )
 })
@@ -63,7 +67,9 @@ test_that("two jobs held for a year are two spells, and a warning from switches(
   expect_no_warning(
     jobs <- pay |> group_by(id, employer) |> window_order(week) |> spells(max_gap = 7) |> collect()
   )
-  expected <- tibble(id = 1, employer = c("a", "b"), spell = 1L, start = weeks[1], end = weeks[52], n = 52L)
+  expected <- tibble(
+    id = 1, employer = c("a", "b"), spell = 1L, start = weeks[1], end = weeks[52], n = 52L
+  )
   expect_equal(ungroup(jobs), expected)
   expect_warning(
     pay |> group_by(id) |> window_order(week) |> switches(employer) |> collect(),
@@ -87,7 +93,9 @@ test_that("ties warn only if the result depends on them", {
   expect_identical(warns(function(rows) summarise(filter(rows, t > 1), f = first(x))), 1L)
   expect_identical(warns(function(rows) summarise(rows, f = first(x), l = last(same))), 0L)
   expect_identical(warns(function(rows) summarise(filter(rows, id == 1), l = last(x))), 0L)
-  expect_identical(warns(function(rows) mutate(rows, s = sum(x), m = median(x), r = min_rank(x))), 0L)
+  expect_identical(
+    warns(function(rows) mutate(rows, s = sum(x), m = median(x), r = min_rank(x))), 0L
+  )
   expect_identical(warns(function(rows) mutate(window_range(rows, -1, 0), s = sum(x))), 0L)
   expect_identical(warns(function(rows) transmute(rows, p = lag(same))), 0L)
   expect_identical(warns(function(rows) mutate(rows, p = lag(x)), .ties = "input"), 0L)

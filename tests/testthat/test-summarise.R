@@ -34,7 +34,8 @@ test_that("aggregates agree with dplyr, streamed or hashed, with any keys or non
 test_that("quantiles and distinct counts agree with dplyr", {
   for (layout in panel_layouts(random_panel(4))) {
     for (keys in list("id", "e", character())) {
-      expect_like_dplyr(layout$data, lazy = layout$lazy, variants = engine_variants[3:4], function(x) {
+      variants <- engine_variants[3:4]
+      expect_like_dplyr(layout$data, lazy = layout$lazy, variants = variants, function(x) {
         summarise(
           group_by(x, pick(all_of(keys))),
           a = median(x), c = quantile(i, 0.3, na.rm = TRUE), d = quantile(x, 1, na.rm = TRUE),
@@ -66,7 +67,9 @@ test_that("a summary of no rows has one row without keys, and none with them", {
 
 test_that("sums of integers widen, and sums of doubles keep their small terms", {
   data <- tibble(i = c(.Machine$integer.max, 5L, 0L), x = c(1e16, 1, -1e16), big = 1e9 + c(1, 2, 4))
-  expect_like_dplyr(data, function(x) summarise(x, i = sum(i), x = sum(x), v = var(big)), tolerance = 1e-15)
+  expect_like_dplyr(
+    data, function(x) summarise(x, i = sum(i), x = sum(x), v = var(big)), tolerance = 1e-15
+  )
 })
 
 test_that("aggregates keep the classes of times and ordered factors", {
@@ -98,7 +101,9 @@ test_that("later summaries may use earlier ones", {
 test_that("count(), tally() and add_count() agree with dplyr", {
   data <- random_panel(7)
   expect_like_dplyr(data, function(rows) count(rows, e, b, sort = TRUE))
-  expect_like_dplyr(data, function(rows) count(group_by(rows, id), high = i > 2, wt = i, name = "w"))
+  expect_like_dplyr(
+    data, function(rows) count(group_by(rows, id), high = i > 2, wt = i, name = "w")
+  )
   expect_like_dplyr(data, function(rows) tally(group_by(rows, id, b)))
   expect_like_dplyr(data, function(rows) count(count(rows, e, b), n))
   expect_like_dplyr(data, function(rows) add_count(arrange(rows, e), e))

@@ -26,7 +26,9 @@ test_that("across() and its kin agree with dplyr", {
   suffix <- "z"
   like_dplyr(function(rows) mutate(rows, across(c(x, i), ~ .x + i)))
   like_dplyr(function(rows) mutate(rows, across(where(is.numeric), list(n = is.na, abs))))
-  like_dplyr(function(rows) mutate(rows, across(x:i, \(v) v * 2, .names = "{toupper(.col)}{suffix}")))
+  like_dplyr(
+    function(rows) mutate(rows, across(x:i, \(v) v * 2, .names = "{toupper(.col)}{suffix}"))
+  )
   like_dplyr(function(rows) mutate(rows, across(c(id, e), ~ paste0(cur_column(), .x))))
   like_dplyr(function(rows) filter(rows, if_any(c(x, i), is.na) | if_all(c(x, i), ~ .x > 0)))
   like_dplyr(function(rows) summarise(group_by(rows, across(c(id, b))), across(everything(), last)))
@@ -41,7 +43,9 @@ test_that("verbs work inside functions", {
     rows |>
       filter(.data$i < .env$x, .data[["i"]] != !!x - 4L) |>
       group_by({{ key }}, ...) |>
-      summarise("most_{{ column }}" := max({{ column }}), across({{ column }}, min), .groups = "drop") |>
+      summarise(
+        "most_{{ column }}" := max({{ column }}), across({{ column }}, min), .groups = "drop"
+      ) |>
       arrange(desc({{ column }}))
   }
   like_dplyr(function(rows) wrapper(rows, e, i, b))
@@ -64,7 +68,9 @@ test_that("arrange() tells apart text that differs late, or only in length", {
   withr::local_seed(3)
   stems <- strrep("ab", c(0, 5, 6, 20, 40))
   text <- paste0("shared-", sample(stems, 300, TRUE), sample(c("", "\001", "a", "z"), 300, TRUE))
-  data <- tibble(text = with_missing(text), n = 1:300, wide = sample(c(-1e308, 0, 1e308), 300, TRUE))
+  data <- tibble(
+    text = with_missing(text), n = 1:300, wide = sample(c(-1e308, 0, 1e308), 300, TRUE)
+  )
   expect_like_dplyr(data, function(rows) arrange(rows, text, desc(n)))
   expect_like_dplyr(data, function(rows) arrange(rows, wide, desc(text)))
 })

@@ -115,7 +115,7 @@ test_that("a window after arrange() or on a new key keeps the earlier order amon
   for (layout in panel_layouts(random_panel(12))[c("sorted", "shuffled")]) {
     expect_like_dplyr(
       layout$data,
-      function(x) x |> arrange(desc(i)) |> mutate(p = lag(t), .by = id) |> mutate(q = lag(p), .by = e),
+      function(x) mutate(mutate(arrange(x, desc(i)), p = lag(t), .by = id), q = lag(p), .by = e),
       function(x) {
         x |> arrange(id, desc(i)) |> mutate(p = lag(t), .by = id) |>
           arrange(e) |> mutate(q = lag(p), .by = e)

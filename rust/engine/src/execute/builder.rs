@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::attach::Kept;
 use super::attempt::{Caution, Execution, Outcome, Tables};
 use super::describe;
 use super::parts::{chain, coalesce, first_rows, map_parts, numbered, through};
@@ -89,6 +90,7 @@ pub struct Builder<'a> {
     pub(super) outcome: Outcome,
     /// The cluster, for as long as there is work for it.
     pub(super) remote: Option<Remote>,
+    pub(super) kept: HashMap<usize, Kept>,
     depth: usize,
 }
 
@@ -105,6 +107,7 @@ impl<'a> Builder<'a> {
             tallies: Vec::new(),
             outcome: Outcome::default(),
             remote: workers.map(|workers| Remote::new(workers, execution.plan)),
+            kept: HashMap::new(),
             depth: 0,
         }
     }
@@ -184,6 +187,10 @@ impl<'a> Builder<'a> {
                     Ok(Box::new(numbered(stream, part, at).map(move |it| Ok(it?.select(&picks)))))
                 }))
             }
+            Op::Attach { input, side, number, columns } => {
+                self.attach((input, side), number, columns, need)
+            }
+            Op::Shared { input, columns } => self.shared(input, columns, need),
             Op::Head { input, n } => {
                 let (inner, before, n) = (Need { order: true, ..need.clone() }, self.unproven, *n);
                 let mut parts =
@@ -201,6 +208,9 @@ impl<'a> Builder<'a> {
     pub(super) fn bypass<'n>(&self, node: &'n Node, need: &Need) -> Option<&'n Node> {
         match &node.op {
             Op::Derive { input, name, .. } | Op::Number { input, name } if !need.has(name) => {
+                Some(input)
+            }
+            Op::Attach { input, columns, .. } if !columns.iter().any(|it| need.has(it)) => {
                 Some(input)
             }
             Op::Sort { input, .. } if !need.order => Some(input),

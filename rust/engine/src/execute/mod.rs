@@ -8,6 +8,7 @@
 //! sorted   any range of keys, in key order, by whatever means; checked and marked
 //! ```
 
+mod attach;
 mod attempt;
 mod builder;
 mod describe;

@@ -1,5 +1,6 @@
 //! The operators that consume rows in key order. Each is a stage from one stream to another.
 
+mod attach;
 mod axis;
 mod folds;
 mod function;
@@ -8,6 +9,7 @@ mod summary;
 mod ties;
 mod window;
 
+pub use attach::attach;
 pub use axis::Axis;
 pub use function::{Call, Frame, Function, Sensitivity};
 pub use summary::{Aggregate, Form, partial_summary, summarise};

@@ -71,6 +71,11 @@ impl Names {
         Node { id: self.nodes, op }
     }
 
+    /// For when the columns of level numbers made so far are out of reach.
+    pub fn forget_levels(&mut self) {
+        self.levels.clear();
+    }
+
     pub fn type_of(&self, column: &str) -> &Type {
         &self.types[column]
     }
@@ -95,7 +100,7 @@ impl<'a> Table<'a> {
         Ok(table)
     }
 
-    fn apply(&mut self, step: &Step) -> Result<()> {
+    pub fn apply(&mut self, step: &Step) -> Result<()> {
         match step {
             Step::Derive { name, expr, like } => {
                 let ty = expr.bind(&self.schema)?.ty().clone();
@@ -157,6 +162,7 @@ impl<'a> Table<'a> {
                 let column = self.number();
                 self.show(name, column);
             }
+            Step::Attach { sides } => self.attach(sides)?,
             Step::Head { n } => self.wrap(|input| Op::Head { input, n: *n }),
             Step::Join(step) => self.join(step)?,
             Step::Union { other, names } => self.union(other, names)?,

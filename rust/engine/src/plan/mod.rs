@@ -3,6 +3,7 @@
 //! In the tree every column has a name of its own that never changes, so renaming costs nothing
 //! and a key can be recognised wherever it has travelled.
 
+mod attach;
 mod calls;
 mod conditions;
 mod join;

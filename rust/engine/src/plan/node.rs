@@ -131,6 +131,18 @@ pub enum Op {
         input: Box<Node>,
         name: String,
     },
+    /// Puts `columns` of `side` beside the rows with the same `number`, and NA beside the rest.
+    Attach {
+        input: Box<Node>,
+        side: Box<Node>,
+        number: Key,
+        columns: Vec<String>,
+    },
+    /// A table that stands in several places of the tree, and is made once.
+    Shared {
+        input: Box<Node>,
+        columns: Vec<String>,
+    },
     Head {
         input: Box<Node>,
         n: usize,
@@ -168,6 +180,8 @@ impl Node {
             | Op::Window { input, .. }
             | Op::Summarise { input, .. }
             | Op::Number { input, .. }
+            | Op::Attach { input, .. }
+            | Op::Shared { input, .. }
             | Op::Head { input, .. } => vec![input],
         }
     }
@@ -199,6 +213,8 @@ impl Node {
             | Op::Filter { input, .. }
             | Op::Window { input, .. }
             | Op::Number { input, .. }
+            | Op::Attach { input, .. }
+            | Op::Shared { input, .. }
             | Op::Head { input, .. } => input.order(),
             Op::Join(join) if join.as_of.is_some() => &join.left_order,
             Op::Scan(_) | Op::Join(_) | Op::Union(_) => &[],

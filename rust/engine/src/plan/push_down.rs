@@ -39,7 +39,7 @@ fn drops_whole_keys(columns: &BTreeSet<String>, over: &Over, names: &Names) -> b
 /// Whether a filter on these columns gives the same rows below this node as above.
 fn can_pass(node: &Node, columns: &BTreeSet<String>, names: &Names) -> bool {
     match &node.op {
-        Op::Derive { name, .. } | Op::Number { name, .. } => !columns.contains(name),
+        Op::Derive { name, .. } => !columns.contains(name),
         Op::Sort { .. } => true,
         // Filters stay in their order unless there is a keyed step to get below.
         Op::Filter { input, .. } => can_pass(input, columns, names) && !input.is_row_wise(),
@@ -49,6 +49,8 @@ fn can_pass(node: &Node, columns: &BTreeSet<String>, names: &Names) -> bool {
         Op::Join(join) => join.lets_pass(columns),
         Op::Union(_) => true,
         Op::Scan(_) | Op::Head { .. } => false,
+        // Two readings of a table must give each row the same number.
+        Op::Number { .. } | Op::Attach { .. } | Op::Shared { .. } => false,
     }
 }
 
@@ -80,7 +82,6 @@ fn push(mut node: Node, expr: Expr, columns: &BTreeSet<String>, names: &mut Name
     }
     if can_pass(&node, columns, names)
         && let Op::Derive { input, .. }
-        | Op::Number { input, .. }
         | Op::Sort { input, .. }
         | Op::Filter { input, .. }
         | Op::Window { input, .. }

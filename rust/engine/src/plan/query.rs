@@ -64,6 +64,10 @@ pub enum Step {
     Number {
         name: String,
     },
+    /// Adds the columns that each side makes, keeping every row and its place.
+    Attach {
+        sides: Vec<Side>,
+    },
     Head {
         n: usize,
     },
@@ -73,6 +77,15 @@ pub enum Step {
         other: Box<Query>,
         names: Vec<String>,
     },
+}
+
+/// Work on a copy of a table. It may drop rows and reorder them, but makes none.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Side {
+    /// The work.
+    pub steps: Vec<Step>,
+    /// The columns to bring back.
+    pub names: Vec<String>,
 }
 
 /// A column to sort by.

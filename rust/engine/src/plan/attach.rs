@@ -1,0 +1,33 @@
+//! Columns that are worked out on a few of a table's rows and columns, and then put back.
+
+use super::lower::Table;
+use super::node::{Key, Op};
+use super::query::Side;
+use crate::base::Result;
+
+impl Table<'_> {
+    /// Each side reads the table afresh. A table that is more than a scan is kept once made.
+    pub(super) fn attach(&mut self, sides: &[Side]) -> Result<()> {
+        let is_rereadable = self.node.is_row_wise();
+        let number = self.number();
+        if !is_rereadable {
+            let columns = self.columns.iter().chain([&number]).cloned().collect();
+            self.wrap(|input| Op::Shared { input, columns });
+        }
+        let (node, schema, columns) =
+            (self.node.clone(), self.schema.clone(), self.columns.clone());
+        for Side { steps, names } in sides {
+            let (node, schema, columns) = (node.clone(), schema.clone(), columns.clone());
+            self.names.forget_levels();
+            let mut side = Table { names: self.names, node, schema, columns };
+            steps.iter().try_for_each(|step| side.apply(step))?;
+            let made = side.resolve_all(names)?;
+            let side = Box::new(side.node);
+            let number = Key { column: number.clone(), descending: false, nan_is_missing: false };
+            self.wrap(|input| Op::Attach { input, side, number, columns: made.clone() });
+            names.iter().zip(made).for_each(|(name, column)| self.show(name, column));
+        }
+        self.names.forget_levels();
+        Ok(())
+    }
+}
