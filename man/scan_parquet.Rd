@@ -7,16 +7,112 @@
 scan_parquet(path)
 }
 \arguments{
-\item{path}{Files, folders or globs.}
+\item{path}{Files, folders or globs, on a local or network drive.}
 }
 \value{
 A lazy table.
 }
 \description{
-Open parquet files as a lazy table
+\code{scan_parquet()} reads the files' footers and no rows. A query then reads only the columns that
+it uses, and passes over the partitions, row groups and pages that its filters rule out. For
+what each type becomes in R, see \link{keyplyr-types}.
 }
+\section{Which files}{
+
+\itemize{
+\item A file that you name is read, whatever it is called.
+\item A folder gives, at any depth, its files that end in \code{.parquet}, \code{.parq}, \code{.pq} or \code{.pqt}, and
+those with no extension that start as parquet does. Files and folders whose names start with
+\code{.} or \verb{_}, such as \verb{_SUCCESS}, are skipped.
+\item A glob may use \code{*}, \verb{?}, \verb{[...]}, and \verb{**} for any depth of folders. A name that exists is
+never taken for a glob.
+}
+
+Each file is read once. Rows come in the natural order of the paths (\code{part-2} before \code{part-10}),
+whatever their order in \code{path}. If a file changes after the scan, a query that reads it fails.
+The logs of Delta Lake and Iceberg tables are not read, so rows that they deleted are included.
+}
+
+\section{Hive partitions}{
+
+Folders called \code{name=value} become columns, after the others. Only those below the deepest
+folder that holds all of \code{path} count: \code{"pay"} gives a column \code{year}, and \code{"pay/year=2021"}
+doesn't. Escapes such as \verb{\%2F} are undone, and \verb{__HIVE_DEFAULT_PARTITION__} is \code{NA}.
+
+The column is an integer or a date if every value is written plainly as one, and otherwise
+text, so \code{007} stays \code{"007"}. Where a file stores the column too, the file's values are used.
+}
+
+\section{Files that differ}{
+
+Columns are matched by name, in any order. Names that differ only in case are one column,
+spelt as in the first file, unless one file has both. A column that a file lacks is \code{NA} in its
+rows, with a message. Types are widened where no value can change:\tabular{lll}{
+   In some files \tab In others \tab In the table \cr
+   integer \tab wider integer \tab the narrowest that holds both \cr
+   logical \tab number \tab the number \cr
+   integer of up to 32 bits, float \tab float, double \tab double \cr
+   integer, decimal \tab decimal \tab a decimal that holds both \cr
+   date-time, time, duration \tab the same, in another unit \tab the finer unit, in the first time zone \cr
+   factor \tab factor \tab the levels of both, in order of appearance \cr
+   factor \tab character \tab character \cr
+   logical that is all \code{NA}, or a file with no rows \tab anything \tab that type \cr
+}
+
+
+Lists and structs widen field by field. Any other conflict is an error that names the column
+and both files. That includes a 64-bit integer beside a double, and a date-time that has a time
+zone beside one that has none.
+}
+
+\section{Particular types}{
+
+\itemize{
+\item A column that an Arrow writer stored as a dictionary of text is a factor, and its levels are
+read during the scan. With over 100,000 levels it is character. It is ordered if it was so in
+every file, and they agree on the order.
+\item INT96 times, which Spark and Impala write, are read to the microsecond, so that the year 9999
+fits. Any finer part is dropped.
+\item An interval, which DuckDB writes, is a \code{difftime}. One that counts months is an error.
+}
+}
+
+\section{Damage and limits}{
+
+Page checksums are verified, and counts of rows are checked against the pages. A file that is
+cut short, damaged, encrypted or not parquet is an error that names it. Most writers leave
+checksums out, and then a changed value that still decodes can't be noticed.\tabular{ll}{
+   What \tab Limit \cr
+   A file's footer \tab 256 MiB \cr
+   Columns in a file, nested ones included \tab 100,000 \cr
+   Nesting, where a struct is one level and a list two \tab 32 levels \cr
+   A value of fixed width \tab 64 MiB \cr
+   Compression \tab snappy, zstd, gzip, LZ4, brotli or none \cr
+}
+
+
+A row group of any size is read page by page. Very large plain pages of text and numbers, and
+dictionaries of text, are read in pieces unless they are in LZ4 or brotli. Any other page must
+fit in \code{keyplyr.memory}.
+}
+
 \examples{
-path <- tempfile(fileext = ".parquet")
-sink_parquet(as_keyplyr(mtcars), path)
-scan_parquet(path)
+folder <- tempfile()
+for (year in 2021:2022) {
+  partition <- file.path(folder, paste0("year=", year))
+  dir.create(partition, recursive = TRUE)
+  data.frame(id = 1:2, pay = year - c(900, 400)) |>
+    as_keyplyr() |>
+    sink_parquet(file.path(partition, "pay.parquet"))
+}
+
+scan_parquet(folder) |>
+  dplyr::filter(year == 2022) |>
+  dplyr::collect()
+last_run()$row_groups_skipped
+
+unlink(folder, recursive = TRUE)
+}
+\seealso{
+\code{\link[=sink_parquet]{sink_parquet()}} to write, and \code{\link[=scan_csv]{scan_csv()}} for delimited text.
 }

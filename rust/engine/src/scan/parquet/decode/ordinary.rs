@@ -3,10 +3,10 @@
 use std::sync::{Arc, OnceLock};
 
 use arrow_array::ArrayRef;
-use arrow_schema::{Field, Fields};
+use arrow_schema::{DataType, Field, Fields};
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowGroups, RowSelection};
 use parquet::arrow::{ProjectionMask, parquet_to_arrow_field_levels};
-use parquet::basic::Type as Physical;
+use parquet::basic::{ConvertedType, Type as Physical};
 use parquet::column::page::{Page, PageIterator, PageMetadata, PageReader};
 use parquet::errors::{ParquetError, Result as CrateResult};
 use parquet::file::metadata::{FileMetaData, ParquetMetaData, RowGroupMetaData};
@@ -24,6 +24,8 @@ pub struct Ordinary {
     reader: ParquetRecordBatchReader,
     input: Input,
     failure: Failure,
+    /// Whether the crate's own checks, which go by the annotation of flat text, are not enough.
+    validate: bool,
     /// The rows still to come.
     left: usize,
 }
@@ -49,7 +51,10 @@ impl Ordinary {
                 &levels, &group, batch_rows, selection,
             )
         })?;
-        Ok(Self { reader, input: request.input.clone(), failure, left })
+        let validate = stored.read.is_nested()
+            || stored.read == DataType::Utf8View
+                && stored.schema.column(0).converted_type() != ConvertedType::UTF8;
+        Ok(Self { reader, input: request.input.clone(), failure, validate, left })
     }
 
     fn pull(&mut self) -> Result<Option<ArrayRef>> {
@@ -69,8 +74,7 @@ impl Decoder for Ordinary {
             return Err(damaged(self.input.path(), "a column has more rows than the footer says"));
         }
         self.left -= array.len();
-        // The crate checks what it builds only in debug builds.
-        if array.data_type().is_nested() {
+        if self.validate {
             fenced(self.input.path(), || array.to_data().validate_full())?;
         }
         Ok(array)

@@ -104,7 +104,7 @@ impl Pages {
             let rest = &window[(header.end() - start) as usize..];
             self.window = (header.end(), Bytes::copy_from_slice(rest));
         }
-        let page = fenced(self.input.path(), || {
+        let mut page = fenced(self.input.path(), || {
             let unpacker = match &mut self.unpacker {
                 Some(unpacker) => unpacker,
                 none => none.insert(Unpacker::new(&self.column, self.chunk.codec)?),
@@ -114,6 +114,7 @@ impl Pages {
         if !delta::counts_fit(&page, &self.column) {
             return Err(self.flaw("a page's lengths can't be parsed"));
         }
+        delta::mend_wide_differences(&mut page, &self.column);
         Ok(page)
     }
 

@@ -1,6 +1,7 @@
 //! From the columns that each file stores to the one schema of the table.
 
 mod conform;
+mod hints;
 mod hive;
 mod levels;
 mod stored;

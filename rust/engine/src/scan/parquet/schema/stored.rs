@@ -6,8 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use arrow_schema::{DataType, Field, FieldRef, Schema, TimeUnit};
-use base64::Engine;
-use parquet::arrow::{ARROW_SCHEMA_META_KEY, parquet_to_arrow_schema};
+use parquet::arrow::parquet_to_arrow_schema;
 use parquet::basic::{ConvertedType, Type as Physical};
 use parquet::errors::ParquetError;
 use parquet::schema::types::{ColumnDescPtr, SchemaDescPtr, SchemaDescriptor, Type, TypePtr};
@@ -69,14 +68,7 @@ impl<'a> StoredColumns<'a> {
         for column in 0..fields.len() {
             leaves[column + 1] += leaves[column];
         }
-        // Hints only refine types, so ones that can't be read are done without.
-        let hints = footer.value(ARROW_SCHEMA_META_KEY).and_then(|text| {
-            let bytes = base64::engine::general_purpose::STANDARD.decode(text).ok()?;
-            let message = bytes.strip_prefix(&[0xff; 4]).and_then(|rest| rest.get(4..));
-            let parse = arrow_ipc::convert::try_schema_from_flatbuffer_bytes;
-            fenced(path, || parse(message.unwrap_or(&bytes))).ok()
-        });
-        Ok(Self { path, fields, leaves, hints })
+        Ok(Self { path, fields, leaves, hints: super::hints::read(footer, path) })
     }
 
     pub fn names(&self) -> Vec<&'a str> {
