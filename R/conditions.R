@@ -23,8 +23,17 @@
 #' | `keyplyr_error_internal` | A fault in keyplyr. |
 #'
 #' Warnings have the class `keyplyr_warning` and messages `keyplyr_message`, each with a subclass.
-#' `keyplyr_warning_ties` is described in [window_order()]. `keyplyr_message_fallback` says that
-#' the input turned out not to be sorted, and that the run started again and sorted it.
+#' Among them:
+#'
+#' | Class | Meaning |
+#' |---|---|
+#' | `keyplyr_warning_ties` | The result depends on the order of tied rows: see [window_order()]. |
+#' | `keyplyr_warning_precision` | R can't hold a value as it is stored: see [keyplyr-types]. |
+#' | `keyplyr_warning_attributes` | A column's attributes couldn't be kept. |
+#' | `keyplyr_warning_delta_table` | A folder has a Delta Lake log, which is not read. |
+#' | `keyplyr_warning_ambiguous` | Text in a CSV file can be read in two ways. |
+#' | `keyplyr_message_fallback` | The input was not sorted after all, so the run sorted it. |
+#' | `keyplyr_message_missing_columns` | Some files lack a column, which is `NA` in their rows. |
 #'
 #' @name keyplyr-conditions
 #' @examples

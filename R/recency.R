@@ -80,7 +80,8 @@ recency_side <- function(x, time, entity, label, within, units, unknown, now, ca
   value <- expr_column(entity)
   is_text <- identical(column_type(x, entity)$data, "Utf8View")
   is_not <- function(prefix) {
-    expr_call("!", expr_call("startsWith", expr_call("as.character", value), expr_literal(prefix)))
+    text <- call_with_options("as.character", value, 0L)
+    expr_call("!", expr_call("startsWith", text, expr_literal(prefix)))
   }
   known <- c(list(is_known(value)), if (is_text) lapply(unknown, is_not))
 

@@ -16,10 +16,8 @@ expect_frames <- function(layouts, set_frame, slide) {
     layouts,
     function(rows) mutate(set_frame(rows), across(x, frame_functions), n = n()),
     function(rows) {
-      mutate(
-        rows, across(x, lapply(frame_functions, function(fn) function(x) slid(x, t, fn))),
-        n = slid(x, t, length)
-      )
+      calls <- lapply(frame_functions, function(fn) rlang::quo(slid(x, t, !!fn)))
+      mutate(rows, !!!rlang::set_names(calls, \(name) paste0("x_", name)), n = slid(x, t, length))
     },
     variants = engine_variants[-2]
   )

@@ -104,7 +104,11 @@ test_that("two thousand files merge with 64 file descriptors and a small budget"
   first <- file.path(folder, "part-0.parquet")
   sink_parquet(as_keyplyr(tibble(id = 1:20, x = 1)), first)
   file.copy(first, file.path(folder, sprintf("part-%d.parquet", 1:1999)))
-  printed <- run_limited(limits = "ulimit -n 64 2>/dev/null || ulimit -n 256", bquote({
+  # R won't start with fewer than about 170, so the limit is lowered afterwards where it can be.
+  printed <- run_limited(limits = "ulimit -n 200", bquote({
+    if (nzchar(Sys.which("prlimit"))) {
+      stopifnot(system2("prlimit", c("--nofile=64", "--pid", Sys.getpid())) == 0)
+    }
     options(keyplyr.memory = "64MB")
     rows <- scan_parquet(.(folder)) |> mutate(s = cumsum(x), .by = id) |> collect()
     cat(last_run()$strategy, identical(rows$s, rep(1:2000 + 0, 20)), last_run()$peak_memory < 2^26)

@@ -25,7 +25,7 @@ test_that("nesting is read up to the limit, and refused past it", {
 })
 
 # Runs `code` in another R, under the shell's `ulimit` and a minute's limit on processor time.
-run_limited <- function(code, limit, ...) {
+run_capped <- function(code, limit, ...) {
   skip_if_not(Sys.info()[["sysname"]] == "Linux")
   files <- c(script = withr::local_tempfile(), job = withr::local_tempfile())
   saveRDS(list(code = substitute(code), data = list(...)), files[["job"]])
@@ -54,7 +54,7 @@ test_that("truncated and flipped files never crash or hang R", {
   )
   folder <- local_parquet_folder(theirs = data)
   sink_parquet(as_keyplyr(data), file.path(folder, "ours.parquet"))
-  outcomes <- run_limited(folder = folder, limit = "-v 2000000", {
+  outcomes <- run_capped(folder = folder, limit = "-v 2000000", {
     set.seed(1)
     path <- file.path(folder, "damaged.parquet")
     damage <- function(name) {
@@ -72,20 +72,6 @@ test_that("truncated and flipped files never crash or hang R", {
   errors <- paste0("keyplyr_error_", c("corrupt", "column", "limit", "unsupported", "value"))
   expect_in(outcomes, c("300 rows", errors))
   expect_gt(mean(outcomes == "keyplyr_error_corrupt"), 0.5)
-})
-
-test_that("hundreds of files merge with few descriptors", {
-  need("nanoparquet")
-  folder <- withr::local_tempdir()
-  for (month in 1:300) {
-    path <- file.path(folder, paste0(month, ".parquet"))
-    nanoparquet::write_parquet(data.frame(id = 1:20, month = month), path)
-  }
-  # R itself won't start with fewer than about 170.
-  ends <- run_limited(folder = folder, limit = "-n 200", {
-    collect(summarise(scan_parquet(folder), first = first(month), last = last(month), .by = id))
-  })
-  expect_identical(ends, tibble(id = 1:20, first = 1L, last = 300L))
 })
 
 test_that("one huge row group streams within the budget", {
