@@ -30,8 +30,16 @@ from the data unless \code{options(keyplyr.show_values = TRUE)}.
 
 
 Warnings have the class \code{keyplyr_warning} and messages \code{keyplyr_message}, each with a subclass.
-\code{keyplyr_warning_ties} is described in \code{\link[=window_order]{window_order()}}. \code{keyplyr_message_fallback} says that
-the input turned out not to be sorted, and that the run started again and sorted it.
+Among them:\tabular{ll}{
+   Class \tab Meaning \cr
+   \code{keyplyr_warning_ties} \tab The result depends on the order of tied rows: see \code{\link[=window_order]{window_order()}}. \cr
+   \code{keyplyr_warning_precision} \tab R can't hold a value as it is stored: see \link{keyplyr-types}. \cr
+   \code{keyplyr_warning_attributes} \tab A column's attributes couldn't be kept. \cr
+   \code{keyplyr_warning_delta_table} \tab A folder has a Delta Lake log, which is not read. \cr
+   \code{keyplyr_warning_ambiguous} \tab Text in a CSV file can be read in two ways. \cr
+   \code{keyplyr_message_fallback} \tab The input was not sorted after all, so the run sorted it. \cr
+   \code{keyplyr_message_missing_columns} \tab Some files lack a column, which is \code{NA} in their rows. \cr
+}
 }
 \examples{
 tryCatch(scan_parquet("no-such-folder"), keyplyr_error = function(error) class(error)[1:2])

@@ -49,7 +49,8 @@ Rows whose entity is unknown get \code{NA}, and are never sorted: only the entit
 }
 \examples{
 library(dplyr, warn.conflicts = FALSE)
-tibble(user = c("a", "UNKNOWN", "a"), day = as.Date(c("2024-01-31", "2024-02-01", "2024-03-01"))) |>
+days <- as.Date(c("2024-01-31", "2024-02-01", "2024-03-01"))
+tibble(user = c("a", "UNKNOWN", "a"), day = days) |>
   as_keyplyr() |>
   recency(day, user, units = "month", unknown = "UNKNOWN", now = as.Date("2024-12-25")) |>
   glimpse()

@@ -10,6 +10,7 @@ mod report;
 mod run;
 mod scratch;
 mod types;
+mod vector;
 
 pub use batch::{Batch, Part, Stream, array_bytes, compact_array, concat_arrays, stream_from};
 pub use error::{Error, Kind, Result, catch_panic};
@@ -21,3 +22,4 @@ pub use report::{Counter, Notice, Report, Severity};
 pub use run::{Run, Settings, Workers};
 pub use scratch::{PrivateDir, TABLE_RECORDS, read_exact_at};
 pub use types::{Class, Column, Schema, Type, position};
+pub use vector::{bits_where, bits_where_differ, vectorised};

@@ -4,17 +4,17 @@ use std::cmp::Ordering;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Int32Type, Int64Type};
-use arrow_array::{ArrayRef, Scalar, StringViewArray};
+use arrow_array::{Array, ArrayRef, Scalar, StringViewArray};
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 use arrow_schema::DataType as D;
 
 use super::cast::as_character;
 use super::convert::{cast_storage, ticks};
 use super::functions::wrong_types;
-use super::recycle::{doubles, either_null, known, logicals, test_pairs, widen_bits};
+use super::recycle::{bit_buffer, doubles, either_null, known, logicals, test_pairs, widen_bits};
 use super::types::{Mode, difftime, per_second, time_unit};
 use super::{Bound, choose, common_type, factor, logic, time};
-use crate::base::{Class, Result, Type};
+use crate::base::{Class, Result, Type, bits_where_differ};
 
 /// A comparison, reduced to `==` or `<` by swapping the sides and negating the answer.
 #[derive(Clone, Copy)]
@@ -206,6 +206,9 @@ pub fn equal_exactly(reals: &ArrayRef, longs: &ArrayRef) -> BooleanBuffer {
 pub fn equal_text(a: &StringViewArray, b: &StringViewArray) -> BooleanBuffer {
     let (left, right) = (a.data_buffers(), b.data_buffers());
     if left.is_empty() || right.is_empty() {
+        if a.len() == b.len() {
+            return !&bit_buffer(bits_where_differ(a.views(), b.views()), a.len());
+        }
         return test_pairs(a.views(), b.views(), |x, y| x == y);
     }
     let shared = left.iter().zip(right.iter()).all(|(x, y)| x.as_ptr() == y.as_ptr());

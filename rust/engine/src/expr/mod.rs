@@ -25,5 +25,6 @@ mod types;
 pub use bound::Bound;
 pub use convert::{convert, to_working};
 pub use literal::Literal;
+pub use recycle::test;
 pub use tree::Expr;
 pub use types::{common_type, working_type};

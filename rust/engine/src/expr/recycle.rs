@@ -8,7 +8,7 @@ use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, BooleanArray, PrimitiveAr
 use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer};
 use arrow_schema::DataType;
 
-use crate::base::Result;
+use crate::base::{Result, bits_where};
 
 /// The array at its full length.
 pub fn widen(array: &ArrayRef, rows: usize) -> Result<ArrayRef> {
@@ -68,23 +68,15 @@ pub fn logicals(values: BooleanBuffer, nulls: Option<NullBuffer>) -> ArrayRef {
     Arc::new(BooleanArray::new(values, nulls))
 }
 
-/// Up to 64 bits, in Arrow's order. They go through bytes, so that the tests can be vectorised;
-/// the product then gathers the low bits of eight bytes in its top byte.
-fn pack(bits: impl Iterator<Item = bool>) -> u64 {
-    let mut bytes = [0u8; 64];
-    bytes.iter_mut().zip(bits).for_each(|(byte, bit)| *byte = bit.into());
-    let gather =
-        |eight| (u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8;
-    u64::from_ne_bytes(std::array::from_fn(|at| gather(bytes.as_chunks().0[at])))
+/// Words from [`bits_where`], as Arrow's bits.
+pub fn bit_buffer(mut words: Vec<u64>, rows: usize) -> BooleanBuffer {
+    words.iter_mut().for_each(|word| *word = word.to_le());
+    BooleanBuffer::new(Buffer::from_vec(words), 0, rows)
 }
 
 /// One bit for each value.
 pub fn test<A: Copy>(a: &[A], f: impl Fn(A) -> bool) -> BooleanBuffer {
-    let (whole, rest) = a.as_chunks::<64>();
-    let mut words = Vec::with_capacity(whole.len() + 1);
-    words.extend(whole.iter().map(|a| pack(a.iter().map(|&x| f(x)))));
-    words.push(pack(rest.iter().map(|&x| f(x))));
-    BooleanBuffer::new(Buffer::from_vec(words), 0, a.len())
+    bit_buffer(bits_where(a, a, |x, _| f(x)), a.len())
 }
 
 /// One bit for each pair of values.
@@ -92,14 +84,7 @@ pub fn test_pairs<A: Copy, B: Copy>(a: &[A], b: &[B], f: impl Fn(A, B) -> bool) 
     match (a, b) {
         (_, &[y]) => test(a, |x| f(x, y)),
         (&[x], _) => test(b, |y| f(x, y)),
-        _ => {
-            let ((whole_a, rest_a), (whole_b, rest_b)) = (a.as_chunks::<64>(), b.as_chunks::<64>());
-            let mut words = Vec::with_capacity(whole_a.len() + 1);
-            let pairs = whole_a.iter().zip(whole_b);
-            words.extend(pairs.map(|(a, b)| pack(a.iter().zip(b).map(|(&x, &y)| f(x, y)))));
-            words.push(pack(rest_a.iter().zip(rest_b).map(|(&x, &y)| f(x, y))));
-            BooleanBuffer::new(Buffer::from_vec(words), 0, a.len())
-        }
+        _ => bit_buffer(bits_where(a, b, f), a.len()),
     }
 }
 

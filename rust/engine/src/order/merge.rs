@@ -2,7 +2,7 @@
 //!
 //! It works by batches, not by rows. Each run has some rows in hand, and the least of their last
 //! keys is the frontier: nothing yet to be read sorts before it. The rows up to the frontier are
-//! put end to end and handed to the sort, which merges presorted stretches cheaply.
+//! put end to end and handed to the sort, which moves equal keys together.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -23,7 +23,7 @@ pub struct Input {
 
 /// The size of the blocks in which runs are kept: small enough to merge hundreds at once.
 pub(super) fn block_bytes(run: &Run) -> usize {
-    let blocks = (run.working_bytes() / 512).clamp(16 << 10, 128 << 10);
+    let blocks = (run.working_bytes() / 2048).clamp(16 << 10, 64 << 10);
     run.settings.spill_after.map_or(blocks, |bytes| bytes / 4)
 }
 

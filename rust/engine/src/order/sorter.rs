@@ -16,10 +16,13 @@ use super::spill::{Store, Stored};
 use super::survey::Survey;
 use crate::base::{Batch, Part, Result, Run, Stream, compact_array, stream_from};
 
-/// Past this a chunk falls out of the processor's caches, and takes too long to interrupt.
-const LARGEST_CHUNK: usize = 64 << 20;
+/// A small chunk stays in the processor's caches. Chunks grow with the input, so that there are
+/// few enough runs to merge, up to what can be sorted between two looks for an interrupt.
+const CHUNK_BYTES: (usize, usize) = (16 << 20, 64 << 20);
+/// Each run makes the next chunk this much larger.
+const CHUNK_GROWTH: usize = 512 << 10;
 /// What the sort needs for each row, beyond the row.
-const ITEM_BYTES: usize = 20;
+const ITEM_BYTES: usize = 28;
 /// Threads spread their writes over this many files.
 const SPILL_FILES: usize = 8;
 /// How finely a run describes its keys to the planner of ranges.
@@ -95,7 +98,8 @@ impl Sorter {
         }
         self.chunk_bytes += batch.bytes() + batch.rows * ITEM_BYTES + batch.columns.len() * 256;
         self.chunk.push(batch.compact());
-        if self.chunk_bytes >= self.store.run.working_bytes().min(LARGEST_CHUNK) {
+        let full = (CHUNK_BYTES.0 + self.runs.len() * CHUNK_GROWTH).min(CHUNK_BYTES.1);
+        if self.chunk_bytes >= self.store.run.working_bytes().min(full) {
             self.sort_chunk()?;
         }
         Ok(())

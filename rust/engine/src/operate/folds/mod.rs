@@ -8,6 +8,8 @@ mod extreme;
 mod moments;
 mod numbers;
 mod pick;
+mod short;
+mod sum;
 
 use std::ops::Range;
 
@@ -18,6 +20,7 @@ pub use moments::{Quantile, interpolate};
 pub use numbers::{Flags, Numbers};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+pub use short::ShortFrames;
 
 use super::Function;
 use crate::base::{Error, Result, Run, Type};
@@ -28,6 +31,9 @@ pub trait Fold: Send + 'static {
     type State: Clone + Default + Send + Serialize + DeserializeOwned;
     /// A batch's arguments, ready to read.
     type Input;
+
+    /// Up to this many rows, [`Self::short_frames`] is quicker than a frame that slides.
+    const SHORT_FRAME: usize = 8;
 
     /// Prepares a batch's arguments.
     fn read(&self, args: &[ArrayRef]) -> Result<Self::Input>;
@@ -51,6 +57,18 @@ pub trait Fold: Send + 'static {
 
     /// The result for each state.
     fn finish(&self, states: &[Self::State], run: &Run) -> Result<ArrayRef>;
+
+    /// The result for each frame.
+    fn short_frames(
+        &self,
+        input: &Self::Input,
+        frames: &ShortFrames,
+        run: &Run,
+    ) -> Result<ArrayRef> {
+        let mut states = vec![Self::State::default(); frames.rows().len()];
+        frames.each().zip(&mut states).for_each(|(rows, state)| self.add_rows(state, input, rows));
+        self.finish(&states, run)
+    }
 }
 
 /// Something to build from a fold of any type.
@@ -76,10 +94,10 @@ pub fn with_fold<B: FromFold>(
     Ok(match function {
         F::Count => builder.build(moments::Count),
         F::Sum { .. } | F::Cumsum if to.data == DataType::Float64 => {
-            builder.build(moments::Sum { numbers, na_rm, is_mean: false })
+            builder.build(sum::Sum { numbers, na_rm, is_mean: false })
         }
         F::Sum { .. } | F::Cumsum => builder.build(moments::IntegerSum { numbers, na_rm }),
-        F::Mean { na_rm } => builder.build(moments::Sum { numbers, na_rm, is_mean: true }),
+        F::Mean { na_rm } => builder.build(sum::Sum { numbers, na_rm, is_mean: true }),
         F::Var { na_rm } => builder.build(moments::Variance { numbers, na_rm }),
         F::Quantile { .. } => builder.build(Quantile::new(function, &from, &to)),
         F::Min { na_rm } | F::Max { na_rm } => {

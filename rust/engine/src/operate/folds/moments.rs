@@ -1,4 +1,4 @@
-//! Arithmetic aggregates: counts, sums, means, variances and quantiles.
+//! Arithmetic aggregates: counts, sums of integers, variances and quantiles.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -79,79 +79,6 @@ impl Fold for IntegerSum {
         let result =
             |&(total, missing): &Self::State| (!missing && fits(total)).then_some(total as i64);
         self.numbers.integer_column(states.iter().map(result))
-    }
-}
-
-/// A sum with its rounding error kept beside it, which stands in for R's long double.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Total {
-    sum: f64,
-    error: f64,
-    count: u64,
-    missing: bool,
-}
-
-impl Total {
-    #[inline]
-    fn add(&mut self, value: f64) {
-        let sum = self.sum + value;
-        let absorbed = sum - self.sum;
-        self.error += (self.sum - (sum - absorbed)) + (value - absorbed);
-        self.sum = sum;
-    }
-
-    fn over(&self, divisor: f64) -> f64 {
-        let rough = self.sum / divisor;
-        if !rough.is_finite() || !self.error.is_finite() {
-            return rough;
-        }
-        // The remainder of the division is exact, so the mean of equal values is that value.
-        rough + (rough.mul_add(-divisor, self.sum) + self.error) / divisor
-    }
-}
-
-/// A sum or mean of doubles.
-pub struct Sum {
-    pub numbers: Conversion,
-    pub na_rm: bool,
-    pub is_mean: bool,
-}
-
-impl Fold for Sum {
-    type State = Total;
-    type Input = Numbers<f64>;
-
-    fn read(&self, args: &[ArrayRef]) -> Result<Self::Input> {
-        self.numbers.doubles(&args[0])
-    }
-
-    #[inline]
-    fn add(&self, state: &mut Total, input: &Self::Input, row: usize) {
-        match input.get(row) {
-            None => state.missing |= !self.na_rm,
-            Some(value) if self.na_rm && value.is_nan() => {}
-            Some(value) => {
-                state.add(value);
-                state.count += 1;
-            }
-        }
-    }
-
-    #[inline]
-    fn merge(&self, state: &mut Total, later: &Total) {
-        state.add(later.sum);
-        state.error += later.error;
-        state.count += later.count;
-        state.missing |= later.missing;
-    }
-
-    fn finish(&self, states: &[Total], _: &Run) -> Result<ArrayRef> {
-        let result = |total: &Total| match total {
-            Total { missing: true, .. } => None,
-            _ if self.is_mean => Some(total.over(total.count as f64)),
-            Total { sum, error, .. } => Some(if error.is_finite() { sum + error } else { *sum }),
-        };
-        self.numbers.double_column(states.iter().map(result))
     }
 }
 

@@ -1,5 +1,6 @@
 //! Reading a column as plain numbers or flags, and making a column of a type from them.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
@@ -10,7 +11,7 @@ use arrow_cast::cast;
 use arrow_schema::DataType;
 
 use crate::base::{Result, Type};
-use crate::expr::to_working;
+use crate::expr::{test, to_working};
 
 /// Numbers, some of them missing.
 pub struct Numbers<T: ArrowNativeType> {
@@ -23,6 +24,11 @@ impl<T: ArrowNativeType> Numbers<T> {
     #[inline]
     pub fn get(&self, row: usize) -> Option<T> {
         self.nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)).then(|| self.values[row])
+    }
+
+    /// The numbers in these rows, if the batch has none missing.
+    pub fn all_known(&self, rows: Range<usize>) -> Option<&[T]> {
+        self.nulls.is_none().then(|| &self.values[rows])
     }
 }
 
@@ -78,6 +84,21 @@ impl Conversion {
 
     pub fn integer_column(&self, values: impl Iterator<Item = Option<i64>>) -> Result<ArrayRef> {
         Ok(cast(&values.collect::<Int64Array>(), &self.to.data)?)
+    }
+
+    /// As [`Self::double_column`], for the `values` whose state passes `is_known`.
+    pub fn doubles_where<S: Copy>(
+        &self,
+        values: Vec<f64>,
+        states: &[S],
+        is_known: impl Fn(S) -> bool,
+    ) -> Result<ArrayRef> {
+        let nulls = Some(NullBuffer::new(test(states, is_known)));
+        let doubles = Float64Array::new(values.into(), nulls.filter(|it| it.null_count() > 0));
+        match self.to.data {
+            DataType::Float64 => Ok(Arc::new(doubles)),
+            _ => self.double_column(doubles.iter()),
+        }
     }
 
     /// A date is the day on which the value falls, and a date-time the nearest that it can hold.

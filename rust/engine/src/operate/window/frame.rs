@@ -10,7 +10,6 @@
 //! ```
 
 use std::collections::VecDeque;
-use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::{Array, ArrayRef, BooleanArray};
@@ -18,11 +17,9 @@ use arrow_select::nullif::nullif;
 
 use super::{Kernel, Values};
 use crate::base::{Error, Kind, Result, Run};
+use crate::operate::folds::ShortFrames;
 use crate::operate::{Axis, Frame};
 use crate::order::Marks;
-
-/// Up to this many rows, adding up each frame afresh is quicker than sliding.
-const DIRECT_ROWS: f64 = 8.0;
 
 /// The contents of a frame: entries join at one end and leave from the other.
 pub trait Queue: Send + 'static {
@@ -42,8 +39,13 @@ pub trait Queue: Send + 'static {
     fn answer(&self) -> Self::Answer;
     fn column(&self, answers: &[Self::Answer], run: &Run) -> Result<ArrayRef>;
 
-    /// The answer for these rows of a batch, whatever the queue holds, if that is cheap.
-    fn answer_directly(&self, _: &Self::Input, _: Range<usize>) -> Option<Self::Answer> {
+    /// The answers for these frames, whatever the queue holds, if that is quicker than sliding.
+    fn answer_directly(
+        &self,
+        _: &Self::Input,
+        _: &ShortFrames,
+        _: &Run,
+    ) -> Option<Result<ArrayRef>> {
         None
     }
 
@@ -143,21 +145,12 @@ impl<Q: Queue, A: Fn(i64) -> i64, B: Fn(i64) -> i64> Sliding<Q, A, B> {
         self.held_rows += 1;
     }
 
-    /// Answers a whole key without sliding, if its frames are short and the queue can.
-    #[inline]
-    fn answer_key(&mut self, input: &Q::Input, key: &Range<usize>) -> Option<()> {
+    /// Answers the keys that start and end in this batch without sliding, if the queue can.
+    fn answer_keys(&self, input: &Q::Input, marks: &Marks) -> Option<Result<ArrayRef>> {
         let Frame { from, to, descending: None } = self.frame else { return None };
-        let (from, to) =
-            (to.0 - from.0 < DIRECT_ROWS).then_some((from.0 as isize, to.0 as isize))?;
-        let within =
-            |row: usize, by: isize| row.saturating_add_signed(by).clamp(key.start, key.end);
-        for row in key.clone() {
-            let answer =
-                self.queue.answer_directly(input, within(row, from)..within(row + 1, to))?;
-            self.answers.push(answer);
-        }
-        self.repeats.resize(self.answers.len(), 1);
-        Some(())
+        let frames = ShortFrames { edges: &marks.starts, from: from.0 as isize, to: to.0 as isize };
+        let is_bounded = (to.0 - from.0).is_finite() && marks.starts.len() > 1;
+        is_bounded.then(|| self.queue.answer_directly(input, &frames, &self.run))?
     }
 
     fn flush(&mut self, out: &mut Values) -> Result<()> {
@@ -199,12 +192,16 @@ where
             None => (None, args),
         };
         let input = self.queue.read(args, marks.rows)?;
-        for (rows, is_first) in marks.segments() {
+        let mut whole_keys = self.answer_keys(&input, marks).transpose()?;
+        let skipped = if whole_keys.is_some() { marks.starts.len() - 1 } else { 0 };
+        let started = marks.started().skip(skipped).map(|rows| (rows, true));
+        for (rows, is_first) in [(marks.continued(), false)].into_iter().chain(started) {
             if is_first {
                 self.end_key();
-                if rows.end < marks.rows && self.answer_key(&input, &rows).is_some() {
-                    continue;
-                }
+            }
+            if let Some(answers) = whole_keys.take_if(|_| is_first) {
+                self.flush(out)?;
+                out.push(answers);
             }
             for row in rows {
                 match &positions {

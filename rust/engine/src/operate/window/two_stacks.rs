@@ -4,14 +4,12 @@
 //! New entries go on one stack beside their running aggregate. When the other stack is empty
 //! they move to it, each becoming the aggregate of itself and all that came after.
 
-use std::ops::Range;
-
 use arrow_array::ArrayRef;
 
 use super::frame::Queue;
 use crate::base::{Result, Run};
 use crate::operate::Frame;
-use crate::operate::folds::Fold;
+use crate::operate::folds::{Fold, ShortFrames};
 
 pub struct TwoStacks<F: Fold> {
     fold: F,
@@ -83,10 +81,13 @@ impl<F: Fold> Queue for TwoStacks<F> {
         self.fold.finish(answers, run)
     }
 
-    #[inline]
-    fn answer_directly(&self, input: &F::Input, rows: Range<usize>) -> Option<F::State> {
-        let mut answer = F::State::default();
-        self.fold.add_rows(&mut answer, input, rows);
-        Some(answer)
+    fn answer_directly(
+        &self,
+        input: &F::Input,
+        frames: &ShortFrames,
+        run: &Run,
+    ) -> Option<Result<ArrayRef>> {
+        let is_short = frames.to.abs_diff(frames.from) < F::SHORT_FRAME;
+        is_short.then(|| self.fold.short_frames(input, frames, run))
     }
 }

@@ -1,6 +1,7 @@
 //! Comparing each row with the one before it, 64 rows to a word.
 
-use super::column::{INLINE, KeyColumn, Values};
+use super::column::{INLINE, KeyColumn, Values, inline_rank};
+use crate::base::{bits_where, bits_where_differ, vectorised};
 
 /// A set of the rows of one batch.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -40,9 +41,36 @@ impl Bits {
 
     /// The rows as a list.
     pub fn to_rows(&self) -> Vec<u32> {
-        let mut rows = Vec::with_capacity(self.0.iter().map(|w| w.count_ones() as usize).sum());
-        self.iter().for_each(|row| rows.push(row as u32));
-        rows
+        /// Rows are written this many at a time: a loop that stopped exactly would be mispredicted.
+        const STRIDE: usize = 6;
+        vectorised(
+            #[inline(always)]
+            || {
+                let count = self.0.iter().map(|word| word.count_ones() as usize).sum();
+                let (mut rows, mut done) = (vec![0; count + STRIDE], 0);
+                for (first, mut word) in (0..).step_by(64).zip(self.0.iter().copied()) {
+                    let end = done + word.count_ones() as usize;
+                    while done < end {
+                        for row in &mut rows[done..done + STRIDE] {
+                            *row = first + word.trailing_zeros();
+                            word &= word.wrapping_sub(1);
+                        }
+                        done += STRIDE;
+                    }
+                    done = end;
+                }
+                rows.truncate(count);
+                rows
+            },
+        )
+    }
+
+    /// The rows that pass `test`.
+    fn those(&self, test: impl Fn(usize) -> bool) -> Self {
+        let mut found = Self(vec![0; self.0.len()]);
+        let rows = self.to_rows().into_iter().map(|row| row as usize);
+        rows.filter(|&row| test(row)).for_each(|row| found.insert(row));
+        found
     }
 
     /// The first row.
@@ -57,23 +85,19 @@ impl Bits {
     }
 }
 
-/// The rows, other than the first, for which `test(previous, this)` holds.
-///
-/// Tests go to bytes and then to bits by one multiplication for each eight, which compiles to
-/// vector code on every target.
+/// The rows, other than the first, that `test` picks given the values above and their own.
+fn neighbours<T>(values: &[T], test: impl FnOnce(&[T], &[T]) -> Vec<u64>) -> Bits {
+    let Some(pairs) = values.len().checked_sub(1) else { return Bits::default() };
+    let (mut words, mut carry) = (test(&values[..pairs], &values[1..]), 0);
+    words.resize(values.len().div_ceil(64), 0);
+    for word in &mut words {
+        (*word, carry) = (*word << 1 | carry, *word >> 63);
+    }
+    Bits(words)
+}
+
 fn pairs_where<T: Copy>(values: &[T], test: impl Fn(T, T) -> bool) -> Bits {
-    let word = |at: usize| {
-        let (from, to) = ((at * 64).max(1), values.len().min(at * 64 + 64));
-        let mut flags = [0u8; 64];
-        let pairs = values[from - 1..to - 1].iter().zip(&values[from..to]);
-        for (flag, (&previous, &this)) in flags[from - at * 64..].iter_mut().zip(pairs) {
-            *flag = u8::from(test(previous, this));
-        }
-        flags.as_chunks::<8>().0.iter().rev().fold(0, |word, &eight| {
-            word << 8 | u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56
-        })
-    };
-    Bits((0..values.len().div_ceil(64)).map(word).collect())
+    neighbours(values, |above, own| bits_where(above, own, test))
 }
 
 /// The rows, other than the first, whose value differs from the one before.
@@ -81,7 +105,7 @@ pub fn changes(column: &KeyColumn) -> Bits {
     let mut changed = match &column.values {
         Values::Narrow(values) => pairs_where(values, |a, b| a != b),
         Values::Wide(values) => pairs_where(values, |a, b| a != b),
-        Values::Bytes(values) => pairs_where(values.views(), |a, b| a != b),
+        Values::Bytes(values) => neighbours(values.views(), bits_where_differ),
     };
     if let Some(nulls) = &column.nulls {
         let mut carry = u64::from(nulls.is_valid(0));
@@ -117,12 +141,11 @@ impl KeyColumn {
             (Values::Narrow(values), None, true) => pairs_where(values, |a, b| a < b),
             (Values::Wide(values), None, false) => pairs_where(values, |a, b| a > b),
             (Values::Wide(values), None, true) => pairs_where(values, |a, b| a < b),
-            _ => {
-                let mut found = Bits::none(self.rows());
-                let descends = |&row: &usize| self.compare(row - 1, self, row).is_gt();
-                candidates.iter().filter(descends).for_each(|row| found.insert(row));
-                found
+            (Values::Bytes(values), None, false) if values.data_buffers().is_empty() => {
+                let views = &values.views()[..];
+                candidates.those(|row| inline_rank(views[row - 1]) > inline_rank(views[row]))
             }
+            _ => candidates.those(|row| self.compare(row - 1, self, row).is_gt()),
         };
         found.merge(candidates, |found, candidate| found & candidate);
         found

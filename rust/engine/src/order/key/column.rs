@@ -61,10 +61,10 @@ pub struct KeyColumn {
 /// The longest value that a view holds within itself.
 pub(super) const INLINE: u32 = 12;
 
-/// The bytes of an inline view as a number that sorts as they do, but for their length.
+/// A number that sorts as the value of an inline view does: its bytes, and then its length.
 #[inline]
-pub(super) fn inline_bytes(view: u128) -> u128 {
-    (view & !u128::from(u32::MAX)).swap_bytes()
+pub(super) fn inline_rank(view: u128) -> u128 {
+    view.swap_bytes() << 32 | u128::from(view as u32)
 }
 
 fn raw<T: ArrowNativeType>(array: &dyn Array) -> ScalarBuffer<T> {
@@ -166,7 +166,7 @@ impl KeyColumn {
             (Values::Bytes(a), Values::Bytes(b)) => {
                 let (x, y) = (a.views()[row], b.views()[other_row]);
                 if x as u32 <= INLINE && y as u32 <= INLINE {
-                    (inline_bytes(x), x as u32).cmp(&(inline_bytes(y), y as u32))
+                    inline_rank(x).cmp(&inline_rank(y))
                 } else {
                     a.value(row).cmp(b.value(other_row))
                 }

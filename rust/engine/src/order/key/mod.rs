@@ -4,8 +4,12 @@
 
 mod adjacent;
 mod column;
+mod digits;
 mod index;
+mod radix;
 mod sort;
+#[cfg(test)]
+mod tests;
 
 pub use adjacent::{Bits, changes};
 pub use column::{KeyColumn, Keys, Point, SortKey};

@@ -1,228 +1,122 @@
 //! The stable sort of a batch.
 //!
-//! The key is cut into digits, each only as wide as this batch's values need, and the digits are
-//! packed into 96-bit words. Rows are sorted by the first word as plain integers, and each later
-//! word is read only for the rows that still tie:
-//!
-//! ```text
-//! item = | NA? | first 11 bytes of the id | row number |    then, among ties:
-//! item = | last byte of the id | date - earliest | row number |
-//! ```
+//! Rows are sorted by a code for as much of the key as fits in 64 bits. The rest of the key is
+//! read, in the same way, only for the rows that still tie.
 
 use std::ops::Range;
 
-use arrow_array::{BinaryViewArray, UInt32Array};
+use arrow_array::UInt32Array;
 
 use super::adjacent::{Bits, changes};
-use super::column::{INLINE, KeyColumn, Keys, Values, inline_bytes};
+use super::column::{KeyColumn, Keys};
+use super::digits::Digits;
+use super::radix::{Item, Radix};
 
-const WORD_BITS: u32 = 96;
-/// Text that still ties after this many bytes is compared directly.
-const TEXT_BYTES: usize = 40;
+/// Making codes has a fixed cost, which this few rows don't repay.
+const DIRECT_ROWS: usize = 48;
 
 /// What is known of the rows' order already.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Presorted {
     /// Nothing.
     No,
-    /// They are a few sorted runs, one after the other.
+    /// They are sorted runs, one after the other, so equal keys are often together.
     InRuns,
     /// They are sorted by this many of the key columns.
     ByColumns(usize),
 }
 
-#[derive(Clone, Copy)]
-enum Reads {
-    Missing,
-    /// The number less the least in the batch.
-    Number(i64),
-    /// Bytes from this offset, padded with zeros.
-    Text(usize),
-    /// The length, which tells padding from real zeros.
-    Length,
-}
-
-struct Digit<'a> {
-    column: &'a KeyColumn,
-    reads: Reads,
-    bits: u32,
-}
-
-impl Digit<'_> {
-    /// Writes the digit into each item, `shift` bits up.
-    fn fill(&self, items: &mut [u128], shift: u32) {
-        match (self.reads, &self.column.values) {
-            (Reads::Missing, _) => {
-                for item in items {
-                    *item |= u128::from(self.column.is_missing(*item as u32 as usize)) << shift;
-                }
-            }
-            (Reads::Number(least), Values::Narrow(values)) => {
-                self.put(items, shift, |row| i64::from(values[row]).abs_diff(least).into());
-            }
-            (Reads::Number(least), Values::Wide(values)) => {
-                self.put(items, shift, |row| values[row].abs_diff(least).into());
-            }
-            (Reads::Text(offset), Values::Bytes(values)) => self.put(items, shift, |row| {
-                twelve_bytes(values, row, offset) >> (WORD_BITS - self.bits)
-            }),
-            (Reads::Length, Values::Bytes(values)) => {
-                self.put(items, shift, |row| (values.views()[row] as u32).into());
-            }
-            _ => unreachable!("a digit was made for another kind of column"),
-        }
-    }
-
-    #[inline]
-    fn put(&self, items: &mut [u128], shift: u32, read: impl Fn(usize) -> u128) {
-        let flip = if self.column.descending { (1 << self.bits) - 1 } else { 0 };
-        for item in items {
-            let row = *item as u32 as usize;
-            if !self.column.is_missing(row) {
-                *item |= (read(row) ^ flip) << shift;
-            }
-        }
-    }
-}
-
-#[inline]
-fn twelve_bytes(values: &BinaryViewArray, row: usize, offset: usize) -> u128 {
-    let view = values.views()[row];
-    if view as u32 <= INLINE && offset == 0 {
-        return inline_bytes(view);
-    }
-    let rest = values.value(row).get(offset..).unwrap_or_default();
-    let mut bytes = [0; 16];
-    match rest.first_chunk::<12>() {
-        Some(whole) => bytes[4..].copy_from_slice(whole),
-        None => bytes[4..4 + rest.len()].copy_from_slice(rest),
-    }
-    u128::from_be_bytes(bytes)
-}
-
-/// The digits of a key, packed into words.
-#[derive(Default)]
-struct Words<'a> {
-    words: Vec<Vec<Digit<'a>>>,
-    free: u32,
-}
-
-impl<'a> Words<'a> {
-    fn push(&mut self, column: &'a KeyColumn, reads: Reads, bits: u32) {
-        if bits > self.free {
-            self.words.push(Vec::new());
-            self.free = WORD_BITS;
-        }
-        if let (Some(word), 1..) = (self.words.last_mut(), bits) {
-            word.push(Digit { column, reads, bits });
-            self.free -= bits;
-        }
-    }
-
-    /// Adds a column's digits, and says whether they hold the whole of its values.
-    fn add(&mut self, column: &'a KeyColumn) -> bool {
-        let width = |span: u64| u64::BITS - span.leading_zeros();
-        self.push(column, Reads::Missing, column.nulls.is_some().into());
-        let (least, most) = match &column.values {
-            Values::Narrow(values) => extent(column, |row| values[row].into()),
-            Values::Wide(values) => extent(column, |row| values[row]),
-            Values::Bytes(values) => extent(column, |row| (values.views()[row] as u32).into()),
-        };
-        let Values::Bytes(values) = &column.values else {
-            self.push(column, Reads::Number(least), width(most.abs_diff(least)));
-            return true;
-        };
-        let longest = most as usize;
-        let mut offset = if longest > INLINE as usize { shared_prefix(column, values) } else { 0 };
-        let end = longest.min(offset + TEXT_BYTES);
-        while offset < end {
-            let room = if self.free >= 8 { self.free } else { WORD_BITS } / 8;
-            let bytes = (end - offset).min(room as usize);
-            self.push(column, Reads::Text(offset), bytes as u32 * 8);
-            offset += bytes;
-        }
-        if end == longest && least < most {
-            self.push(column, Reads::Length, width(most as u64));
-        }
-        end == longest
-    }
-}
-
-/// The least and greatest of `read` over the rows that aren't NA.
-fn extent(column: &KeyColumn, read: impl Fn(usize) -> i64) -> (i64, i64) {
-    let widen = |(least, most): (i64, i64), row| (least.min(read(row)), most.max(read(row)));
-    let (least, most) = match &column.nulls {
-        None => (0..column.rows()).fold((i64::MAX, i64::MIN), widen),
-        Some(nulls) => nulls.valid_indices().fold((i64::MAX, i64::MIN), widen),
-    };
-    if least > most { (0, 0) } else { (least, most) }
-}
-
-fn shared_prefix(column: &KeyColumn, values: &BinaryViewArray) -> usize {
-    let mut known = (0..column.rows()).filter(|&row| !column.is_missing(row));
-    let mut prefix = known.next().map_or(&[][..], |row| values.value(row));
-    while let (Some(row), false) = (known.next(), prefix.is_empty()) {
-        let value = values.value(row);
-        if !value.starts_with(prefix) {
-            prefix = &prefix[..prefix.iter().zip(value).take_while(|(a, b)| a == b).count()];
-        }
-    }
-    prefix.len()
-}
-
-/// The stretches of two or more rows that are equal in these columns.
-fn equal_stretches(columns: &[KeyColumn], rows: usize) -> Vec<Range<usize>> {
-    let mut edges = Bits::none(rows);
+/// The first row of each stretch of rows that are equal in these columns, and then the end.
+fn edges(columns: &[KeyColumn], rows: usize) -> Vec<u32> {
+    let mut edges = Bits::none(rows + 1);
+    edges.insert(0);
+    edges.insert(rows);
     for column in columns {
         edges.merge(&changes(column), |a, b| a | b);
     }
-    let mut start = 0;
-    let stretches = edges.iter().chain([rows]).map(|end| std::mem::replace(&mut start, end)..end);
-    stretches.filter(|stretch| stretch.len() > 1).collect()
+    edges.to_rows()
 }
 
 /// The rows in key order. Rows with equal keys keep their order.
 pub fn sort_order(keys: &Keys, presorted: Presorted) -> UInt32Array {
-    let settled = if let Presorted::ByColumns(columns) = presorted { columns } else { 0 };
-    let mut tied = equal_stretches(&keys.columns[..settled], keys.rows);
-    let mut words = Words::default();
-    let whole = keys.columns[settled..].iter().all(|column| words.add(column));
-    let mut items: Vec<u128> = (0..keys.rows as u128).collect();
-    for (at, word) in words.words.iter().enumerate() {
-        let is_last = whole && at + 1 == words.words.len();
+    let (mut settled, mut tied) = (0, Vec::from_iter(Some(0..keys.rows)));
+    match presorted {
+        Presorted::No => {}
+        Presorted::InRuns => {
+            let edges = edges(&keys.columns, keys.rows);
+            if 3 * edges.len() < 2 * keys.rows {
+                return by_stretches(keys, &edges).into();
+            }
+        }
+        Presorted::ByColumns(columns) => {
+            let edges = edges(&keys.columns[..columns], keys.rows);
+            let stretches = edges.windows(2).map(|ends| ends[0] as usize..ends[1] as usize);
+            (settled, tied) = (columns, stretches.filter(|rows| rows.len() > 1).collect());
+        }
+    }
+    let mut order: Vec<_> = (0..keys.rows as u32).collect();
+    sort_within(keys, settled, &mut order, tied);
+    order.into()
+}
+
+/// Sorts one row of each stretch of equal keys, and lets the others follow it.
+fn by_stretches(keys: &Keys, edges: &[u32]) -> Vec<u32> {
+    /// Rows are written this many at a time: a loop that stopped exactly would be mispredicted.
+    const STRIDE: u32 = 8;
+    let mut heads = edges[..edges.len() - 1].to_vec();
+    let all = Vec::from_iter(Some(0..heads.len()));
+    sort_within(keys, 0, &mut heads, all);
+    let mut lengths = vec![0; keys.rows];
+    edges.windows(2).for_each(|ends| lengths[ends[0] as usize] = ends[1] - ends[0]);
+    let (mut order, mut done) = (vec![0; keys.rows + STRIDE as usize], 0);
+    for head in heads {
+        let length = lengths[head as usize];
+        for by in (0..length).step_by(STRIDE as usize) {
+            let rows: [u32; STRIDE as usize] = std::array::from_fn(|at| head + by + at as u32);
+            order[done + by as usize..][..rows.len()].copy_from_slice(&rows);
+        }
+        done += length as usize;
+    }
+    order.truncate(keys.rows);
+    order
+}
+
+/// Sorts each of the `tied` stretches of `order`, whose rows are equal in `settled` columns.
+fn sort_within(keys: &Keys, settled: usize, order: &mut [u32], mut tied: Vec<Range<usize>>) {
+    let (mut digits, mut radix) = (Digits::new(&keys.columns[settled..]), Radix::default());
+    let mut items = Vec::new();
+    while !digits.is_done() {
+        let rows: usize = tied.iter().map(Range::len).sum();
+        if rows <= DIRECT_ROWS || digits.is_long() {
+            for stretch in tied {
+                order[stretch].sort_by(|&a, &b| keys.compare(a as usize, keys, b as usize));
+            }
+            return;
+        }
+        items.clear();
+        items.reserve_exact(rows);
+        for stretch in &tied {
+            items.extend(order[stretch.clone()].iter().map(|&row| Item { code: 0, row }));
+        }
+        digits.encode(&mut items);
+        let mut rest = &mut items[..];
         for stretch in std::mem::take(&mut tied) {
-            let mut start = stretch.start;
-            let items = &mut items[stretch];
-            if at > 0 {
-                items.iter_mut().for_each(|item| *item &= u128::from(u32::MAX));
-            }
-            let mut shift = u128::BITS;
-            for digit in word {
-                shift -= digit.bits;
-                digit.fill(items, shift);
-            }
-            // The row number makes every item distinct, so either sort is stable.
-            if at == 0 && presorted == Presorted::InRuns {
-                items.sort();
-            } else {
-                items.sort_unstable();
-            }
-            if is_last {
+            let (these, mut start);
+            ((these, rest), start) = (rest.split_at_mut(stretch.len()), stretch.start);
+            radix.sort(these);
+            order[stretch].iter_mut().zip(&*these).for_each(|(row, item)| *row = item.row);
+            if digits.is_done() {
                 continue;
             }
-            for equal in items.chunk_by(|a, b| a >> 32 == b >> 32) {
-                if equal.len() > 1 {
-                    tied.push(start..start + equal.len());
-                }
+            for equal in these.chunk_by(|a, b| a.code == b.code) {
+                tied.extend((equal.len() > 1).then_some(start..start + equal.len()));
                 start += equal.len();
             }
         }
+        digits.skip_text(|column| {
+            let is_equal =
+                |two: &[u32]| column.compare(two[0] as usize, column, two[1] as usize).is_eq();
+            tied.iter().all(|stretch| order[stretch.clone()].windows(2).all(is_equal))
+        });
     }
-    let mut order: Vec<u32> = items.iter().map(|&item| item as u32).collect();
-    if !whole {
-        for stretch in tied {
-            order[stretch].sort_by(|&a, &b| keys.compare(a as usize, keys, b as usize));
-        }
-    }
-    order.into()
 }

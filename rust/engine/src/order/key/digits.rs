@@ -1,0 +1,184 @@
+//! Turning keys into 64-bit codes that sort as they do, a part at a time.
+//!
+//! A key is a row of digits, each with only as many values as the rows at hand use. A byte of a
+//! hexadecimal id has 16, and a prefix that all share has one, so most keys fit in one code:
+//!
+//! ```text
+//! code = | NA? | byte 0 | byte 1 | ... | byte 11 | length | NA? | date - earliest |
+//! values    2      1        16           16         1       1          358
+//! ```
+
+use arrow_array::BinaryViewArray;
+
+use super::column::{INLINE, KeyColumn, Values};
+use super::radix::Item;
+
+/// Text is read this many bytes at a time.
+const STEP: usize = INLINE as usize;
+/// Text that still ties after this many bytes is compared directly.
+const TEXT_BYTES: usize = 8 * STEP;
+
+/// The next digit of a column.
+#[derive(Clone, Copy)]
+enum Next {
+    Missing,
+    /// The number, or the text from this byte on, padded with zeros.
+    Value(usize),
+    /// The length of text, which tells padding from real zeros.
+    Length,
+}
+
+/// The digits of a key that have not been sorted by yet.
+pub struct Digits<'a> {
+    columns: &'a [KeyColumn],
+    next: Next,
+    /// How many times over the codes in the making fit in 64 bits.
+    room: u128,
+}
+
+impl<'a> Digits<'a> {
+    pub fn new(columns: &'a [KeyColumn]) -> Self {
+        Self { columns, next: Next::Missing, room: 0 }
+    }
+
+    /// Whether the codes so far have held the whole key.
+    pub fn is_done(&self) -> bool {
+        self.columns.is_empty()
+    }
+
+    /// Whether what is left is too long to be worth coding.
+    pub fn is_long(&self) -> bool {
+        matches!(self.next, Next::Value(TEXT_BYTES..))
+    }
+
+    /// Passes over the rest of a text that is partly read, if `is_settled` says that it can't
+    /// break a tie. Rows that tie on the start of a long id mostly have the same id.
+    pub fn skip_text(&mut self, is_settled: impl FnOnce(&KeyColumn) -> bool) {
+        if matches!(self.next, Next::Value(1..)) && is_settled(&self.columns[0]) {
+            self.next_column();
+        }
+    }
+
+    /// Gives each item, whose code is zero, as many of the next digits as fit.
+    pub fn encode(&mut self, items: &mut [Item]) {
+        self.room = 1 << 64;
+        while !self.is_done() && !self.is_long() && self.add(items).is_some() {}
+    }
+
+    fn next_column(&mut self) {
+        (self.columns, self.next) = (&self.columns[1..], Next::Missing);
+    }
+
+    /// Gives `None` when the codes are full.
+    fn add(&mut self, items: &mut [Item]) -> Option<()> {
+        let column = &self.columns[0];
+        match (self.next, &column.values) {
+            (Next::Missing, _) => {
+                if column.nulls.is_some() {
+                    self.push(items, 2, |row| column.is_missing(row).into())?;
+                }
+                self.next = Next::Value(0);
+                return Some(());
+            }
+            (Next::Value(offset), Values::Bytes(values)) => {
+                return self.text(items, values, offset);
+            }
+            (_, Values::Bytes(values)) => {
+                let views = &values.views()[..];
+                self.number(items, |row| (views[row] as u32).into())?;
+            }
+            (_, Values::Narrow(values)) => self.number(items, |row| values[row].into())?,
+            (_, Values::Wide(values)) => self.number(items, |row| values[row])?,
+        }
+        self.next_column();
+        Some(())
+    }
+
+    /// Adds a digit that has `span` values.
+    #[inline]
+    fn push(&mut self, items: &mut [Item], span: u128, digit: impl Fn(usize) -> u64) -> Option<()> {
+        self.room = Some(self.room / span).filter(|&room| room > 0)?;
+        if span > 1 {
+            for item in items {
+                // A span of 2^64 is cut to zero, but then so is the code.
+                item.code = item.code * span as u64 + digit(item.row as usize);
+            }
+        }
+        Some(())
+    }
+
+    #[inline]
+    fn number(&mut self, items: &mut [Item], read: impl Fn(usize) -> i64) -> Option<()> {
+        let column = &self.columns[0];
+        let (nulls, flip) = (column.nulls.as_ref(), -i64::from(column.descending));
+        let known = |row: usize| nulls.is_none_or(|it| it.is_valid(row)).then(|| read(row) ^ flip);
+        let values = items.iter().filter_map(|item| known(item.row as usize));
+        let (least, most) = values.fold((i64::MAX, i64::MIN), |(a, b), x| (a.min(x), b.max(x)));
+        let span = if least > most { 1 } else { u128::from(most.abs_diff(least)) + 1 };
+        self.push(items, span, |row| known(row).map_or(0, |x| x.abs_diff(least)))
+    }
+
+    fn text(&mut self, items: &mut [Item], values: &BinaryViewArray, offset: usize) -> Option<()> {
+        let (column, views) = (&self.columns[0], &values.views()[..]);
+        if offset == 0 && column.nulls.is_none() && values.data_buffers().is_empty() {
+            return self.bytes(items, 0, |row| views[row]);
+        }
+        self.bytes(items, offset, |row| {
+            if column.is_missing(row) {
+                return 0;
+            }
+            let length = u128::from(views[row] as u32);
+            if length <= INLINE.into() {
+                return (views[row] >> 32).unbounded_shr(8 * offset as u32) << 32 | length;
+            }
+            let (rest, mut view) = (values.value(row).get(offset..).unwrap_or_default(), [0; 16]);
+            match rest.first_chunk::<STEP>() {
+                Some(whole) => view[4..].copy_from_slice(whole),
+                None => view[4..4 + rest.len()].copy_from_slice(rest),
+            }
+            u128::from_le_bytes(view) | length
+        })
+    }
+
+    /// `read` gives a row's length and its bytes from `offset`, laid out as in an inline view.
+    #[inline]
+    fn bytes(
+        &mut self,
+        items: &mut [Item],
+        offset: usize,
+        read: impl Fn(usize) -> u128,
+    ) -> Option<()> {
+        let (mut seen, mut shortest, mut longest) = ([[false; 256]; STEP], u32::MAX, 0);
+        for item in &*items {
+            let view = read(item.row as usize);
+            (shortest, longest) = (shortest.min(view as u32), longest.max(view as u32));
+            for (seen, byte) in seen.iter_mut().zip(&view.to_le_bytes()[4..]) {
+                seen[usize::from(*byte)] = true;
+            }
+        }
+        let sizes = seen.each_ref().map(|seen| seen.iter().filter(|&&seen| seen).count() as u128);
+        let fitting =
+            (0..=STEP).rfind(|&count| sizes[..count].iter().product::<u128>() <= self.room)?;
+        let (mut worths, mut span) = ([[0u64; 256]; STEP], 1u128);
+        for at in (0..fitting).rev() {
+            for (rank, byte) in (0u128..).zip((0..256).filter(|&byte| seen[at][byte])) {
+                let rank = if self.columns[0].descending { sizes[at] - 1 - rank } else { rank };
+                worths[at][byte] = (rank * span) as u64;
+            }
+            span *= sizes[at];
+        }
+        self.push(items, span, |row| {
+            let view = read(row).to_le_bytes();
+            worths.iter().zip(&view[4..]).map(|(worths, byte)| worths[usize::from(*byte)]).sum()
+        })?;
+        if offset + fitting < longest as usize {
+            self.next = Next::Value(offset + fitting);
+            return (fitting == STEP).then_some(());
+        }
+        self.next = Next::Length;
+        if shortest == longest {
+            self.next_column();
+        }
+        Some(())
+    }
+}

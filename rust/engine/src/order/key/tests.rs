@@ -1,0 +1,111 @@
+//! The sort and the scans of neighbours, against Arrow's own comparison of two rows.
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, BinaryViewArray, Int32Array, Int64Array};
+use arrow_ord::ord::make_comparator;
+use arrow_schema::SortOptions;
+use fastrand::Rng;
+
+use super::*;
+use crate::base::Batch;
+
+/// Bytes from a small or a full alphabet, behind a shared prefix, of one length or many.
+fn random_bytes(rng: &mut Rng, count: usize) -> Vec<Vec<u8>> {
+    let (prefix, longest) =
+        ([0, 0, 3, 20, 110][rng.usize(..5)], [2, 9, 12, 13, 40][rng.usize(..5)]);
+    let (last_letter, shortest) = ([1, 15, 255][rng.usize(..3)], longest * rng.usize(..2));
+    let value = |_| {
+        let length = rng.usize(shortest..=longest);
+        (0..prefix + length)
+            .map(|at| if at < prefix { 7 } else { rng.u8(..=last_letter) })
+            .collect()
+    };
+    (0..count).map(value).collect()
+}
+
+fn random_column(rng: &mut Rng, rows: usize) -> ArrayRef {
+    let (distinct, missing) = ([1, 3, 40, 5000][rng.usize(..4)], [0, 0, 30, 255][rng.usize(..4)]);
+    let picks: Vec<_> =
+        (0..rows).map(|_| (rng.u8(..) >= missing).then(|| rng.usize(..distinct))).collect();
+    let shift = [0, 20, 50, 60][rng.usize(..4)];
+    let mut numbers: Vec<_> = (0..distinct).map(|_| rng.i64(..) >> shift).collect();
+    if shift == 0 && distinct > 1 {
+        numbers[..2].copy_from_slice(&[i64::MIN, i64::MAX]);
+    }
+    match rng.u8(..4) {
+        0 => Arc::new(Int64Array::from_iter(picks.iter().map(|at| at.map(|at| numbers[at])))),
+        1 => {
+            Arc::new(Int32Array::from_iter(picks.iter().map(|at| at.map(|at| numbers[at] as i32))))
+        }
+        _ => {
+            let values = random_bytes(rng, distinct.min(rows + 1));
+            let value = |at: &Option<usize>| at.map(|at| &values[at % values.len()]);
+            Arc::new(BinaryViewArray::from_iter(picks.iter().map(value)))
+        }
+    }
+}
+
+fn comparator(batch: &Batch, keys: &[SortKey]) -> impl Fn(u32, u32) -> Ordering + use<> {
+    let column = |key: &SortKey| {
+        let (array, descending) = (&batch.columns[key.column], key.descending);
+        make_comparator(array, array, SortOptions { descending, nulls_first: false }).unwrap()
+    };
+    let columns: Vec<_> = keys.iter().map(column).collect();
+    move |a, b| {
+        columns
+            .iter()
+            .fold(Ordering::Equal, |so_far, it| so_far.then_with(|| it(a as usize, b as usize)))
+    }
+}
+
+/// The stable order of each `run` rows by `keys`.
+fn expected_order(batch: &Batch, keys: &[SortKey], run: usize) -> Vec<u32> {
+    let (compare, mut order) = (comparator(batch, keys), Vec::from_iter(0..batch.rows as u32));
+    order.chunks_mut(run.max(1)).for_each(|rows| rows.sort_by(|&a, &b| compare(a, b)));
+    order
+}
+
+fn random_cases() -> impl Iterator<Item = (u64, Batch, Vec<SortKey>)> {
+    (0..300).map(|seed| {
+        let mut rng = Rng::with_seed(seed);
+        let rows = [0, 1, 49, 64, 130, 700, 700, 2500][rng.usize(..8)];
+        let columns: Vec<_> = (0..rng.usize(1..4)).map(|_| random_column(&mut rng, rows)).collect();
+        let key = |column| SortKey { descending: rng.u8(..3) == 0, ..SortKey::group(column) };
+        let keys = (0..columns.len()).map(key).collect();
+        (seed, Batch::new(columns, rows), keys)
+    })
+}
+
+#[test]
+fn the_sort_is_stable_whatever_is_known_of_the_order() {
+    for (seed, batch, keys) in random_cases() {
+        let arranged = |keys, run| batch.take(&expected_order(&batch, keys, run).into()).unwrap();
+        let cases = [
+            (Presorted::No, batch.clone()),
+            (Presorted::InRuns, arranged(&keys, batch.rows / (2 + seed as usize % 9))),
+            (Presorted::ByColumns(1), arranged(&keys[..1], batch.rows)),
+        ];
+        for (presorted, rows) in cases {
+            let order = sort_order(&Keys::new(&rows, &keys).unwrap(), presorted);
+            let expected = expected_order(&rows, &keys, rows.rows);
+            assert!(order.values()[..] == expected, "seed {seed}, {presorted:?}");
+        }
+    }
+}
+
+#[test]
+fn changes_and_descents_are_those_of_neighbours() {
+    for (seed, batch, keys) in random_cases().filter(|case| case.1.rows > 1) {
+        let (batch, keys) = (batch.slice(1..batch.rows), &keys[..1]);
+        let (column, compare) =
+            (&Keys::new(&batch, keys).unwrap().columns[0], comparator(&batch, keys));
+        let rows_where = |test: fn(Ordering) -> bool| {
+            Vec::from_iter((1..batch.rows as u32).filter(|&row| test(compare(row - 1, row))))
+        };
+        let changed = changes(column);
+        assert!(changed.to_rows() == rows_where(Ordering::is_ne), "seed {seed}");
+        assert!(column.descents(&changed).to_rows() == rows_where(Ordering::is_gt), "seed {seed}");
+    }
+}
