@@ -3,7 +3,7 @@
 #' A keyplyr pipeline gives what dplyr gives on the same data in memory: the same values, types,
 #' missing values and warnings. This page lists the functions that an expression may use, and
 #' every known difference. Any other function of a column fails when the verb is called, with a
-#' `keyplyr_error_unsupported`; use `map_keys()` or [dplyr::collect()] to run it in R.
+#' `keyplyr_error_unsupported`; use [map_keys()] or [dplyr::collect()] to run it in R.
 #'
 #' Code that mentions no column runs in R, once, when the verb is called, so it may use any
 #' function. It must give one value, except on the right of `%in%`. `.data`, `.env`, `!!`,

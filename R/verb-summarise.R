@@ -25,9 +25,12 @@ summarise_by <- function(x, quos, call) {
     check_column_names(c(x$groups, names2(set)), call)
     exprs <- lapply(set, summary_expr, scope, names(results))
     # A later aggregate may mix this result with the rows, as in `sum(x - m)`.
-    later <- unlist(lapply(quos[-seq_len(at)], aggregated_names))
-    for (name in intersect(names(set), later)) {
-      gather(scope, derive_step(name, translate(set[[name]], row_scope(scope))))
+    by_row <- set[intersect(names(set), needed_by_row(quos[-seq_len(at)]))]
+    by_row <- lapply(by_row, function(quo) {
+      as_column(translate(quo, row_scope(scope)), scope, copy = TRUE, in_order = FALSE)
+    })
+    for (name in names(by_row)) {
+      gather(scope, derive_step(name, expr_column(by_row[[name]])))
     }
     results <- c(results, exprs)
     scope$columns <- union(scope$columns, names(set))
@@ -40,6 +43,23 @@ summarise_by <- function(x, quos, call) {
   keep_columns(x, c(x$groups, unique(names(results))))
 }
 
+# The names that these summaries read on each row: in an aggregate, or through a result that is.
+needed_by_row <- function(quos) {
+  needed <- character()
+  for (at in rev(seq_along(quos))) {
+    is_read <- length(needed) > 0L && names2(quos)[[at]] %in% c(needed, "")
+    needed <- c(needed, if (is_read) mentioned_names(quo_squash(quos[[at]])), aggregated_names(quos[[at]]))
+  }
+  needed
+}
+
+mentioned_names <- function(code) {
+  if (is_symbol(code) || is.character(code)) {
+    return(as.character(code))
+  }
+  if (is_call(code)) unlist(lapply(Filter(Negate(is_missing), as.list(code)), mentioned_names))
+}
+
 # The names that stand inside a call to an aggregate.
 aggregated_names <- function(code) {
   code <- if (is_quosure(code)) quo_squash(code) else code
@@ -47,7 +67,7 @@ aggregated_names <- function(code) {
     return(character())
   }
   if (is_call(code, names(c(aggregate_translations(), pick_translations())))) {
-    return(c(all.vars(code), unlist(Filter(is.character, unlist(as.list(code))))))
+    return(mentioned_names(code))
   }
   unlist(lapply(Filter(Negate(is_missing), as.list(code)), aggregated_names))
 }

@@ -24,6 +24,8 @@ new_hidden <- function(scope, label = "value") {
 }
 
 gather <- function(scope, step) {
+  # Making the step may gather others, which must come first.
+  force(step)
   windows <- scope$windows
   windows$steps <- c(windows$steps, list(step))
 }

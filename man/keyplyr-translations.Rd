@@ -7,7 +7,7 @@
 A keyplyr pipeline gives what dplyr gives on the same data in memory: the same values, types,
 missing values and warnings. This page lists the functions that an expression may use, and
 every known difference. Any other function of a column fails when the verb is called, with a
-\code{keyplyr_error_unsupported}; use \code{map_keys()} or \code{\link[dplyr:compute]{dplyr::collect()}} to run it in R.
+\code{keyplyr_error_unsupported}; use \code{\link[=map_keys]{map_keys()}} or \code{\link[dplyr:compute]{dplyr::collect()}} to run it in R.
 }
 \details{
 Code that mentions no column runs in R, once, when the verb is called, so it may use any

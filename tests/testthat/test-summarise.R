@@ -67,8 +67,11 @@ test_that("a summary of no rows has one row without keys, and none with them", {
 
 test_that("sums of integers widen, and sums of doubles keep their small terms", {
   data <- tibble(i = c(.Machine$integer.max, 5L, 0L), x = c(1e16, 1, -1e16), big = 1e9 + c(1, 2, 4))
+  # R's own variance of `big` is out in the last digits.
   expect_like_dplyr(
-    data, function(x) summarise(x, i = sum(i), x = sum(x), v = var(big)), tolerance = 1e-15
+    data, function(x) summarise(x, i = sum(i), x = sum(x), v = var(big)),
+    function(x) summarise(x, i = sum(i), x = sum(x), v = 7 / 3),
+    tolerance = 1e-15
   )
 })
 
@@ -90,6 +93,12 @@ test_that("later summaries may use earlier ones", {
       group_by(rows, id, b),
       m = mean(i, na.rm = TRUE), twice = m * 2, ss = sum((i - m)^2, na.rm = TRUE), i = max(i),
       next_i = i + 1L, .groups = "keep"
+    )
+  })
+  expect_like_dplyr(random_panel(6), function(rows) {
+    summarise(
+      group_by(rows, id),
+      i = sum(i, na.rm = TRUE), twice = i * 2, s = sum(x - .data[["twice"]], na.rm = TRUE)
     )
   })
   lazy <- as_keyplyr(random_panel(6))

@@ -1,5 +1,3 @@
-withr::local_package("dplyr")
-
 kinds <- c(awkward, list(
   factor = factor(c("b", "a", NA), c("b", "a", "unused")),
   time = awkward_times()[c(1, 200, 288)],

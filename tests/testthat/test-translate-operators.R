@@ -1,5 +1,3 @@
-withr::local_package("dplyr")
-
 numbers <- awkward[c("logical", "integer", "double")]
 
 test_that("arithmetic agrees with R for every pair of types", {

@@ -1,5 +1,3 @@
-withr::local_package("dplyr")
-
 text <- tibble(x = c(
   "", "abc", "ABC", "ab", "a.b", "a b  c", "007-12", "x_1$", "a\nb", "abc\n", "[a]", "a\\b", "a-z",
   "abcabc", " pad ", "caf\u00e9", "2021-09-30T10", NA

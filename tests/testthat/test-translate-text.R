@@ -1,5 +1,3 @@
-withr::local_package("dplyr")
-
 text <- tibble(x = awkward$text)
 
 test_that("pasting agrees with R", {

@@ -1,5 +1,3 @@
-withr::local_package("dplyr")
-withr::local_locale(LC_TIME = "C")
 withr::local_timezone("America/St_Johns")
 
 dates <- tibble(x = c(awkward$date, as.Date("2019-12-20") + 0:400))

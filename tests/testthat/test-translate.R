@@ -1,5 +1,3 @@
-withr::local_package("dplyr")
-
 data <- tibble(x = c(1, 2, NA), y = c(10L, 20L, 30L), `odd name` = c("a", "b", "c"))
 
 expect_refused <- function(code, class = "unsupported", regexp = NULL) {
