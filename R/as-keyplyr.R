@@ -28,10 +28,10 @@ as_lazy <- function(x, arg, call) {
     result$groups <- dplyr::group_vars(x)
     return(result)
   }
-  is_arrow <- function(class) !is.null(utils::getS3method(
-    "as_nanoarrow_array_stream", class,
-    optional = TRUE, envir = asNamespace("nanoarrow")
-  ))
+  is_arrow <- function(class) {
+    home <- asNamespace("nanoarrow")
+    !is.null(utils::getS3method("as_nanoarrow_array_stream", class, optional = TRUE, envir = home))
+  }
   if (!is.object(x) || !any(vapply(class(x), is_arrow, NA))) {
     stop_argument(x, "a data frame or an Arrow stream", arg, call)
   }

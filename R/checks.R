@@ -49,7 +49,10 @@ check_lazy <- function(x, arg = caller_arg(x), call = caller_env()) {
 check_no_dots <- function(..., call = caller_env()) {
   if (...length() > 0L) {
     given <- names(exprs_auto_name(enexprs(...)))
-    abort_keyplyr("Can't use the argument{?s} {.arg {given}} here.", "argument", call = call)
+    abort_keyplyr(
+      "Can't use the argument{?s} {.arg {given}} here.", "argument",
+      call = call, .envir = env(given = given)
+    )
   }
 }
 

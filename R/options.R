@@ -58,7 +58,7 @@ option_memory <- function(call) {
   bytes <- if (is_string(memory)) parse_bytes(memory) else memory
   if (!is.numeric(bytes) || length(bytes) != 1L || is.na(bytes) || bytes < least) {
     abort_keyplyr(
-      '{.code keyplyr.memory} must be at least 32 MB, in bytes or as text like {.val 512MB}.',
+      "{.code keyplyr.memory} must be at least 32 MB, in bytes or as text like {.val 512MB}.",
       "argument",
       call = call
     )

@@ -35,7 +35,7 @@
 #' | logical | number | the number |
 #' | integer of up to 32 bits, float | float, double | double |
 #' | integer, decimal | decimal | a decimal that holds both |
-#' | date-time, time, duration | the same, in another unit | the finer unit, in the first time zone |
+#' | date-time, time, duration | the same in another unit | the finer unit, in the first zone |
 #' | factor | factor | the levels of both, in order of appearance |
 #' | factor | character | character |
 #' | logical that is all `NA`, or a file with no rows | anything | that type |

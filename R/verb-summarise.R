@@ -48,7 +48,8 @@ needed_by_row <- function(quos) {
   needed <- character()
   for (at in rev(seq_along(quos))) {
     is_read <- length(needed) > 0L && names2(quos)[[at]] %in% c(needed, "")
-    needed <- c(needed, if (is_read) mentioned_names(quo_squash(quos[[at]])), aggregated_names(quos[[at]]))
+    code <- quo_squash(quos[[at]])
+    needed <- c(needed, if (is_read) mentioned_names(code) else aggregated_names(code))
   }
   needed
 }

@@ -53,7 +53,7 @@ rows, with a message. Types are widened where no value can change:\tabular{lll}{
    logical \tab number \tab the number \cr
    integer of up to 32 bits, float \tab float, double \tab double \cr
    integer, decimal \tab decimal \tab a decimal that holds both \cr
-   date-time, time, duration \tab the same, in another unit \tab the finer unit, in the first time zone \cr
+   date-time, time, duration \tab the same in another unit \tab the finer unit, in the first zone \cr
    factor \tab factor \tab the levels of both, in order of appearance \cr
    factor \tab character \tab character \cr
    logical that is all \code{NA}, or a file with no rows \tab anything \tab that type \cr

@@ -74,7 +74,9 @@ test_that("a wrong checksum, or a file off the specification, is an error that n
 
 test_that("a map whose keys are optional reads right", {
   map <- read_whole(corpus_file("incorrect_map_schema"))$my_map[[1]]
-  expect_identical(arrange(map, key), tibble(key = c("name", "parent"), value = c("report", "another")))
+  expect_identical(
+    arrange(map, key), tibble(key = c("name", "parent"), value = c("report", "another"))
+  )
 })
 
 test_that("inexact and NaN statistics lose no row", {

@@ -89,7 +89,9 @@ test_that("values of megabytes stay within the budget, however they are paged", 
   duck <- withr::local_tempfile(fileext = ".parquet")
   data <- tibble(id = 1:40, text = paste0(id, strrep("abc", 1e6)))
   arrow::write_parquet(data, theirs)
-  duckdb_copy("SELECT i::INT AS id, i || repeat('abc', 1000000) AS text FROM range(1, 41) t(i)", duck)
+  duckdb_copy(
+    "SELECT i::INT AS id, i || repeat('abc', 1000000) AS text FROM range(1, 41) t(i)", duck
+  )
   withr::local_options(keyplyr.memory = "64MB")
   for (path in c(theirs, duck)) {
     found <- scan_parquet(path) |>

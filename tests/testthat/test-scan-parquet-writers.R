@@ -91,7 +91,9 @@ test_that("INT96 times don't wrap", {
 
 test_that("files from different writers make one table", {
   need("nanoparquet")
-  folder <- local_parquet_folder("1" = tibble(id = 1L, tags = list("a"), who = list(tibble(n = 1L))))
+  folder <- local_parquet_folder(
+    "1" = tibble(id = 1L, tags = list("a"), who = list(tibble(n = 1L)))
+  )
   duckdb_copy(
     "SELECT 2 AS id, ['b', NULL] AS tags, [{'n': 2.5::DOUBLE}] AS who",
     file.path(folder, "2.parquet")

@@ -117,8 +117,8 @@ test_that("a window after arrange() or on a new key keeps the earlier order amon
       layout$data,
       function(x) mutate(mutate(arrange(x, desc(i)), p = lag(t), .by = id), q = lag(p), .by = e),
       function(x) {
-        x |> arrange(id, desc(i)) |> mutate(p = lag(t), .by = id) |>
-          arrange(e) |> mutate(q = lag(p), .by = e)
+        first <- mutate(arrange(x, id, desc(i)), p = lag(t), .by = id)
+        mutate(arrange(first, e), q = lag(p), .by = e)
       },
       lazy = layout$lazy
     )
