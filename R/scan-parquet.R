@@ -71,7 +71,8 @@
 #'
 #' @param path Files, folders or globs, on a local or network drive.
 #' @returns A lazy table.
-#' @seealso [sink_parquet()] to write, and [scan_csv()] for delimited text.
+#' @seealso [sink_parquet()] to write, [scan_csv()] for delimited text, and [cluster_parquet()] for
+#'   tables that stay sorted as they grow.
 #' @export
 #' @examples
 #' folder <- tempfile()

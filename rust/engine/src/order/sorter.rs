@@ -119,7 +119,7 @@ impl Sorter {
             run.check()?;
             let block = rows.take(&order.slice(start, step.min(rows.rows - start)))?;
             largest = largest.max(block.bytes());
-            blocks.push(self.store.put(&block)?);
+            blocks.push(self.store.put_small(&block)?);
         }
         let edges = order.values().iter().step_by(step).chain(order.values().last()).copied();
         let key = self.keys[0];

@@ -1,17 +1,25 @@
 //! Batches as bytes, for files that only the run that wrote them reads.
 //!
 //! Spill is read in blocks of a few hundred rows, where the framing and validation of Arrow's
-//! IPC format would cost more than the rows. This writes the buffers as they are, each behind
-//! its length and aligned to 16 bytes, so that reading them back copies nothing.
+//! IPC format would cost more than the rows. This writes each buffer behind its length and
+//! aligned to 16 bytes: as it is, or [trimmed](super::trim) if that saves an eighth.
 
 use arrow_array::{Array, make_array};
-use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer};
+use arrow_buffer::{BooleanBuffer, Buffer, MutableBuffer, NullBuffer};
 use arrow_data::ArrayData;
 use arrow_schema::DataType;
 
+use super::trim;
 use crate::base::Batch;
 
 const ALIGN: usize = 16;
+
+/// Zeros that are aligned as [`decode`] needs.
+pub fn aligned_zeros(bytes: usize) -> MutableBuffer {
+    let mut buffer = MutableBuffer::from(vec![0u128; bytes.div_ceil(ALIGN)]);
+    buffer.truncate(bytes);
+    buffer
+}
 
 fn put_numbers(out: &mut Vec<u8>, first: usize, second: usize) {
     out.extend_from_slice(&(first as u64).to_ne_bytes());
@@ -24,13 +32,36 @@ fn put_buffer(out: &mut Vec<u8>, buffer: &[u8]) {
     out.resize(out.len().next_multiple_of(ALIGN), 0);
 }
 
+/// Writes a buffer of values that are `W` bytes each.
+fn put_values<const W: usize>(out: &mut Vec<u8>, buffer: &[u8]) {
+    let kept = trim::varying::<W>(buffer);
+    if !buffer.len().is_multiple_of(W)
+        || trim::size(buffer.len() / W, W, &kept) > buffer.len() / 8 * 7
+    {
+        return put_buffer(out, buffer);
+    }
+    put_numbers(out, buffer.len(), W);
+    put_numbers(out, kept.start, kept.end);
+    trim::trim::<W>(buffer, kept, out);
+    out.resize(out.len().next_multiple_of(ALIGN), 0);
+}
+
 fn put_array(out: &mut Vec<u8>, data: &ArrayData) {
     put_numbers(out, data.len(), data.offset());
     put_numbers(out, data.buffers().len(), data.nulls().is_some().into());
     if let Some(nulls) = data.nulls() {
         put_buffer(out, &nulls.inner().sliced());
     }
-    data.buffers().iter().for_each(|buffer| put_buffer(out, buffer));
+    let is_views = matches!(data.data_type(), DataType::Utf8View | DataType::BinaryView);
+    let mut width = if is_views { Some(16) } else { data.data_type().primitive_width() };
+    for buffer in data.buffers() {
+        match width.take() {
+            Some(4) => put_values::<4>(out, buffer),
+            Some(8) => put_values::<8>(out, buffer),
+            Some(16) => put_values::<16>(out, buffer),
+            _ => put_buffer(out, buffer),
+        }
+    }
     data.child_data().iter().for_each(|child| put_array(out, child));
 }
 
@@ -70,10 +101,25 @@ impl Reader {
     }
 
     fn buffer(&mut self) -> Buffer {
-        let (length, _) = self.numbers();
+        let (length, width) = self.numbers();
+        if width > 0 {
+            return self.trimmed(length, width);
+        }
         let buffer = self.bytes.slice_with_length(self.at, length);
         self.at += length.next_multiple_of(ALIGN);
         buffer
+    }
+
+    fn trimmed(&mut self, length: usize, width: usize) -> Buffer {
+        let (from, to) = self.numbers();
+        let (trimmed, mut values) = (&self.bytes[self.at..], aligned_zeros(length));
+        match width {
+            4 => trim::restore::<4>(trimmed, from..to, &mut values),
+            8 => trim::restore::<8>(trimmed, from..to, &mut values),
+            _ => trim::restore::<16>(trimmed, from..to, &mut values),
+        }
+        self.at += trim::size(length / width, width, &(from..to)).next_multiple_of(ALIGN);
+        values.into()
     }
 
     /// # Safety

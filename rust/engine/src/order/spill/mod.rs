@@ -3,6 +3,7 @@
 mod codec;
 mod spool;
 mod store;
+mod trim;
 
 pub(super) use codec::{decode, encode};
 pub use spool::Spool;

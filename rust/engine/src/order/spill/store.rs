@@ -4,10 +4,10 @@ use std::fs::File;
 use std::io::{Seek, SeekFrom, Write};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use arrow_buffer::MutableBuffer;
+use arrow_buffer::Buffer;
 use arrow_schema::DataType;
 
-use super::codec::{decode, encode};
+use super::codec::{aligned_zeros, decode, encode};
 use crate::base::{Batch, Error, PrivateDir, Reservation, Result, Run, read_exact_at};
 
 /// What an array costs beyond its values.
@@ -45,6 +45,7 @@ pub struct Stored(Place);
 
 enum Place {
     Memory { batch: Batch, _reserved: Option<Reservation> },
+    Encoded { bytes: Buffer, types: Vec<DataType>, rows: usize, _reserved: Reservation },
     Disk { file: Arc<SpillFile>, offset: u64, bytes: usize, rows: usize },
 }
 
@@ -58,7 +59,7 @@ impl Stored {
     pub fn rows(&self) -> usize {
         match &self.0 {
             Place::Memory { batch, .. } => batch.rows,
-            Place::Disk { rows, .. } => *rows,
+            Place::Encoded { rows, .. } | Place::Disk { rows, .. } => *rows,
         }
     }
 
@@ -66,11 +67,15 @@ impl Stored {
     pub fn load(&self) -> Result<Batch> {
         match &self.0 {
             Place::Memory { batch, .. } => Ok(batch.clone()),
+            Place::Encoded { bytes, types, rows, .. } => {
+                // SAFETY: `Store::put_small` encoded these bytes, and aligned them.
+                Ok(unsafe { decode(bytes.clone(), types, *rows) })
+            }
             Place::Disk { file, offset, bytes, rows } => {
-                let mut buffer = MutableBuffer::from(vec![0u128; bytes / 16]);
+                let mut buffer = aligned_zeros(*bytes);
                 read_exact_at(&file.file, buffer.as_slice_mut(), *offset)
                     .map_err(|cause| SpillFile::failure(&file.folder, "read from", &cause))?;
-                // SAFETY: `Store::put` wrote these bytes, to a file that nothing else can open.
+                // SAFETY: `Store::write` wrote these bytes, to a file that nothing else can open.
                 Ok(unsafe { decode(buffer.into(), &file.types, *rows) })
             }
         }
@@ -99,8 +104,26 @@ impl Store {
         if let Some(reserved) = self.run.pool.reserve(size.sum()) {
             return Ok(Stored(Place::Memory { batch, _reserved: Some(reserved) }));
         }
-        let (file, bytes) = (self.file(&batch)?, encode(&batch));
-        let offset = file.append(&bytes)?;
+        self.write(&batch, &encode(&batch))
+    }
+
+    /// As [`Self::put`], for a batch that is loaded about once: more fit in memory, but each
+    /// load decodes it.
+    pub fn put_small(&self, batch: &Batch) -> Result<Stored> {
+        let encoded = encode(&batch.compact());
+        let size = encoded.len() + ARRAY_OVERHEAD + batch.columns.len() * size_of::<DataType>();
+        let Some(_reserved) = self.run.pool.reserve(size) else {
+            return self.write(batch, &encoded);
+        };
+        let mut bytes = aligned_zeros(encoded.len());
+        bytes.copy_from_slice(&encoded);
+        let types = batch.columns.iter().map(|column| column.data_type().clone()).collect();
+        Ok(Stored(Place::Encoded { bytes: bytes.into(), types, rows: batch.rows, _reserved }))
+    }
+
+    fn write(&self, batch: &Batch, bytes: &[u8]) -> Result<Stored> {
+        let file = self.file(batch)?;
+        let offset = file.append(bytes)?;
         self.run.report.bytes_spilled.add(bytes.len());
         Ok(Stored(Place::Disk { file, offset, bytes: bytes.len(), rows: batch.rows }))
     }

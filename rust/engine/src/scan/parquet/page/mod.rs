@@ -109,7 +109,7 @@ impl Pages {
                 Some(unpacker) => unpacker,
                 none => none.insert(Unpacker::new(&self.column, self.chunk.codec)?),
             };
-            unpacker.unpack(head, body)
+            unpacker.unpack(head, body, header.uncompressed)
         })?;
         if !delta::counts_fit(&page, &self.column) {
             return Err(self.flaw("a page's lengths can't be parsed"));

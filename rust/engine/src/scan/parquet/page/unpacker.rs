@@ -11,26 +11,59 @@ use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::schema::types::ColumnDescPtr;
 
+use super::snappy;
+
 /// The crate's reader over an endless chunk, whose next page is whichever we hand it.
 pub struct Unpacker {
     feed: Arc<Feed>,
     reader: SerializedPageReader<Feed>,
+    /// Whether pages are in snappy, which the crate is told to leave as it is.
+    is_snappy: bool,
 }
 
 impl Unpacker {
     pub fn new(column: &ColumnDescPtr, codec: CompressionCodec) -> Result<Self> {
+        let is_snappy = codec == CompressionCodec::SNAPPY;
         let endless = ColumnChunkMetaData::builder(column.clone())
-            .set_compression_codec(codec)
+            .set_compression_codec(if is_snappy { CompressionCodec::UNCOMPRESSED } else { codec })
             .set_total_compressed_size(i64::MAX)
             .build()?;
         let feed = Arc::new(Feed::default());
-        Ok(Self { reader: SerializedPageReader::new(feed.clone(), &endless, 0, None)?, feed })
+        Ok(Self {
+            reader: SerializedPageReader::new(feed.clone(), &endless, 0, None)?,
+            feed,
+            is_snappy,
+        })
     }
 
-    pub fn unpack(&mut self, header: Bytes, body: Bytes) -> Result<Page> {
+    pub fn unpack(&mut self, header: Bytes, body: Bytes, size: usize) -> Result<Page> {
         *self.feed.0.lock().unwrap_or_else(PoisonError::into_inner) = (header, body);
-        self.reader.get_next_page()?.ok_or_else(mismatch)
+        let mut page = self.reader.get_next_page()?.ok_or_else(mismatch)?;
+        if self.is_snappy {
+            let failure = || ParquetError::General("a page can't be decompressed".into());
+            decompress_snappy(&mut page, size).ok_or_else(failure)?;
+        }
+        Ok(page)
     }
+}
+
+/// `size` is that of the whole page once decompressed.
+fn decompress_snappy(page: &mut Page, size: usize) -> Option<()> {
+    let (bytes, levels) = match page {
+        Page::DataPageV2 { is_compressed: false, .. } => return Some(()),
+        Page::DataPageV2 { buf, def_levels_byte_len, rep_levels_byte_len, .. } => {
+            (buf, *def_levels_byte_len as usize + *rep_levels_byte_len as usize)
+        }
+        Page::DataPage { buf, .. } | Page::DictionaryPage { buf, .. } => (buf, 0),
+    };
+    let ((levels, block), mut whole) = (bytes.split_at_checked(levels)?, Vec::with_capacity(size));
+    whole.extend_from_slice(levels);
+    // A page with no values may have no block at all.
+    if size != levels.len() {
+        snappy::append(block, size.checked_sub(levels.len())?, &mut whole)?;
+    }
+    *bytes = whole.into();
+    Some(())
 }
 
 /// A header and a body, each given once.

@@ -1,45 +1,11 @@
-//! Decompressing one snappy block a little at a time. The snap crate needs it all in memory.
+//! Decompressing one snappy block a little at a time, for a page too large to hold.
 
 use std::io::{self, BufRead, ErrorKind, Read};
 
+use super::{Element, element, repeat, skip_size};
+
 /// Output is made in steps of about this size.
 const STEP: usize = 1 << 20;
-
-/// What a block is a list of.
-enum Element {
-    /// This many bytes of input.
-    Literal(usize),
-    /// Bytes that were output before.
-    Copy { length: usize, back: usize },
-}
-
-fn number(input: &mut impl Read, bytes: usize) -> io::Result<usize> {
-    let mut word = [0; 4];
-    input.read_exact(&mut word[..bytes])?;
-    Ok(u32::from_le_bytes(word) as usize)
-}
-
-/// Passes over the size that a block starts with, which the page's header gives too.
-fn skip_size(input: &mut impl Read) -> io::Result<()> {
-    while number(input, 1)? >= 0x80 {}
-    Ok(())
-}
-
-fn element(input: &mut impl BufRead) -> io::Result<Option<Element>> {
-    if input.fill_buf()?.is_empty() {
-        return Ok(None);
-    }
-    let tag = number(input, 1)?;
-    Ok(Some(match (tag & 3, tag >> 2) {
-        (0, short @ ..60) => Element::Literal(short + 1),
-        (0, long) => Element::Literal(number(input, long - 59)? + 1),
-        (1, rest) => {
-            Element::Copy { length: (rest & 7) + 4, back: rest >> 3 << 8 | number(input, 1)? }
-        }
-        (2, rest) => Element::Copy { length: rest + 1, back: number(input, 2)? },
-        (_, rest) => Element::Copy { length: rest + 1, back: number(input, 4)? },
-    }))
-}
 
 /// The farthest back that any copy in the block looks. Most writers keep it under 64 KiB.
 pub fn reach(mut block: impl BufRead) -> io::Result<usize> {
@@ -87,16 +53,10 @@ impl<R: BufRead> Snappy<R> {
             match element(&mut self.block)? {
                 None => break,
                 Some(Element::Literal(length)) => self.literal = length,
-                Some(Element::Copy { mut length, back }) => {
-                    let start = self.recent.len().checked_sub(back).filter(|_| back > 0);
-                    let start = start.ok_or(ErrorKind::InvalidData)?;
-                    // A copy that overlaps its own output repeats a pattern.
-                    while length > 0 {
-                        let some = length.min(self.recent.len() - start);
-                        self.recent.extend_from_within(start..start + some);
-                        length -= some;
-                    }
+                Some(Element::Copy { back, .. }) if back == 0 || back > self.recent.len() => {
+                    return Err(ErrorKind::InvalidData.into());
                 }
+                Some(Element::Copy { length, back }) => repeat(&mut self.recent, back, length),
             }
         }
         Ok(())
