@@ -24,7 +24,7 @@ The defaults respect the limits of a Linux container or batch job. Under \verb{R
 default is at most two threads.
 
 Spill is written to a folder that only you can read, and is removed when the run ends, however
-it ends. It takes about 16 bytes for each short text and 4 or 8 for each number, in the columns
+it ends. It takes up to 16 bytes for each short text and 4 or 8 for each number, in the columns
 that the query uses.
 }
 \examples{

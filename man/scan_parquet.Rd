@@ -114,5 +114,6 @@ last_run()$row_groups_skipped
 unlink(folder, recursive = TRUE)
 }
 \seealso{
-\code{\link[=sink_parquet]{sink_parquet()}} to write, and \code{\link[=scan_csv]{scan_csv()}} for delimited text.
+\code{\link[=sink_parquet]{sink_parquet()}} to write, \code{\link[=scan_csv]{scan_csv()}} for delimited text, and \code{\link[=cluster_parquet]{cluster_parquet()}} for
+tables that stay sorted as they grow.
 }
