@@ -26,7 +26,7 @@ study_steps <- function(read, in_order, mean_before) {
     filter(round(fee - 2 * usual, 6) >= 0)
   windows <- link(transmute(shocks, id, from = month - 90, to = month + 90), "dhda-spine.parquet")
   by_month <- link(switches, "ato-spine.parquet") |>
-    semi_join(windows, join_by(spine_id, between(date, from, to))) |>
+    semi_join(windows, join_by(spine_id, between(date, from, to)), na_matches = "never") |>
     group_by(month = lubridate::floor_date(date, "month")) |>
     summarise(switches = n(), people = n_distinct(spine_id))
   list(switches = switches, months = months, shocks = shocks, by_month = by_month)
