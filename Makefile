@@ -2,11 +2,12 @@
 USER_TOOLS = sh tools/with-tools.sh use
 DEV_TOOLS = sh tools/with-tools.sh develop
 
-.PHONY: help demo test test-rust test-r docs bench bench-table bench-report dist check-dist
+.PHONY: help demo install r test test-rust test-r docs bench bench-table bench-report dist check-dist
 .NOTPARALLEL:
 
 help:
 	@echo "make demo       build the package and find the job switches in a sample payroll"
+	@echo "make r          build the package and start an R that has it"
 	@echo "make test       linters, Rust tests and R CMD check (or test-rust, test-r)"
 	@echo "make docs       write NAMESPACE and man/ from the roxygen comments"
 	@echo "make bench      time keyplyr beside its peers and render the report (or bench-table,"
@@ -14,8 +15,13 @@ help:
 	@echo "make dist       build source and binary packages for machines with no network, in dist/"
 	@echo "make check-dist R CMD check --as-cran on that source package, with no network"
 
-demo:
+install:
 	@$(USER_TOOLS) R CMD INSTALL --clean .
+
+r: install
+	@$(USER_TOOLS) R --no-save --quiet
+
+demo: install
 	@$(USER_TOOLS) Rscript inst/demo/switches.R
 
 test: test-rust test-r

@@ -5,12 +5,19 @@
 
 use std::ops::Range;
 
+/// The first `W` bytes as one number, so that an operation on all of them is one or two steps.
+#[inline(always)]
+fn number<const W: usize>(bytes: &[u8]) -> u128 {
+    let mut padded = [0; 16];
+    padded[..W].copy_from_slice(&bytes[..W]);
+    u128::from_le_bytes(padded)
+}
+
 /// The span of bytes in which some of these values, `W` bytes each, differ.
 pub fn varying<const W: usize>(bytes: &[u8]) -> Range<usize> {
-    let (values, mut differ) = (bytes.as_chunks::<W>().0, [0; W]);
-    for value in values {
-        differ = std::array::from_fn(|at| differ[at] | value[at] ^ values[0][at]);
-    }
+    let values = bytes.as_chunks::<W>().0;
+    let first = values.first().map_or(0, |first| number::<W>(first));
+    let differ = values.iter().fold(0, |bits, it| bits | number::<W>(it) ^ first).to_le_bytes();
     let end = differ.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
     differ.iter().position(|&byte| byte != 0).unwrap_or(0)..end
 }
@@ -37,11 +44,12 @@ pub fn trim<const W: usize>(bytes: &[u8], kept: Range<usize>, out: &mut Vec<u8>)
 
 /// Fills `out` with the values that were trimmed.
 pub fn restore<const W: usize>(trimmed: &[u8], kept: Range<usize>, out: &mut [u8]) {
-    let mask: [u8; W] = std::array::from_fn(|at| if kept.contains(&at) { u8::MAX } else { 0 });
-    let shared: [u8; W] = std::array::from_fn(|at| trimmed[at] & !mask[at]);
+    let mask =
+        number::<W>(&std::array::from_fn::<_, W, _>(|at| 255 * u8::from(kept.contains(&at))));
+    let shared = number::<W>(trimmed) & !mask;
     for (at, value) in out.as_chunks_mut::<W>().0.iter_mut().enumerate() {
-        let own = &trimmed[W - kept.start + at * kept.len()..][..W];
-        *value = std::array::from_fn(|at| own[at] & mask[at] | shared[at]);
+        let own = number::<W>(&trimmed[W - kept.start + at * kept.len()..]);
+        value.copy_from_slice(&(own & mask | shared).to_le_bytes()[..W]);
     }
 }
 
