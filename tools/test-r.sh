@@ -9,6 +9,7 @@ checked=$work/keyplyr.Rcheck
 
 echo "== NAMESPACE and man/"
 Rscript tools/document.R --check
+Rscript tools/check-index.R
 
 # The check looks for dependency cycles in R's repositories. An empty one keeps it off the network.
 mkdir -p "$work/repository/src/contrib"
