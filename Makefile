@@ -22,7 +22,7 @@ r: install
 	@$(USER_TOOLS) R --no-save --quiet
 
 demo: install
-	@$(USER_TOOLS) Rscript inst/demo/switches.R
+	@$(USER_TOOLS) Rscript inst/examples/switches.R
 
 test: test-rust test-r
 

@@ -55,7 +55,7 @@ try_binary() (
   PATH=$work/no-rust:$PATH
   R CMD INSTALL --library=library "$1"
   Rscript -e '.libPaths(c("library", .libPaths()))' \
-    -e 'source(commandArgs(TRUE))' "$root/inst/demo/switches.R"
+    -e 'source(commandArgs(TRUE))' "$root/inst/examples/switches.R"
 )
 
 check() {

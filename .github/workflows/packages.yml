@@ -86,7 +86,7 @@ jobs:
           setwd("dist/binary")
           stopifnot(tools::Rcmd(c("INSTALL", "--build", shQuote(tarball))) == 0)
       - name: Run the demo
-        run: Rscript inst/demo/switches.R
+        run: Rscript inst/examples/switches.R
       - uses: actions/upload-artifact@v4
         with:
           name: binary-${{ matrix.os }}-r-${{ matrix.r }}
