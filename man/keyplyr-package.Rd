@@ -4,7 +4,7 @@
 \name{keyplyr-package}
 \alias{keyplyr}
 \alias{keyplyr-package}
-\title{keyplyr: Per-Key Work on Panel Data That Is Too Big for Memory}
+\title{keyplyr: Per-Key Work on Panel Data Too Big for Memory}
 \description{
 A 'dplyr' back end for panel and event data in 'Parquet' and CSV files. It walks the rows in key order with a little state, so that lags, switches, rolling windows, spells and as-of joins run on billions of rows within a fixed memory budget. Order is checked on every row, and unsorted input is merged or sorted on the way.
 }
