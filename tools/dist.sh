@@ -60,6 +60,8 @@ try_binary() (
 
 check() {
   [ -d "$dist/library/keyplyr" ] || fail "There is no installation to check. Run 'make dist'."
+  command -v checkbashisms >/dev/null ||
+    fail "CRAN's checks need checkbashisms, which Debian's devscripts and Homebrew provide."
   # These would ask CRAN about the package, its links and its dependencies, and a server the time.
   mkdir -p repository/src/contrib
   : >repository/src/contrib/PACKAGES
