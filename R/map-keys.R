@@ -29,7 +29,7 @@ map_keys <- function(.data, .f, ...) {
     stop_argument(.f, "a function or a formula", ".f", call)
   }
   .f <- as_function(.f)
-  input <- temporary_folder(call)
+  input <- temporary_folder(call, .data)
   on.exit(remove_folder(input))
   next_keys <- key_reader(.data, input$path, call)
   ptype <- NULL

@@ -6,7 +6,7 @@
 #' run, in the same order. Verbs may follow `run_on()`, and
 #' [explain()][explain.keyplyr_tbl] shows what runs where. Printing never uses the cluster.
 #' For [cluster_parquet()] and [append_parquet()] the workers make and sort the rows, and the driver
-#' writes them.
+#' writes them. So too for [map_keys()], whose function runs on the driver.
 #'
 #' The R session that calls it is the driver. It cuts the table into key ranges, and each range is a
 #' task that a worker reads from shared storage. Unsorted input takes two rounds: workers sort their

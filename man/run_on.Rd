@@ -33,7 +33,7 @@ Marks a lazy table, so that \link[=collect.keyplyr_tbl]{collect()}, \code{\link[
 run, in the same order. Verbs may follow \code{run_on()}, and
 \link[=explain.keyplyr_tbl]{explain()} shows what runs where. Printing never uses the cluster.
 For \code{\link[=cluster_parquet]{cluster_parquet()}} and \code{\link[=append_parquet]{append_parquet()}} the workers make and sort the rows, and the driver
-writes them.
+writes them. So too for \code{\link[=map_keys]{map_keys()}}, whose function runs on the driver.
 
 The R session that calls it is the driver. It cuts the table into key ranges, and each range is a
 task that a worker reads from shared storage. Unsorted input takes two rounds: workers sort their

@@ -58,6 +58,17 @@ test_that("windows, summaries and panel verbs give the rows of a local run", {
   }
 })
 
+test_that("recency() and map_keys() give the rows of a local run", {
+  since <- \(x) recency(x, week, c(id, employer), units = "week", now = as.Date("2022-01-01"))
+  # The workers read a scan once for each entity, and keep the rows of anything else.
+  for (rows in list(filter(payroll$shuffled, week > "2021-08-01"), job_switches(payroll$monthly))) {
+    with_engine(expect_as_local(since(rows), daemons, workers = 1), batch_rows = 16, threads = 3)
+  }
+  expect_as_local(count(since(job_switches(payroll$sorted)), id_weeks_since_first_event), daemons)
+  counted <- map_keys(group_by(run_on(payroll$shuffled, daemons), id), \(rows) count(rows, id))
+  expect_same_table(collect(counted), count(payroll$data, id))
+})
+
 test_that("every type passes between processes, as a key and as a value", {
   data <- vctrs::vec_rep(flat_columns(), 3)
   data$nested <- tibble(a = 1:12, b = vctrs::list_of(1:2, NULL, integer()) |> rep(4))

@@ -41,7 +41,8 @@ impl Builder<'_> {
         })?;
         let (at, schema) = (inner.position(&number.column), self.schema(&added));
         let picks = inner.with(&added).positions(&need.columns);
-        Ok(map_parts(coalesce(rows, 4 * self.run.settings.threads), move |_, rows| {
+        let found = self.in_stretches(found)?;
+        Ok(map_parts(coalesce(rows, self.most_parts()), move |_, rows| {
             let open = found.open.clone();
             let from = move |number: i64| {
                 open(
@@ -61,6 +62,10 @@ impl Builder<'_> {
         need: &Need,
     ) -> Result<Vec<Part>> {
         let all = Need { columns: Vec::new(), order: true }.with(columns);
+        let picks = all.positions(&need.columns);
+        if let Some(parts) = self.kept_by_workers(input, &all)? {
+            return Ok(map_parts(parts, move |_, rows| Ok(select(rows, picks.clone()))));
+        }
         if self.kept.contains_key(&input.id) {
             self.say("The rows that were kept above");
         } else {
@@ -72,8 +77,7 @@ impl Builder<'_> {
             self.kept.insert(input.id, self.run.parallel(parts, keep)?);
         }
         let part = |batches: &Arc<Vec<Stored>>| -> Part {
-            let (batches, picks, run) =
-                (batches.clone(), all.positions(&need.columns), self.run.clone());
+            let (batches, picks, run) = (batches.clone(), picks.clone(), self.run.clone());
             let read =
                 (0..batches.len()).map(move |at| run.check().and_then(|()| batches[at].load()));
             Box::new(|| Ok(select(Box::new(read) as Stream, picks)))

@@ -6,9 +6,9 @@ use super::protocol::Output;
 use super::rounds::{Made, TASKS_PER_WORKER, another_plan};
 use super::work::Work;
 use crate::base::{Part, Result, Stream};
-use crate::execute::{Builder, Need};
+use crate::execute::{Builder, Need, chain};
 use crate::order::key::{Point, SortKey};
-use crate::order::{Ranged, SharedRows, bucket, find_splits, has_statistics};
+use crate::order::{KeyRange, Ranged, SharedRows, Trail, bucket, find_splits, has_statistics};
 use crate::plan::{Node, Plan};
 use crate::scan::ParquetTable;
 
@@ -118,6 +118,42 @@ impl Builder<'_> {
             true => this.flow(node, need),
             false => this.gathered(most, |this| this.flow(node, need)),
         })
+    }
+
+    /// A node's rows, which only the first call for it makes. `None` with no cluster.
+    pub(crate) fn kept_by_workers(
+        &mut self,
+        node: &Node,
+        need: &Need,
+    ) -> Result<Option<Vec<Part>>> {
+        let Some(remote) = &mut self.remote else { return Ok(None) };
+        let round = *remote.script.kept.entry(node.id).or_insert(remote.marks + 1);
+        if round > remote.marks {
+            let keep = |this: &mut Self| this.gathered(usize::MAX, |this| this.tasks(node, need));
+            return self.under("Keep the rows", keep).map(Some);
+        }
+        let files = remote.script.rounds.get(&round).map(|(files, _)| files.clone());
+        self.say("The rows that were kept above");
+        self.spread();
+        Ok(Some(self.parts_of(Made::Rows(files.unwrap_or_default()))))
+    }
+
+    /// The same table, for tasks that open long ranges and read only their starts. A merge of many
+    /// files may work through all that it opens, so it opens a share at a time.
+    pub(crate) fn in_stretches(&mut self, table: Ranged) -> Result<Ranged> {
+        let Some(splits) = self.shared_splits(&table)? else { return Ok(table) };
+        let whole = table.open.clone();
+        let open = move |range: &KeyRange, trail: &Trail| {
+            let is_within = |it: &&Point| range.contains(it) && range.lower.as_ref() != Some(it);
+            let stretch = |KeyRange { lower, upper }| -> Part {
+                let (lower, upper) = (lower.or(range.lower.clone()), upper.or(range.upper.clone()));
+                let (whole, trail) = (whole.clone(), trail.clone());
+                Box::new(move || whole(&KeyRange { lower, upper }, &trail))
+            };
+            let stretches = KeyRange::between(splits.iter().filter(is_within).cloned());
+            Ok(chain(stretches.into_iter().map(stretch).collect()))
+        };
+        Ok(Ranged { open: Arc::new(open), ..table })
     }
 
     /// The rows of the parts that `build` gives, sorted.

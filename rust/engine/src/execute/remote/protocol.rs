@@ -38,6 +38,8 @@ pub struct Script {
     /// The tables in memory, once they have been put in shared storage. Those with no rows are not.
     pub tables: HashMap<String, Option<Arc<SharedRows>>>,
     pub splits: HashMap<usize, Vec<Point>>,
+    /// For each node whose rows are read several times, the round that keeps them.
+    pub kept: HashMap<usize, usize>,
     /// The files of each finished round, and the progress at its end, so a worker can skip there.
     pub rounds: HashMap<usize, (Vec<Arc<SharedRows>>, Progress)>,
 }
