@@ -1,5 +1,6 @@
 # Each target installs what it lacks, outside the checkout: see tools/with-tools.sh.
 USER_TOOLS = sh tools/with-tools.sh use
+BUILD_TOOLS = sh tools/with-tools.sh build
 DEV_TOOLS = sh tools/with-tools.sh develop
 
 .PHONY: help demo install r test test-rust test-r docs bench bench-table bench-report dist check-dist
@@ -33,16 +34,16 @@ test-r:
 	@$(DEV_TOOLS) sh tools/test-r.sh
 
 docs:
-	@$(DEV_TOOLS) Rscript tools/document.R
+	@$(BUILD_TOOLS) Rscript tools/document.R
 
-BENCH = $(DEV_TOOLS) Rscript inst/bench/run.R
+BENCH = $(BUILD_TOOLS) Rscript inst/bench/run.R
 BENCH_SETTINGS = folder="$(or $(FOLDER),$(shell . tools/common.sh && echo "$$KEYPLYR_CACHE/bench"))" \
 	results="$(RESULTS)" data="$(DATA)" rows="$(ROWS)" jobs="$(JOBS)" layouts="$(LAYOUTS)" \
 	tools="$(TOOLS)" runs="$(RUNS)" redo="$(REDO)" threads="$(THREADS)" budget="$(BUDGET)" \
 	repeat_under="$(REPEAT_UNDER)" minutes="$(MINUTES)" timeout="$(TIMEOUT)" python="$(PYTHON)"
 
 bench:
-	@$(DEV_TOOLS) R CMD INSTALL --clean .
+	@$(BUILD_TOOLS) R CMD INSTALL --clean .
 	@$(BENCH) measure $(BENCH_SETTINGS)
 	@$(BENCH) report $(BENCH_SETTINGS)
 
@@ -53,8 +54,8 @@ bench-report:
 	@$(BENCH) report $(BENCH_SETTINGS)
 
 dist:
-	@$(DEV_TOOLS) sh tools/dist.sh source
-	@$(DEV_TOOLS) sh tools/dist.sh binary
+	@$(BUILD_TOOLS) sh tools/dist.sh source
+	@$(BUILD_TOOLS) sh tools/dist.sh binary
 
 check-dist:
-	@$(DEV_TOOLS) sh tools/dist.sh check $(CHECK_ARGS)
+	@$(BUILD_TOOLS) sh tools/dist.sh check $(CHECK_ARGS)

@@ -1,5 +1,5 @@
 # Installs the R packages that keyplyr lacks into the first library, and fails if this R can't
-# serve. The argument is `use` or `develop`, as for with-tools.sh.
+# serve. The argument is `use`, `build` or `develop`, as for with-tools.sh.
 
 # The oldest version allowed of each package that these fields of DESCRIPTION name.
 requirements <- function(fields) {
@@ -26,7 +26,7 @@ if (getRversion() < requirements("Depends")[["R"]]) {
 }
 
 wanted <- requirements("Imports")
-if (commandArgs(trailingOnly = TRUE) == "develop") {
+if (commandArgs(trailingOnly = TRUE) != "use") {
   wanted <- c(wanted, requirements("Suggests"), lintr = "3.2.0", roxygen2 = "7.3.0")
 }
 

@@ -1,9 +1,10 @@
 #!/bin/sh
 # Runs a command with R, the R packages and Rust on hand, installing what is missing.
 #
-#   sh tools/with-tools.sh use|develop COMMAND...
+#   sh tools/with-tools.sh use|build|develop COMMAND...
 #
-# `use` provides what the package needs to run; `develop` adds what its tests and linters need.
+# `use` provides what the package needs to run. `build` adds what its documents, benchmark and
+# linters need, and `develop` also Spark, for its tests.
 # The machine's own R and Rust come first, and conda-forge second. Everything that is installed
 # or built goes in $KEYPLYR_CACHE, which is safe to delete.
 set -eu
@@ -70,7 +71,7 @@ fi
 use_private_library
 
 # Only the benchmark's report and one test need Quarto, and each says so if it is missing.
-if [ "$purpose" = develop ] && ! command -v quarto >/dev/null; then
+if [ "$purpose" != use ] && ! command -v quarto >/dev/null; then
   conda_provide "$KEYPLYR_CACHE/quarto" quarto || true
 fi
 
@@ -80,7 +81,7 @@ if ! rust_serves && ! { conda_provide "$KEYPLYR_CACHE/rust" rust c-compiler && r
     "  - micromamba, mamba or conda, with access to conda-forge"
 fi
 
-[ "$purpose" = use ] || . tools/provide-spark.sh
+[ "$purpose" != develop ] || . tools/provide-spark.sh
 
 # R sets this when it builds, and extendr is rebuilt whenever it changes.
 R_INCLUDE_DIR=$(Rscript --vanilla -e 'cat(R.home("include"))')
