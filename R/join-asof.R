@@ -8,9 +8,10 @@
 #' Both sides are read once in that order, so memory doesn't grow with the length of a key. A side
 #' that isn't sorted is merged or sorted on the way.
 #'
-#' A missing key or time never matches. Of rows of `y` that tie, the match is the last in input
-#' order when looking back, and the first when looking forward. To get them all, use `closest()`
-#' in [left_join()][keyplyr-joins], whose rules for the types of keys apply here too.
+#' A missing key or time never matches, and [last_run()] counts the rows of `x` with a missing key.
+#' Of rows of `y` that tie, the match is the last in input order when looking back, and the first
+#' when looking forward. To get them all, use `closest()` in [left_join()][keyplyr-joins], whose
+#' rules for the types of keys apply here too.
 #'
 #' @param x,y Lazy tables, or anything that [as_keyplyr()] takes.
 #' @param by A [dplyr::join_by()] with any number of equalities and one `closest()` on dates,

@@ -7,15 +7,18 @@
 #'
 #' A small `y` is hashed. Two large sides are merged by key, which needs no sort of a side that
 #' is sorted already. Each key's rows are searched, so an event window such as
-#' `join_by(id, between(y$day, x$from, x$to))` doesn't try every pair.
+#' `join_by(id, between(y$day, x$from, x$to))` doesn't try every pair, even in a key that is too
+#' long for memory. The search uses two columns of `y`: inequalities on a third are tested on each
+#' pair that it finds.
 #'
 #' @section Row order:
 #' Rows are in dplyr's order: that of `x`, a row's matches in the order of `y`, and last the rows
 #' of `y` that have no match. But if *both* sides read sources of over 4 million rows, counted
 #' before any filter, the rows are by key, and in dplyr's order within each key. The order never
-#' depends on memory or threads.
+#' depends on memory or threads. If a filter or a summary makes `y` small, store it first with
+#' [compute()][compute.keyplyr_tbl]: it is then hashed, and `x` keeps its order and needs no sort.
 #'
-#' @section Differences from dplyr:
+#' @section Differences in joins:
 #' * Missing keys don't match unless `na_matches = "na"`, as in a database.
 #' * A date can't be joined to a date-time: convert one, and so choose the time zone.
 #' * A double can be joined to a 64-bit integer. It is converted to one, and the run fails if that
@@ -23,6 +26,8 @@
 #' * There is no warning about a many-to-many relationship. Use `relationship` to forbid one.
 #' * `relationship` and `unmatched` are checked as the query runs, for the rows that it reads.
 #'   They raise `keyplyr_error_join`, which doesn't say which row is at fault.
+#' * Beside another inequality, `closest()` gives the closest rows that meet both. dplyr may give
+#'   none when a closer row fails the other.
 #' * `multiple = "any"` takes the first match.
 #' * A `suffix` that leaves two columns with one name is an error.
 #'

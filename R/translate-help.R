@@ -117,6 +117,7 @@
 #' * A time of day (hms) computes as a difftime in seconds.
 #' * The rules of time zones are those built into keyplyr, not the system's.
 #'
+#' @inheritSection keyplyr-joins Differences in joins
 #' @name keyplyr-translations
 #' @examples
 #' library(dplyr, warn.conflicts = FALSE)

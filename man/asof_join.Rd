@@ -32,9 +32,10 @@ where nothing matches, in order of key and then of the time in \code{x}.
 Both sides are read once in that order, so memory doesn't grow with the length of a key. A side
 that isn't sorted is merged or sorted on the way.
 
-A missing key or time never matches. Of rows of \code{y} that tie, the match is the last in input
-order when looking back, and the first when looking forward. To get them all, use \code{closest()}
-in \link[=keyplyr-joins]{left_join()}, whose rules for the types of keys apply here too.
+A missing key or time never matches, and \code{\link[=last_run]{last_run()}} counts the rows of \code{x} with a missing key.
+Of rows of \code{y} that tie, the match is the last in input order when looking back, and the first
+when looking forward. To get them all, use \code{closest()} in \link[=keyplyr-joins]{left_join()}, whose
+rules for the types of keys apply here too.
 }
 \examples{
 library(dplyr, warn.conflicts = FALSE)

@@ -94,17 +94,20 @@ which gives all tied rows. For exactly one row and a tolerance, see \code{\link[
 
 A small \code{y} is hashed. Two large sides are merged by key, which needs no sort of a side that
 is sorted already. Each key's rows are searched, so an event window such as
-\code{join_by(id, between(y$day, x$from, x$to))} doesn't try every pair.
+\code{join_by(id, between(y$day, x$from, x$to))} doesn't try every pair, even in a key that is too
+long for memory. The search uses two columns of \code{y}: inequalities on a third are tested on each
+pair that it finds.
 }
 \section{Row order}{
 
 Rows are in dplyr's order: that of \code{x}, a row's matches in the order of \code{y}, and last the rows
 of \code{y} that have no match. But if \emph{both} sides read sources of over 4 million rows, counted
 before any filter, the rows are by key, and in dplyr's order within each key. The order never
-depends on memory or threads.
+depends on memory or threads. If a filter or a summary makes \code{y} small, store it first with
+\link[=compute.keyplyr_tbl]{compute()}: it is then hashed, and \code{x} keeps its order and needs no sort.
 }
 
-\section{Differences from dplyr}{
+\section{Differences in joins}{
 
 \itemize{
 \item Missing keys don't match unless \code{na_matches = "na"}, as in a database.
@@ -114,6 +117,8 @@ would change a value.
 \item There is no warning about a many-to-many relationship. Use \code{relationship} to forbid one.
 \item \code{relationship} and \code{unmatched} are checked as the query runs, for the rows that it reads.
 They raise \code{keyplyr_error_join}, which doesn't say which row is at fault.
+\item Beside another inequality, \code{closest()} gives the closest rows that meet both. dplyr may give
+none when a closer row fails the other.
 \item \code{multiple = "any"} takes the first match.
 \item A \code{suffix} that leaves two columns with one name is an error.
 }

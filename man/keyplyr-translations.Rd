@@ -150,6 +150,23 @@ clock had not yet changed. \code{ceiling_date()} never gives a time before its a
 }
 }
 
+\section{Differences in joins}{
+
+\itemize{
+\item Missing keys don't match unless \code{na_matches = "na"}, as in a database.
+\item A date can't be joined to a date-time: convert one, and so choose the time zone.
+\item A double can be joined to a 64-bit integer. It is converted to one, and the run fails if that
+would change a value.
+\item There is no warning about a many-to-many relationship. Use \code{relationship} to forbid one.
+\item \code{relationship} and \code{unmatched} are checked as the query runs, for the rows that it reads.
+They raise \code{keyplyr_error_join}, which doesn't say which row is at fault.
+\item Beside another inequality, \code{closest()} gives the closest rows that meet both. dplyr may give
+none when a closer row fails the other.
+\item \code{multiple = "any"} takes the first match.
+\item A \code{suffix} that leaves two columns with one name is an error.
+}
+}
+
 \examples{
 library(dplyr, warn.conflicts = FALSE)
 

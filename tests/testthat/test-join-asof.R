@@ -21,6 +21,7 @@ test_that("every pair of strategies gives one answer", {
       nearest = at %% 3 == 0, lazy = lapply(pair, `[[`, "lazy"), variants = engine_variants[c(2, 4)]
     )
     expect_identical(last_run()$strategy, c(pair$x$strategy, pair$y$strategy))
+    expect_identical(last_run()$missing_keys, sum(is.na(pair$x$data$id)))
   }
 })
 

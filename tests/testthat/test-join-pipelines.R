@@ -51,6 +51,32 @@ test_that("a join keeps the order that a later window needs", {
   expect_output(explain(left_join(sides$x, sides$y, "e")), "Left join by e: hash")
 })
 
+test_that("a comparison after a join prunes its sides, and other filters see only its rows", {
+  rows <- tibble(id = 1:40, t = 1L, text = c("unmatched", 2:40))
+  x <- write_files(list(rows))
+  y <- write_files(list(rows[-1, 1:2]))
+  as_of <- asof_join(x, y, join_by(id, closest(t >= t)))
+  for (joined in list(as_of, inner_join(x, y, "id"), semi_join(x, y, "id"))) {
+    expect_identical(pull(filter(joined, id %in% 6:7), text), c("6", "7"))
+    expect_identical(last_run()$row_groups_read, 2L)
+  }
+  expect_no_warning(kept <- pull(filter(inner_join(x, y, "id"), as.integer(text) < 4), id))
+  expect_identical(kept, 2:3)
+})
+
+test_that("a full join to a small table streams the large one", {
+  x <- write_files(list(tibble(id = 1:2e4)), row_group_rows = 1000)
+  joined <- full_join(x, tibble(id = c(0L, 2e4L), small = TRUE), "id")
+  with_engine(spill_after = 5000, threads = 4, {
+    expect_identical(pull(joined, id), c(1:2e4, 0L))
+    expect_equal(last_run()$bytes_spilled, 0)
+    expect_identical(pull(head(joined, 2), id), 1:2)
+    expect_lte(last_run()$rows_read, 1002)
+    failing <- full_join(x, tibble(id = c(1L, 1L)), "id", relationship = "many-to-one")
+    expect_error(collect(failing), class = "keyplyr_error_join")
+  })
+})
+
 test_that("a temporary table lives as long as a join that reads it", {
   stored <- function(...) compute(as_keyplyr(tibble(...)))
   joined <- left_join(stored(id = 1:2), stored(id = 2L, a = 5), "id")

@@ -29,6 +29,14 @@ test_that("closest() gives all tied rows", {
   }
 })
 
+test_that("closest() chooses among the rows that meet the other inequalities", {
+  sides <- join_sides(1, c(40, 200))
+  expected <- dplyr_join(inner_join, sides$x, sides$y, join_by(id, t < t, x >= x)) |>
+    filter(t.y == min(t.y), .by = row.x)
+  query <- inner_join(as_keyplyr(sides$x), sides$y, join_by(id, closest(t < t), x >= x))
+  expect_query(query, expected, dplyr_order_variants)
+})
+
 test_that("inequalities and intervals agree with dplyr", {
   sides <- join_sides(4)
   conditions <- list(
@@ -45,11 +53,33 @@ test_that("inequalities and intervals agree with dplyr", {
 test_that("the search of a long key finds the same intervals as dplyr", {
   sides <- lapply(join_sides(5, c(60, 700)), mutate, t = t + row %% 7 * 20, until = t + abs(i))
   ways <- list(list(), list(batch_rows = 64, spill_after = 3e4))
-  for (by in list(join_by(between(t, t, until)), join_by(b, closest(t > t), until < until))) {
+  conditions <- list(
+    join_by(between(t, t, until)), join_by(b, closest(t > t), until < until),
+    join_by(b, between(y$t, x$t, x$until)), join_by(closest(t <= t))
+  )
+  for (by in conditions) {
     for (multiple in c("all", "first", "last")) {
       expected <- dplyr_join(full_join, sides$x, sides$y, by, multiple = multiple)
       expect_query(full_join(as_keyplyr(sides$x), sides$y, by, multiple = multiple), expected, ways)
     }
+  }
+})
+
+test_that("a long key is joined without trying its billions of pairs", {
+  withr::local_seed(1)
+  rows <- 6e4
+  x <- tibble(id = "hot", t = sample(rows), from = t - 1L, year = t %% 3L)
+  y <- tibble(id = "hot", t = sample(rows), year = t %% 3L, at = seq_len(rows))
+  join <- function(verb, ...) pull(verb(as_keyplyr(x), y, ...), at)
+  for (spill_after in list(NULL, 5e5)) {
+    with_engine(spill_after = spill_after, batch_rows = 1000, {
+      window <- join(inner_join, join_by(id, between(y$t, x$from, x$t, bounds = "[)")))
+      expect_identical(window, match(x$from[x$from > 0], y$t))
+      first <- join(left_join, join_by(id, t >= t), multiple = "first")
+      expect_identical(first, cummin(order(y$t))[x$t])
+      last <- join(left_join, join_by(id, closest(year >= year)), multiple = "last")
+      expect_identical(last, as.vector(tapply(y$at, y$year, max))[x$year + 1L])
+    })
   }
 })
 

@@ -12,6 +12,7 @@ use super::join_sides::Sides;
 use super::parts::{map_parts, through};
 use super::sorted::{Sorted, Wish, select};
 use crate::base::{Part, Result};
+use crate::operate::Tally;
 use crate::operate::join::{Hashed, KeyFilter, Matching, Shelf, merge_join};
 use crate::order::{Ranged, unmarked};
 use crate::plan::{Join, Key, Node, label};
@@ -121,20 +122,11 @@ impl Builder<'_> {
         hashed: Arc<Hashed>,
         left: Option<Shelf>,
     ) -> Result<Vec<Part>> {
-        let waits = join.rules.minds_lone_right();
         let left = match left {
             Some(left) => self.undivided(left.parts(self.run)),
-            None if waits => self.tasks(&join.left, need)?,
             None => self.flow(&join.left, need)?,
         };
-        let right = hashed.clone();
-        let mut parts = map_parts(left, move |_, rows| Ok(right.join(rows)));
-        if waits {
-            // Which right rows have no match is known only when every part has been read.
-            parts = self.hold(parts, usize::MAX)?;
-            parts.push(Box::new(move || Ok(hashed.lone_right())));
-        }
-        Ok(parts)
+        Ok(hashed.join_parts(left))
     }
 
     fn side_in_order(
@@ -162,7 +154,15 @@ impl Builder<'_> {
         let keeps_order = left.ranged.in_input_order && join.keys == 1 && !join.rules.keeps_right();
         let rows = if let Some(direction) = join.as_of {
             let as_of = self.as_of(join, &sides, direction)?;
-            self.each_pair([left, right], move |left, right| as_of.join(left, right))
+            let tally = Arc::new(Tally::default());
+            self.tallies.push(tally.clone());
+            self.each_pair([left, right], move |left, right| {
+                let tally = tally.clone();
+                let left = left.inspect(move |rows| {
+                    tally.missing_keys.add(rows.as_ref().map_or(0, |rows| rows.marks.missing));
+                });
+                as_of.join(Box::new(left), right)
+            })
         } else {
             let matching = self.matching(join, &sides);
             self.each_pair([left, right], move |left, right| {

@@ -75,7 +75,7 @@ impl Builder<'_> {
         let tests = exprs.iter().map(|expr| expr.bind(&schema)).collect::<Result<Vec<_>>>()?;
         // A comparison of columns can't fail or warn, so it may see rows that are already
         // rejected. Then conditions share one copy of the rows that pass.
-        let sees_all: Vec<_> = exprs.iter().map(is_harmless).collect();
+        let sees_all: Vec<_> = exprs.iter().map(Expr::is_harmless).collect();
         let stage = move |mut batch: Batch| {
             let mut keep: Option<BooleanArray> = None;
             for (test, &sees_all) in tests.iter().zip(&sees_all) {
@@ -99,10 +99,4 @@ impl Builder<'_> {
         };
         Ok((inner, Arc::new(stage)))
     }
-}
-
-fn is_harmless(expr: &Expr) -> bool {
-    let Expr::Call { name, args } = expr else { return true };
-    ["==", "!=", "<", "<=", ">", ">=", "!", "&", "|", "is.na"].contains(&name.as_str())
-        && args.iter().all(is_harmless)
 }

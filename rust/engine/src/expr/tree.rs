@@ -69,6 +69,26 @@ impl Expr {
         }
     }
 
+    /// The same expression of other columns.
+    #[must_use]
+    pub fn renamed(&self, rename: &impl Fn(&str) -> String) -> Self {
+        match self {
+            Self::Column(column) => Self::Column(rename(column)),
+            Self::Literal(_) => self.clone(),
+            Self::Call { name, args } => {
+                Self::call(name, args.iter().map(|arg| arg.renamed(rename)).collect())
+            }
+        }
+    }
+
+    /// Whether it only compares, and so can neither fail nor warn on any row.
+    pub fn is_harmless(&self) -> bool {
+        const TESTS: [&str; 11] =
+            ["==", "!=", "<", "<=", ">", ">=", "!", "&", "|", "is.na", "%in%"];
+        let Self::Call { name, args } = self else { return true };
+        TESTS.contains(&name.as_str()) && args.iter().all(Self::is_harmless)
+    }
+
     /// Checks the expression against a table's columns, and prepares it for that table's batches.
     pub fn bind(&self, schema: &[Column]) -> Result<Bound> {
         self.bind_within(schema, Self::MAX_DEPTH)?.single()

@@ -88,12 +88,18 @@ impl Join {
         Some(Key { column: column.clone(), ..key.clone() })
     }
 
-    /// Whether a filter on these columns sees the same values, and gives the same rows, on the
-    /// left side as on the result.
-    pub(super) fn lets_pass(&self, columns: &BTreeSet<String>) -> bool {
-        self.rules.kind == JoinKind::Left
+    /// Whether a filter on these columns gives the same rows on the left side as on the result.
+    /// If the join drops rows, the filter would then see more, so it must be harmless.
+    pub(super) fn lets_pass(&self, columns: &BTreeSet<String>, is_harmless: bool) -> bool {
+        (self.rules.kind == JoinKind::Left || (is_harmless && !self.rules.keeps_right()))
             && !self.rules.has_checks()
             && !columns.iter().any(|column| self.is_of_right(column))
+    }
+
+    /// The right's key for one of the left's.
+    pub(super) fn right_key(&self, column: &str) -> Option<&str> {
+        let at = self.left_order[..self.keys].iter().position(|key| key.column == column)?;
+        Some(&self.right_order[at].column)
     }
 }
 

@@ -15,12 +15,7 @@ impl Table<'_> {
             {
                 args.into_iter().for_each(|arg| self.filter(arg));
             }
-            expr => {
-                let mut columns = BTreeSet::new();
-                expr.columns(&mut columns);
-                let node = self.node.take();
-                self.node = push(node, expr, &columns, self.names);
-            }
+            expr => push_into(&mut self.node, expr, self.names),
         }
     }
 
@@ -46,7 +41,7 @@ fn can_pass(node: &Node, columns: &BTreeSet<String>, names: &Names) -> bool {
         Op::Window { over, .. } | Op::Summarise { over, .. } => {
             drops_whole_keys(columns, over, names)
         }
-        Op::Join(join) => join.lets_pass(columns),
+        Op::Join(join) => join.lets_pass(columns, false),
         Op::Union(_) => true,
         Op::Scan(_) | Op::Head { .. } => false,
         // Two readings of a table must give each row the same number.
@@ -63,18 +58,28 @@ fn tell_scan(node: &mut Node, expr: &Expr) {
     }
 }
 
+/// Filters the rows of a node, as far below it as the filter can go.
+fn push_into(node: &mut Node, expr: Expr, names: &mut Names) {
+    let mut columns = BTreeSet::new();
+    expr.columns(&mut columns);
+    *node = push(node.take(), expr, &columns, names);
+}
+
 fn push(mut node: Node, expr: Expr, columns: &BTreeSet<String>, names: &mut Names) -> Node {
     match &mut node.op {
-        Op::Join(join) if join.lets_pass(columns) => {
-            join.left = push(join.left.take(), expr, columns, names);
+        Op::Join(join) if join.lets_pass(columns, expr.is_harmless()) => {
+            // A key that the left loses can match nothing on the right.
+            if expr.is_harmless() && columns.iter().all(|it| join.right_key(it).is_some()) {
+                let own = expr.renamed(&|it| join.right_key(it).unwrap_or(it).into());
+                push_into(&mut join.right, own, names);
+            }
+            push_into(&mut join.left, expr, names);
             return node;
         }
         Op::Union(union) => {
             for at in 0..union.inputs.len() {
-                let (expr, mut columns) = (union.for_input(at, &expr), BTreeSet::new());
-                expr.columns(&mut columns);
-                let input = &mut union.inputs[at].0;
-                *input = push(input.take(), expr, &columns, names);
+                let own = expr.renamed(&|it| union.column_of(at, it));
+                push_into(&mut union.inputs[at].0, own, names);
             }
             return node;
         }

@@ -6,7 +6,7 @@ use super::lower::Table;
 use super::node::{Node, Op};
 use super::query::Query;
 use crate::base::{Error, Kind, Result, Type};
-use crate::expr::{Expr, common_type};
+use crate::expr::common_type;
 
 /// Tables, one after the other.
 #[derive(Clone, Debug)]
@@ -22,17 +22,6 @@ impl Union {
     pub fn column_of(&self, input: usize, column: &str) -> String {
         let at = self.columns.iter().position(|it| it == column);
         self.inputs[input].1[at.expect("a union was asked for a column that it lacks")].clone()
-    }
-
-    /// An expression of the result's columns as one of an input's.
-    pub(super) fn for_input(&self, input: usize, expr: &Expr) -> Expr {
-        match expr {
-            Expr::Column(column) => Expr::Column(self.column_of(input, column)),
-            Expr::Literal(_) => expr.clone(),
-            Expr::Call { name, args } => {
-                Expr::call(name, args.iter().map(|arg| self.for_input(input, arg)).collect())
-            }
-        }
     }
 }
 

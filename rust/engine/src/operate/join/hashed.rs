@@ -1,17 +1,22 @@
 //! The join with all of the right side in memory, which keeps the order of the left.
 
 use std::sync::Arc;
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::time::Duration;
 
-use arrow_array::BooleanArray;
+use arrow_array::{BooleanArray, UInt32Array};
 
 use super::haystack::Haystack;
+use super::operands::key_edges;
 use super::probe::{Probe, Seen, flatten};
-use super::{Matching, NONE, Shelf};
-use crate::base::{Batch, Reservation, Result, Stream};
-use crate::order::key::KeyIndex;
+use super::{Matching, NONE, Shelf, Side};
+use crate::base::{Batch, Error, Kind, Part, Reservation, Result, Stream};
+use crate::order::key::{KeyIndex, Keys};
 
 /// What a left row's matches take while they wait to go out, each.
 const PAIR_BYTES: usize = 16;
+/// How often the last part, while it waits for the others, sees whether the run has stopped.
+const CHECK_EVERY: Duration = Duration::from_millis(20);
 
 /// An index of keys that takes its memory from the pool as it grows.
 #[derive(Default)]
@@ -29,6 +34,24 @@ impl CountedIndex {
         self.reserved += more;
         self.room.extend((more > 0).then_some(room));
         true
+    }
+
+    /// The number of each row's key, or [`NONE`]. A run of equal keys is looked up once.
+    fn numbers(&self, batch: &Batch, side: &Side) -> Result<Vec<u32>> {
+        let find = |keys: &Keys| self.index.find(keys).into_iter().map(|it| it.unwrap_or(NONE));
+        let keys = side.keys_of(batch)?;
+        let edges = key_edges(&keys);
+        if edges.len() > batch.rows / 2 {
+            return Ok(find(&keys).collect());
+        }
+        let starts = UInt32Array::from(edges[..edges.len() - 1].to_vec());
+        let firsts = batch.select(&side.keys).take(&starts)?;
+        let mut numbers = Vec::with_capacity(batch.rows);
+        for (number, &end) in find(&Keys::of_groups(&firsts.columns, firsts.rows)?).zip(&edges[1..])
+        {
+            numbers.resize(end as usize, number);
+        }
+        Ok(numbers)
     }
 }
 
@@ -66,8 +89,7 @@ impl Hashed {
         let this = self.clone();
         flatten(move || {
             let Some(left) = left.next().transpose()? else { return Ok(None) };
-            let keys = this.keys.index.find(&this.matching.left.keys_of(&left)?);
-            let keys = keys.into_iter().map(|key| key.unwrap_or(NONE)).collect();
+            let keys = this.keys.numbers(&left, &this.matching.left)?;
             let (right, seen) = (this.rows.clone(), this.seen.clone());
             Probe { left, right, seen, keys, passed: Vec::new() }
                 .into_stream(&this.matching)
@@ -75,9 +97,30 @@ impl Hashed {
         })
     }
 
-    /// The result's rows for right rows with no match, to be read once all the left has been.
-    pub fn lone_right(&self) -> Stream {
-        self.matching.lone_right(self.rows.rows.clone(), self.seen.clone(), 0)
+    /// The result's parts: one for each of the left's, and then one for right rows with no match.
+    /// That waits for the others to end, so parts must be started in order, all in this process.
+    pub fn join_parts(self: Arc<Self>, left: Vec<Part>) -> Vec<Part> {
+        let ((ended, ends), mut unread) = (channel(), left.len());
+        let part = |left: Part| -> Part {
+            let (this, ended) = (self.clone(), ended.clone());
+            let end = std::iter::once(()).filter_map(move |()| ended.send(()).ok().and(None));
+            Box::new(move || Ok(Box::new(this.join(left()?).chain(end))))
+        };
+        let mut parts: Vec<_> = left.into_iter().map(part).collect();
+        if !self.matching.rules.minds_lone_right() {
+            return parts;
+        }
+        parts.push(Box::new(move || {
+            while unread > 0 {
+                match ends.recv_timeout(CHECK_EVERY) {
+                    Ok(()) => unread -= 1,
+                    Err(RecvTimeoutError::Timeout) => self.matching.run.check()?,
+                    Err(_) => return Err(Error::new(Kind::Interrupted, "A join was cut short.")),
+                }
+            }
+            Ok(self.matching.lone_right(self.rows.rows.clone(), self.seen.clone(), 0))
+        }));
+        parts
     }
 }
 
@@ -105,7 +148,7 @@ impl KeyFilter {
 
     /// The right rows whose key the left has.
     pub fn keep(&self, right: &Batch) -> Result<Batch> {
-        let keys = self.keys.index.find(&self.matching.right.keys_of(right)?);
-        right.filter(&BooleanArray::new(keys.iter().map(Option::is_some).collect(), None))
+        let keys = self.keys.numbers(right, &self.matching.right)?;
+        right.filter(&BooleanArray::new(keys.iter().map(|&key| key != NONE).collect(), None))
     }
 }

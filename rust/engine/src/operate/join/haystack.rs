@@ -3,81 +3,37 @@
 //!
 //! Each key's rows are sorted by the column of the first inequality, so the inequalities on that
 //! column leave one stretch of rows. A tree holds the extremes of a second column, such as the
-//! ends of intervals, and leads past the parts of the stretch where none can match.
+//! ends of intervals, and leads past the parts of the stretch where none can match. With no second
+//! column, it finds the stretch's first or last row for `multiple`.
 
 use std::ops::Range;
 
-use arrow_array::ArrayRef;
-use arrow_array::cast::AsArray;
-use arrow_array::types::{Float32Type, Float64Type};
-use arrow_buffer::{BooleanBuffer, NullBuffer};
-use arrow_schema::DataType;
-
-use super::{Comparison, Matching, Multiple, NONE, Side};
+use super::operands::{Operands, has};
+use super::{Comparison, Matching, Multiple, NONE};
 use crate::base::{Batch, Result};
-use crate::order::key::{KeyColumn, Keys, Presorted, SortKey, sort_order};
+use crate::order::key::{KeyColumn, Keys, Point, Presorted, sort_order};
 
 /// The rows under a leaf of the tree.
 const LEAF: usize = 16;
 
-/// The values that are neither NA nor NaN. `None` means all.
-fn known(array: &ArrayRef) -> Option<NullBuffer> {
-    let numbers = |is_nan: &dyn Fn(usize) -> bool| {
-        Some(NullBuffer::from(BooleanBuffer::collect_bool(array.len(), |row| !is_nan(row))))
-    };
-    let numbers = match array.data_type() {
-        DataType::Float64 => {
-            numbers(&|row| array.as_primitive::<Float64Type>().value(row).is_nan())
-        }
-        DataType::Float32 => {
-            numbers(&|row| array.as_primitive::<Float32Type>().value(row).is_nan())
-        }
-        _ => None,
-    };
-    NullBuffer::union(array.nulls(), numbers.as_ref()).filter(|known| known.null_count() > 0)
-}
-
+/// A value as an integer in the same order, unless it is text or missing.
 #[inline]
-fn has(rows: &Option<NullBuffer>, row: usize) -> bool {
-    rows.as_ref().is_none_or(|rows| rows.is_valid(row))
+fn number(column: &KeyColumn, row: usize) -> Option<i64> {
+    if let Point::Number(number) = column.point(row) { Some(number as i64) } else { None }
 }
 
-impl Side {
-    pub(super) fn keys_of(&self, batch: &Batch) -> Result<Keys> {
-        Keys::of_groups(&batch.select(&self.keys).columns, batch.rows)
+/// The rows in order of key and otherwise as they come, and where each of `count` keys starts.
+fn by_key(rows: &[u32], keys: &[u32], count: usize) -> (Vec<u32>, Vec<u32>) {
+    let mut edges = vec![0; count + 1];
+    rows.iter().for_each(|&row| edges[keys[row as usize] as usize] += 1);
+    (1..=count).for_each(|key| edges[key] += edges[key - 1]);
+    let mut order = vec![0; rows.len()];
+    for &row in rows.iter().rev() {
+        let end = &mut edges[keys[row as usize] as usize];
+        *end -= 1;
+        order[*end as usize] = row;
     }
-
-    /// The rows with no missing value to compare. `None` means all.
-    pub(super) fn complete(&self, batch: &Batch) -> Option<NullBuffer> {
-        let both = |all: Option<NullBuffer>, &column: &usize| {
-            NullBuffer::union(all.as_ref(), known(&batch.columns[column]).as_ref())
-        };
-        self.keys.iter().chain(&self.operands).fold(None, both)
-    }
-}
-
-/// The values that a batch brings to the inequalities.
-pub(super) struct Operands {
-    pub values: Vec<KeyColumn>,
-    known: Vec<Option<NullBuffer>>,
-    eligible: Option<NullBuffer>,
-}
-
-impl Operands {
-    pub fn new(batch: &Batch, side: &Side, matching: &Matching) -> Result<Self> {
-        let column = |&at: &usize| KeyColumn::new(&batch.columns[at], SortKey::group(at));
-        Ok(Self {
-            values: side.operands.iter().map(column).collect::<Result<_>>()?,
-            known: side.operands.iter().map(|&at| known(&batch.columns[at])).collect(),
-            eligible: if matching.rules.na_matches { None } else { side.complete(batch) },
-        })
-    }
-
-    /// Whether the row can match at all.
-    #[inline]
-    pub fn is_eligible(&self, row: usize) -> bool {
-        has(&self.eligible, row)
-    }
+    (order, edges)
 }
 
 pub(super) struct Haystack {
@@ -85,13 +41,15 @@ pub(super) struct Haystack {
     pub operands: Operands,
     /// The rows that can match, by key and then by the first operand.
     order: Vec<u32>,
+    /// The first operand in that order, for a quicker search. Empty if it is text or may be missing.
+    numbers: Vec<i64>,
     /// Where each key starts in `order`, and then its end.
     edges: Vec<u32>,
     /// The inequalities on the column that the rows are sorted by.
     searched: Vec<(usize, Comparison)>,
     /// Those that are tested row by row. The tree is for the first.
     tested: Vec<(usize, Comparison)>,
-    /// The row under each node that is likeliest to match. Node `n` has the children `2n`, `2n + 1`.
+    /// The best row under each node. Node `n` has the children `2n` and `2n + 1`.
     tree: Vec<u32>,
 }
 
@@ -109,28 +67,39 @@ impl Haystack {
     /// Arranges rows, given the number of each one's key, which is less than `count`.
     pub fn new(rows: Batch, keys: &[u32], count: usize, matching: &Matching) -> Result<Self> {
         let operands = Operands::new(&rows, &matching.right, matching)?;
-        let mut ranked: Vec<u32> = match operands.values.first() {
-            Some(first) => {
-                let keys = Keys { columns: vec![first.clone()], rows: rows.rows };
-                sort_order(&keys, Presorted::No).values().to_vec()
-            }
-            None => (0..rows.rows as u32).collect(),
+        let arrange = |mut rows: Vec<u32>| {
+            rows.retain(|&row| operands.is_eligible(row as usize));
+            by_key(&rows, keys, count)
         };
-        ranked.retain(|&row| operands.is_eligible(row as usize));
-        let mut edges = vec![0; count + 1];
-        ranked.iter().for_each(|&row| edges[keys[row as usize] as usize] += 1);
-        (1..=count).for_each(|key| edges[key] += edges[key - 1]);
-        let mut order = vec![0; ranked.len()];
-        for &row in ranked.iter().rev() {
-            let end = &mut edges[keys[row as usize] as usize];
-            *end -= 1;
-            order[*end as usize] = row;
+        let (mut order, mut edges) = arrange((0..rows.rows as u32).collect());
+        let mut numbers = None;
+        if let Some(first) = operands.values.first() {
+            let follows = |&a: &u32, &b: &u32| {
+                let (a, b) = (a as usize, b as usize);
+                keys[a] != keys[b] || first.compare(a, first, b).is_le()
+            };
+            if !order.is_sorted_by(follows) {
+                let keys = Keys { columns: vec![first.clone()], rows: rows.rows };
+                let ranked = sort_order(&keys, Presorted::No).values().to_vec();
+                (order, edges) = arrange(ranked);
+            }
+            if !matching.rules.na_matches {
+                numbers = order.iter().map(|&row| number(first, row as usize)).collect();
+            }
         }
         let columns = &matching.right.operands;
         let all = matching.comparisons.iter().copied().enumerate();
         let (searched, tested) = all.partition(|&(at, _)| columns[at] == columns[0]);
-        let mut this = Self { rows, operands, order, edges, searched, tested, tree: Vec::new() };
-        this.plant_tree();
+        let (numbers, tree) = (numbers.unwrap_or_default(), Vec::new());
+        let mut this = Self { rows, operands, order, numbers, edges, searched, tested, tree };
+        let multiple = matching.rules.multiple;
+        if let Some(&(at, comparison)) = this.tested.first() {
+            let (values, wants_least) = (&this.operands.values[at], comparison.looks_back());
+            let is_less = |a: u32, b: u32| values.compare(a as usize, values, b as usize).is_lt();
+            this.tree = this.tree_of(|a, b| if is_less(a, b) == wants_least { a } else { b });
+        } else if multiple != Multiple::All && !matching.closest && !this.searched.is_empty() {
+            this.tree = this.tree_of(|a, b| multiple.preferred(a, b));
+        }
         Ok(this)
     }
 
@@ -140,26 +109,20 @@ impl Haystack {
         Self::new(rows, &keys, 1, matching)
     }
 
-    fn plant_tree(&mut self) {
-        let Some(&(at, comparison)) = self.tested.first() else { return };
-        let values = &self.operands.values[at];
-        let likelier = |a: u32, b: u32| match (a, b) {
+    fn tree_of(&self, better: impl Fn(u32, u32) -> u32) -> Vec<u32> {
+        let better = |a: u32, b: u32| match (a, b) {
             (NONE, only) | (only, NONE) => only,
-            _ if values.compare(a as usize, values, b as usize).is_lt()
-                == comparison.looks_back() =>
-            {
-                a
-            }
-            _ => b,
+            _ => better(a, b),
         };
         let leaves = self.order.len().div_ceil(LEAF).next_power_of_two();
-        self.tree = vec![NONE; 2 * leaves];
+        let mut tree = vec![NONE; 2 * leaves];
         for (leaf, rows) in self.order.chunks(LEAF).enumerate() {
-            self.tree[leaves + leaf] = rows.iter().copied().fold(NONE, likelier);
+            tree[leaves + leaf] = rows.iter().copied().fold(NONE, better);
         }
         for node in (1..leaves).rev() {
-            self.tree[node] = likelier(self.tree[2 * node], self.tree[2 * node + 1]);
+            tree[node] = better(tree[2 * node], tree[2 * node + 1]);
         }
+        tree
     }
 
     /// The most matches that a row can have.
@@ -184,8 +147,7 @@ impl Haystack {
         let all = if self.searched.is_empty() {
             &self.order[stretch]
         } else {
-            self.collect(Needle { operands, row }, stretch, matching, found);
-            found
+            self.search(Needle { operands, row }, stretch, matching, found)
         };
         match matching.rules.multiple {
             Multiple::All => all,
@@ -194,15 +156,76 @@ impl Haystack {
         }
     }
 
-    fn collect(
-        &self,
+    fn search<'a>(
+        &'a self,
         needle: Needle,
         key: Range<usize>,
         matching: &Matching,
+        found: &'a mut Vec<u32>,
+    ) -> &'a [u32] {
+        let (stretch, multiple) = (self.narrow(needle, key), matching.rules.multiple);
+        found.clear();
+        if stretch.is_empty() {
+            return &[];
+        } else if !self.tested.is_empty() {
+            self.collect(needle, stretch, matching, found);
+        } else if matching.rules.is_filter() {
+            return &self.order[stretch];
+        } else if matching.closest {
+            return self.ties_at_end(stretch, matching.comparisons[0].looks_back());
+        } else if multiple == Multiple::All {
+            found.extend_from_slice(&self.order[stretch]);
+        } else {
+            found.extend(self.preferred(stretch, multiple));
+        }
+        found.sort_unstable();
+        found
+    }
+
+    /// The rows that tie with the last or the first of a stretch. The sort kept their own order.
+    fn ties_at_end(&self, stretch: Range<usize>, is_last: bool) -> &[u32] {
+        let (rows, values) = (&self.order[stretch], &self.operands.values[0]);
+        let nth = |n: usize| rows[if is_last { rows.len() - 1 - n } else { n }] as usize;
+        let is_tied = |&row: &u32| values.compare(row as usize, values, nth(0)).is_eq();
+        // Ties are usually few, so the search starts small.
+        let mut most = 1;
+        while most < rows.len() && is_tied(&(nth(most) as u32)) {
+            most = rows.len().min(2 * most);
+        }
+        if is_last {
+            let rows = &rows[rows.len() - most..];
+            &rows[rows.partition_point(|row| !is_tied(row))..]
+        } else {
+            &rows[..rows[..most].partition_point(is_tied)]
+        }
+    }
+
+    /// The row of a stretch that `multiple` picks: from the tree, and from what its leaves leave.
+    fn preferred(&self, stretch: Range<usize>, multiple: Multiple) -> Option<u32> {
+        let start = stretch.start.next_multiple_of(LEAF).min(stretch.end);
+        let end = (stretch.end / LEAF * LEAF).max(start);
+        let rest = self.order[stretch.start..start].iter().chain(&self.order[end..stretch.end]);
+        let mut best = rest.copied().reduce(|a, b| multiple.preferred(a, b));
+        let leaves = self.tree.len() / 2;
+        let (mut low, mut high) = (leaves + start / LEAF, leaves + end / LEAF);
+        while low < high {
+            for row in [self.tree[low], self.tree[high - 1]] {
+                best = Some(multiple.preferred(best.unwrap_or(row), row));
+            }
+            (low, high) = (low.div_ceil(2), high / 2);
+        }
+        best
+    }
+
+    /// Finds the rows of a stretch that meet the other inequalities.
+    fn collect(
+        &self,
+        needle: Needle,
+        stretch: Range<usize>,
+        matching: &Matching,
         found: &mut Vec<u32>,
     ) {
-        found.clear();
-        let (stretch, first) = (self.narrow(needle, key), &self.operands.values[0]);
+        let first = &self.operands.values[0];
         let backwards = matching.closest && matching.comparisons[0].looks_back();
         let mut is_done = |row: u32| {
             let is_further =
@@ -215,13 +238,12 @@ impl Haystack {
             }
             matching.rules.is_filter() && !found.is_empty()
         };
-        if self.tree.is_empty() || stretch.len() <= 4 * LEAF {
+        if stretch.len() <= 4 * LEAF {
             self.scan(stretch, backwards, &mut is_done);
         } else {
             let root = (1, 0..self.tree.len() / 2 * LEAF);
             self.descend(root, &stretch, needle, backwards, &mut is_done);
         }
-        found.sort_unstable();
     }
 
     /// Whether an inequality holds in the order of keys, where missing values are greatest.
@@ -245,6 +267,17 @@ impl Haystack {
     /// The part of a key's stretch that meets the inequalities on the sorted column.
     fn narrow(&self, needle: Needle, Range { mut start, mut end }: Range<usize>) -> Range<usize> {
         for &(at, comparison) in &self.searched {
+            if !self.numbers.is_empty()
+                && let Some(left) = number(&needle.operands.values[at], needle.row)
+            {
+                let (back, numbers) = (comparison.looks_back(), &self.numbers[start..end]);
+                let early = match back == comparison.is_strict() {
+                    true => numbers.partition_point(|&right| right < left),
+                    false => numbers.partition_point(|&right| right <= left),
+                };
+                *(if back { &mut end } else { &mut start }) = start + early;
+                continue;
+            }
             let mut cut = |comparison: Comparison| {
                 let back = comparison.looks_back();
                 let is_early = |&row: &u32| self.holds((at, comparison), needle, row) == back;

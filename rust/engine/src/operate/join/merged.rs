@@ -10,10 +10,10 @@ use arrow_array::BooleanArray;
 
 use super::haystack::Haystack;
 use super::long_key::LongKey;
+use super::operands::key_edges;
 use super::probe::{Probe, Seen, flatten};
 use super::{Matching, NONE, Side};
 use crate::base::{Batch, Reservation, Result, Stream};
-use crate::order::Survey;
 use crate::order::key::Keys;
 
 /// Joins two streams that are sorted by the keys. Both are read to their ends, where the check
@@ -41,8 +41,23 @@ impl Matching {
     }
 
     /// Whether these rows are as many as one step may work on.
-    pub(super) fn is_plenty(&self, bytes: usize, rows: usize) -> bool {
+    fn is_plenty(&self, bytes: usize, rows: usize) -> bool {
         bytes + rows * Haystack::ROW_BYTES > self.run.working_bytes() / 2
+    }
+
+    /// As many of the batches that `next` gives as one step may work on, as one.
+    pub(super) fn gather_plenty(
+        &self,
+        mut next: impl FnMut() -> Result<Option<Batch>>,
+    ) -> Result<Option<Batch>> {
+        let (mut held, mut bytes, mut rows) = (Vec::new(), 0, 0);
+        while !self.is_plenty(bytes, rows)
+            && let Some(batch) = next()?
+        {
+            (bytes, rows) = (bytes + batch.bytes(), rows + batch.rows);
+            held.push(batch);
+        }
+        (rows > 0).then(|| Batch::concat(&held)).transpose()
     }
 }
 
@@ -50,7 +65,7 @@ impl Matching {
 struct WholeKeys {
     rows: Arc<Haystack>,
     keys: Keys,
-    /// The first row of each key.
+    /// The first row of each key, and then the number of rows.
     starts: Vec<u32>,
     seen: Arc<Seen>,
     /// The rows that the left has gone past.
@@ -61,29 +76,31 @@ struct WholeKeys {
 impl WholeKeys {
     fn new(rows: Batch, room: Option<Reservation>, matching: &Matching) -> Result<Self> {
         let keys = matching.right.keys_of(&rows)?;
-        let starts = Survey::new(&keys, None, 0, keys.columns.len()).marks.starts;
+        let starts = key_edges(&keys);
         let mut numbers = Vec::with_capacity(rows.rows);
-        for (key, end) in starts[1..].iter().chain([&(rows.rows as u32)]).enumerate() {
-            numbers.resize(*end as usize, key as u32);
+        for (key, &end) in starts[1..].iter().enumerate() {
+            numbers.resize(end as usize, key as u32);
         }
         let seen = Seen::new(rows.rows, &matching.rules);
-        let rows = Arc::new(Haystack::new(rows, &numbers, starts.len(), matching)?);
+        let rows = Arc::new(Haystack::new(rows, &numbers, starts.len() - 1, matching)?);
         Ok(Self { rows, keys, starts, seen, passed: 0, _room: room })
     }
 
     /// Looks up left rows, none of which is beyond the last key.
-    fn probe(&mut self, left: Batch, keys: &Keys, matching: &Arc<Matching>) -> Result<Stream> {
+    fn probe(&mut self, left: Batch, matching: &Arc<Matching>) -> Result<Stream> {
+        let keys = matching.left.keys_of(&left)?;
         let mut key = self.starts.partition_point(|&start| start < self.passed);
         let (mut numbers, mut passed) = (Vec::with_capacity(left.rows), vec![self.passed]);
-        while numbers.len() < left.rows {
-            let order = keys.compare(numbers.len(), &self.keys, self.starts[key] as usize);
-            if order.is_gt() {
-                key += 1;
-                continue;
-            }
-            numbers.push(if order.is_eq() { key as u32 } else { NONE });
+        for &end in &key_edges(&keys)[1..] {
+            let order = loop {
+                match keys.compare(numbers.len(), &self.keys, self.starts[key] as usize) {
+                    order if order.is_gt() => key += 1,
+                    order => break order,
+                }
+            };
+            numbers.resize(end as usize, if order.is_eq() { key as u32 } else { NONE });
             if matching.rules.minds_lone_right() {
-                passed.push(self.starts[key]);
+                passed.resize(end as usize + 1, self.starts[key]);
             }
         }
         self.passed = self.starts[key];
@@ -172,17 +189,16 @@ struct Merge {
 }
 
 impl Merge {
-    /// The next left rows, with their keys, as far as `count` allows. `None` if it allows none.
-    fn pull(&mut self, count: impl Fn(&Keys) -> usize) -> Result<Option<(Batch, Keys)>> {
+    /// The next left rows, as far as `count` allows. `None` if it allows none.
+    fn pull(&mut self, count: impl Fn(&Keys) -> usize) -> Result<Option<Batch>> {
         while self.rest.as_ref().is_none_or(|rest| rest.rows == 0) {
             let Some(batch) = self.left.next().transpose()? else { return Ok(None) };
             self.rest = Some(batch);
         }
         let Some(batch) = self.rest.take() else { return Ok(None) };
-        let keys = self.matching.left.keys_of(&batch)?;
-        let rows = count(&keys);
+        let rows = count(&self.matching.left.keys_of(&batch)?);
         self.rest = Some(batch.slice(rows..batch.rows));
-        Ok((rows > 0).then(|| (batch.slice(0..rows), keys)))
+        Ok((rows > 0).then(|| batch.slice(0..rows)))
     }
 
     /// The next rows of the result.
@@ -191,23 +207,26 @@ impl Merge {
         let mut chunk = self.chunk.take().map_or_else(|| self.right.next(), Ok)?;
         let rows = match &mut chunk {
             Chunk::End => match self.pull(|keys| keys.rows)? {
-                Some((left, _)) => matching.lone_left(left)?,
+                Some(left) => matching.lone_left(left)?,
                 None => return Ok(None),
             },
             Chunk::Whole(whole) => {
                 let last = &whole.keys;
-                let Some((left, keys)) =
-                    self.pull(|keys| keys.rows_up_to(last, last.rows - 1, true))?
+                let Some(left) = self.pull(|keys| keys.rows_up_to(last, last.rows - 1, true))?
                 else {
                     let (rows, from) = (whole.rows.rows.clone(), whole.passed as usize);
                     return Ok(Some(matching.lone_right(rows, whole.seen.clone(), from)));
                 };
-                whole.probe(left, &keys, &matching)?
+                whole.probe(left, &matching)?
             }
             Chunk::Long(long, key) => match self.pull(|keys| keys.rows_up_to(key, 0, false))? {
-                Some((left, _)) => matching.lone_left(left)?,
+                Some(left) => matching.lone_left(left)?,
                 None => match self.rows_of_key(key)? {
-                    Some(left) => long.join(left)?,
+                    Some(left) if matching.comparisons.is_empty() => long.join(left)?,
+                    Some(first) => {
+                        let rest = std::iter::from_fn(|| self.rows_of_key(key).transpose());
+                        long.search([Ok(first)].into_iter().chain(rest))?
+                    }
                     None => return Ok(Some(long.lone_right())),
                 },
             },
@@ -218,13 +237,7 @@ impl Merge {
 
     /// As many of the next left rows as have this key and can be worked on at once.
     fn rows_of_key(&mut self, key: &Keys) -> Result<Option<Batch>> {
-        let (mut held, mut bytes, mut rows) = (Vec::new(), 0, 0);
-        while !self.matching.is_plenty(bytes, rows)
-            && let Some((batch, _)) = self.pull(|keys| keys.rows_up_to(key, 0, true))?
-        {
-            (bytes, rows) = (bytes + batch.bytes(), rows + batch.rows);
-            held.push(batch);
-        }
-        (rows > 0).then(|| Batch::concat(&held)).transpose()
+        let matching = self.matching.clone();
+        matching.gather_plenty(|| self.pull(|keys| keys.rows_up_to(key, 0, true)))
     }
 }

@@ -4,6 +4,7 @@
 //! hashed.rs     the whole right side is in memory, and the left may be in any order
 //! merged.rs     both sides are in key order, and a few keys of the right are in memory
 //! long_key.rs   one key of the right is too long for memory
+//! sweep.rs      the same, with inequalities
 //! asof.rs       both sides are in order of key and time, and two rows are remembered
 //! ```
 
@@ -12,9 +13,11 @@ mod hashed;
 mod haystack;
 mod long_key;
 mod merged;
+mod operands;
 mod probe;
 mod rules;
 mod shelf;
+mod sweep;
 
 use std::sync::Arc;
 

@@ -10,7 +10,8 @@ use arrow_buffer::{BooleanBuffer, NullBuffer};
 use arrow_select::interleave::interleave;
 use arrow_select::take::take;
 
-use super::haystack::{Haystack, Operands};
+use super::haystack::Haystack;
+use super::operands::Operands;
 use super::rules::{repeated, unmatched};
 use super::{Matching, NONE, Output, Rules};
 use crate::base::{Batch, Result, Stream, stream_from};
@@ -162,7 +163,11 @@ impl Probe {
                     &[only] => rights.push(only),
                     _ => rights.extend_from_slice(matches),
                 }
-                lefts.resize(rights.len(), row as u32);
+                match rights.len() - lefts.len() {
+                    0 => {}
+                    1 => lefts.push(row as u32),
+                    _ => lefts.resize(rights.len(), row as u32),
+                }
                 row += 1;
             }
             let pairs = sent..lefts.len().min(sent + most);

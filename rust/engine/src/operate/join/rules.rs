@@ -30,6 +30,13 @@ pub enum Multiple {
     Last,
 }
 
+impl Multiple {
+    /// The one of two right rows that counts, if only one does.
+    pub(super) fn preferred(self, a: u32, b: u32) -> u32 {
+        if self == Self::Last { a.max(b) } else { a.min(b) }
+    }
+}
+
 /// How a value of the left must stand to one of the right.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[allow(missing_docs)]
