@@ -88,4 +88,11 @@ R_INCLUDE_DIR=$(Rscript --vanilla -e 'cat(R.home("include"))')
 export R_INCLUDE_DIR
 export CARGO_TARGET_DIR="${CARGO_TARGET_DIR:-$KEYPLYR_CACHE/target}"
 export CARGO_BUILD_JOBS="${CARGO_BUILD_JOBS:-$(getconf _NPROCESSORS_ONLN)}"
+
+# A background job inherits SIGINT as ignored. R leaves it so, and a shell can't undo it, but the
+# tests of Ctrl-C need it.
+if [ "$purpose" = develop ] && command -v perl >/dev/null; then
+  # shellcheck disable=SC2016 # Perl's own variables
+  exec perl -e '$SIG{INT} = "DEFAULT"; exec { $ARGV[0] } @ARGV; die "$ARGV[0]: $!\n"' -- "$@"
+fi
 exec "$@"

@@ -16,6 +16,15 @@ need <- function(...) {
   }
 }
 
+# R that was started as a background job ignores SIGINT, and so do its children.
+need_interrupts <- function() {
+  testthat::skip_on_os("windows")
+  status <- if (file.exists("/proc/self/status")) readLines("/proc/self/status")
+  if (any(grepl("^SigIgn:.*[2367abef]$", status))) {
+    skip_or_fail("This process ignores SIGINT.")
+  }
+}
+
 # A path in the outside test data: the `data` folder of KEYPLYR_SHARED, which by default is the
 # folder `shared` beside the checkout.
 shared_data <- function(...) {

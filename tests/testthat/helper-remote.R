@@ -131,7 +131,7 @@ expect_no_trace <- function(query, cluster, finish) {
 
 # One task interrupts this process, and goes on writing until its files have nowhere to go.
 expect_clean_interrupt <- function(query, cluster) {
-  testthat::skip_on_os("windows")
+  need_interrupts()
   local_task({
     answer <- task()
     if (once()) {

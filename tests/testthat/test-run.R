@@ -64,12 +64,14 @@ start_slow_sort <- function(spill, output, env = parent.frame()) {
 }
 
 test_that("an interrupt leaves R alive, earlier output whole and nothing else", {
+  need_interrupts()
   spill <- withr::local_tempdir()
   output <- file.path(withr::local_tempdir(), "out.parquet")
   sink_parquet(as_keyplyr(mtcars), output)
   process <- start_slow_sort(spill, output)
   process$interrupt()
   process$wait(120000)
+  stopifnot(!process$is_alive())
   expect_identical(process$read_all_output(), "interrupted, then 6")
   expect_length(contents(spill), 0)
   expect_identical(contents(dirname(output)), "out.parquet")
