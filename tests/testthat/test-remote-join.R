@@ -15,7 +15,7 @@ test_that("joins keep their local order, whichever side is large and whatever fi
     query <- join_verbs[[at]](sides$x, sides$y, "id")
     # A left and a full join meet every variant, and each of the others meets one.
     for (variant in if (at %in% c(1, 4)) variants else variants[at - 1]) {
-      rlang::inject(with_engine(expect_as_local(query, daemons, workers = 1), !!!variant))
+      rlang::inject(with_engine(expect_as_local(query, daemons), !!!variant))
     }
   }
 })

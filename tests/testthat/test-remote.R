@@ -5,11 +5,11 @@ switched <- switches_by_dplyr(payroll$data)
 test_that("each layout gives dplyr's switches, collected or written", {
   for (layout in names(payroll_strategies)) {
     folder <- withr::local_tempdir()
-    query <- run_on(job_switches(payroll[[layout]]), daemons, shared_dir = folder)
+    query <- run_on(job_switches(payroll[[layout]]), daemons, shared_dir = folder, workers = 5)
     expect_same_table(collect(query), switched)
     expect_identical(last_run()$strategy, payroll_strategies[[layout]])
     for (name in c("one.parquet", "parts")) {
-      written <- with_engine(sink_parquet(query, file.path(folder, name)), batch_rows = 16)
+      written <- with_engine(sink_parquet(query, file.path(folder, name)), batch_rows = 64)
       # However many tasks there are, each row is read once.
       expect_identical(
         last_run()[c("rows_read", "rows_out")],
@@ -18,7 +18,7 @@ test_that("each layout gives dplyr's switches, collected or written", {
       expect_same_table(collect(written), switched)
     }
     expect_setequal(everything_in(folder), c("one.parquet", "parts"))
-    expect_length(everything_in(file.path(folder, "parts")), 8)
+    expect_length(everything_in(file.path(folder, "parts")), 5)
   }
 })
 
@@ -43,7 +43,7 @@ test_that("windows, summaries and panel verbs give the rows of a local run", {
   )
   layouts <- panel_layouts(random_panel(1, 120))
   shapes <- list(
-    list(workers = 1, threads = 3, engine = list(batch_rows = 2, threads = 1)),
+    list(workers = 2, threads = 3, engine = list(batch_rows = 2, threads = 1)),
     list(workers = 3, threads = 1, engine = list(batch_rows = 7, spill_after = 400))
   )
   for (at in seq_along(pipelines)) {
@@ -62,7 +62,7 @@ test_that("recency() and map_keys() give the rows of a local run", {
   since <- \(x) recency(x, week, c(id, employer), units = "week", now = as.Date("2022-01-01"))
   # The workers read a scan once for each entity, and keep the rows of anything else.
   for (rows in list(filter(payroll$shuffled, week > "2021-08-01"), job_switches(payroll$monthly))) {
-    with_engine(expect_as_local(since(rows), daemons, workers = 1), batch_rows = 16, threads = 3)
+    with_engine(expect_as_local(since(rows), daemons), batch_rows = 16, threads = 3)
   }
   expect_as_local(count(since(job_switches(payroll$sorted)), id_weeks_since_first_event), daemons)
   counted <- map_keys(group_by(run_on(payroll$shuffled, daemons), id), \(rows) count(rows, id))
@@ -146,7 +146,7 @@ test_that("a row outside the range that its statistics promise is not lost", {
   place <- grepRaw(as_bytes(2500.25), bytes, fixed = TRUE) + 0:7
   for (stray in c(-1, 5999.5, 1e9)) {
     writeBin(replace(bytes, place, as_bytes(stray)), path)
-    query <- run_on(mutate(scan_parquet(path), n = n(), .by = id), daemons)
+    query <- run_on(mutate(scan_parquet(path), n = n(), .by = id), daemons, workers = 5)
     expect_output(explain(query), "Strategy stream")
     expect_message(
       written <- with_engine(sink_parquet(query, withr::local_tempfile()), batch_rows = 128),

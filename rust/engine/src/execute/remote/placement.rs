@@ -15,6 +15,9 @@ use crate::scan::ParquetTable;
 /// Tighter than for threads, since the last task to end holds up every worker. No range is more
 /// than twice this over its share, unless one key is.
 const THETA: f64 = 0.1;
+/// A worker gets more ranges than one only if each has this many batches. Smaller tasks are mostly
+/// start-up, and the driver would have to read keys to place their edges.
+const LEAST_BATCHES: usize = 1024;
 /// The driver finishes a final summary whose parts have no more rows than this in all.
 const DRIVER_ROWS: usize = 1 << 24;
 
@@ -71,8 +74,8 @@ impl Builder<'_> {
             let rows: usize = ranged.pieces.iter().map(|piece| piece.rows).sum();
             // Every worker gets as many ranges, so that none is left to finish alone.
             let each = most / TASKS_PER_WORKER;
-            let count =
-                (rows / (8 * self.run.settings.batch_rows) / each).clamp(1, TASKS_PER_WORKER);
+            let count = (rows / (LEAST_BATCHES * self.run.settings.batch_rows) / each)
+                .clamp(1, TASKS_PER_WORKER);
             let splits = find_splits(&ranged.pieces, count * each, THETA, self.run)?;
             remote.script.splits.insert(id, splits.into_iter().map(|it| it.point).collect());
         }
