@@ -50,6 +50,7 @@
 #'   every file, and they agree on the order.
 #' * INT96 times, which Spark and Impala write, are read to the microsecond, so that the year 9999
 #'   fits. Any finer part is dropped.
+#' * A column of UUIDs is text in lower case, and is written as text.
 #' * An interval, which DuckDB writes, is a `difftime`. One that counts months is an error.
 #'
 #' @section Damage and limits:

@@ -73,6 +73,7 @@ read during the scan. With over 100,000 levels it is character. It is ordered if
 every file, and they agree on the order.
 \item INT96 times, which Spark and Impala write, are read to the microsecond, so that the year 9999
 fits. Any finer part is dropped.
+\item A column of UUIDs is text in lower case, and is written as text.
 \item An interval, which DuckDB writes, is a \code{difftime}. One that counts months is an error.
 }
 }

@@ -65,6 +65,22 @@ test_that("DuckDB's files read back, in both versions", {
   expect_error(read_whole(path), "months", class = "keyplyr_error_value")
 })
 
+test_that("UUIDs are text, and their statistics serve a look-up", {
+  ids <- c(
+    "00000000-0000-0000-0000-000000000001", "123e4567-e89b-12d3-a456-426614174000",
+    "f81d4fae-7dec-11d0-a765-00a0c91e6bf6", NA
+  )
+  values <- toString(ifelse(is.na(ids), "NULL", paste0("'", ids, "'")))
+  query <- paste0("SELECT [", values, "][i // 2048 + 1]::UUID AS id FROM range(8192) AS t(i)")
+  path <- withr::local_tempfile(fileext = ".parquet")
+  duckdb_copy(query, path, "ROW_GROUP_SIZE 2048")
+  expect_identical(read_whole(path)$id, rep(ids, each = 2048))
+  for (wanted in ids[1:3]) {
+    expect_identical(pull(filter(scan_parquet(path), id == wanted)), rep(wanted, 2048))
+    expect_equal(last_run()$row_groups_read, 1)
+  }
+})
+
 test_that("a file from Polars reads back", {
   data <- read_whole(test_path("fixtures", "polars.parquet"))
   expected <- tibble(

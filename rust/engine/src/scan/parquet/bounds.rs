@@ -211,7 +211,8 @@ fn decode(values: &[Option<&[u8]>], stored: &Stored) -> Option<ArrayRef> {
             Arc::new(values.map(|it| std::str::from_utf8(it?).ok()).collect::<StringViewArray>())
         }
         (_, D::BinaryView) => Arc::new(values.collect::<BinaryViewArray>()),
-        (_, &D::FixedSizeBinary(width)) if stored.read == stored.data => {
+        // An interval's bytes are in no order.
+        (_, &D::FixedSizeBinary(width)) if !matches!(stored.data, D::Duration(_)) => {
             let whole = values.map(|value| value.filter(|it| it.len() == width as usize));
             Arc::new(FixedSizeBinaryArray::try_from_sparse_iter_with_size(whole, width).ok()?)
         }

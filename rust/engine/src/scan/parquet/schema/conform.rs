@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, DurationMillisecondArray, new_null_array};
+use arrow_array::{Array, ArrayRef, DurationMillisecondArray, StringViewArray, new_null_array};
 use arrow_cast::{CastOptions, cast_with_options};
 use arrow_schema::DataType;
 
@@ -36,6 +36,7 @@ pub fn conform(array: ArrayRef, stored: &Stored, column: &Column, path: &Path) -
                 refusal("an interval in months, which have no fixed length", hint)
             })?
         }
+        (DataType::FixedSizeBinary(16), DataType::Utf8View) => uuids(&array),
         (DataType::FixedSizeBinary(_), _) => arrow_cast::cast(&array, &DataType::Binary)?,
         _ => array,
     };
@@ -45,6 +46,22 @@ pub fn conform(array: ArrayRef, stored: &Stored, column: &Column, path: &Path) -
             let what = format!("a value that doesn't fit {target}, its type in the whole table");
             refusal(&what, "Scan the files that store it differently as separate tables.")
         })
+}
+
+/// UUIDs in their usual spelling, which sorts as their bytes do.
+fn uuids(array: &ArrayRef) -> ArrayRef {
+    let spell = |bytes: &[u8]| {
+        let mut text = String::with_capacity(36);
+        for (at, byte) in bytes.iter().enumerate() {
+            text.extend(matches!(at, 4 | 6 | 8 | 10).then_some('-'));
+            text.extend(
+                [byte >> 4, byte & 15].map(|it| char::from(b"0123456789abcdef"[it as usize])),
+            );
+        }
+        text
+    };
+    let values = array.as_fixed_size_binary().iter().map(|value| value.map(spell));
+    Arc::new(values.collect::<StringViewArray>())
 }
 
 /// Parquet's intervals are months, days and milliseconds.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use arrow_schema::{DataType, Field, FieldRef, Schema, TimeUnit};
 use parquet::arrow::parquet_to_arrow_schema;
-use parquet::basic::{ConvertedType, Type as Physical};
+use parquet::basic::{ConvertedType, LogicalType, Type as Physical};
 use parquet::errors::ParquetError;
 use parquet::schema::types::{ColumnDescPtr, SchemaDescPtr, SchemaDescriptor, Type, TypePtr};
 
@@ -103,6 +103,7 @@ impl<'a> StoredColumns<'a> {
             };
             let data = match (&read, hint) {
                 _ if is_interval(field) => DataType::Duration(TimeUnit::Millisecond),
+                (DataType::FixedSizeBinary(16), _) if is_uuid(field) => DataType::Utf8View,
                 (DataType::Float16, _) => DataType::Float32,
                 (DataType::Date64, _) => DataType::Date32,
                 // Parquet has no seconds, so Arrow's are stored in another unit.
@@ -118,6 +119,10 @@ impl<'a> StoredColumns<'a> {
 
 fn is_interval(field: &Type) -> bool {
     field.is_primitive() && field.get_basic_info().converted_type() == ConvertedType::INTERVAL
+}
+
+fn is_uuid(field: &Type) -> bool {
+    field.get_basic_info().logical_type_ref() == Some(&LogicalType::Uuid)
 }
 
 /// The field with its intervals as plain bytes: the crate would drop their months.
