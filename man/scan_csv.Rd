@@ -125,6 +125,7 @@ files that lack it. Empty files are ignored. Folders called \code{name=value} ad
 \section{Damage and limits}{
 A row with too few or too many fields, a quote that is never closed, text after a closing
 quote, a NUL byte and bytes that can't be decoded are errors that name the file and the line.
+A header that is repeated among the rows is a warning if the sample has it.
 A plain file that is cut short at the end of a row, or within its last field, can't be told
 from a whole one. A row may have up to 100,000 fields and take up to 32 MiB.
 

@@ -182,3 +182,14 @@ test_that("a column that isn't used isn't parsed", {
   scanned <- scan_csv(local_csv(c("a,b", "1,x")), types = c(b = "integer"))
   expect_identical(dplyr::pull(scanned, a), 1L)
 })
+
+test_that("whole numbers with spaces stay text, with a message unless they are all as long", {
+  pay <- c("52 000", "1\u00a0250\u00a0000", "900")
+  expect_message(text <- read_fields(pay), "thousands", class = "keyplyr_message_kept_as_text")
+  expect_identical(text, pay)
+  numbers <- read_fields(pay, types = c(x = "double"), decimal_mark = ",")
+  expect_identical(numbers, c(52000, 1250000, 900))
+  expect_error(read_fields(pay, types = c(x = "double")), '`decimal_mark = "."` or `","`')
+  ids <- c("51 824 753 556", "33 102 417 032")
+  expect_identical(expect_silent(read_fields(ids)), ids)
+})

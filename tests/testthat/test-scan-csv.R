@@ -143,6 +143,15 @@ test_that("a row of totals is pointed out", {
   expect_warning(read_text(c(clean, "Total,,,78,1214.75")), class = "keyplyr_warning_totals")
 })
 
+test_that("a header that is repeated among the rows is pointed out", {
+  for (again in c("id,state", "\ufeff\"ID\",\"STATE\"")) {
+    lines <- c("id,state", "a1,WA", again, "b2,SA")
+    expect_warning(read_text(lines), "Line 3", class = "keyplyr_warning_repeated_header")
+  }
+  expect_silent(read_text(c("id,state", "id,WA", "a1,state")))
+  expect_error(read_late("1", "x"), "Line 1102.*repeat the header", class = "keyplyr_error_value")
+})
+
 test_that("files may differ in dialect, order, case, columns and type", {
   folder <- local_csv_folder(
     "part-2.csv" = c("id,n,day,note", "1,2,2021-09-30,a"),

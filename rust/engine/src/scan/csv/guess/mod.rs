@@ -14,6 +14,7 @@ mod types;
 use std::sync::Arc;
 
 use formats::Formats;
+pub use names::is_name;
 use names::{same_name, setting_for};
 use remarks::{Remark, Remarks};
 use sample::Effort;

@@ -8,6 +8,11 @@ pub fn same_name(a: &str, b: &str) -> bool {
     a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))
 }
 
+/// Whether a field is its column's name. A file that was joined to another may bring its mark.
+pub fn is_name(field: &str, name: &str) -> bool {
+    same_name(field.trim_start_matches('\u{feff}').trim().trim_matches('"'), name)
+}
+
 /// The setting for a column: by its name, then by its name in another case, then the default.
 pub fn setting_for<T: Copy>(settings: &[ForColumn<T>], name: &str) -> Option<T> {
     let find =

@@ -33,6 +33,8 @@ pub struct Survey {
     rows_seen: usize,
     /// How many of the rows seen start with "Total", and whether the last does.
     totals: (usize, bool),
+    /// The line of the first row seen that starts as the header does, or 0 if that isn't known.
+    second_header: Option<u32>,
 }
 
 impl Survey {
@@ -157,6 +159,7 @@ impl Survey {
             remarks,
             rows_seen: 0,
             totals: (0, false),
+            second_header: None,
         })
     }
 
@@ -238,13 +241,29 @@ impl Survey {
                     .any(|word| word.eq_ignore_ascii_case(label));
                 self.totals = (self.totals.0 + usize::from(is_total), is_total);
             }
+            self.second_header = self.second_header.or_else(|| Some(lines[self.header_in(cells)?]));
             self.rows_seen += cells.rows();
             done += taken;
         }
     }
 
+    /// The first row whose first two fields are the names of their columns.
+    fn header_in(&self, cells: Cells) -> Option<usize> {
+        let [first, second, ..] = &self.names[..] else { return None };
+        let mut rows = cells.column(0).zip(cells.column(1));
+        rows.position(|(a, b)| names::is_name(a.text, first) && names::is_name(b.text, second))
+    }
+
     fn finish(&mut self, header: &Header, options: &CsvOptions, formats: &Formats) {
         let path = self.file.path.display();
+        if let Some(line) = self.second_header {
+            let line = if line == 0 { "A line".into() } else { format!("Line {line}") };
+            self.remarks.add(
+                Remark::SecondHeader,
+                format!("{line} of '{path}' repeats the header, and is read as data."),
+                "If files were joined end to end, scan them as they were. Or drop it with `filter()`.",
+            );
+        }
         if self.totals == (1, true) {
             let what = format!("The last row of '{path}' looks like a row of totals.");
             self.remarks.add(

@@ -108,6 +108,12 @@ impl Choice<'_> {
         self.seen.iter().any(|seen| is(seen.numbers()))
     }
 
+    /// The length of every value, if they all have the same, as identifiers do.
+    fn one_length(&self) -> Option<usize> {
+        let least = self.seen.iter().map(|seen| seen.tally.lengths.0).min()?;
+        self.seen.iter().all(|seen| seen.tally.lengths.1 <= least).then_some(least)
+    }
+
     fn dated(&self) -> DataType {
         let any = |is: fn(&Tally) -> bool| self.seen.iter().any(|seen| is(seen.tally));
         if self.asked == Some(Asked::Date) || self.asked.is_none() && !any(|tally| tally.has_time) {
@@ -145,13 +151,20 @@ impl Choice<'_> {
         if values > 0 && self.sum(|seen| seen.tally.logical) == values {
             return DataType::Boolean;
         }
-        let is_code = self.any(|numbers| numbers.has_code)
+        let has_code = self.any(|numbers| numbers.has_code);
+        let is_code = has_code
             || self.any(|numbers| numbers.has_spaces) && !self.any(|numbers| numbers.has_fraction);
         if !is_code && numbers == values && self.sum(|seen| seen.numbers().words) < values {
             return self.numeric();
         }
         if !is_code {
             self.explain_text(values, numbers);
+        } else if !has_code && numbers == values && self.one_length().is_none() {
+            let name = self.name;
+            let what = format!("`{name}` stays text, but its digits may be grouped in thousands.");
+            let types = types_argument(name, "double");
+            let remedy = format!("If they are, set `{types}` and `decimal_mark`.");
+            self.remarks.add(Remark::KeptAsText, what, remedy);
         }
         if self.sum(|seen| seen.tally.maybe_missing) > 0 {
             let what = format!("The text column `{}` has values such as NULL or N/A.", self.name);
@@ -186,13 +199,9 @@ impl Choice<'_> {
             self.remarks.add(Remark::KeptAsText, what, remedy);
             return DataType::Utf8View;
         }
-        let lengths = self.seen.iter().map(|seen| seen.tally.lengths);
-        let (least, most) =
-            lengths.fold((usize::MAX, 0), |all, one| (all.0.min(one.0), all.1.max(one.1)));
         if self.any(|numbers| numbers.has_fraction) {
             DataType::Float64
-        } else if least == most
-            && least >= IDENTIFIER_DIGITS
+        } else if self.one_length().is_some_and(|length| length >= IDENTIFIER_DIGITS)
             && self.any(|n| n.has_big && !n.has_thousands)
         {
             DataType::Utf8View

@@ -121,6 +121,13 @@ impl Converter {
     /// Ways to read `text`, which didn't fit the column called `name`.
     pub fn remedies(&mut self, name: &str, text: &str) -> Vec<String> {
         let text = text.trim();
+        if super::guess::is_name(text, name) {
+            let remedy = "If files were joined end to end, scan them as they were.";
+            return vec![
+                "It is the column's name, so the line may repeat the header.".into(),
+                remedy.into(),
+            ];
+        }
         let mut remedies = Vec::new();
         let mut wider = "character";
         match self.data.clone() {
@@ -131,12 +138,14 @@ impl Converter {
                 wider = "double";
             }
             DataType::Int32 | DataType::Int64 | DataType::Float64 => {
-                for (marks, mark) in [(Marks::Point, '.'), (Marks::Comma, ',')] {
-                    let fits = |number: &mut Number, marks| number.read(text, marks).is_some();
-                    if fits(&mut self.number, marks) && !fits(&mut self.number, self.marks) {
-                        remedies.push(format!("It is a number if `decimal_mark = \"{mark}\"`."));
-                    }
-                }
+                let mut fits = |marks| self.number.read(text, marks).is_some();
+                let mark = match [self.marks, Marks::Point, Marks::Comma].map(&mut fits) {
+                    [false, true, true] => Some(r#""."` or `",""#),
+                    [false, true, false] => Some(r#"".""#),
+                    [false, false, true] => Some(r#"",""#),
+                    _ => None,
+                };
+                remedies.extend(mark.map(|it| format!("It is a number if `decimal_mark = {it}`.")));
             }
             DataType::Date32 | DataType::Timestamp(..) => match self.format.read(text) {
                 Some(_) if self.data == DataType::Date32 => wider = "datetime",
