@@ -57,7 +57,11 @@ clustering_info <- function(x, by) {
   usual <- c(x$groups, source$snapshot$by)
   by <- if (quo_is_missing(by) && length(usual) > 0L) quo(tidyselect::all_of(usual[[1]])) else by
   by <- stored_name(x, key_columns(x, by, call)[[1]], call)
-  reply <- engine("cluster", info = list(source = source, column = by), call = call)
+  # A bound is only a label, however R holds it.
+  reply <- suppressWarnings(
+    engine("cluster", info = list(source = source, column = by), call = call),
+    classes = "keyplyr_warning_precision"
+  )
   found <- reply$value$info
   field <- function(name) vapply(found[[name]], function(value) value %||% NA_real_, 0)
   files <- field("file") + 1

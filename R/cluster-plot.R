@@ -46,6 +46,7 @@ plot.keyplyr_clustering <- function(x, ..., show_values = FALSE) {
 key_panel <- function(ends, limits, label) {
   graphics::plot.new()
   graphics::plot.window(c(1, ends), limits)
-  graphics::axis(2, unique(round(pretty(limits))))
+  ticks <- unique(round(pretty(limits)))
+  graphics::axis(2, ticks[ticks >= min(limits) & ticks <= max(limits)])
   graphics::title(ylab = label)
 }

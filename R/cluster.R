@@ -28,9 +28,9 @@
 #' [vacuum()].
 #'
 #' @section Columns:
-#' Appended rows must have the table's columns, in any order. They take the table's types and
-#' labels; a value that would change is an error. A factor gains the new levels of a factor that is
-#' appended to it, unless it is ordered.
+#' Appended rows must have the table's columns, in any order and in upper or lower case. They take
+#' the table's names, types and labels; a value that would change is an error. A factor gains the
+#' new levels of a factor that is appended to it, unless it is ordered.
 #'
 #' @section Other programs:
 #' Between commits, `arrow::open_dataset(path)` and DuckDB's `'path/*.parquet'` see exactly the

@@ -76,9 +76,9 @@ likewise leaves rows that are appended while it runs. Deleted rows stay on the d
 
 \section{Columns}{
 
-Appended rows must have the table's columns, in any order. They take the table's types and
-labels; a value that would change is an error. A factor gains the new levels of a factor that is
-appended to it, unless it is ordered.
+Appended rows must have the table's columns, in any order and in upper or lower case. They take
+the table's names, types and labels; a value that would change is an error. A factor gains the
+new levels of a factor that is appended to it, unless it is ordered.
 }
 
 \section{Other programs}{

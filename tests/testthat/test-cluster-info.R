@@ -99,3 +99,11 @@ test_that("bad arguments are refused", {
   expect_error(clustering_info(as_keyplyr(mtcars), cyl), class = "keyplyr_error_argument")
   expect_error(clustering_info(head(scan_parquet(path)), id), class = "keyplyr_error_argument")
 })
+
+test_that("keys that R can't hold exactly are measured without a word", {
+  path <- withr::local_tempfile(fileext = ".parquet")
+  duckdb_copy("SELECT 18446744073709551615::UBIGINT AS big, 'a' || chr(0) AS nul", path)
+  for (key in c("big", "nul")) {
+    expect_identical(expect_silent(clustering_info(path, all_of(key)))$max_depth, 1L)
+  }
+})

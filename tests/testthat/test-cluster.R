@@ -55,6 +55,40 @@ test_that("appended rows take the table's types, and a factor gains levels", {
   expect_identical(table_rows(path), expected)
 })
 
+test_that("appended columns may be in another case", {
+  first <- tibble::tibble(id = 2L, Kind = factor("b"))
+  path <- local_table(list(first, tibble::tibble(KIND = factor("a"), ID = 1L)), "id")
+  expected <- tibble::tibble(id = 1:2, Kind = factor(c("a", "b"), c("b", "a")))
+  expect_identical(table_rows(path), expected)
+})
+
+test_that("a CSV file may be appended though a column of it has no values", {
+  first <- tibble::tibble(id = 1L, end = as.Date("2021-07-04"), pay = 0.5)
+  path <- local_table(list(first), "id")
+  append_parquet(scan_csv(local_csv(c("id,end,pay", "2,,"))), path)
+  expected <- bind_rows(first, tibble::tibble(id = 2L))
+  expect_identical(table_rows(path), expected)
+  for (row in c("3,soon,", "3,,007")) {
+    text <- scan_csv(local_csv(c("id,end,pay", row)))
+    expect_error(append_parquet(text, path), "Can't append to column", class = "keyplyr_error")
+  }
+  expect_identical(table_rows(path), expected)
+})
+
+test_that("a clock reading is appended to instants only if they are in UTC", {
+  need("arrow")
+  at <- function(zone) tibble::tibble(at = .POSIXct(0, zone))
+  clock <- arrow::arrow_table(at = arrow::as_arrow_array(at("UTC")$at)$cast(arrow::timestamp("us")))
+  path <- local_table(list(at("Australia/Perth")), "at")
+  expect_error(append_parquet(clock, path), "time zone", class = "keyplyr_error_schema")
+  expect_identical(table_rows(local_table(list(clock, at("UTC")), "at"))$at, rep(at("UTC")$at, 2))
+})
+
+test_that("a table's folder needs a parent", {
+  path <- file.path(withr::local_tempdir(), "absent", "table")
+  expect_error(cluster_parquet(pay_week(1), path, id), "dir.create", class = "keyplyr_error_io")
+})
+
 test_that("an append that doesn't fit changes nothing", {
   rows <- tibble::tibble(id = 1L, kind = factor("a"), day = as.Date("2021-01-01"))
   path <- local_table(list(rows), "id")
@@ -68,7 +102,8 @@ test_that("an append that doesn't fit changes nothing", {
   refuses(mutate(rows, id = "1"), "schema", "`id` is <integer> in the table")
   refuses(mutate(rows, day = as.POSIXct(day)), "schema", "`day`")
   refuses(mutate(rows, id = 1.5), "value", "`id`")
-  refuses(mutate(rows, kind = "z"), "value", "`kind`")
+  refuses(mutate(rows, kind = "z"), "value", "`kind`.*not one of its levels")
+  refuses(mutate(rows, ID = 2L), "schema", "`ID` is in the new rows")
   expect_identical(folder_state(path), before)
 })
 

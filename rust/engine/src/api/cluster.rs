@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use arrow_array::new_null_array;
 use serde::Deserialize;
 use serde_json::json;
 
 use super::Reply;
-use crate::base::{Class, Column, Result, Run, Type, position};
+use crate::base::{Batch, Class, Column, Result, Run, Type, position};
 use crate::cluster;
 use crate::exchange::to_r;
 use crate::execute::Tables;
@@ -81,8 +82,12 @@ impl Action {
                 let is_factor = matches!(ty.class, Class::Factor { .. });
                 let ty =
                     if is_factor { Type::TEXT } else { Type { attributes: None, ..ty.clone() } };
+                let unknown =
+                    Batch::new(vec![new_null_array(&ty.data, bounds.rows); 2], bounds.rows);
                 let schema = vec![Column::new("min", ty.clone()), Column::new("max", ty)];
-                let (stream, bounds) = to_r(&schema, vec![bounds], false, run)?;
+                // The bounds only label a plot, so it does without any that R can't hold.
+                let (stream, bounds) = to_r(&schema, vec![bounds], false, run)
+                    .or_else(|_| to_r(&schema, vec![unknown], false, run))?;
                 let value = json!({ "info": info, "bounds": bounds });
                 Ok(Reply { value, stream: Some(stream), outcome: None })
             }

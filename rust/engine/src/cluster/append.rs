@@ -6,16 +6,16 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::commit::{commit, publish};
-use super::fit::{add_levels, check_columns, fit_column};
+use super::fit::{add_levels, check_columns, fit_column, spelt_as};
 use super::folder::{Folder, Version};
 use super::manifest::{Entry, FORMAT, Manifest};
 use super::open::source;
 use super::stage::Staging;
 use crate::base::{Batch, Error, Kind, PrivateDir, Result, Run};
 use crate::execute::{Execution, Outcome, Tables};
-use crate::plan::{Plan, Query, Step};
+use crate::plan::{Plan, Query, Source, Step};
 use crate::scan::{FileRef, ParquetSource};
-use crate::write::{WriteOptions, place, sync_folder};
+use crate::write::{WriteOptions, place, resolve, sync_folder};
 
 /// Makes a table of a query's rows at `path`, where at most an empty folder may be.
 pub fn create(
@@ -33,14 +33,13 @@ pub fn create(
             .hint("Otherwise write to another path, or remove it yourself.")
             .file(path)
     };
-    let root = fs::canonicalize(path).or_else(|_| std::path::absolute(path)).map_err(fail)?;
+    let (parent, root) = resolve(path)?;
     let is_empty_folder = fs::read_dir(&root).is_ok_and(|mut entries| entries.next().is_none());
     if root.symlink_metadata().is_ok() && !is_empty_folder {
         return Err(exists());
     }
-    let parent = root.parent().ok_or_else(exists)?;
     // The whole table is built beside its place, and moved there in one step.
-    let beside = PrivateDir::create(parent, ".keyplyr-staging-")?;
+    let beside = PrivateDir::create(&parent, ".keyplyr-staging-")?;
     let folder = Folder::at(&beside.path().join("table"))?;
     fs::create_dir_all(&folder.records).map_err(fail)?;
     let mut manifest = Manifest {
@@ -78,7 +77,7 @@ pub fn create(
         ErrorKind::AlreadyExists => exists(),
         _ => fail(cause),
     })?;
-    sync_folder(parent);
+    sync_folder(&parent);
     Ok(outcome)
 }
 
@@ -89,8 +88,10 @@ pub fn append(mut query: Query, path: &Path, tables: &Tables, run: &Arc<Run>) ->
     // A table that has lost a file is refused now, and not once the rows are in it.
     source(&folder, &manifest, &manifest.files, run)?;
     drop(pin);
-    let given = Plan::new(&query)?.schema;
-    check_columns(&given, &manifest.columns, path, run)?;
+    let mut given = Plan::new(&query)?.schema;
+    let from = given.iter().map(|column| column.name.clone()).collect();
+    query.steps.push(Step::Select { names: spelt_as(&mut given, &manifest.columns), from });
+    check_columns(&given, matches!(query.source, Source::Csv(_)), &manifest.columns, path, run)?;
     add_levels(&mut manifest.columns, &given)?;
     let names: Vec<_> = manifest.columns.iter().map(|column| column.name.clone()).collect();
     query.steps.push(Step::Select { names: names.clone(), from: names });

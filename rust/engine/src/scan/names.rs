@@ -11,6 +11,7 @@ pub struct Names {
 }
 
 impl Names {
+    /// These names, which must be distinct.
     pub fn new<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
         let mut all = Self::default();
         names.into_iter().for_each(|name| all.push(name));

@@ -143,7 +143,7 @@ fn is_one_file(path: &Path) -> bool {
 }
 
 /// The real parent folder and the real path, which need not exist.
-fn resolve(given: &Path) -> Result<(PathBuf, PathBuf)> {
+pub fn resolve(given: &Path) -> Result<(PathBuf, PathBuf)> {
     let path = fs::canonicalize(given).or_else(|_| std::path::absolute(given));
     let path = path.map_err(|cause| write_error(given, &cause))?;
     let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {

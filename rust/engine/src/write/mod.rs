@@ -11,7 +11,7 @@ mod swap;
 #[cfg(test)]
 mod tests;
 
-pub use destination::Destination;
+pub use destination::{Destination, resolve};
 pub use options::{Codec, SortedBy, WriteOptions};
 pub use part::{write_empty, write_part};
 pub use swap::{place, sync_file, sync_folder};
