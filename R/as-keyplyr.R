@@ -46,8 +46,8 @@ lazy_in_memory <- function(table, schema, rows) {
 }
 
 store_stream <- function(stream, call) {
+  arrow_schema <- from_stream(stream$get_schema(), call)
   on.exit(stream$release())
-  arrow_schema <- stream$get_schema()
   schema_of <- function(arrays) {
     batches <- nanoarrow::basic_array_stream(arrays, arrow_schema, validate = FALSE)
     schema <- or_raise(.Call(wrap__stream_schema, stream_address(batches)), call)$schema
@@ -56,10 +56,11 @@ store_stream <- function(stream, call) {
   schema <- schema_of(list())
   has_factors <- any(vapply(schema, function(column) is.list(column$type$class), NA))
   most_bytes <- min(option_memory(call) / 8, 2^27)
+  next_array <- function() from_stream(stream$get_next(arrow_schema), call)
   store_pieces(call, function() {
     arrays <- list()
     bytes <- 0
-    while (bytes < most_bytes && !is.null(array <- stream$get_next(arrow_schema))) {
+    while (bytes < most_bytes && !is.null(array <- next_array())) {
       arrays <- c(arrays, list(array))
       bytes <- bytes + array_bytes(array)
     }
@@ -68,6 +69,12 @@ store_stream <- function(stream, call) {
     # A factor's levels are in its arrays, and the scan unites those of all the pieces.
     columns <- if (has_factors) schema_of(arrays) else schema
     list(table = lazy_in_memory(table, columns, rows), is_last = bytes < most_bytes)
+  })
+}
+
+from_stream <- function(value, call) {
+  withCallingHandlers(value, error = function(cause) {
+    abort_keyplyr("Can't read the Arrow stream.", "io", parent = cause, call = call)
   })
 }
 

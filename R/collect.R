@@ -8,7 +8,8 @@
 #'   row read may belong first.
 #' * [nanoarrow::as_nanoarrow_array_stream()] hands the rows to arrow or DuckDB without holding
 #'   them. Rows that have been handed over can't be taken back, so a query that relies on the order
-#'   of its files first runs once to prove it.
+#'   of its files first runs once to prove it. `arrow::as_record_batch_reader()` and
+#'   `arrow::as_arrow_table()` take a lazy table too.
 #'
 #' @param x,.data A lazy table.
 #' @param ... Must be empty.
@@ -85,10 +86,23 @@ as_nanoarrow_array_stream.keyplyr_tbl <- function(x, ..., schema = NULL) {
   if (!is.null(schema)) {
     stop_argument(schema, "`NULL`", "schema", current_env())
   }
-  stream <- run_query(x, "stream", call = current_env())$stream
+  # A difftime leaves as a duration, to which its units no longer apply.
+  columns <- x$schema[schema_names(x$schema) %in% column_names(x)]
+  labels <- r_metadata(Filter(function(column) !is_difftime_type(column$type), columns))
+  stream <- run_query(x, "stream", r_metadata = labels, call = current_env())$stream
   if (length(x$keep) == 0L) {
     return(stream)
   }
   # The finalizer holds the table, and so its temporary files, until the stream is released.
   nanoarrow::array_stream_set_finalizer(stream, function() x$keep)
+}
+
+#' @exportS3Method arrow::as_record_batch_reader
+as_record_batch_reader.keyplyr_tbl <- function(x, ...) { # nolint: object_name, object_length.
+  arrow::as_record_batch_reader(as_nanoarrow_array_stream(x, ...))
+}
+
+#' @exportS3Method arrow::as_arrow_table
+as_arrow_table.keyplyr_tbl <- function(x, ..., schema = NULL) { # nolint: object_name.
+  arrow::as_arrow_table(arrow::as_record_batch_reader(x, ...), schema = schema)
 }

@@ -111,11 +111,15 @@ labels_among <- function(attributes, storage) {
   kept
 }
 
+is_difftime_type <- function(type) {
+  is.list(type$class) && !is.null(type$class$difftime)
+}
+
 # The same key for the files that we write, so that the arrow package restores the attributes.
 r_metadata <- function(schema) {
   columns <- lapply(schema, function(column) {
     type <- column$type
-    is_difftime <- is.list(type$class) && !is.null(type$class$difftime)
+    is_difftime <- is_difftime_type(type)
     attributes <- if (is_difftime || !is.null(type$attributes)) attributes(type_ptype(type))
     if (!is_difftime && !"haven_labelled" %in% attributes[["class"]]) {
       attributes <- attributes[intersect(names(attributes), label_attributes)]

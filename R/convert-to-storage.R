@@ -72,9 +72,10 @@ bare <- function(x) {
 }
 
 stop_unstorable <- function(x, name, call) {
+  kind <- if (length(dim(x)) > 1L) "a matrix or an array" else "of the class {.cls {class(x)}}"
   abort_keyplyr(
     c(
-      "Can't use column {.var {name}}, which holds {.obj_type_friendly {x[0]}}.",
+      paste0("Can't use column {.var {name}}, which is ", kind, "."),
       i = "{.topic [keyplyr-types](keyplyr::keyplyr-types)} lists the types that can be used."
     ),
     "unsupported",

@@ -62,7 +62,7 @@
 #' nanoparquet reads factors. Otherwise a reader sees the plain parquet type.
 #'
 #' In `nanoarrow::as_nanoarrow_array_stream()`, a factor is a dictionary and a `difftime` is a
-#' duration in microseconds.
+#' duration in microseconds. Labels go with the stream, for the arrow package and [as_keyplyr()].
 #'
 #' @examples
 #' visits <- data.frame(

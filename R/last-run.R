@@ -13,7 +13,8 @@
 #' * `seconds`: the time in the engine.
 #'
 #' With several keyed steps, `ties` and `missing_keys` are those of the step that met most.
-#' Printing a table is not a run.
+#' Printing a table is not a run. Rows that another package takes from an Arrow stream are not
+#' counted.
 #' @seealso [explain()][explain.keyplyr_tbl] for the strategy before a run.
 #' @export
 #' @examples

@@ -38,7 +38,8 @@ and \code{as_tibble()} do the same without the groups.
 row read may belong first.
 \item \code{\link[nanoarrow:as_nanoarrow_array_stream]{nanoarrow::as_nanoarrow_array_stream()}} hands the rows to arrow or DuckDB without holding
 them. Rows that have been handed over can't be taken back, so a query that relies on the order
-of its files first runs once to prove it.
+of its files first runs once to prove it. \code{arrow::as_record_batch_reader()} and
+\code{arrow::as_arrow_table()} take a lazy table too.
 }
 }
 \examples{

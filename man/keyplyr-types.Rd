@@ -70,7 +70,7 @@ The arrow package reads factors, time zones, \code{difftime} units and labels fr
 nanoparquet reads factors. Otherwise a reader sees the plain parquet type.
 
 In \code{nanoarrow::as_nanoarrow_array_stream()}, a factor is a dictionary and a \code{difftime} is a
-duration in microseconds.
+duration in microseconds. Labels go with the stream, for the arrow package and \code{\link[=as_keyplyr]{as_keyplyr()}}.
 }
 
 \examples{

@@ -21,7 +21,8 @@ that statistics ruled out.
 }
 
 With several keyed steps, \code{ties} and \code{missing_keys} are those of the step that met most.
-Printing a table is not a run.
+Printing a table is not a run. Rows that another package takes from an Arrow stream are not
+counted.
 }
 \description{
 What the last query did

@@ -107,3 +107,15 @@ test_that("the hand-off has ordinary Arrow types", {
   expect_equal(tibble::as_tibble(as.data.frame(table)), df)
   expect_error(hand_off(flat_columns()), "too long for a duration")
 })
+
+test_that("arrow takes a lazy table directly, with its labels", {
+  need("arrow", "haven")
+  df <- tibble::tibble(
+    sex = haven::labelled(c(2, 1), c(male = 1, female = 2), label = "Sex"),
+    stay = .difftime(c(1.5, NA), "days")
+  )
+  lazy <- as_keyplyr(df)
+  units(df$stay) <- "secs"
+  expect_identical(tibble::as_tibble(as.data.frame(arrow::as_arrow_table(lazy))), df)
+  expect_identical(collect(as_keyplyr(arrow::as_record_batch_reader(lazy))), df)
+})

@@ -104,3 +104,17 @@ test_that("a table with much text is sent in several batches", {
   expect_gt(length(batches), 4)
   expect_identical(unlist(lapply(batches, function(batch) as.data.frame(batch)[[1]])), df$x)
 })
+
+test_that("a column that is refused is described", {
+  expect_error(as_keyplyr(tibble::tibble(x = diag(2))), "`x`, which is a matrix")
+  expect_error(as_keyplyr(tibble::tibble(x = 1i)), "`x`, which is of the class <complex>")
+})
+
+test_that("a stream that fails or was read before is a classed error", {
+  stream <- nanoarrow::as_nanoarrow_array_stream(data.frame(x = 1))
+  as_keyplyr(stream)
+  expect_error(as_keyplyr(stream), class = "keyplyr_error_io")
+  misfit <- scan_csv(local_csv(c("x,y", "a,b")), types = c(x = "integer"))
+  stream <- nanoarrow::as_nanoarrow_array_stream(misfit)
+  expect_error(as_keyplyr(stream), "Line 2", class = "keyplyr_error_io")
+})

@@ -40,7 +40,7 @@ pub enum Request {
     /// Runs a query into parquet, and gives the files.
     Sink { query: Query, path: PathBuf, overwrite: bool, options: WriteOptions },
     /// Gives a query as an Arrow stream, once its order is proven.
-    Stream { query: Query },
+    Stream { query: Query, r_metadata: Option<String> },
     /// Gives the keys that cut a query's one column into `n` ranges of about equal size.
     PlanPartitions { query: Query, n: usize, theta: f64, int64_as_double: bool },
     /// Does one task of a query as a cluster's worker, and gives its report for the driver.
@@ -102,7 +102,9 @@ impl Request {
             Self::Sink { query, path, overwrite, options } => {
                 execute(&query, &|execution| results::sink(execution, &path, overwrite, &options))
             }
-            Self::Stream { query } => execute(&query, &results::stream),
+            Self::Stream { query, r_metadata } => {
+                execute(&query, &|execution| results::stream(execution, r_metadata.as_deref()))
+            }
             Self::PlanPartitions { query, n, theta, int64_as_double } => {
                 let plan = Plan::new(&query)?;
                 partitions::plan(&mut Execution::new(&plan, tables, run), n, theta, int64_as_double)

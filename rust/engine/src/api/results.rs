@@ -68,8 +68,8 @@ pub fn preview(execution: &mut Execution, int64_as_double: bool, n: usize) -> Re
         .map_or(Ok(Reply::default()), |it| for_r(&execution.plan.schema, it, int64_as_double, run))
 }
 
-pub fn stream(execution: &mut Execution) -> Result<Reply> {
-    let stream = to_arrow(&execution.plan.schema, chain(execution.proven()?))?;
+pub fn stream(execution: &mut Execution, r_metadata: Option<&str>) -> Result<Reply> {
+    let stream = to_arrow(&execution.plan.schema, r_metadata, chain(execution.proven()?))?;
     Ok(Reply { stream: Some(stream), ..Reply::default() })
 }
 

@@ -75,7 +75,7 @@ fn a_failed_hand_off_keeps_failing_and_has_no_nul() {
     let failures: [Stream; 2] =
         [stream_from(|| Err(Error::new(Kind::Io, "a\0b"))), stream_from(|| panic!("a\0b"))];
     for failure in failures {
-        let mut reader = to_arrow(&vec![Column::new("x", Type::TEXT)], failure).unwrap();
+        let mut reader = to_arrow(&vec![Column::new("x", Type::TEXT)], None, failure).unwrap();
         for _ in 0..2 {
             assert!(reader.next().unwrap().unwrap_err().to_string().contains("a\\0b"));
         }

@@ -46,9 +46,17 @@ fn without_views(data: &DataType) -> DataType {
 }
 
 /// The stream to export through the C interface, which a panic or a NUL in an error would abort.
-pub fn to_arrow(schema: &Schema, stream: Stream) -> Result<Box<dyn RecordBatchReader + Send>> {
+/// `r_metadata` is where the arrow package looks for labels.
+pub fn to_arrow(
+    schema: &Schema,
+    r_metadata: Option<&str>,
+    stream: Stream,
+) -> Result<Box<dyn RecordBatchReader + Send>> {
     let (fields, steps): (Vec<_>, Vec<_>) = schema.iter().map(Step::plan).unzip();
-    let schema = Arc::new(arrow_schema::Schema::new(fields));
+    let metadata = std::collections::HashMap::from_iter(
+        r_metadata.map(|text| ("r".to_owned(), text.to_owned())),
+    );
+    let schema = Arc::new(arrow_schema::Schema::new_with_metadata(fields, metadata));
     let export = Export { stream: Some(stream), cut: Vec::new(), schema: schema.clone(), steps };
     Ok(Box::new(RecordBatchIterator::new(export, schema)))
 }
