@@ -121,7 +121,8 @@ add_join <- function(x, y, by, rules, columns, as_of = NULL, call) {
   others <- by[!is_key, ]
   others <- others[order(!others$closest), ]
   names <- schema_names(x$schema)
-  names[match(column_names(x), names)] <- columns$x
+  before <- column_names(x)
+  names[match(before, names)] <- columns$x
   join_to <- function(right) {
     list(step(
       "join",
@@ -137,7 +138,7 @@ add_join <- function(x, y, by, rules, columns, as_of = NULL, call) {
   }
   x <- add_second_table(x, y, join_to, call)
   x$groups <- intersect(x$groups, column_names(x))
-  x
+  relabel_order(x, before, columns$x)
 }
 
 # Adds the steps that `steps_for()` makes from the query of `y`.

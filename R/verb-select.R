@@ -21,11 +21,14 @@ select_names <- function(x, selection, call, exclude = character(), ...) {
 reselect <- function(x, columns, call) {
   new <- names2(columns)
   check_column_names(new, call)
-  rename <- function(old) new[match(old, columns)]
   x <- keep_columns(x, columns, new)
-  x$groups <- rename(x$groups)
+  x$groups <- new[match(x$groups, columns)]
+  relabel_order(x, columns, new)
+}
+
+relabel_order <- function(x, old, new) {
   x$order <- lapply(x$order, function(by) {
-    by$label <- if (by$label %in% columns) rename(by$label) else by$label
+    by$label <- if (by$label %in% old) new[[match(by$label, old)]] else by$label
     by
   })
   x
@@ -74,6 +77,15 @@ rename_with.keyplyr_tbl <- function(.data, .fn, .cols = tidyselect::everything()
     abort_keyplyr("{.arg .fn} must return {length(chosen)} string{?s}.", "argument")
   }
   reselect(.data, set_names(old, replace(old, match(chosen, old), new)), current_env())
+}
+
+#' @export
+`names<-.keyplyr_tbl` <- function(x, value) {
+  old <- column_names(x)
+  if (!is_character(value, length(old))) {
+    stop_argument(value, "one name for each column", "value", NULL)
+  }
+  reselect(x, set_names(old, value), NULL)
 }
 
 #' @importFrom dplyr relocate

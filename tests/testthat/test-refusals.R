@@ -10,6 +10,18 @@ test_that("a column can't be taken as from a data frame, even one named like a f
   expect_equal(as_user(dplyr::pull(dplyr::arrange(x, order), pay), x), 3:1)
 })
 
+test_that("what would change a data frame doesn't quietly leave a lazy table as it was", {
+  x <- as_keyplyr(tibble(pay = c(1, NA, 1)))
+  for (code in rlang::exprs(
+    x$pay <- 0, x[["pay"]] <- 0, x["pay"] <- 0, x["pay"], x[1, ], stats::na.omit(x), unique(x),
+    is.na(x), rbind(x, x), subset(x, pay > 0), summary(x), colnames(x) <- "PAY"
+  )) {
+    expect_error(rlang::inject(as_user(!!code, x)), class = "keyplyr_error_unsupported")
+  }
+  need("tidyr")
+  expect_error(tidyr::drop_na(x), "is.na", class = "keyplyr_error_unsupported")
+})
+
 test_that("dplyr's other verbs are refused with a way out", {
   x <- as_keyplyr(tibble(pay = 1:3))
   expect_error(slice(x, 1), "slice_head", class = "keyplyr_error_unsupported")
