@@ -59,8 +59,8 @@
 #'   for other types `NA`.
 #' * Sums of doubles are compensated, and may differ from R's in the last digit. They overflow at
 #'   the largest double.
-#' * A summary can't aggregate an earlier result alone, as in `x = mean(x), s = sd(x)`, and gives
-#'   no message about its groups.
+#' * A summary gives no message about its groups. It refuses a window function of an earlier result,
+#'   as in `x = mean(x), s = sum(lag(x))`.
 #' * Groups with no rows are never kept, and `across()` can't be unpacked or given a name.
 #' * A column's name can't start with `.keyplyr`.
 #'

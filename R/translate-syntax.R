@@ -121,6 +121,10 @@ as_inline_function <- function(head, env, scope) {
   quo <- resolve(head, env)
   head <- quo_get_expr(quo)
   env <- quo_get_env(quo)
+  # This is how `mutate_at()` and its kin pass on a formula.
+  if (inherits(head, "inline_colwise_function")) {
+    head <- attr(head, "formula")
+  }
   if (is_call(head, "function")) {
     new_function(as.list(head[[2]]), head[[3]], env)
   } else if (is_formula(head, lhs = FALSE, scoped = FALSE)) {

@@ -14,7 +14,8 @@ per_key <- function(package, fn) {
 
 # The value of an argument that must be a constant, or its default.
 setting <- function(quo, scope, check, ..., arg = caller_arg(quo)) {
-  value <- if (is_quosure(quo)) constant(quo, scope) else quo
+  force(arg)
+  value <- if (is_quosure(quo)) constant(quo, scope, arg) else quo
   check(value, ..., arg = arg, call = scope$call)
   value
 }
@@ -30,10 +31,14 @@ with_default <- function(x, default, scope, make) {
   if (is.null(default) || quo_is_null(default)) {
     return(value)
   }
-  default <- translate(default, row_scope(scope))
-  default <- expr_column(as_column(default, scope, in_order = !scope$is_summary, like = x))
-  if (scope$is_summary) {
-    default <- aggregate_call(scope, fn_spec("first"), list(default))
+  if (scope$is_summary && x %in% scope$earlier) {
+    stop_untranslated(scope, "A result of this summary can't have a `default`.")
+  }
+  # A summary of no rows still has its default.
+  default <- if (scope$is_summary) {
+    after_summary(translate(default, scope), scope, like = value$column)
+  } else {
+    expr_column(as_column(translate(default, scope), scope, like = x))
   }
   expr_call("if_else", is_known(make(expr_literal(TRUE))), value, default)
 }
@@ -99,27 +104,30 @@ run_start <- function(scope, values) {
   window_call(scope, fn_spec("last"), list(number, is_new), running_frame, quiet = TRUE)
 }
 
-# Calls `make(scope)` with each key sorted by `order_by`, and then puts the rows back.
-reordered <- function(scope, order_by, make) {
+# Calls `make(scope)` with each key sorted by `order_by`, and then puts the rows back. If the
+# window order `breaks_ties` in the result, rows that tie in that too are warned of.
+reordered <- function(scope, order_by, make, breaks_ties) {
   place <- window_call(scope, fn_spec("row_number"), quiet = TRUE)
   inner <- scope
-  inner$over[c("order", "warn_ties", "is_internal")] <- list(order_by, FALSE, TRUE)
+  fields <- c("order", "warn_ties", "is_internal")
+  warns <- breaks_ties && scope$over$warn_ties && length(scope$over$order) > 0L
+  inner$over[fields] <- list(c(order_by, if (warns) scope$over$order), warns, !warns)
   result <- make(inner)
-  inner$over$order <- list(list(name = place$column))
+  inner$over[fields] <- list(list(list(name = place$column)), FALSE, TRUE)
   gather(scope, step("order", over = inner$over))
   result
 }
 
 rank_translations <- function() {
-  ranking <- function(rank) {
+  ranking <- function(rank, breaks_ties = FALSE) {
     function(x, .scope) {
       by <- order_by_spec(x, .scope)
       value <- expr_column(by[[1]]$name)
-      ranks <- reordered(.scope, by, function(scope) rank(scope, list(value)))
+      ranks <- reordered(.scope, by, function(scope) rank(scope, list(value)), breaks_ties)
       expr_call("if_else", is_known(value), ranks, expr_literal(NA))
     }
   }
-  by_place <- ranking(function(scope, values) window_call(scope, fn_spec("row_number")))
+  by_place <- ranking(function(scope, values) window_call(scope, fn_spec("row_number")), TRUE)
   list(
     row_number = per_key("dplyr", function(x = NULL, .scope) {
       if (is.null(x)) window_call(.scope, fn_spec("row_number")) else by_place(x, .scope)

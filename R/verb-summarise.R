@@ -15,69 +15,69 @@ groups_after_summary <- function(groups, choice, call) {
   switch(choice, drop_last = groups[-length(groups)], drop = character(), keep = groups)
 }
 
-summarise_by <- function(x, quos, call) {
+# A later aggregate may mix an earlier result with the rows, as in `sum(x - m)`. Such results,
+# `by_row`, are also made for every row. Finding another one starts the translation again.
+summarise_by <- function(x, quos, call, by_row = character()) {
   x["frame"] <- list(NULL)
   scope <- window_scope(x, x$groups, call)
   scope$is_summary <- TRUE
-  results <- list()
   for (at in seq_along(quos)) {
-    set <- expand_across(quos[at], x, setdiff(column_names(x), names(results)), call)
+    before <- length(scope$windows$steps)
+    set <- expand_across(quos[at], scope$table, scope$columns, call)
     check_column_names(c(x$groups, names2(set)), call)
-    exprs <- lapply(set, summary_expr, scope, names(results))
-    # A later aggregate may mix this result with the rows, as in `sum(x - m)`.
-    by_row <- set[intersect(names(set), needed_by_row(quos[-seq_len(at)]))]
-    by_row <- lapply(by_row, function(quo) {
-      as_column(translate(quo, row_scope(scope)), scope, copy = TRUE, in_order = FALSE)
-    })
-    for (name in names(by_row)) {
-      gather(scope, derive_step(name, expr_column(by_row[[name]])))
+    add_results(set, scope, by_row)
+    read <- columns_in(scope$windows$steps[seq_along(scope$windows$steps) > before])
+    lacking <- setdiff(intersect(read, scope$earlier), by_row)
+    if (length(lacking) > 0L) {
+      return(summarise_by(x, quos, call, c(by_row, lacking)))
     }
-    results <- c(results, exprs)
+    scope$earlier <- union(scope$earlier, names(set))
     scope$columns <- union(scope$columns, names(set))
+    if (at < length(quos)) {
+      scope$table$schema <- schema_with_results(x, scope)
+    }
   }
-  calls <- scope$windows$calls
+  summarised(x, scope)
+}
+
+summarised <- function(x, scope) {
+  windows <- scope$windows
+  calls <- windows$calls
   summary <- step("summarise", names = I(names2(calls)), calls = unname(calls), over = scope$over)
-  derived <- unname(Map(derive_step, names2(results), results))
-  x <- add_steps(x, c(scope$windows$steps, list(summary), derived), call)
+  x <- add_steps(x, c(windows$steps, list(summary), windows$after), scope$call)
   x[c("order", "warn_ties")] <- list(list(), TRUE)
-  keep_columns(x, c(x$groups, unique(names(results))))
+  keep_columns(x, c(x$groups, scope$earlier))
 }
 
-# The names that these summaries read on each row: in an aggregate, or through a result that is.
-needed_by_row <- function(quos) {
-  needed <- character()
-  for (at in rev(seq_along(quos))) {
-    is_read <- length(needed) > 0L && names2(quos)[[at]] %in% c(needed, "")
-    code <- quo_squash(quos[[at]])
-    needed <- c(needed, if (is_read) mentioned_names(code) else aggregated_names(code))
-  }
-  needed
+# What a later `across()` chooses from: the table's columns and the results so far.
+schema_with_results <- function(x, scope) {
+  schema <- c(summarised(x, scope)$schema, x$schema)
+  schema[!duplicated(schema_names(schema))]
 }
 
-mentioned_names <- function(code) {
-  if (is_symbol(code) || is.character(code)) {
-    return(as.character(code))
+# Gathers the steps for one argument's results, none of which sees the others.
+add_results <- function(set, scope, by_row) {
+  exprs <- Map(summary_expr, set, names2(set) %in% by_row, MoreArgs = list(scope = scope))
+  if (any(names(set) %in% scope$earlier)) {
+    exprs <- lapply(exprs, after_summary, scope)
   }
-  if (is_call(code)) unlist(lapply(Filter(Negate(is_missing), as.list(code)), mentioned_names))
+  copies <- lapply(set[names2(set) %in% by_row], function(quo) {
+    as_column(translate(quo, row_scope(scope)), scope, copy = TRUE, in_order = FALSE)
+  })
+  for (name in names(copies)) {
+    gather(scope, derive_step(name, expr_column(copies[[name]])))
+  }
+  for (name in names(exprs)) {
+    gather(scope, derive_step(name, exprs[[name]]), "after")
+  }
 }
 
-# The names that stand inside a call to an aggregate.
-aggregated_names <- function(code) {
-  code <- if (is_quosure(code)) quo_squash(code) else code
-  if (!is_call(code)) {
-    return(character())
-  }
-  if (is_call(code, names(c(aggregate_translations(), pick_translations())))) {
-    return(mentioned_names(code))
-  }
-  unlist(lapply(Filter(Negate(is_missing), as.list(code)), aggregated_names))
-}
-
-# An expression of aggregates, keys and the `earlier` results.
-summary_expr <- function(quo, scope, earlier) {
-  before <- length(scope$windows$steps)
+# An expression of aggregates, keys and the earlier results.
+summary_expr <- function(quo, is_by_row, scope) {
+  windows <- scope$windows
+  before <- lengths(list(windows$steps, windows$after))
   expr <- translate(quo, scope)
-  loose <- setdiff(columns_in(expr), c(names(scope$windows$calls), scope$table$groups, earlier))
+  loose <- setdiff(intersect(columns_in(expr), scope$columns), c(scope$table$groups, scope$earlier))
   if (length(loose) > 0L) {
     abort_keyplyr(
       c(
@@ -88,18 +88,20 @@ summary_expr <- function(quo, scope, earlier) {
       call = scope$call
     )
   }
-  for (new in scope$windows$steps[seq_along(scope$windows$steps) > before]) {
-    read <- columns_in(new)
-    if (length(read) > 0L && all(read %in% earlier)) {
-      abort_keyplyr(
-        c(
-          "Can't aggregate {.code {read[[1]]}}, which this summary has already made one value.",
-          i = "Give the earlier result another name."
-        ),
-        "unsupported",
-        call = scope$call
-      )
-    }
+  # Among the rows, an earlier result would count once for each row, and not once.
+  among_rows <- c(
+    windows$steps[seq_along(windows$steps) > before[[1]]],
+    if (is_by_row) windows$after[seq_along(windows$after) > before[[2]]]
+  )
+  for (new in Filter(function(new) reads_only(new, scope$earlier), among_rows)) {
+    abort_keyplyr(
+      c(
+        "Can't aggregate {.code {columns_in(new)[[1]]}} here: this summary has made it one value.",
+        i = "Give the earlier result another name."
+      ),
+      "unsupported",
+      call = scope$call
+    )
   }
   expr
 }

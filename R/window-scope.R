@@ -2,12 +2,13 @@
 # window call becomes a step of its own that makes a hidden column, and the expression reads that.
 
 # A scope for `translate()` that gathers such steps in `windows$steps`. In a summary, the
-# outermost aggregates are gathered in `windows$calls` instead.
+# outermost aggregates are gathered in `windows$calls` instead, the steps that work on those in
+# `windows$after`, and the names of the results so far are `earlier`.
 window_scope <- function(x, keys, call, columns = column_names(x)) {
-  windows <- new_environment(list(steps = list(), calls = list(), count = 0L, is_ordered = FALSE))
+  windows <- new_environment(list(steps = list(), calls = list(), after = list(), count = 0L))
   with_translations(list(
     columns = columns, call = call, table = x, over = grouping(x, keys), windows = windows,
-    is_summary = FALSE
+    is_summary = FALSE, earlier = character()
   ))
 }
 
@@ -23,11 +24,24 @@ new_hidden <- function(scope, label = "value") {
   hidden_name("_", label, windows$count)
 }
 
-gather <- function(scope, step) {
+gather <- function(scope, step, into = "steps") {
   # Making the step may gather others, which must come first.
   force(step)
   windows <- scope$windows
-  windows$steps <- c(windows$steps, list(step))
+  windows[[into]] <- c(windows[[into]], list(step))
+}
+
+# A column of a summary's result that holds `expr`.
+after_summary <- function(expr, scope, like = NULL) {
+  name <- new_hidden(scope)
+  gather(scope, derive_step(name, expr, like), "after")
+  expr_column(name)
+}
+
+# Whether an expression or a step reads some of these columns, and no others.
+reads_only <- function(node, columns) {
+  read <- columns_in(node)
+  length(read) > 0L && all(read %in% columns)
 }
 
 # The name of a column that holds `expr`. A window's arguments are computed once the rows are in
@@ -75,6 +89,9 @@ aggregate_call <- function(scope, fn, args = list(), order_by = NULL) {
     }
     return(window_call(scope, fn, args, frame, order_by))
   }
+  if (is.null(order_by) && reads_only(args, scope$earlier)) {
+    return(aggregate_result(scope, fn, args))
+  }
   if (!is.null(order_by)) {
     args <- list(window_call(row_scope(scope), fn, args, order_by = order_by))
     fn <- fn_spec("first")
@@ -83,6 +100,16 @@ aggregate_call <- function(scope, fn, args = list(), order_by = NULL) {
   name <- new_hidden(scope, fn$name)
   windows <- scope$windows
   windows$calls[[name]] <- list(`function` = fn, args = I(args))
+  expr_column(name)
+}
+
+# An aggregate of a summary's earlier result, which is one value for each key.
+aggregate_result <- function(scope, fn, args) {
+  args <- vapply(args, function(arg) after_summary(arg, scope)$column, "")
+  name <- new_hidden(scope, fn$name)
+  call <- list(`function` = fn, args = I(args))
+  over <- list(keys = scope$over$keys, is_internal = TRUE)
+  gather(scope, step("window", name = name, call = call, over = over), "after")
   expr_column(name)
 }
 

@@ -74,8 +74,8 @@ arithmetic on them doesn't overflow. In parquet they are 64-bit integers.
 for other types \code{NA}.
 \item Sums of doubles are compensated, and may differ from R's in the last digit. They overflow at
 the largest double.
-\item A summary can't aggregate an earlier result alone, as in \verb{x = mean(x), s = sd(x)}, and gives
-no message about its groups.
+\item A summary gives no message about its groups. It refuses a window function of an earlier result,
+as in \verb{x = mean(x), s = sum(lag(x))}.
 \item Groups with no rows are never kept, and \code{across()} can't be unpacked or given a name.
 \item A column's name can't start with \code{.keyplyr}.
 }

@@ -63,6 +63,9 @@ test_that("a summary of no rows has one row without keys, and none with them", {
   }
   expect_like_dplyr(data, verb)
   expect_like_dplyr(data, function(rows) verb(group_by(rows, id)))
+  expect_like_dplyr(data, function(rows) {
+    summarise(rows, f = first(i, default = 3), n = nth(i, 2, default = n()))
+  })
 })
 
 test_that("sums of integers widen, and sums of doubles keep their small terms", {
@@ -102,9 +105,32 @@ test_that("later summaries may use earlier ones", {
     )
   })
   lazy <- as_keyplyr(random_panel(6))
-  expect_error(summarise(lazy, x = mean(x), s = sd(x)), class = "keyplyr_error_unsupported")
+  expect_error(summarise(lazy, x = mean(x), s = sum(lag(x))), class = "keyplyr_error_unsupported")
+  expect_error(
+    summarise(lazy, x = mean(x), s = sd(x), y = sum(i * s)), class = "keyplyr_error_unsupported"
+  )
   expect_error(summarise(lazy, y = x + 1), "one value", class = "keyplyr_error_unsupported")
   expect_error(summarise(lazy, y = lag(x)), class = "keyplyr_error_unsupported")
+})
+
+test_that("an earlier result is seen through pipes, braces, functions and across()", {
+  data <- transmute(random_panel(6), id, x = i / 4, i, e)
+  check <- function(...) {
+    expect_like_dplyr(data, variants = engine_variants[3], function(rows) {
+      summarise(group_by(rows, id), ...)
+    })
+    expect_like_dplyr(data, function(rows) summarise(rows, ...), variants = engine_variants[1])
+  }
+  check(x = n(), y = (i * x) %>% sum(na.rm = TRUE)) # nolint: pipe_consistency_linter.
+  check(x = n(), y = {
+    product <- i * x
+    sum(product, na.rm = TRUE)
+  })
+  check(x = n(), y = (function(v) sum(v, na.rm = TRUE))(i * x))
+  check(x = n(), across(c(x, i), function(v) sum(v * nchar(e), na.rm = TRUE)))
+  check(a = n(), b = sum(i, na.rm = TRUE), across(c(a, b), function(v) v / a))
+  check(n = n(), across(where(is.numeric), list(mean, sd, sum, n_distinct, first)))
+  check(x = mean(i, na.rm = TRUE), s = sd(x), t = sum(x) / n(), h = if_any(c(x, s), is.na))
 })
 
 test_that("count(), tally() and add_count() agree with dplyr", {

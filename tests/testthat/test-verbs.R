@@ -37,6 +37,20 @@ test_that("across() and its kin agree with dplyr", {
   )
 })
 
+test_that("scoped verbs take formulas, and names can be assigned", {
+  by <- 2L
+  expect_like_dplyr(random_panel(1), variants = engine_variants[1], function(rows) {
+    names(rows) <- toupper(names(rows))
+    rows |>
+      mutate_if(is.numeric, ~ .x * by) |>
+      group_by(ID) |>
+      summarise_at(vars(X, I), list(total = ~ sum(., na.rm = TRUE), least = min))
+  })
+  lazy <- as_keyplyr(random_panel(1))
+  expect_error(names(lazy) <- "id", class = "keyplyr_error_argument")
+  expect_error(mutate(lazy, y = nth(x, i)), "`n` must be", class = "keyplyr_error_unsupported")
+})
+
 test_that("verbs work inside functions", {
   x <- 5L
   wrapper <- function(rows, key, column, ...) {
