@@ -9,7 +9,8 @@
 #' * `bytes_spilled`: the bytes written under `keyplyr.temp_dir`.
 #' * `peak_memory`: the most bytes that the engine held at once, a collected result included.
 #' * `ties`: the rows equal to the row before in both key and window order.
-#' * `missing_keys`: the rows with a missing value in their key.
+#' * `missing_keys`: the rows with a missing value in the key of a window, a summary or an as-of
+#'   join's `x`.
 #' * `seconds`: the time in the engine.
 #'
 #' With several keyed steps, `ties` and `missing_keys` are those of the step that met most.

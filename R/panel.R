@@ -33,8 +33,17 @@ check_new_names <- function(new, taken, call) {
   }
 }
 
+# The columns that an argument selects. It may also be a variable that holds their names.
+argument_columns <- function(x, quo, call, ...) {
+  if (quo_is_symbol(quo) && !quo_is_missing(quo) && !as_name(quo) %in% column_names(x)) {
+    names <- get0(as_name(quo), quo_get_env(quo))
+    quo <- if (is.character(names)) quo(tidyselect::all_of(!!names)) else quo
+  }
+  if (!quo_is_missing(quo)) select_names(x, quo, call, ...)
+}
+
 one_column <- function(x, quo, arg, call) {
-  column <- if (!quo_is_missing(quo)) select_names(x, quo, call, allow_rename = FALSE)
+  column <- argument_columns(x, quo, call, allow_rename = FALSE)
   if (length(column) != 1L) {
     abort_keyplyr("{.arg {arg}} must be one column.", "argument", call = call)
   }

@@ -8,7 +8,8 @@
 #' `window_frame()` and `window_range()` limit `sum()`, `mean()`, `n()`, `first()` and the other
 #' aggregates in a later `mutate()` or `filter()` to the rows around each row. Both ends are
 #' included, and a frame is cut short at the ends of its key. A row costs the same however wide
-#' the frame, except for `median()` and `quantile()`.
+#' the frame, except for `median()` and `quantile()`. A frame with two finite ends is held in
+#' memory, as is any frame for those two and `nth()`: one that doesn't fit is an error.
 #'
 #' `ungroup()` and `summarise()` end the order and the frame. Given a dbplyr table,
 #' `window_order()` and `window_frame()` call dbplyr's functions of those names.
@@ -19,6 +20,10 @@
 #' `keyplyr_warning_ties`. Take it seriously: a person with two steady jobs seems to switch employer
 #' every week. Add a column to the key or the order, summarise to one row for each period first,
 #' or use [spells()].
+#'
+#' Only a `window_order()` is watched: ties in `arrange()`, or in `order_by` alone, give no warning.
+#' Shifts, row numbers and frames in rows warn of any tied rows that differ, even if a later step
+#' drops those rows.
 #'
 #' @param .data A lazy table.
 #' @param ... Columns or expressions, each perhaps in `desc()`. None means input order.

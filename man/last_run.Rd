@@ -16,7 +16,8 @@ that statistics ruled out.
 \item \code{bytes_spilled}: the bytes written under \code{keyplyr.temp_dir}.
 \item \code{peak_memory}: the most bytes that the engine held at once, a collected result included.
 \item \code{ties}: the rows equal to the row before in both key and window order.
-\item \code{missing_keys}: the rows with a missing value in their key.
+\item \code{missing_keys}: the rows with a missing value in the key of a window, a summary or an as-of
+join's \code{x}.
 \item \code{seconds}: the time in the engine.
 }
 

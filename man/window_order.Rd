@@ -35,7 +35,8 @@ the rows in input order. A grouped window returns its rows by key and then in th
 \code{window_frame()} and \code{window_range()} limit \code{sum()}, \code{mean()}, \code{n()}, \code{first()} and the other
 aggregates in a later \code{mutate()} or \code{filter()} to the rows around each row. Both ends are
 included, and a frame is cut short at the ends of its key. A row costs the same however wide
-the frame, except for \code{median()} and \code{quantile()}.
+the frame, except for \code{median()} and \code{quantile()}. A frame with two finite ends is held in
+memory, as is any frame for those two and \code{nth()}: one that doesn't fit is an error.
 
 \code{ungroup()} and \code{summarise()} end the order and the frame. Given a dbplyr table,
 \code{window_order()} and \code{window_frame()} call dbplyr's functions of those names.
@@ -47,6 +48,10 @@ of those rows would change the result, the run warns once, with the class
 \code{keyplyr_warning_ties}. Take it seriously: a person with two steady jobs seems to switch employer
 every week. Add a column to the key or the order, summarise to one row for each period first,
 or use \code{\link[=spells]{spells()}}.
+
+Only a \code{window_order()} is watched: ties in \code{arrange()}, or in \code{order_by} alone, give no warning.
+Shifts, row numbers and frames in rows warn of any tied rows that differ, even if a later step
+drops those rows.
 }
 
 \examples{

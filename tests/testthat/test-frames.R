@@ -53,6 +53,23 @@ test_that("frames in time agree with slider", {
   }
 })
 
+test_that("a distinct count that runs along a long key fits a small budget", {
+  withr::local_options(keyplyr.memory = "32MB", keyplyr.threads = 2)
+  x <- rep_len(1:1000, 40000)
+  counts <- as_keyplyr(tibble(x = x)) |>
+    window_frame(-Inf, 0) |>
+    mutate(n = n_distinct(x)) |>
+    pull(n)
+  expect_identical(counts, cumsum(!duplicated(x)))
+  # The row with no time has seen 7, but is in no frame.
+  later <- as_keyplyr(tibble(t = c(1, 2, 2, NA), x = c(5, 7, 7, 7))) |>
+    window_order(t) |>
+    window_range(0, Inf) |>
+    mutate(n = n_distinct(x)) |>
+    pull(n)
+  expect_identical(later, c(2L, 1L, 1L, NA))
+})
+
 test_that("a range is measured in the order column's units, in its direction", {
   at <- as.POSIXct("2024-03-31", tz = "Europe/London") + c(0, 1800, 3600, 7201, NA)
   data <- tibble(at = at, hours = as.double(at - at[[1]]) / 3600, x = c(1, 2, 4, 8, 16))

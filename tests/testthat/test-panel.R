@@ -99,6 +99,11 @@ test_that("ties warn only if the result depends on them", {
   expect_identical(warns(function(rows) mutate(window_range(rows, -1, 0), s = sum(x))), 0L)
   expect_identical(warns(function(rows) transmute(rows, p = lag(same))), 0L)
   expect_identical(warns(function(rows) mutate(rows, p = lag(x)), .ties = "input"), 0L)
+  # The window order breaks the ties of `order_by`.
+  expect_identical(warns(function(rows) mutate(rows, p = lag(x, order_by = t))), 1L)
+  expect_identical(warns(function(rows) summarise(rows, l = last(x, order_by = same))), 1L)
+  expect_identical(warns(function(rows) mutate(rows, r = row_number(same))), 1L)
+  expect_identical(warns(function(rows) mutate(rows, r = row_number(x), lag(t, order_by = x))), 0L)
 })
 
 test_that("panel verbs check their input", {
@@ -112,4 +117,17 @@ test_that("panel verbs check their input", {
   expect_error(washout(ordered), class = "keyplyr_error_argument")
   expect_error(washout(window_order(grouped, e), 1), class = "keyplyr_error_type")
   expect_error(spells(window_order(grouped, desc(t))), class = "keyplyr_error_argument")
+})
+
+test_that("columns may be named by a variable, and a join's suffix names the previous time", {
+  data <- random_panel(1)
+  ordered <- window_order(group_by(as_keyplyr(data), id), t, .ties = "input")
+  withr::local_options(lifecycle_verbosity = "error")
+  watched <- "e"
+  entities <- c("id", "e")
+  expect_named(switches(ordered, watched), c(names(data), "prev_e", "prev_t"))
+  added <- setdiff(names(recency(ordered, t, entities, within = watched)), names(data))
+  expect_length(added, 30)
+  joined <- left_join(ordered, tibble(id = "a", t = 1), by = "id")
+  expect_identical(tail(names(switches(joined, e)), 2), c("prev_e", "prev_t.x"))
 })

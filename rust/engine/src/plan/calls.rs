@@ -76,7 +76,12 @@ impl Table<'_> {
     ) -> Result<String> {
         self.result_column(label, &call)?;
         if let Some(order) = order_by {
-            let inner = reordered(over, order);
+            let mut inner = reordered(over, order);
+            // The window order breaks ties in `order_by`, and its own ties may matter.
+            if over.warn_ties {
+                inner.keys.extend_from_slice(&over.keys[over.groups..]);
+                (inner.warn_ties, inner.is_internal) = (true, false);
+            }
             return self.restoring(over, true, |this, _| this.window(label, call, &inner, None));
         }
         let is_whole =
@@ -107,6 +112,10 @@ impl Table<'_> {
                     this.pass(label, call, &inner)
                 })
             }
+            (Function::Distinct, Some(frame @ Frame { from: Real(f64::NEG_INFINITY), .. })) => {
+                let call = self.distinct_as_sum(call, frame, over)?;
+                self.pass(label, call, over)
+            }
             (Function::Nth { n }, None) => {
                 let call = self.nth_as_first(n, call, over)?;
                 self.pass(label, call, over)
@@ -132,6 +141,19 @@ impl Table<'_> {
             quiet(call.function, &[&values[0], &rank, &known], None)
         };
         Ok((call, inner))
+    }
+
+    /// A frame that starts with its key holds as many values as it holds first sightings.
+    fn distinct_as_sum(&mut self, mut call: Call, frame: Frame, over: &Over) -> Result<Call> {
+        let (axis, quiet) = (frame.descending.and_then(|_| call.args.pop()), call.quiet);
+        // A row with no position is in no frame, so what it has seen doesn't count.
+        if let Some(axis) = &axis {
+            let is_unplaced = Expr::call("is.na", vec![Expr::column(axis)]);
+            call.args.insert(0, self.compute("unplaced", is_unplaced)?);
+        }
+        let (mut sum, _) = self.restoring(over, true, |this, _| this.by_value(call, over))?;
+        sum.args.extend(axis);
+        Ok(Call { frame: Some(frame), quiet, ..sum })
     }
 
     /// `nth()` as `first()` of the one row that has the right number.
