@@ -1,6 +1,7 @@
 //! A hash table that numbers distinct keys in the order that they are first seen.
 
 use std::hash::BuildHasher;
+use std::hint::black_box;
 
 use foldhash::fast::FixedState;
 use hashbrown::HashTable;
@@ -71,12 +72,12 @@ impl<'a> Probe<'a> {
     }
 
     #[inline]
-    fn move_to(&mut self, row: usize) -> u64 {
+    fn move_to(&mut self, row: usize) -> &[u128] {
         self.row = row;
         for (word, column) in self.words.iter_mut().zip(&self.keys.columns) {
             *word = word_of(column, row);
         }
-        hash(&self.words)
+        &self.words
     }
 
     #[inline]
@@ -107,7 +108,7 @@ impl KeyIndex {
         let width = keys.columns.len();
         let (mut probe, mut new_rows) = (Probe::new(keys), Vec::new());
         let number_of = |row: usize| {
-            let (digest, next) = (probe.move_to(row), table.len() as u32);
+            let (digest, next) = (hash(probe.move_to(row)), table.len() as u32);
             let rehash = |&number: &u32| hash(&words[number as usize * width..][..width]);
             match table.entry(digest, |&number| probe.matches(number, words, long), rehash) {
                 Entry::Occupied(found) => *found.get(),
@@ -132,9 +133,20 @@ impl KeyIndex {
     /// The number of each row's key, if it has one. NA matches NA.
     pub fn find(&self, keys: &Keys) -> Vec<Option<u32>> {
         let mut probe = Probe::new(keys);
+        // A look-up in a large table waits for memory three times. In passes that each do one
+        // short step for every row, those waits overlap.
+        let digests: Vec<_> = (0..keys.rows).map(|row| hash(probe.move_to(row))).collect();
+        let likely = |&digest: &u64| self.table.find(digest, |_| true).copied();
+        let guesses: Vec<_> = digests.iter().map(likely).collect();
+        let first_word = |&number: &u32| self.words.get(number as usize * keys.columns.len());
+        black_box(guesses.iter().flatten().filter_map(first_word).fold(0, |all, word| all ^ word));
         let number_of = |row: usize| {
-            let digest = probe.move_to(row);
-            self.table.find(digest, |&n| probe.matches(n, &self.words, &self.long)).copied()
+            let guess = guesses[row]?;
+            probe.move_to(row);
+            let is_match = |&number: &u32| probe.matches(number, &self.words, &self.long);
+            Some(guess)
+                .filter(is_match)
+                .or_else(|| self.table.find(digests[row], is_match).copied())
         };
         (0..keys.rows).map(number_of).collect()
     }
