@@ -12,6 +12,7 @@ articles:
       - dbplyr
       - recipes
       - layouts
+      - clusters
 
 reference:
   - title: Open a table
