@@ -36,6 +36,21 @@ test_that("running and whole-key aggregates agree with dplyr on every layout", {
   }
 })
 
+test_that("windows meet NaN, overflow and a table with no rows as dplyr does, on every layout", {
+  verb <- function(rows) {
+    mutate(
+      rows,
+      big = if_else(i > 0L, .Machine$integer.max, 1L, 1L), huge = if_else(b, 1e308, 0, 0),
+      a = cumsum(big), c = cumsum(huge), d = is.na(cumsum(x)), f = is.na(cummin(x)),
+      g = is.na(cummax(x)), h = is.na(cummean(x)), j = cummax(i), k = consecutive_id(x),
+      l = dense_rank(x), m = n_distinct(x), o = mean(big), p = var(big), q = sum(x, na.rm = TRUE)
+    )
+  }
+  layouts <- panel_layouts(random_panel(12))
+  expect_per_key(layouts, verb, variants = engine_variants[3:4])
+  expect_per_key(layouts, \(rows) verb(filter(rows, i + 1L > 99L)), variants = engine_variants[4])
+})
+
 test_that("ranks and order_by leave the rows in window order", {
   expect_per_key(panel_layouts(random_panel(7)), function(rows) {
     mutate(
