@@ -59,7 +59,7 @@ impl Default for Settings {
             threads: 2,
             memory: 1 << 30,
             temp_dir: std::env::temp_dir(),
-            batch_rows: 8192,
+            batch_rows: 16384,
             show_values: false,
             timezone: "UTC".into(),
             spill_after: None,
