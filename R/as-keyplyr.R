@@ -1,7 +1,8 @@
 #' Make a lazy table from a data frame or an Arrow stream
 #'
-#' A data frame is used where it is. An Arrow stream can be read only once, so it is read now,
-#' a few batches at a time, into temporary parquet files that are removed with the table.
+#' A data frame stays in R's memory, and queries read it there. An Arrow stream can be read only
+#' once, so it is read now, a few batches at a time, into temporary parquet files that are removed
+#' with the table.
 #'
 #' @param x A data frame, or anything that [nanoarrow::as_nanoarrow_array_stream()] takes, such
 #'   as an arrow table or the result of a DuckDB query. A grouped data frame keeps its groups.

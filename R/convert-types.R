@@ -78,7 +78,7 @@
 #' visits |>
 #'   as_keyplyr() |>
 #'   sink_parquet(path) |>
-#'   dplyr::collect()
+#'   as.data.frame()
 #' unlink(path)
 #' @name keyplyr-types
 NULL

@@ -17,7 +17,7 @@
 #' @param by A [dplyr::join_by()] with any number of equalities and one `closest()` on dates,
 #'   date-times or numbers: `>` or `>=` to look back, and `<` or `<=` to look forward.
 #' @param tolerance The greatest distance of a match: days for dates, seconds for date-times, a
-#'   difftime, or a period such as `months(3)`.
+#'   difftime, or a [period][window_order] such as `months(3)`.
 #' @param nearest Whether to look both ways. The earlier row wins a draw, and a row at the very
 #'   same time counts as earlier. `>` and `<` still rule such a row out.
 #' @param suffix Added to the names that `x` and `y` share, other than keys.

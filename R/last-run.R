@@ -1,8 +1,12 @@
 #' What the last query did
 #'
-#' @returns `NULL` if no query has finished in this session. Otherwise a list:
+#' Reports on the last query that finished in this session: how it put its rows in order, how much
+#' it read, and the time and memory that it took.
 #'
-#' * `strategy`: `"stream"`, `"merge"` or `"bucket"` for each input that was put in key order.
+#' @returns `NULL` if there is none. Otherwise a list:
+#'
+#' * `strategy`: `"stream"`, `"merge"` or `"bucket"` for each input that was put in key order:
+#'   see the [terms][keyplyr-package].
 #' * `rows_read`, `rows_out`: the rows taken from the sources, and those in the result.
 #' * `row_groups_read`, `row_groups_skipped`: the parquet row groups that were read, and those
 #'   that statistics ruled out.

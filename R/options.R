@@ -1,11 +1,11 @@
 #' Options
 #'
-#' Set these with [options()]. None of them changes a result.
+#' Set these with [options()]. None of them changes a value or the order of rows.
 #'
 #' | Option | Meaning | Default |
 #' |---|---|---|
 #' | `keyplyr.threads` | The most threads. Each needs 32 MB of the budget. | The cores open to R |
-#' | `keyplyr.memory` | The budget: bytes, or text like `"512MB"` | A quarter of R's memory |
+#' | `keyplyr.memory` | The budget: bytes, or text like `"512MB"` | A quarter of what R may use |
 #' | `keyplyr.temp_dir` | Where rows go that don't fit the budget | The parent of [tempdir()] |
 #' | `keyplyr.progress` | Whether long runs show a progress bar | Only in a console |
 #' | `keyplyr.int64` | `"integer64"`, or `"double"` if no value would change | `"integer64"` |
@@ -16,13 +16,17 @@
 #' The defaults respect the limits of a Linux container or batch job. Under `R CMD check` the
 #' default is at most two threads.
 #'
-#' Spill is written to a folder that only you can read, and is removed when the run ends, however
-#' it ends. It takes up to 16 bytes for each short text and 4 or 8 for each number, in the columns
-#' that the query uses.
+#' What doesn't fit the budget is written to a folder that only you can read, and is removed when
+#' the run ends, however it ends. It takes up to 16 bytes for each short text and 4 or 8 for each
+#' number, in the columns that the query uses.
 #'
 #' @name keyplyr-options
 #' @examples
-#' old <- options(keyplyr.memory = "256MB", keyplyr.threads = 1)
+#' ids <- as_keyplyr(data.frame(id = bit64::as.integer64(1:2)))
+#' dplyr::collect(ids)
+#'
+#' old <- options(keyplyr.int64 = "double", keyplyr.memory = "256MB", keyplyr.threads = 1)
+#' dplyr::collect(ids)
 #' options(old)
 NULL
 

@@ -16,9 +16,17 @@
 #' @importFrom dplyr explain
 #' @export
 #' @examples
-#' cars <- as_keyplyr(mtcars) |> dplyr::mutate(change = mpg - dplyr::lag(mpg), .by = cyl)
-#' cars
-#' dplyr::explain(cars)
+#' library(dplyr, warn.conflicts = FALSE)
+#' pay <- as_keyplyr(tibble(id = c(1, 2, 1, 2), gross = c(5, 6, 8, 7)))
+#' changes <- mutate(pay, change = gross - lag(gross), .by = id)
+#' changes
+#' explain(changes)
+#'
+#' # Rows that are stored in key order need no sort
+#' path <- tempfile(fileext = ".parquet")
+#' sorted <- pay |> arrange(id) |> sink_parquet(path)
+#' sorted |> mutate(change = gross - lag(gross), .by = id) |> explain()
+#' unlink(path)
 explain.keyplyr_tbl <- function(x, ...) {
   steps <- as.character(run_query(x, "explain", call = current_env())$steps)
   writeLines(c(refresh_lines(x, current_env()), steps))

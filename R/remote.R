@@ -1,22 +1,20 @@
-#' Run a query on a cluster
+#' Run a query on several machines
 #'
 #' @description
 #' Marks a lazy table, so that [collect()][collect.keyplyr_tbl], [sink_parquet()] and
-#' [compute()][dplyr::compute] run it on mirai daemons or on Spark. The result is that of a local
-#' run, in the same order. Verbs may follow `run_on()`, and
+#' [compute()][compute.keyplyr_tbl] run it on mirai daemons or on Spark. The result is that of a
+#' local run, in the same order. Verbs may follow `run_on()`, and
 #' [explain()][explain.keyplyr_tbl] shows what runs where. Printing never uses the cluster.
-#' For [sink_csv()], `partition_by`, [cluster_parquet()] and [append_parquet()] the workers make the
-#' rows, and the driver writes them. So too for [map_keys()], whose function runs on the driver.
 #'
 #' The R session that calls it is the driver. It cuts the table into key ranges, and each range is a
 #' task that a worker reads from shared storage. Unsorted input takes two rounds: workers sort their
 #' shares into `shared_dir`, and then merge ranges from there. The driver does what can't be cut,
 #' such as an ungrouped window, and finishes a final summary of keys that are not in order
-#' (unless the workers' partial results pass 16 million rows).
+#' (unless the workers' partial results pass 16 million rows). For [sink_csv()], `partition_by`,
+#' [cluster_parquet()] and [append_parquet()] the workers make the rows, and the driver writes them.
+#' So too for [map_keys()], whose function runs on the driver.
 #'
-#' Output appears only when every task has finished. A task that is lost is tried three times, and
-#' one that runs twice changes nothing. If every mirai daemon is lost and none comes within 15
-#' seconds, the query fails.
+#' Output appears only when every task has finished, and a task that is lost is sent again.
 #'
 #' @section What workers need:
 #' * The same version of keyplyr, on the same kind of processor.
@@ -46,16 +44,19 @@
 #' @param wait The seconds to wait for the first mirai daemon to connect, after which the query
 #'   fails. The default is 30, or an hour if `workers` is given.
 #' @returns A lazy table.
-#' @seealso `vignette("clusters")` for Slurm and Spark set-ups.
+#' @seealso `vignette("clusters")` for Slurm and Spark set-ups, and what happens when something
+#'   fails.
 #' @export
 #' @examplesIf rlang::is_installed("mirai", version = "2.3.0")
+#' library(dplyr, warn.conflicts = FALSE)
 #' mirai::daemons(1, dispatcher = FALSE, .compute = "example")
 #'
-#' changes <- as_keyplyr(mtcars) |>
-#'   dplyr::mutate(change = mpg - dplyr::lag(mpg), .by = cyl) |>
+#' changes <- tibble(id = c(1, 2, 1, 2), gross = c(5, 6, 8, 7)) |>
+#'   as_keyplyr() |>
+#'   mutate(change = gross - lag(gross), .by = id) |>
 #'   run_on("example")
-#' dplyr::explain(changes)
-#' dplyr::collect(changes)
+#' explain(changes)
+#' collect(changes)
 #'
 #' mirai::daemons(0, .compute = "example")
 run_on <- function(x, cluster, ..., shared_dir = NULL, workers = NULL, threads = 1,

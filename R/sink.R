@@ -47,20 +47,20 @@
 #' @param partition_by <[`tidy-select`][dplyr::dplyr_tidy_select]> Columns whose values name
 #'   folders, the outermost first.
 #' @returns A scan of the result, invisibly.
-#' @seealso [compute.keyplyr_tbl()] to keep a result only for this session, and [sink_csv()].
+#' @seealso [compute()][compute.keyplyr_tbl] to keep a result only for this session, and
+#'   [sink_csv()].
 #' @export
 #' @examples
+#' pay <- as_keyplyr(data.frame(id = c(2, 1, 1), year = c(2023, 2023, 2024), gross = c(5, 6, 7)))
+#'
 #' path <- tempfile(fileext = ".parquet")
-#' cars <- as_keyplyr(mtcars) |>
-#'   dplyr::arrange(cyl) |>
-#'   sink_parquet(path, compression = "zstd")
-#' cars
-#' unlink(path)
+#' pay |> dplyr::arrange(id, year) |> sink_parquet(path, compression = "zstd")
+#' scan_parquet(path)
 #'
 #' folder <- tempfile()
-#' sink_parquet(as_keyplyr(mtcars), folder, partition_by = cyl)
+#' sink_parquet(pay, folder, partition_by = year)
 #' dir(folder)
-#' unlink(folder, recursive = TRUE)
+#' unlink(c(path, folder), recursive = TRUE)
 sink_parquet <- function(x, path, overwrite = FALSE, ...,
                          compression = c("snappy", "zstd", "gzip", "uncompressed"),
                          row_group_rows = 2^20, file_rows = 2^26, partition_by = NULL) {

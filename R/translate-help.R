@@ -145,9 +145,10 @@
 #' * After a grouped `window_order()`, an ungrouped step sees rows as they come out.
 #' * `head()` takes rows as they come out.
 #'
-#' **What comes out.** Row-wise verbs keep the order. A grouped window, a summary and a panel verb
-#' give rows by key and then window order, with text by its UTF-8 bytes and missing values last. An
-#' as-of join gives them by key and time. For any other order, end with `arrange()`.
+#' **What comes out.** Row-wise verbs keep the order. A grouped window, a summary and a
+#' [panel verb][keyplyr-package] give rows by key and then window order, with text by its UTF-8
+#' bytes and missing values last. An as-of join gives them by key and time. For any other order, end
+#' with `arrange()`.
 #'
 #' @section Differences in verbs and windows:
 #' * Where the rows must be read to count them, `nrow()` runs a query and `dim()` gives `NA`.
@@ -247,5 +248,5 @@
 #'   ) |>
 #'   collect()
 #'
-#' try(mutate(pay, rank = besselJ(gross, 0)))
+#' try(mutate(pay, score = qgamma(gross / 1000, 2)))
 NULL

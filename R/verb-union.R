@@ -16,7 +16,11 @@
 #' @importFrom dplyr union_all
 #' @export
 #' @examples
-#' as_keyplyr(mtcars[1:2, ]) |> dplyr::union_all(mtcars[31:32, ]) |> dplyr::collect()
+#' june <- as_keyplyr(data.frame(id = c(1, 2), employer = c("a", "b")))
+#' july <- as_keyplyr(data.frame(id = c(1, 2), employer = c("a", "c")))
+#'
+#' dplyr::union_all(june, july) |> dplyr::collect()
+#' dplyr::setdiff(july, june) |> dplyr::collect()
 union_all.keyplyr_tbl <- function(x, y, ...) {
   call <- current_env()
   check_no_dots(...)

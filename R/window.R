@@ -6,11 +6,6 @@
 #' the rows as dplyr would have them. A grouped window returns its rows by key and then in this
 #' order.
 #'
-#' Later steps see the rows as if they had been arranged, even once the window order has ended. A
-#' later `arrange()` goes before it, except in a `window_range()` and the panel verbs, which always
-#' follow the window order. After a window order on a grouped table, and until the next
-#' `arrange()`, a step with no groups sees the rows as they would come out.
-#'
 #' `window_frame()` and `window_range()` limit `sum()`, `mean()`, `n()`, `first()` and the other
 #' aggregates in a later `mutate()` or `filter()` to the rows around each row. Both ends are
 #' included, and a frame is cut short at the ends of its key. A row costs about the same however
@@ -30,6 +25,12 @@
 #' Only a `window_order()` is watched: ties in `arrange()`, or in `order_by` alone, give no warning.
 #' Shifts, row numbers and frames in rows warn of any tied rows that differ, even if a later step
 #' drops those rows.
+#'
+#' @section Later steps:
+#' Later steps see the rows as if they had been arranged, even once the window order has ended. A
+#' later `arrange()` takes precedence, except in `window_range()`, [switches()], [spells()] and
+#' [washout()], which always follow the window order. After a window order on a grouped table, and
+#' until the next `arrange()`, a step with no groups sees the rows as they would come out.
 #'
 #' @section Periods:
 #' A frame, a gap or a [lag_time()] along dates or date-times may be a lubridate period, such as
@@ -57,7 +58,7 @@
 #'   mutate(previous = lag(gross)) |>
 #'   window_frame(-1, 0) |>
 #'   mutate(last_two = mean(gross)) |>
-#'   window_range(-14, 0) |>
+#'   window_range(-13, 0) |>
 #'   mutate(fortnight = sum(gross)) |>
 #'   collect()
 window_order <- function(.data, ..., .ties = c("warn", "input")) {

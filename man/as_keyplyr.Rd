@@ -14,8 +14,9 @@ as an arrow table or the result of a DuckDB query. A grouped data frame keeps it
 A lazy table.
 }
 \description{
-A data frame is used where it is. An Arrow stream can be read only once, so it is read now,
-a few batches at a time, into temporary parquet files that are removed with the table.
+A data frame stays in R's memory, and queries read it there. An Arrow stream can be read only
+once, so it is read now, a few batches at a time, into temporary parquet files that are removed
+with the table.
 }
 \examples{
 as_keyplyr(mtcars) |> dplyr::filter(cyl == 6) |> dplyr::collect()

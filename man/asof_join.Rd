@@ -13,7 +13,7 @@ asof_join(x, y, by, tolerance = Inf, nearest = FALSE, suffix = c("", ".y"))
 date-times or numbers: \code{>} or \code{>=} to look back, and \code{<} or \code{<=} to look forward.}
 
 \item{tolerance}{The greatest distance of a match: days for dates, seconds for date-times, a
-difftime, or a period such as \code{months(3)}.}
+difftime, or a \link[=window_order]{period} such as \code{months(3)}.}
 
 \item{nearest}{Whether to look both ways. The earlier row wins a draw, and a row at the very
 same time counts as earlier. \code{>} and \code{<} still rule such a row out.}

@@ -97,9 +97,11 @@ never read or removed by keyplyr, which warns of them with \code{keyplyr_warning
 \examples{
 pay <- function(week) data.frame(person = 3:1, week = week, amount = 100 * week + 1:3)
 path <- tempfile()
-cluster_parquet(as_keyplyr(pay(1)), path, by = c(person, week))
-append_parquet(as_keyplyr(pay(2)), path, recluster = TRUE)
-append_parquet(as_keyplyr(pay(2)[1:2, ]), path, replace = week == 2)
+cluster_parquet(pay(1), path, by = c(person, week))
+append_parquet(pay(2), path, recluster = TRUE)
+
+# Week 2 comes again without person 1, and then person 2 is withdrawn
+append_parquet(pay(2)[1:2, ], path, replace = week == 2)
 delete_rows(path, person == 2)
 scan_parquet(path)
 unlink(path, recursive = TRUE)

@@ -17,15 +17,23 @@ A lazy table.
 \description{
 \code{compute()} writes the result to a private folder under \code{keyplyr.temp_dir}, so that later
 queries don't repeat the work. Groups and the window order are kept. The folder is removed once
-no table uses it, or when R ends. If R is killed, the next query on that machine removes it.
-That is not so for a folder made in a forked process, as by \code{\link[parallel:mclapply]{parallel::mclapply()}}, which goes
-with R's own temporary folder, or stays if it is under \code{keyplyr.temp_dir}.
+no table uses it, or when R ends.
+}
+\details{
+If R is killed, the next query on that machine removes the folder. That is not so for one made in
+a forked process, as by \code{\link[parallel:mclapply]{parallel::mclapply()}}, which goes with R's own temporary folder, or
+stays if it is under \code{keyplyr.temp_dir}.
 }
 \examples{
-sorted <- as_keyplyr(mtcars) |>
-  dplyr::arrange(cyl) |>
-  dplyr::compute()
-dplyr::collect(head(sorted))
+library(dplyr, warn.conflicts = FALSE)
+totals <- tibble(id = c(1, 2, 1, 2), gross = c(5, 6, 8, 9)) |>
+  as_keyplyr() |>
+  summarise(total = sum(gross), .by = id) |>
+  compute()
+
+# Later queries read the two totals, and don't run the summary again
+totals |> mutate(half = total / 2) |> collect()
+last_run()$rows_read
 }
 \seealso{
 \code{\link[=sink_parquet]{sink_parquet()}} for a result that lasts.

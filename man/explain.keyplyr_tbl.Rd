@@ -33,7 +33,15 @@ in key order and the reason for it. It reads footers and a few thousand keys. Co
 shown by their type alone.
 }
 \examples{
-cars <- as_keyplyr(mtcars) |> dplyr::mutate(change = mpg - dplyr::lag(mpg), .by = cyl)
-cars
-dplyr::explain(cars)
+library(dplyr, warn.conflicts = FALSE)
+pay <- as_keyplyr(tibble(id = c(1, 2, 1, 2), gross = c(5, 6, 8, 7)))
+changes <- mutate(pay, change = gross - lag(gross), .by = id)
+changes
+explain(changes)
+
+# Rows that are stored in key order need no sort
+path <- tempfile(fileext = ".parquet")
+sorted <- pay |> arrange(id) |> sink_parquet(path)
+sorted |> mutate(change = gross - lag(gross), .by = id) |> explain()
+unlink(path)
 }

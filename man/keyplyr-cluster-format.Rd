@@ -108,6 +108,7 @@ be left out of a copy. A refresh holds \code{lock} from start to end, and then v
 path <- tempfile()
 cluster_parquet(as_keyplyr(data.frame(id = 2:1)), path, by = id)
 list.files(path, recursive = TRUE)
-readLines(file.path(path, "_keyplyr", "manifest-0000000001.json"), warn = FALSE)
+manifest <- readLines(file.path(path, "_keyplyr", "manifest-0000000001.json"), warn = FALSE)
+writeLines(strwrap(gsub(",", ", ", manifest), 80))
 unlink(path, recursive = TRUE)
 }

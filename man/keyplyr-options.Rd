@@ -4,13 +4,13 @@
 \alias{keyplyr-options}
 \title{Options}
 \description{
-Set these with \code{\link[=options]{options()}}. None of them changes a result.
+Set these with \code{\link[=options]{options()}}. None of them changes a value or the order of rows.
 }
 \details{
 \tabular{lll}{
    Option \tab Meaning \tab Default \cr
    \code{keyplyr.threads} \tab The most threads. Each needs 32 MB of the budget. \tab The cores open to R \cr
-   \code{keyplyr.memory} \tab The budget: bytes, or text like \code{"512MB"} \tab A quarter of R's memory \cr
+   \code{keyplyr.memory} \tab The budget: bytes, or text like \code{"512MB"} \tab A quarter of what R may use \cr
    \code{keyplyr.temp_dir} \tab Where rows go that don't fit the budget \tab The parent of \code{\link[=tempdir]{tempdir()}} \cr
    \code{keyplyr.progress} \tab Whether long runs show a progress bar \tab Only in a console \cr
    \code{keyplyr.int64} \tab \code{"integer64"}, or \code{"double"} if no value would change \tab \code{"integer64"} \cr
@@ -23,11 +23,15 @@ it leaves out R itself, data frames given to \code{\link[=as_keyplyr]{as_keyplyr
 The defaults respect the limits of a Linux container or batch job. Under \verb{R CMD check} the
 default is at most two threads.
 
-Spill is written to a folder that only you can read, and is removed when the run ends, however
-it ends. It takes up to 16 bytes for each short text and 4 or 8 for each number, in the columns
-that the query uses.
+What doesn't fit the budget is written to a folder that only you can read, and is removed when
+the run ends, however it ends. It takes up to 16 bytes for each short text and 4 or 8 for each
+number, in the columns that the query uses.
 }
 \examples{
-old <- options(keyplyr.memory = "256MB", keyplyr.threads = 1)
+ids <- as_keyplyr(data.frame(id = bit64::as.integer64(1:2)))
+dplyr::collect(ids)
+
+old <- options(keyplyr.int64 = "double", keyplyr.memory = "256MB", keyplyr.threads = 1)
+dplyr::collect(ids)
 options(old)
 }

@@ -18,6 +18,24 @@ A 'dplyr' back end for panel and event data in 'Parquet' and CSV files. It walks
 }
 }
 
+\section{Terms}{
+
+\itemize{
+\item A \emph{lazy table} is a query that hasn't run. \code{\link[=scan_parquet]{scan_parquet()}}, \code{\link[=scan_csv]{scan_csv()}} and \code{\link[=as_keyplyr]{as_keyplyr()}}
+make one, verbs add steps to it, and \link[=collect.keyplyr_tbl]{collect()} or \code{\link[=sink_parquet]{sink_parquet()}} runs
+it.
+\item The \emph{key} is the columns of \code{group_by()} or \code{.by}. "A key" is also one group, such as a person.
+\item The \emph{window order} is the order of each key's rows, which \code{\link[=window_order]{window_order()}} sets. The \emph{panel
+verbs} \code{\link[=switches]{switches()}}, \code{\link[=spells]{spells()}} and \code{\link[=washout]{washout()}} need one.
+\item The \emph{strategy} is how a query gets its rows in key order: \code{"stream"} if they are so already,
+\code{"merge"} if they form several sorted runs, and otherwise \code{"bucket"}, a sort.
+\item The \emph{budget} is the memory that a query may use: see \link{keyplyr-options}. What doesn't fit
+\emph{spills} to temporary files.
+\item A \emph{clustered table} is a parquet folder that stays sorted as it grows: see \code{\link[=cluster_parquet]{cluster_parquet()}}.
+It has nothing to do with the cluster of machines in \code{\link[=run_on]{run_on()}}.
+}
+}
+
 \author{
 \strong{Maintainer}: keyplyr authors \email{keyplyr@example.org} [copyright holder]
 

@@ -170,9 +170,10 @@ earlier breaks its ties. There are three exceptions:
 \item \code{head()} takes rows as they come out.
 }
 
-\strong{What comes out.} Row-wise verbs keep the order. A grouped window, a summary and a panel verb
-give rows by key and then window order, with text by its UTF-8 bytes and missing values last. An
-as-of join gives them by key and time. For any other order, end with \code{arrange()}.
+\strong{What comes out.} Row-wise verbs keep the order. A grouped window, a summary and a
+\link[=keyplyr-package]{panel verb} give rows by key and then window order, with text by its UTF-8
+bytes and missing values last. An as-of join gives them by key and time. For any other order, end
+with \code{arrange()}.
 }
 
 \section{Differences in verbs and windows}{
@@ -310,5 +311,5 @@ pay |>
   ) |>
   collect()
 
-try(mutate(pay, rank = besselJ(gross, 0)))
+try(mutate(pay, score = qgamma(gross / 1000, 2)))
 }

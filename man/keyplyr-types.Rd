@@ -87,6 +87,6 @@ path <- tempfile(fileext = ".parquet")
 visits |>
   as_keyplyr() |>
   sink_parquet(path) |>
-  dplyr::collect()
+  as.data.frame()
 unlink(path)
 }

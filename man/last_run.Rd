@@ -7,9 +7,10 @@
 last_run()
 }
 \value{
-\code{NULL} if no query has finished in this session. Otherwise a list:
+\code{NULL} if there is none. Otherwise a list:
 \itemize{
-\item \code{strategy}: \code{"stream"}, \code{"merge"} or \code{"bucket"} for each input that was put in key order.
+\item \code{strategy}: \code{"stream"}, \code{"merge"} or \code{"bucket"} for each input that was put in key order:
+see the \link[=keyplyr-package]{terms}.
 \item \code{rows_read}, \code{rows_out}: the rows taken from the sources, and those in the result.
 \item \code{row_groups_read}, \code{row_groups_skipped}: the parquet row groups that were read, and those
 that statistics ruled out.
@@ -28,7 +29,8 @@ Printing a table is not a run. Rows that another package takes from an Arrow str
 counted.
 }
 \description{
-What the last query did
+Reports on the last query that finished in this session: how it put its rows in order, how much
+it read, and the time and memory that it took.
 }
 \examples{
 as_keyplyr(mtcars) |> dplyr::count(cyl) |> dplyr::collect()

@@ -2,7 +2,7 @@
 % Please edit documentation in R/remote.R
 \name{run_on}
 \alias{run_on}
-\title{Run a query on a cluster}
+\title{Run a query on several machines}
 \usage{
 run_on(
   x,
@@ -41,21 +41,19 @@ A lazy table.
 }
 \description{
 Marks a lazy table, so that \link[=collect.keyplyr_tbl]{collect()}, \code{\link[=sink_parquet]{sink_parquet()}} and
-\link[dplyr:compute]{compute()} run it on mirai daemons or on Spark. The result is that of a local
-run, in the same order. Verbs may follow \code{run_on()}, and
+\link[=compute.keyplyr_tbl]{compute()} run it on mirai daemons or on Spark. The result is that of a
+local run, in the same order. Verbs may follow \code{run_on()}, and
 \link[=explain.keyplyr_tbl]{explain()} shows what runs where. Printing never uses the cluster.
-For \code{\link[=sink_csv]{sink_csv()}}, \code{partition_by}, \code{\link[=cluster_parquet]{cluster_parquet()}} and \code{\link[=append_parquet]{append_parquet()}} the workers make the
-rows, and the driver writes them. So too for \code{\link[=map_keys]{map_keys()}}, whose function runs on the driver.
 
 The R session that calls it is the driver. It cuts the table into key ranges, and each range is a
 task that a worker reads from shared storage. Unsorted input takes two rounds: workers sort their
 shares into \code{shared_dir}, and then merge ranges from there. The driver does what can't be cut,
 such as an ungrouped window, and finishes a final summary of keys that are not in order
-(unless the workers' partial results pass 16 million rows).
+(unless the workers' partial results pass 16 million rows). For \code{\link[=sink_csv]{sink_csv()}}, \code{partition_by},
+\code{\link[=cluster_parquet]{cluster_parquet()}} and \code{\link[=append_parquet]{append_parquet()}} the workers make the rows, and the driver writes them.
+So too for \code{\link[=map_keys]{map_keys()}}, whose function runs on the driver.
 
-Output appears only when every task has finished. A task that is lost is tried three times, and
-one that runs twice changes nothing. If every mirai daemon is lost and none comes within 15
-seconds, the query fails.
+Output appears only when every task has finished, and a task that is lost is sent again.
 }
 \section{What workers need}{
 
@@ -76,17 +74,20 @@ includes what passed through \code{shared_dir}, and \code{peak_memory} is the dr
 
 \examples{
 \dontshow{if (rlang::is_installed("mirai", version = "2.3.0")) withAutoprint(\{ # examplesIf}
+library(dplyr, warn.conflicts = FALSE)
 mirai::daemons(1, dispatcher = FALSE, .compute = "example")
 
-changes <- as_keyplyr(mtcars) |>
-  dplyr::mutate(change = mpg - dplyr::lag(mpg), .by = cyl) |>
+changes <- tibble(id = c(1, 2, 1, 2), gross = c(5, 6, 8, 7)) |>
+  as_keyplyr() |>
+  mutate(change = gross - lag(gross), .by = id) |>
   run_on("example")
-dplyr::explain(changes)
-dplyr::collect(changes)
+explain(changes)
+collect(changes)
 
 mirai::daemons(0, .compute = "example")
 \dontshow{\}) # examplesIf}
 }
 \seealso{
-\code{vignette("clusters")} for Slurm and Spark set-ups.
+\code{vignette("clusters")} for Slurm and Spark set-ups, and what happens when something
+fails.
 }

@@ -80,18 +80,18 @@ them leaves the earlier output beside \code{path} as \verb{_keyplyr-previous-<na
 }
 
 \examples{
+pay <- as_keyplyr(data.frame(id = c(2, 1, 1), year = c(2023, 2023, 2024), gross = c(5, 6, 7)))
+
 path <- tempfile(fileext = ".parquet")
-cars <- as_keyplyr(mtcars) |>
-  dplyr::arrange(cyl) |>
-  sink_parquet(path, compression = "zstd")
-cars
-unlink(path)
+pay |> dplyr::arrange(id, year) |> sink_parquet(path, compression = "zstd")
+scan_parquet(path)
 
 folder <- tempfile()
-sink_parquet(as_keyplyr(mtcars), folder, partition_by = cyl)
+sink_parquet(pay, folder, partition_by = year)
 dir(folder)
-unlink(folder, recursive = TRUE)
+unlink(c(path, folder), recursive = TRUE)
 }
 \seealso{
-\code{\link[=compute.keyplyr_tbl]{compute.keyplyr_tbl()}} to keep a result only for this session, and \code{\link[=sink_csv]{sink_csv()}}.
+\link[=compute.keyplyr_tbl]{compute()} to keep a result only for this session, and
+\code{\link[=sink_csv]{sink_csv()}}.
 }

@@ -41,5 +41,9 @@ key. For many tables, or tables whose columns differ, see \code{\link[=bind_tabl
 value to equal itself. \code{setequal()} runs a query, and gives \code{TRUE} or \code{FALSE}.
 }
 \examples{
-as_keyplyr(mtcars[1:2, ]) |> dplyr::union_all(mtcars[31:32, ]) |> dplyr::collect()
+june <- as_keyplyr(data.frame(id = c(1, 2), employer = c("a", "b")))
+july <- as_keyplyr(data.frame(id = c(1, 2), employer = c("a", "c")))
+
+dplyr::union_all(june, july) |> dplyr::collect()
+dplyr::setdiff(july, june) |> dplyr::collect()
 }

@@ -33,11 +33,6 @@ It means a stable \code{arrange()} within each group, with missing values last. 
 the rows as dplyr would have them. A grouped window returns its rows by key and then in this
 order.
 
-Later steps see the rows as if they had been arranged, even once the window order has ended. A
-later \code{arrange()} goes before it, except in a \code{window_range()} and the panel verbs, which always
-follow the window order. After a window order on a grouped table, and until the next
-\code{arrange()}, a step with no groups sees the rows as they would come out.
-
 \code{window_frame()} and \code{window_range()} limit \code{sum()}, \code{mean()}, \code{n()}, \code{first()} and the other
 aggregates in a later \code{mutate()} or \code{filter()} to the rows around each row. Both ends are
 included, and a frame is cut short at the ends of its key. A row costs about the same however
@@ -60,6 +55,14 @@ Shifts, row numbers and frames in rows warn of any tied rows that differ, even i
 drops those rows.
 }
 
+\section{Later steps}{
+
+Later steps see the rows as if they had been arranged, even once the window order has ended. A
+later \code{arrange()} takes precedence, except in \code{window_range()}, \code{\link[=switches]{switches()}}, \code{\link[=spells]{spells()}} and
+\code{\link[=washout]{washout()}}, which always follow the window order. After a window order on a grouped table, and
+until the next \code{arrange()}, a step with no groups sees the rows as they would come out.
+}
+
 \section{Periods}{
 
 A frame, a gap or a \code{\link[=lag_time]{lag_time()}} along dates or date-times may be a lubridate period, such as
@@ -79,7 +82,7 @@ as_keyplyr(pay) |>
   mutate(previous = lag(gross)) |>
   window_frame(-1, 0) |>
   mutate(last_two = mean(gross)) |>
-  window_range(-14, 0) |>
+  window_range(-13, 0) |>
   mutate(fortnight = sum(gross)) |>
   collect()
 }
