@@ -4,6 +4,14 @@ destination: site
 template:
   bootstrap: 5
 
+navbar:
+  structure:
+    left: [intro, articles, reference, benchmarks]
+  components:
+    benchmarks:
+      text: Benchmarks
+      href: BENCHMARKS.html
+
 articles:
   - title: Guides
     navbar: ~
@@ -17,19 +25,30 @@ articles:
       - clusters
 
 reference:
-  - title: What you can write
+  - title: Start here
     contents:
+      - keyplyr-package
       - keyplyr-translations
-      - in_r
 
   - title: Open a table
+    desc: Each gives a lazy table, which takes dplyr's verbs and runs when you ask for the result.
     contents:
       - scan_parquet
       - scan_csv
       - as_keyplyr
       - sample_keys
 
+  - title: Get the result
+    contents:
+      - collect.keyplyr_tbl
+      - sink_parquet
+      - sink_csv
+      - compute.keyplyr_tbl
+      - explain.keyplyr_tbl
+      - last_run
+
   - title: Work within each key
+    desc: A key is what you group by, such as a person.
     contents:
       - window_order
       - switches
@@ -38,7 +57,6 @@ reference:
       - washout
       - split_intervals
       - recency
-      - map_keys
 
   - title: Reshape a table
     contents:
@@ -53,16 +71,13 @@ reference:
       - bind_tables
       - union_all.keyplyr_tbl
 
-  - title: Get the result
+  - title: Run R code that isn't translated
     contents:
-      - collect.keyplyr_tbl
-      - sink_parquet
-      - sink_csv
-      - compute.keyplyr_tbl
-      - explain.keyplyr_tbl
-      - last_run
+      - in_r
+      - map_keys
 
   - title: Keep up with new data
+    desc: A clustered table is a parquet folder that stays sorted as it grows.
     contents:
       - refresh_parquet
       - cluster_parquet
@@ -78,7 +93,6 @@ reference:
 
   - title: Rules and settings
     contents:
-      - keyplyr-package
       - keyplyr-types
       - keyplyr-options
       - keyplyr-conditions
