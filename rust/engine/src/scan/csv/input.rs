@@ -1,7 +1,7 @@
 //! From a file's bytes to UTF-8: decompressing and decoding, as a stream.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, BufReader, Read};
 use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_8};
@@ -72,7 +72,7 @@ pub fn decode(input: ByteStream, encoding: &'static Encoding) -> ByteStream {
     if encoding == UTF_8 {
         return input;
     }
-    Box::new(
-        DecodeReaderBytesBuilder::new().encoding(Some(encoding)).bom_sniffing(false).build(input),
-    )
+    let mut decoder = DecodeReaderBytesBuilder::new();
+    // Asked for under four bytes at the end of its input, the decoder cuts a character short.
+    Box::new(BufReader::new(decoder.encoding(Some(encoding)).bom_sniffing(false).build(input)))
 }

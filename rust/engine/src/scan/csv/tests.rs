@@ -1,5 +1,6 @@
 //! The reader against csv-core alone, and against the values that were written.
 
+use std::io::Read;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
@@ -284,6 +285,31 @@ fn legacy_text_is_split_after_a_title_with_accents() {
     let text = format!("Résumé €\n\nnom;âge\n{}", "Zoë;1\n".repeat(100));
     let table = read(&encoding_rs::WINDOWS_1252.encode(&text).0, CsvOptions::default(), 50, 7);
     assert_eq!(table.unwrap(), vec![vec!["Zoë", "1"]; 100]);
+}
+
+#[test]
+fn text_that_ends_within_a_character_is_read_at_any_length() {
+    for length in 0..150 {
+        let text = format!("a\n{}", "x".repeat(length));
+        let bytes = Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes).chain([b'y']));
+        let options = CsvOptions { encoding: Some("UTF-16LE".into()), ..as_text() };
+        assert_eq!(
+            read(&bytes, options, 1 << 20, 7).unwrap(),
+            [[format!("{}\u{fffd}", &text[2..])]]
+        );
+    }
+}
+
+#[test]
+fn decoded_text_is_the_same_in_reads_of_any_size() {
+    for size in 1..6 {
+        let mut text = input::decode(Box::new(&b"\xe9\0\xac\x20y"[..]), encoding_rs::UTF_16LE);
+        let (mut whole, mut piece) = (Vec::new(), vec![0; size]);
+        while let count @ 1.. = text.read(&mut piece).unwrap() {
+            whole.extend_from_slice(&piece[..count]);
+        }
+        assert_eq!(whole, "é€\u{fffd}".as_bytes(), "{size}");
+    }
 }
 
 #[test]

@@ -7,7 +7,7 @@ use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 use crate::base::{Result, Run, read_exact_at};
 use crate::scan::FileRef;
 use crate::scan::csv::CsvOptions;
-use crate::scan::csv::input::{Compression, decode, is_direct, read_error};
+use crate::scan::csv::input::{Compression, is_direct, read_error};
 use crate::scan::csv::tail::start_of_last_lines;
 
 const SPOT_BYTES: u64 = 1 << 15;
@@ -70,7 +70,7 @@ impl Sample {
             .then(|| start_of_last_lines(file, compression, indirect, options.skip_end, run))
             .transpose()?;
         if let Some(encoding) = indirect {
-            head = decoded(head, encoding).map_err(fail)?;
+            head = decoded(&head, encoding);
         }
         if let Some(end) = end.filter(|&end| end <= head.len() as u64) {
             head.truncate(end as usize);
@@ -91,15 +91,15 @@ impl Sample {
         let encoding_is_assumed = known.is_none() && is_legacy(spots.iter().chain([&head]));
         let encoding = known.unwrap_or(if encoding_is_assumed { WINDOWS_1252 } else { UTF_8 });
         let as_text = |bytes: Vec<u8>, is_last: bool| {
-            let mut text =
-                if indirect.is_some() { bytes } else { decoded(bytes, encoding).map_err(fail)? };
+            let is_text = indirect.is_some() || encoding == UTF_8;
+            let mut text = if is_text { bytes } else { decoded(&bytes, encoding) };
             if is_last && text.last() != Some(&b'\n') {
                 text.push(b'\n');
             }
-            Ok(text)
+            text
         };
         let spots = (1..).zip(spots).map(|(spot, bytes)| as_text(bytes, spot == effort.spots));
-        let (head, spots) = (as_text(head, is_whole)?, spots.collect::<Result<_>>()?);
+        let (head, spots) = (as_text(head, is_whole), spots.collect());
         Ok(Self { compression, encoding, encoding_is_assumed, head, is_whole, share, spots, end })
     }
 
@@ -113,9 +113,8 @@ impl Sample {
     }
 }
 
-fn decoded(bytes: Vec<u8>, encoding: &'static Encoding) -> std::io::Result<Vec<u8>> {
-    let mut text = Vec::new();
-    decode(Box::new(std::io::Cursor::new(bytes)), encoding).read_to_end(&mut text).map(|_| text)
+fn decoded(bytes: &[u8], encoding: &'static Encoding) -> Vec<u8> {
+    encoding.decode_with_bom_removal(bytes).0.into_owned().into()
 }
 
 /// UTF-16 with no byte-order mark: most of the characters of a header have a zero half.

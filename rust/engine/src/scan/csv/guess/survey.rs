@@ -1,7 +1,5 @@
 //! All that a sample tells about one file.
 
-use std::sync::Arc;
-
 use super::formats::Formats;
 use super::header::HeaderRow;
 use super::names::{self, setting_for};
@@ -11,9 +9,7 @@ use super::{Remark, Remarks};
 use crate::base::{Error, Kind, Result, Run};
 use crate::scan::FileRef;
 use crate::scan::csv::dialect::{Fault, FileDialect};
-use crate::scan::csv::edges::Edges;
 use crate::scan::csv::fields::{FieldTable, Fields};
-use crate::scan::csv::rows::RowReader;
 use crate::scan::csv::value::Missing;
 use crate::scan::csv::{CsvOptions, MAX_ROW_BYTES};
 
@@ -43,7 +39,7 @@ impl FileSurvey {
         mut effort: Effort,
         options: &CsvOptions,
         formats: &Formats,
-        run: &Arc<Run>,
+        run: &Run,
     ) -> Result<Option<Self>> {
         loop {
             run.check()?;
@@ -57,7 +53,7 @@ impl FileSurvey {
                     if dialect.undecoded(names, &file.path, run).is_some() {
                         return Err(Fault::Encoding.error(&file.path, dialect.data_line - 1));
                     }
-                    survey.tally(&sample, header.data_at, options, formats, run)?;
+                    survey.tally(&sample, header.data_at, formats, run)?;
                     if is_last_try || survey.rows_seen >= FEWEST_ROWS {
                         survey.finish(&header, options);
                         return Ok(Some(survey));
@@ -176,21 +172,16 @@ impl FileSurvey {
         &mut self,
         sample: &Sample,
         data_at: usize,
-        options: &CsvOptions,
         formats: &Formats,
-        run: &Arc<Run>,
+        run: &Run,
     ) -> Result<()> {
         let head = &sample.head[data_at..];
-        let used = self.tally_text(head, Some(self.dialect.data_line), formats, run)?;
-        let Some(used) = used.filter(|&used| !sample.is_whole || used == head.len()) else {
-            // The reader meets the same fault, and knows how to describe it.
-            let edges = Arc::new(Edges::new(self.file.clone(), self.dialect.clone(), u64::MAX));
-            let mut rows = RowReader::open(edges, 0, options.keep_empty_rows, run.clone())?;
-            while rows.advance()? {
-                rows.cells()?;
-            }
-            return Err(Error::internal("a fault in the sample of a file was not found again"));
-        };
+        let (used, fault) = self.tally_text(head, Some(self.dialect.data_line), formats, run)?;
+        let unclosed = (sample.is_whole && used < head.len()).then_some(Fault::Unclosed);
+        if let Some(fault) = fault.or(unclosed) {
+            let line = self.dialect.data_line + self.dialect.count_lines(&head[..used]);
+            return Err(fault.error(&self.file.path, line));
+        }
         let bytes = sample.head.len() as f64 / sample.share - data_at as f64;
         self.estimated_rows = match sample.is_whole {
             true => self.rows_seen as u64,
@@ -205,28 +196,27 @@ impl FileSurvey {
         Ok(())
     }
 
-    /// Counts the whole rows of `text`, and returns their length unless one is at fault.
+    /// Counts the whole rows of `text`, and returns where they end, or where a fault stopped them.
     fn tally_text(
         &mut self,
         text: &[u8],
         mut line: Option<u64>,
         formats: &Formats,
         run: &Run,
-    ) -> Result<Option<usize>> {
+    ) -> Result<(usize, Option<Fault>)> {
         let (mut fields, mut done) = (Fields::new(self.dialect.syntax), 0);
         let most = (ROWS_AT_ONCE * 100 / self.dialect.width).clamp(1, ROWS_AT_ONCE);
         loop {
             run.check()?;
             let (rest, mut taken) = (&text[done..], 0);
-            if fields.fill(rest, &mut taken, most, &self.dialect, false).is_err() {
-                return Ok(None);
+            if let Err(fault) = fields.fill(rest, &mut taken, most, &self.dialect, false) {
+                return Ok((done + taken, Some(fault)));
             }
-            let Ok(cells) = FieldTable::new(&rest[..taken], &fields, self.dialect.width) else {
-                return Ok(None);
+            let cells = match FieldTable::new(&rest[..taken], &fields, self.dialect.width) {
+                Err((at, fault)) => return Ok((done + at, Some(fault))),
+                Ok(_) if taken == 0 => return Ok((done, None)),
+                Ok(cells) => cells,
             };
-            if taken == 0 {
-                return Ok(Some(done));
-            }
             let mut from = 0;
             let mut line_at = |at: usize| {
                 line = line.map(|line| line + self.dialect.count_lines(&rest[from..at]));
