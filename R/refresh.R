@@ -16,6 +16,7 @@
 #' | `"increment"` | New files come last, and follow each key's state | Only those files |
 #' | `"keys"` | A recent file changed or went | The files since the checkpoint before it |
 #' | `"keys"` | Up to 10,000 keys have late rows | The new files, and all rows of those keys |
+#' | `"keys"` | Only a table changed that steps on a whole summary read | Those steps |
 #' | `"full"` | Anything else | Everything |
 #'
 #' A row is late if its window order puts it before a row that its key already had. If many are,
@@ -39,8 +40,7 @@
 #' * Any steps at all after such a summary, which are run on the whole of it if need be.
 #'
 #' A step that looks forward, or at all of a key's rows, makes every change a full run. With
-#' `in_r()`, whose code can't be compared with the last run's, every refresh is. So is a change to
-#' the second table of an as-of join that stands between a summary and `distinct()`.
+#' `in_r()`, whose code can't be compared with the last run's, every refresh is.
 #'
 #' New rows are added to the result as new files. It is written anew, from the states, if a
 #' summary's groups change, or if it is sorted in descending order or by a column that it lacks.

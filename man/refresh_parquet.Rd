@@ -45,6 +45,7 @@ the result or the pipeline.\tabular{lll}{
    \code{"increment"} \tab New files come last, and follow each key's state \tab Only those files \cr
    \code{"keys"} \tab A recent file changed or went \tab The files since the checkpoint before it \cr
    \code{"keys"} \tab Up to 10,000 keys have late rows \tab The new files, and all rows of those keys \cr
+   \code{"keys"} \tab Only a table changed that steps on a whole summary read \tab Those steps \cr
    \code{"full"} \tab Anything else \tab Everything \cr
 }
 
@@ -72,8 +73,7 @@ computed, and new rows make only new groups.
 }
 
 A step that looks forward, or at all of a key's rows, makes every change a full run. With
-\code{in_r()}, whose code can't be compared with the last run's, every refresh is. So is a change to
-the second table of an as-of join that stands between a summary and \code{distinct()}.
+\code{in_r()}, whose code can't be compared with the last run's, every refresh is.
 
 New rows are added to the result as new files. It is written anew, from the states, if a
 summary's groups change, or if it is sorted in descending order or by a column that it lacks.

@@ -108,6 +108,50 @@ test_that("the input's order is found again after a join has multiplied the rows
   expect_refresh(pipeline(), place$result, "increment")
 })
 
+monthly_pay <- function(pay) {
+  mutate(pay, day = as.Date(format(.data$day, "%Y-%m-01"))) |>
+    summarise(pay = sum(.data$pay, na.rm = TRUE), .by = c("id", "job", "day"))
+}
+
+test_that("a summary's order is found again after steps have sorted its rows by other columns", {
+  place <- local_months(1:3, people = 20)
+  pipeline <- function() {
+    pay <- scan_parquet(place$pay)
+    monthly_pay(pay) |>
+      asof_join(select(pay, id, day, other = pay), join_by(id, closest(day > day))) |>
+      left_join(data.frame(job = c(1L, 1L), rate = 2:1), "job") |>
+      distinct(id, job, other, rate, .keep_all = TRUE)
+  }
+  expect_refresh(pipeline(), place$result, "full")
+  write_month(pay_month(4, people = 20), place$pay)
+  files <- live_files(place$result)
+  expect_refresh(pipeline(), place$result, "increment")
+  expect_contains(live_files(place$result), files)
+})
+
+test_that("steps that are run on a whole summary may read tables that change", {
+  place <- local_months(1:3)
+  pipeline <- function(rate, extra = 0) {
+    pay <- scan_parquet(place$pay)
+    left_join(pay, data.frame(job = 1:2, extra = extra), "job") |>
+      mutate(pay = pay + extra) |>
+      monthly_pay() |>
+      asof_join(select(pay, id, day, other = pay), join_by(id, closest(day > day))) |>
+      left_join(data.frame(job = 1:2, rate = rate), "job") |>
+      mutate(after = lead(other * rate), .by = id)
+  }
+  with_engine(large_rows = 30, {
+    expect_refresh(pipeline(1), place$result, "full")
+    write_month(pay_month(4), place$pay)
+    expect_refresh(pipeline(1), place$result, "increment")
+    expect_refresh(pipeline(2), place$result, "keys", "read after a summary")
+    expect_refresh(pipeline(2), place$result, "current")
+    write_month(pay_month(4), place$pay)
+    expect_refresh(pipeline(3), place$result, "keys", "after 3 files")
+    expect_refresh(pipeline(3, extra = 1), place$result, "full", "joined")
+  })
+})
+
 test_that("a summary by month reads no earlier month's state, and checkpoints stay few", {
   place <- local_months(1:2, people = 30)
   pipeline <- function() {

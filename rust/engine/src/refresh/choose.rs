@@ -208,7 +208,8 @@ impl<'a> Situation<'a> {
         };
         let is_lookup =
             |input: &&InputFiles| !catch_up.inputs.iter().any(|it| std::ptr::eq(*it, *input));
-        if !self.inputs.iter().filter(is_lookup).all(InputFiles::is_unchanged) {
+        let behind_states = &self.inputs[..self.inputs.len() - catch_up.program.reread];
+        if !behind_states.iter().filter(is_lookup).all(InputFiles::is_unchanged) {
             return Ok(Err("a table that is joined to the rows has changed".into()));
         }
         let is_reclustered = catch_up.inputs.iter().any(|input| input.is_reclustered());
@@ -234,11 +235,7 @@ impl<'a> Situation<'a> {
                     cause.or(Some("many new rows belong with rows that were run before".into()));
                 continue;
             };
-            let new = counted(
-                catch_up.inputs.iter().map(|input| input.new_files()).sum(),
-                "file is",
-                "files are",
-            );
+            let new = catch_up.inputs.iter().map(|input| input.new_files()).sum();
             let (mode, reason) = match (cause, progress.rerun.count()) {
                 (Some(cause), _) => {
                     let files = counted(checkpoint.files[0], "file", "files");
@@ -250,7 +247,12 @@ impl<'a> Situation<'a> {
                 (None, 0) if progress.was_resent => {
                     (RefreshMode::Keys, "new rows of a summary come before its earlier ones".into())
                 }
-                (None, 0) => (RefreshMode::Increment, format!("{new} new")),
+                (None, 0) if new == 0 => {
+                    (RefreshMode::Keys, "a table that is read after a summary has changed".into())
+                }
+                (None, 0) => {
+                    (RefreshMode::Increment, counted(new, "file is new", "files are new"))
+                }
                 (None, keys) => (
                     RefreshMode::Keys,
                     format!("{} late rows", counted(keys, "key has", "keys have")),

@@ -176,10 +176,16 @@ impl Compiler {
         schema: &Schema,
     ) -> Result<Program> {
         for step in rest {
+            let (other, goes_by_size) = match step {
+                Step::Join(join) => (&join.right, join.as_of.is_none()),
+                Step::Union { other, .. } => (&**other, false),
+                _ => continue,
+            };
             // Two large tables are joined in another order, and the summary may be small.
-            if matches!(step, Step::Join(join) if source_rows(&join.right)? > self.large_rows) {
+            if goes_by_size && source_rows(other)? > self.large_rows {
                 return Err(decline("a summary is joined to a large table"));
             }
+            self.program.reread += Plan::new(other)?.root.sources().len();
         }
         self.close(&mut table, Work::Plain)?;
         let (names, from): (Vec<_>, Vec<_>) = table.shown.into_iter().unzip();

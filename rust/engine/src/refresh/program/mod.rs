@@ -42,9 +42,13 @@ use crate::types::Schema;
 /// The stages of a query. The last makes the result.
 #[derive(Clone, Default, Serialize)]
 pub struct Program {
-    /// The sources that may gain files. Any other is a lookup table.
+    /// The sources that may gain files.
     #[serde(skip)]
     pub inputs: Vec<Source>,
+    /// How many of the query's last sources are read whole by every refresh, and so may change in
+    /// any way. A source of neither kind is a lookup table.
+    #[serde(skip)]
+    pub reread: usize,
     pub stages: Vec<RefreshStage>,
     /// The result is a stable merge, by these columns, of what each instalment added to it.
     pub by: Vec<String>,

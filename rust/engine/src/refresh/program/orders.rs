@@ -189,7 +189,8 @@ impl Orders {
         if self.stored.is_empty() {
             self.arrival.clear();
         }
-        if self.stored.is_empty() || self.has_multiplied && !self.arrival.is_empty() {
+        // A summary's rows arrive in the order of its keys, and have no number yet either.
+        if self.arrival.is_empty() || self.has_multiplied {
             let name = catalogue.fresh(Type::INTEGER64);
             self.arrival.push(ordered_by(&name, false));
             steps.push(Step::Number { name });
