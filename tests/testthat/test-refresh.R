@@ -266,6 +266,32 @@ test_that("a clustered table is followed through appends, reclusters and a resto
   expect_refresh(pipeline(), result, "current")
 })
 
+test_that("a full run after a recluster reads each row once", {
+  withr::local_seed(2)
+  table <- local_table(lapply(1:2, pay_month), "id")
+  result <- withr::local_tempfile()
+  expect_refresh(count(scan_parquet(table), job), result, "full")
+  append_parquet(pay_month(3), table)
+  recluster(table)
+  append_parquet(pay_month(4), table)
+  expect_refresh(count(scan_parquet(table), id), result, "full", "pipeline has changed")
+})
+
+test_that("a reclustered second table gives its new rows once to several new files", {
+  place <- local_months(1:2)
+  rates <- function(month) tibble::tibble(job = 1:2, day = as.Date("2021-01-01") + 31 * month)
+  table <- local_table(lapply(0:1, rates), "job")
+  pipeline <- function() {
+    counted <- mutate(window_order(group_by(scan_parquet(table), job), day), place = row_number())
+    asof_join(scan_parquet(place$pay), ungroup(counted), join_by(job, closest(day >= day)))
+  }
+  expect_refresh(pipeline(), place$result, "full")
+  append_parquet(rates(3), table)
+  recluster(table)
+  for (month in c(3, 5)) write_month(pay_month(month), place$pay)
+  expect_refresh(pipeline(), place$result, "increment")
+})
+
 test_that("one result feeds another", {
   place <- local_months(1)
   for (month in 2:4) {

@@ -61,10 +61,16 @@ pub struct CatchUp<'a> {
 }
 
 impl CatchUp<'_> {
+    /// If an input was reclustered there is one instalment: of all its files, or the appended ones.
+    pub fn is_reclustered(&self) -> bool {
+        self.inputs.iter().any(|input| input.is_reclustered())
+    }
+
     /// Runs the files that follow `start`. Gives nothing if too many rows are late for it.
     pub fn run(&self, start: Progress, shop: &mut Workshop) -> Result<Option<Progress>> {
         let from = start.checkpoints.last().map_or(0, |last| last.files[0]);
-        let cuts = self.inputs.first().map(|main| main.cuts(from)).unwrap_or_default();
+        let main = self.inputs.first().filter(|_| !self.is_reclustered());
+        let cuts = main.map(|main| main.cuts(from)).unwrap_or_default();
         let mut ends: Vec<_> = cuts.into_iter().map(Some).chain([None]).collect();
         let mut done = vec![(start, shop.totals.clone())];
         while let Some(&end) = ends.get(done.len() - 1) {
@@ -96,17 +102,14 @@ impl CatchUp<'_> {
         let range = |(at, input): (usize, &&InputFiles)| {
             let start = last.as_ref().map_or(0, |last| last.files[at]);
             // Inputs with as many files are taken to be in step. Others may be ahead.
-            let is_in_step = input.count() == self.inputs[0].count() && !input.is_reclustered();
-            start
-                ..end
-                    .filter(|&end| (at == 0 || is_in_step) && end >= start)
-                    .unwrap_or(input.count())
+            let is_in_step = input.count() == self.inputs[0].count();
+            start..end.filter(|&end| is_in_step && end >= start).unwrap_or(input.count())
         };
         let files: Vec<_> = self.inputs.iter().enumerate().map(range).collect();
         let mut rerun = last.as_ref().map(|last| last.stale.clone()).unwrap_or_default();
         let mut resends = last.as_ref().is_some_and(|last| !last.has_result);
         // Only files that are live can lose rows, and only files that are there can be read again.
-        let can_rerun = is_first && self.inputs.iter().all(|input| !input.is_reclustered());
+        let can_rerun = is_first && !self.is_reclustered();
         let gathering = self.program.stages.iter().position(RefreshStage::gathers);
         let (totals, strategies) = (shop.totals.clone(), shop.outcome.strategy.len());
         loop {

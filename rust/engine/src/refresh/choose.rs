@@ -212,7 +212,6 @@ impl<'a> Situation<'a> {
         if !behind_states.iter().filter(is_lookup).all(InputFiles::is_unchanged) {
             return Ok(Err("a table that is joined to the rows has changed".into()));
         }
-        let is_reclustered = catch_up.inputs.iter().any(|input| input.is_reclustered());
         let mut cause = catch_up.inputs.iter().find_map(|input| input.correction());
         for (at, checkpoint) in record.checkpoints.iter().enumerate().rev() {
             let holds = catch_up
@@ -222,7 +221,7 @@ impl<'a> Situation<'a> {
                 .all(|(it, &count)| it.starts_with(count));
             if !holds
                 || checkpoint.files[0] == 0
-                || (is_reclustered && at + 1 < record.checkpoints.len())
+                || (catch_up.is_reclustered() && at + 1 < record.checkpoints.len())
             {
                 continue;
             } else if !checkpoint.is_whole(&shop.states) {

@@ -206,7 +206,7 @@ impl InputFiles {
         self.new_files() == 0 && self.correction().is_none()
     }
 
-    /// The rows of these files. In a table that was reclustered, they must be the new ones.
+    /// The rows of these files. In a table that was reclustered, they are all or the new ones.
     pub fn rows(&self, files: Range<usize>) -> Result<Source> {
         if let Some((new, _)) = self.appended.as_ref().filter(|_| files.start > 0) {
             return Ok(new.clone());
@@ -234,7 +234,7 @@ impl InputFiles {
             cuts.push(self.count() - 1);
             cuts.dedup();
         }
-        cuts.retain(|&cut| cut > from && (from == 0 || !self.is_reclustered()));
+        cuts.retain(|&cut| cut > from);
         cuts
     }
 }
