@@ -230,7 +230,7 @@ impl Table<'_> {
         if step.as_of.is_some() || step.rules.multiple != Multiple::All {
             // A sort by the keys would show in the order of the right's lone rows.
             let keys = if step.rules.keeps_right() { &[] } else { &y.order[..] };
-            right.break_ties(keys, &right.order.seen.clone());
+            right.break_ties(keys, &right.order.for_join(keys));
         }
         let right_number = step.rules.keeps_right().then(|| right.number());
         let (right, right_order) = (right.node, right.order);
@@ -238,7 +238,7 @@ impl Table<'_> {
 
         let x = self.compared(&x_columns, &types, step)?;
         if step.as_of.is_some() {
-            self.break_ties(&x.order, &self.order.seen.clone());
+            self.break_ties(&x.order, &self.order.for_join(&x.order));
         }
         let left_number = step.as_of.is_none().then(|| self.number());
         if step.rules.keeps_right() {

@@ -242,12 +242,7 @@ impl<'a> Table<'a> {
                 self.order.passed(&over, asked.has_window_order);
             }
             Step::Window { name, call, over: asked, order_by } => {
-                let mut over = asked.clone();
-                // A frame that is a range is measured along the window order itself.
-                if call.frame.is_some_and(|frame| frame.descending.is_some()) {
-                    over.order.retain(|it| !it.is_arranged);
-                }
-                let over = self.over(&over)?;
+                let over = self.over(&asked.for_call(call))?;
                 let order_by = order_by.as_ref().map(|by| self.order_keys(by)).transpose()?;
                 self.ready_for(&over, order_by.is_some() || looks_at_order(call));
                 let is_count = call.function == Function::RowNumber && order_by.is_none();
@@ -398,14 +393,6 @@ impl<'a> Table<'a> {
         *as_asked = calls.iter().zip(asked).map(either).collect();
     }
 
-    fn arrange(&mut self, keys: &[Key]) {
-        if !keys.is_empty() {
-            let wanted = self.order.view(false).to_vec();
-            self.order.rearranged(keys);
-            self.sort_as_seen(keys, &wanted);
-        }
-    }
-
     /// The keys that order by a column. A factor is ordered by its levels, which takes a column
     /// of level numbers unless they are in the order of their text.
     pub fn keys(&mut self, column: &str, descending: bool, is_group: bool) -> Result<Vec<Key>> {
@@ -414,7 +401,6 @@ impl<'a> Table<'a> {
             let message = format!("Can't group or order by `{}`, which is nested.", label(column));
             return Err(Error::new(Kind::Type, message));
         }
-        let nan_is_missing = !is_group && ty.data.is_floating();
         let mut columns = vec![column.to_owned()];
         if matches!(&ty.class, Class::Factor { levels, .. } if !levels.is_sorted()) {
             if !self.names.levels.contains_key(column) {
@@ -424,7 +410,7 @@ impl<'a> Table<'a> {
             }
             columns.insert(0, self.names.levels[column].clone());
         }
-        Ok(columns.into_iter().map(|column| Key { column, descending, nan_is_missing }).collect())
+        Ok(columns.into_iter().map(|column| Key::new(column, &ty, descending, is_group)).collect())
     }
 
     fn order_keys(&mut self, by: &[Order]) -> Result<Vec<Key>> {
@@ -438,14 +424,7 @@ impl<'a> Table<'a> {
     }
 
     fn over(&mut self, grouping: &Grouping) -> Result<Over> {
-        let mut keys = self.group_keys(&self.resolve_all(&grouping.keys)?)?;
-        let groups = keys.len();
-        keys.extend(self.order_keys(&grouping.order)?);
-        Ok(Over {
-            warn_ties: grouping.warn_ties && keys.len() > groups,
-            keys,
-            groups,
-            is_internal: grouping.is_internal,
-        })
+        let groups = self.group_keys(&self.resolve_all(&grouping.keys)?)?;
+        Ok(Over::new(grouping, groups, self.order_keys(&grouping.order)?))
     }
 }

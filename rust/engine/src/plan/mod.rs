@@ -12,6 +12,7 @@ mod node;
 mod push_down;
 mod query;
 mod row_order;
+mod sorts;
 mod source;
 mod union;
 
@@ -20,5 +21,6 @@ pub use join::{Inequality, Join, JoinStep};
 pub use lower::Plan;
 pub use node::{Formula, Item, Key, Node, Op, Over, Scan, label};
 pub use query::{Grouping, Order, Query, Step};
+pub use row_order::{RowOrder, then};
 pub use source::Source;
 pub use union::Union;

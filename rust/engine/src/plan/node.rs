@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Join, Source, Union};
+use super::{Grouping, Join, Source, Union};
 use crate::expr::Expr;
 use crate::operate::Call;
 use crate::scan::Condition;
-use crate::types::Column;
+use crate::types::{Column, Type};
 
 /// Parts the user's name for a column from the number that makes it unique.
 pub(super) const SUFFIX: char = '\u{1f}';
@@ -42,6 +42,15 @@ pub struct Over {
 }
 
 impl Key {
+    /// A column of this type as a group's key, or else as a term of an order, where NaN is as NA.
+    pub fn new(column: impl Into<String>, ty: &Type, descending: bool, is_group: bool) -> Self {
+        Self {
+            column: column.into(),
+            descending,
+            nan_is_missing: !is_group && ty.data.is_floating(),
+        }
+    }
+
     /// A column in the order of groups: ascending, with NaN apart from NA.
     pub fn ascending(column: impl Into<String>) -> Self {
         Self { column: column.into(), descending: false, nan_is_missing: false }
@@ -49,6 +58,16 @@ impl Key {
 }
 
 impl Over {
+    /// A grouping, given the keys for its groups and for its order.
+    pub fn new(grouping: &Grouping, groups: Vec<Key>, order: Vec<Key>) -> Self {
+        Self {
+            groups: groups.len(),
+            warn_ties: grouping.warn_ties && !order.is_empty(),
+            is_internal: grouping.is_internal,
+            keys: [groups, order].concat(),
+        }
+    }
+
     /// The columns that make a group.
     pub fn group_keys(&self) -> &[Key] {
         &self.keys[..self.groups]

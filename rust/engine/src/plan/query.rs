@@ -119,7 +119,7 @@ pub struct Side {
 }
 
 /// A column to sort by.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Order {
     /// Its name.
     pub name: String,
@@ -145,4 +145,14 @@ pub struct Grouping {
     pub has_window_order: bool,
     /// Whether the order is one that a call needs for itself, and not the user's.
     pub is_internal: bool,
+}
+
+impl Grouping {
+    /// As a window call sees it. A frame that is a range is measured along the window order itself.
+    #[must_use]
+    pub fn for_call(&self, call: &Call) -> Self {
+        let is_range = call.frame.is_some_and(|frame| frame.descending.is_some());
+        let order = self.order.iter().filter(|it| !(is_range && it.is_arranged));
+        Self { order: order.cloned().collect(), ..self.clone() }
+    }
 }

@@ -11,17 +11,17 @@
 //! mutate(.by = c(id, firm))    row        id, firm, row    id, firm
 //! mutate(.by = id)             row        id, row          id, row
 //! ```
+//!
+//! Nothing here moves a row. `sorts.rs` does that for a tree, and a refresh for its instalments.
 
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::lower::Table;
-use super::node::{Key, Op, Over};
-use crate::base::Result;
-use crate::operate::{Call, Function};
+use super::node::{Key, Over};
 
-/// Three orders of one table. No two rows tie in any of them.
+/// Three orders of one table. In a tree no two rows tie in any of them. A refresh leaves out the
+/// position, so that rows which tie are in order of arrival.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct RowOrder {
     /// What a grouped step sees, which is dplyr's order.
@@ -34,11 +34,11 @@ pub struct RowOrder {
     follows_present: bool,
     /// For each column of row numbers, its groups and the order that it counts in.
     #[serde(skip)]
-    counts: HashMap<String, (Vec<Key>, Vec<Key>)>,
+    pub(super) counts: HashMap<String, (Vec<Key>, Vec<Key>)>,
 }
 
 /// One order after another, less the keys that can break no tie.
-pub(super) fn then(first: &[Key], rest: &[Key]) -> Vec<Key> {
+pub fn then(first: &[Key], rest: &[Key]) -> Vec<Key> {
     let mut keys: Vec<Key> = Vec::new();
     for key in first.iter().chain(rest) {
         let settles = |it: &Key| it.column == key.column && it.nan_is_missing <= key.nan_is_missing;
@@ -64,6 +64,16 @@ impl RowOrder {
         }
     }
 
+    /// The order in which a window or a summary sees the rows.
+    pub fn for_pass(&self, over: &Over) -> Vec<Key> {
+        then(&over.keys, self.view(over.groups > 0))
+    }
+
+    /// The same for a side of a join that is sorted by `keys`, which groups make no difference to.
+    pub fn for_join(&self, keys: &[Key]) -> Vec<Key> {
+        then(keys, &self.seen)
+    }
+
     /// The three orders, to change alike.
     pub fn each(&mut self) -> [&mut Vec<Key>; 3] {
         [&mut self.seen, &mut self.ungrouped, &mut self.present]
@@ -78,7 +88,7 @@ impl RowOrder {
     }
 
     /// The order that a sort by these keys brings back, if the last is a count within the others.
-    fn restored_by(&self, keys: &[Key]) -> Option<&Vec<Key>> {
+    pub(super) fn restored_by(&self, keys: &[Key]) -> Option<&Vec<Key>> {
         let (last, groups) = keys.split_last()?;
         let (counted_in, order) = self.counts.get(&last.column)?;
         (counted_in == groups && !last.descending).then_some(order)
@@ -90,10 +100,16 @@ impl RowOrder {
     }
 
     /// dplyr would have sorted the rows, stably.
-    pub fn rearranged(&mut self, keys: &[Key]) {
+    fn rearranged(&mut self, keys: &[Key]) {
         self.ungrouped = then(keys, self.view(false));
         self.seen = then(keys, &self.seen);
         self.follows_present = false;
+    }
+
+    /// The user has sorted the rows. Gives the order that they are to be put in.
+    pub fn arranged(&mut self, keys: &[Key]) -> Vec<Key> {
+        self.rearranged(keys);
+        self.ungrouped.clone()
     }
 
     /// dplyr would have put each group's rows together, in the order `within`.
@@ -122,139 +138,10 @@ impl RowOrder {
     }
 
     /// The fewest keys that a stable sort needs to give `keys`, with ties in the order `wanted`.
-    fn keys_for(&self, keys: &[Key], wanted: &[Key]) -> Vec<Key> {
+    pub(super) fn keys_for(&self, keys: &[Key], wanted: &[Key]) -> Vec<Key> {
         let (own, mut all) = (then(keys, &[]).len(), then(keys, wanted));
         let is_enough = |&count: &usize| then(&all[..count], &self.present).starts_with(&all);
         all.truncate((own..all.len()).find(is_enough).unwrap_or(all.len()));
         [keys, &all[own..]].concat()
-    }
-}
-
-impl Table<'_> {
-    /// Brings into sight the columns that the table's orders need, under names that start with
-    /// `prefix`, and gives the orders in those names. Orders that all agree need none: a stored
-    /// table is seen in the order of its rows.
-    pub(super) fn save_order(&mut self, prefix: &str) -> RowOrder {
-        let mut saved = self.order.clone();
-        if saved.seen == saved.present && saved.view(false) == saved.present {
-            saved.each().into_iter().for_each(Vec::clear);
-        }
-        for key in saved.each().into_iter().flatten() {
-            if !self.columns.contains(&key.column) {
-                self.show(&format!("{prefix}{}", self.columns.len()), key.column.clone());
-            }
-            let at = self.columns.iter().position(|column| *column == key.column);
-            key.column = self.schema[at.expect("the column is in sight")].name.clone();
-        }
-        saved
-    }
-
-    /// Takes up the orders that [`Self::save_order`] gave for the rows that are now stored.
-    pub(super) fn resume_order(&mut self, saved: &RowOrder) -> Result<()> {
-        let mut order = saved.clone();
-        for keys in order.each() {
-            for key in &mut *keys {
-                key.column = self.resolve(&key.column)?;
-            }
-            if keys.is_empty() {
-                keys.clone_from(&self.order.present);
-            }
-        }
-        self.order = order;
-        Ok(())
-    }
-
-    /// Sorts by `keys`, with ties in the order `wanted`.
-    pub(super) fn sort_as_seen(&mut self, keys: &[Key], wanted: &[Key]) {
-        let keys = self.order.keys_for(keys, wanted);
-        let is_total = then(&keys, &[]) == then(&keys, wanted);
-        if !keys.is_empty() {
-            self.order.sorted(&keys);
-            self.wrap(|input| Op::Sort { input, keys, is_total });
-        }
-    }
-
-    /// Sees to it that a stable sort by `keys` leaves ties in the order `wanted`.
-    pub(super) fn break_ties(&mut self, keys: &[Key], wanted: &[Key]) {
-        if self.order.keys_for(keys, wanted).len() > keys.len() {
-            self.sort_as_seen(keys, wanted);
-        }
-    }
-
-    /// Readies the rows for a pass. With no key and no order, a pass that doesn't look at the
-    /// order leaves it as it is.
-    pub(super) fn ready_for(&mut self, over: &Over, looks_at_order: bool) {
-        let puts_back = over.is_internal && self.order.restored_by(&over.keys).is_some();
-        if (looks_at_order || !over.keys.is_empty()) && !puts_back {
-            let wanted = self.order.view(over.groups > 0).to_vec();
-            self.break_ties(&over.keys, &wanted);
-        }
-    }
-
-    /// A column that ascends with the table's present order.
-    pub fn number(&mut self) -> String {
-        self.number_in(self.order.present.clone())
-    }
-
-    /// A column that ascends with an order of the table. A reader makes its own for nothing, and
-    /// without standing in the way of `stream` and `merge`.
-    pub(super) fn number_in(&mut self, order: Vec<Key>) -> String {
-        if let [only] = &order[..]
-            && self.names.is_position(only)
-        {
-            return only.column.clone();
-        }
-        let (name, present) = (self.names.position(), self.order.present.clone());
-        let detour = (order != present).then_some((order, present));
-        self.wrap(|input| Op::Number { input, name: name.clone(), detour });
-        name
-    }
-
-    /// The keys that put groups in the order of their first rows, as dplyr's `.by` does.
-    pub(super) fn first_appearances(&mut self, over: &Over) -> Result<Vec<Key>> {
-        self.ready_for(over, true);
-        let mut firsts = Vec::new();
-        for key in self.order.seen.clone() {
-            let call = Call { quiet: true, ..Call::new(Function::First, vec![key.column.clone()]) };
-            firsts.push(Key { column: self.window("first row", call, over, None)?, ..key });
-        }
-        self.order.sorted(&over.keys);
-        Ok(firsts)
-    }
-
-    /// Keeps the first row for each value of `columns`, and leaves them in the order seen.
-    pub(super) fn distinct(&mut self, columns: &[String], is_grouped: bool) -> Result<()> {
-        let keys = self.group_keys(columns)?;
-        let mut order = self.order.clone();
-        order.present = order.view(is_grouped).to_vec();
-        self.break_ties(&keys, &order.present);
-        // With no keys a summary makes a row of none.
-        if keys.is_empty() {
-            self.order = order;
-            self.wrap(|input| Op::Head { input, n: 1 });
-            return Ok(());
-        }
-        let mut carried = self.columns.clone();
-        carried.extend(order.each().into_iter().flatten().map(|key| key.column.clone()));
-        let (mut made, mut calls) = (HashMap::new(), Vec::new());
-        made.extend(keys.iter().map(|key| (key.column.clone(), key.column.clone())));
-        for column in carried {
-            made.entry(column).or_insert_with_key(|column| {
-                let first = self.names.like(column);
-                calls.push((first.clone(), Call::new(Function::First, vec![column.clone()])));
-                first
-            });
-        }
-        let over = Over { groups: keys.len(), keys, warn_ties: false, is_internal: false };
-        self.names.forget_levels();
-        self.columns.iter_mut().for_each(|column| column.clone_from(&made[column]));
-        order.each().into_iter().flatten().for_each(|key| key.column = made[&key.column].clone());
-        let wanted = std::mem::replace(&mut order.present, over.keys.clone());
-        self.wrap(|input| Op::Summarise { input, over, calls, as_asked: Vec::new() });
-        order.counts.clear();
-        self.order = order;
-        self.sort_as_seen(&[], &wanted);
-        self.order.present = wanted;
-        Ok(())
     }
 }

@@ -249,9 +249,7 @@ impl<'a> Situation<'a> {
                 (None, 0) if new == 0 => {
                     (RefreshMode::Keys, "a table that is read after a summary has changed".into())
                 }
-                (None, 0) => {
-                    (RefreshMode::Increment, counted(new, "file is new", "files are new"))
-                }
+                (None, 0) => (RefreshMode::Increment, counted(new, "file is new", "files are new")),
                 (None, keys) => (
                     RefreshMode::Keys,
                     format!("{} late rows", counted(keys, "key has", "keys have")),

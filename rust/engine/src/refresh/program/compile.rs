@@ -4,12 +4,14 @@
 use std::collections::HashSet;
 
 use super::columns::{Catalogue, Steps, column, helper};
-use super::orders::{Orders, Term, ordered_by};
+use super::orders::{Orders, group_keys, ordered_by};
+use super::pass::PassItem;
+use super::windows::Continued;
 use super::{Feed, Origin, Program, RefreshStage, decline};
 use crate::base::Result;
 use crate::expr::Expr;
 use crate::operate::{Call, Function};
-use crate::plan::{Grouping, Order, Source, Step};
+use crate::plan::{Grouping, Key, Order, Source, Step, then};
 use crate::types::Type;
 
 /// A program in the making.
@@ -89,11 +91,11 @@ impl Compiler {
         let (pending, orders, is_summarised) = Default::default();
         let mut table = Growing { origin, pending, shown, orders, rows, is_summarised };
         if let Some(snapshot) = source.snapshot() {
-            let by = Term::of_groups(&table.resolve_all(&snapshot.by), &self.catalogue);
-            if !by.iter().all(|term| term.is_as_stored(self.catalogue.ty(&term.column))) {
+            let by = group_keys(&table.resolve_all(&snapshot.by));
+            if !by.iter().all(|key| self.catalogue.is_as_stored(key)) {
                 return Err(decline("it reads a table that is clustered by a factor"));
             }
-            table.orders.arranged(&by);
+            table.orders.arranged(&by)?;
         }
         Ok(table)
     }
@@ -125,43 +127,42 @@ impl Compiler {
             Step::Repeat { times, index } => {
                 let (times, made) = (table.resolve(times), self.catalogue.fresh(Type::INTEGER));
                 table.pending.push(Step::Repeat { times, index: made.clone() });
-                table.orders.multiplied();
+                table.orders.has_multiplied = true;
                 table.show(index, made);
             }
             Step::Sort { by } if by.is_empty() => {}
-            Step::Sort { by } => {
-                table.orders.view(&[], false)?;
-                table.orders.arranged(&Term::of_order(&table.resolve_order(by)));
-            }
+            Step::Sort { by } => table.orders.arranged(&self.order_keys(table, by))?,
             Step::WindowOrder { by, is_grouped } => {
-                table.orders.window_ordered(&Term::of_order(&table.resolve_order(by)), *is_grouped);
+                let keys = self.order_keys(table, by);
+                table.orders.whole.window_ordered(&keys, *is_grouped);
             }
             Step::Regroup { keys, by_first_row, by } => {
-                let groups = Term::of_groups(&table.resolve_all(keys), &self.catalogue);
-                let within = Term::of_order(&table.resolve_order(by));
+                let (groups, within) =
+                    (group_keys(&table.resolve_all(keys)), self.order_keys(table, by));
                 table.orders.regrouped(&groups, &within, *by_first_row);
             }
             Step::Order { over } if over.keys.is_empty() && over.order.is_empty() => {}
             Step::Order { over } => {
                 let over = table.resolve_over(over);
-                self.enter(table, &over, !over.keys.is_empty())?;
+                self.enter(table, &over, table.orders.for_pass(&self.catalogue.over(&over))?)?;
             }
             Step::Window { name, call, over, order_by: None } => {
-                let mut over = over.clone();
-                if call.frame.is_some_and(|frame| frame.descending.is_some()) {
-                    over.order.retain(|it| !it.is_arranged);
-                }
-                let (call, over) = (table.resolve_call(call), table.resolve_over(&over));
-                let made = self.window(table, &call, &over, !over.keys.is_empty())?;
-                table.show(name, made);
+                let over = table.resolve_over(&over.for_call(call));
+                let call = Continued::new(&table.resolve_call(call), &over, &mut self.catalogue)?;
+                let wanted = table.orders.for_pass(&self.catalogue.over(&over))?;
+                table.show(name, call.name.clone());
+                self.enter(table, &over, wanted)?.items.push(PassItem::Call(call));
             }
             Step::Window { .. } => return Err(decline("a window function has an `order_by`")),
             Step::Distinct { keys, is_grouped } if !keys.is_empty() => {
                 let over = Grouping { keys: table.resolve_all(keys), ..Grouping::default() };
-                let order = table.orders.view(&[], *is_grouped)?;
+                let order = table.orders.view(*is_grouped)?;
                 let call = helper(Function::IsNew, &[], None);
-                let is_first = self.window(table, &call, &over, *is_grouped)?;
-                table.pending.keep_where(column(&is_first));
+                let call = Continued::new(&call, &over, &mut self.catalogue)?;
+                let (is_first, wanted) =
+                    (column(&call.name), then(&group_keys(&over.keys), &order));
+                self.enter(table, &over, wanted)?.items.push(PassItem::Call(call));
+                table.pending.keep_where(is_first);
                 table.orders.comes_out(order);
             }
             Step::Summarise { names, calls, over } => self.summarise(table, names, calls, over)?,
@@ -171,6 +172,10 @@ impl Compiler {
             _ => return Err(decline("one of its steps needs all the rows")),
         }
         Ok(())
+    }
+
+    fn order_keys(&self, table: &Growing, by: &[Order]) -> Vec<Key> {
+        self.catalogue.order_keys(&table.resolve_order(by))
     }
 
     /// Ends the row-wise steps so far as the feed of a new stage. Those that can go with the stage

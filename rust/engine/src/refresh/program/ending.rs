@@ -5,10 +5,9 @@ use std::collections::BTreeSet;
 use super::columns::names_of;
 use super::compile::{Compiler, Growing};
 use super::lookup::source_rows;
-use super::orders::{Term, sort_steps};
 use super::{Feed, Origin, Program, RefreshStage, Work, decline};
 use crate::base::{Result, Settings};
-use crate::plan::{Plan, Query, Source, Step};
+use crate::plan::{Key, Plan, Query, Source, Step};
 use crate::types::Schema;
 
 impl Program {
@@ -114,11 +113,9 @@ impl Compiler {
     /// The result's names for the columns that instalments are merged by, if it has them all and a
     /// clustered table would sort them alike.
     fn merge_key(&self, table: &Growing) -> Option<Vec<String>> {
-        let shown = |term: &Term| {
-            let found = table.shown.iter().find(|(_, own)| *own == term.column);
-            found
-                .filter(|_| term.is_as_stored(self.catalogue.ty(&term.column)))
-                .map(|it| it.0.clone())
+        let shown = |key: &Key| {
+            let (name, _) = table.shown.iter().find(|(_, own)| *own == key.column)?;
+            self.catalogue.is_as_stored(key).then(|| name.clone())
         };
         table.orders.merged_by.iter().map(shown).collect()
     }
@@ -138,7 +135,7 @@ impl Compiler {
     fn finish(mut self, mut table: Growing, schema: &Schema) -> Result<Program> {
         let (names, mut own): (Vec<_>, Vec<_>) = table.shown.iter().cloned().unzip();
         let merged_by = table.orders.merged_by.clone();
-        let keys: Vec<_> = merged_by.iter().map(|term| term.column.clone()).collect();
+        let keys: Vec<_> = merged_by.iter().map(|key| key.column.clone()).collect();
         let types = self
             .catalogue
             .schema(&own)
@@ -155,7 +152,7 @@ impl Compiler {
         self.close(&mut table, if is_stored { Work::Store } else { Work::Plain })?;
         let mut rest = None;
         if is_stored {
-            let mut steps = sort_steps(&merged_by);
+            let mut steps = self.catalogue.sort_steps(&merged_by);
             steps.push(Step::Select { names, from: own.clone() });
             rest = Some(steps);
             own.extend(keys.iter().cloned());

@@ -4,81 +4,51 @@ use std::collections::HashSet;
 
 use super::columns::Steps;
 use super::compile::{Compiler, Growing};
-use super::orders::{Orders, Term, sort_steps, then};
+use super::orders::{Orders, group_keys};
 use super::pass::{PassItem, WindowPass};
 use super::summary::SummaryWork;
-use super::windows::Continued;
 use super::{Origin, RefreshStage, Work, decline};
 use crate::base::Result;
 use crate::operate::{Call, Sensitivity};
-use crate::plan::{Grouping, Step};
+use crate::plan::{Grouping, Key, Step};
 use crate::types::Type;
 
 impl Compiler {
-    /// The order that a step wants, and the part of it that its own keys and order leave open.
-    pub fn wanted(
-        &self,
-        table: &Growing,
-        over: &Grouping,
-        is_grouped: bool,
-    ) -> Result<(Vec<Term>, Vec<Term>)> {
-        let own = then(&Term::of_groups(&over.keys, &self.catalogue), &Term::of_order(&over.order));
-        let wanted = then(&own, &table.orders.view(&over.keys, is_grouped)?);
-        let rest = wanted[own.len()..].to_vec();
-        Ok((wanted, rest))
-    }
-
     /// Text that is stored in the files is taken for an identifier.
     fn periods(&self, keys: &[String]) -> Vec<String> {
         let is_text = |key: &str| self.catalogue.ty(key).data == Type::TEXT.data;
         keys.iter().filter(|key| !(self.stored.contains(*key) && is_text(key))).cloned().collect()
     }
 
-    /// Starts a pass, unless the table is in the middle of the same one.
+    /// Starts a pass over rows in the order `wanted`, unless the table is in the middle of the same.
     pub fn enter(
         &mut self,
         table: &mut Growing,
-        over: &Grouping,
-        is_grouped: bool,
-    ) -> Result<usize> {
-        if over.is_internal {
+        grouping: &Grouping,
+        wanted: Vec<Key>,
+    ) -> Result<&mut WindowPass> {
+        if grouping.is_internal {
             return Err(decline("a window function ranks each key's rows"));
         }
-        let (wanted, rest) = self.wanted(table, over, is_grouped)?;
+        let over = self.catalogue.over(grouping);
         let only_derives = table.pending.iter().all(|step| matches!(step, Step::Derive { .. }));
-        let is_in_order = table.orders.is_finished() && table.orders.present == wanted;
+        let is_in_order = table.orders.is_finished() && table.orders.whole.present == wanted;
         if let (Origin::Stage(at), true) = (table.origin, only_derives && is_in_order)
             && let Work::Pass(pass) = &mut self.program.stages[at].work
-            && (&pass.over.keys, pass.over.warn_ties) == (&over.keys, over.warn_ties)
-            && Term::of_order(&pass.over.order) == Term::of_order(&over.order)
+            && (&pass.over.keys, &pass.over.order) == (&grouping.keys, &grouping.order)
+            && pass.over.warn_ties == grouping.warn_ties
         {
             pass.items.extend(table.pending.drain(..).map(PassItem::Derivation));
         } else {
             let ordering = table.orders.ready_for(&wanted, &mut self.catalogue)?;
-            let work = Work::Pass(WindowPass::new(over.clone(), sort_steps(&rest)));
-            let stage =
-                RefreshStage::new(self.feed(table, ordering), work, self.periods(&over.keys));
-            self.add_stage(table, stage);
+            let pass = WindowPass::new(grouping.clone(), self.catalogue.tie_break(&over, &wanted));
+            let (feed, periods) = (self.feed(table, ordering), self.periods(&grouping.keys));
+            self.add_stage(table, RefreshStage::new(feed, Work::Pass(pass), periods));
         }
-        let groups = Term::of_groups(&over.keys, &self.catalogue);
-        table.orders.passed(groups, wanted, over.has_window_order && !over.order.is_empty());
+        table.orders.passed(&over, wanted, grouping.has_window_order);
         let Origin::Stage(at) = table.origin else { unreachable!("a pass is a stage") };
-        Ok(at)
-    }
-
-    pub fn window(
-        &mut self,
-        table: &mut Growing,
-        call: &Call,
-        over: &Grouping,
-        is_grouped: bool,
-    ) -> Result<String> {
-        let continued = Continued::new(call, over, &mut self.catalogue)?;
-        let (name, at) = (continued.name.clone(), self.enter(table, over, is_grouped)?);
-        if let Work::Pass(pass) = &mut self.program.stages[at].work {
-            pass.items.push(PassItem::Call(continued));
-        }
-        Ok(name)
+        let Work::Pass(pass) = &mut self.program.stages[at].work else { unreachable!("it is one") };
+        Ok(pass)
     }
 
     pub fn summarise(
@@ -94,9 +64,10 @@ impl Compiler {
         over.keys.retain(|key| seen.insert(key.clone()));
         let (mut ordering, mut tie_break) = (Vec::new(), Vec::new());
         if calls.iter().any(|call| call.sensitivity() != Sensitivity::None) {
-            let (wanted, rest) = self.wanted(table, &over, !over.keys.is_empty())?;
+            let over = self.catalogue.over(&over);
+            let wanted = table.orders.for_pass(&over)?;
             ordering = table.orders.ready_for(&wanted, &mut self.catalogue)?;
-            tie_break = sort_steps(&rest);
+            tie_break = self.catalogue.tie_break(&over, &wanted);
         }
         let (mut work, mut finishing) = (SummaryWork::new(over.clone(), tie_break), Vec::new());
         for (name, call) in names.iter().zip(calls) {
@@ -116,7 +87,7 @@ impl Compiler {
             if work.distinct.is_empty() { self.periods(&over.keys) } else { over.keys.clone() };
         let stage = RefreshStage::new(self.feed(table, ordering), Work::Summary(work), periods);
         self.add_stage(table, stage);
-        table.orders = Orders::of_summary(Term::of_groups(&over.keys, &self.catalogue));
+        table.orders = Orders::of_summary(&group_keys(&over.keys));
         (table.pending, table.shown, table.is_summarised) = (finishing, shown, true);
         Ok(())
     }

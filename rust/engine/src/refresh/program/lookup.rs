@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use super::as_of::AsOfWork;
 use super::columns::{Steps, column};
 use super::compile::{Compiler, Growing};
-use super::orders::{Term, ordered_by, sort_steps, then};
+use super::orders::{Orders, ordered_by};
 use super::{Origin, RefreshStage, Work, decline};
 use crate::base::Result;
 use crate::operate::join::{JoinKind, Multiple, Rules};
-use crate::plan::{Grouping, Inequality, JoinStep, Plan, Query, Source, Step};
+use crate::plan::{Grouping, Inequality, JoinStep, Over, Plan, Query, Source, Step, then};
 use crate::types::{Column, Schema, Type, position};
 
 /// A left join in which missing keys match.
@@ -74,14 +74,14 @@ impl Compiler {
         if is_sorted {
             self.check_key_order(&join, &given.right)?;
         }
-        let over = left_order(&join);
+        let over = self.catalogue.over(&left_order(&join));
         join.names = match self.growing_as_of(table, &join, &over) {
             Ok(names) => names,
             Err(_) => {
                 join.names = added.iter().map(|it| self.catalogue.fresh(it.ty.clone())).collect();
                 self.stored.extend(join.names.iter().cloned());
                 table.pending.push(Step::Join(Box::new(join.clone())));
-                self.order_after_lookup(table, &join, &over, is_both_large)?;
+                order_after_lookup(&mut table.orders, &join, &over, is_both_large)?;
                 table.orders.is_disturbed |= given.as_of.is_some() || right_rows > self.large_rows;
                 join.names
             }
@@ -137,38 +137,13 @@ impl Compiler {
         Ok(())
     }
 
-    fn order_after_lookup(
-        &self,
-        table: &mut Growing,
-        join: &JoinStep,
-        over: &Grouping,
-        is_both_large: bool,
-    ) -> Result<()> {
-        let orders = &mut table.orders;
-        let groups = Term::of_groups(&over.keys, &self.catalogue);
-        if join.as_of.is_some() {
-            let own = then(&groups, &Term::of_order(&over.order));
-            orders.comes_out(then(&own, &orders.view(&over.keys, true)?));
-            return Ok(());
-        }
-        let rules = &join.rules;
-        if !rules.is_filter() && rules.multiple == Multiple::All && !rules.left_matches_once {
-            orders.multiplied();
-            orders.has_two_match_orders |= !has_one_order(&join.right);
-        }
-        if is_both_large {
-            orders.comes_out(then(&groups, &orders.present));
-        }
-        Ok(())
-    }
-
     /// Adds an as-of join whose right side may grow too, and gives the columns that it adds. If it
     /// fails it has changed nothing.
     fn growing_as_of(
         &mut self,
         table: &mut Growing,
         join: &JoinStep,
-        over: &Grouping,
+        over: &Over,
     ) -> Result<Vec<String>> {
         let unfit = || decline("a lookup");
         let looks_back = join.as_of.is_some_and(|it| !it.nearest)
@@ -191,11 +166,11 @@ impl Compiler {
             compared.push(y.clone());
         }
         let order = compared.pop().iter().map(|time| ordered_by(time, false)).collect();
-        let (wanted, rest) =
-            this.wanted(&right, &Grouping { keys: compared, order, ..Grouping::default() }, true)?;
+        let own = this.catalogue.over(&Grouping { keys: compared, order, ..Grouping::default() });
+        let wanted = right.orders.for_join(&own)?;
         // When a summary hands on all its rows again, the other side has to be read again too.
         let can_start_afresh = !table.is_summarised || matches!(right.origin, Origin::Input(_));
-        if right.is_summarised || !can_start_afresh || !rest.is_empty() {
+        if right.is_summarised || !can_start_afresh || wanted != own.keys {
             return Err(unfit());
         }
         let ordering = right.orders.ready_for(&wanted, &mut this.catalogue)?;
@@ -204,9 +179,9 @@ impl Compiler {
         let types = this.catalogue.schema(&join.right_columns);
         join.names = types.into_iter().map(|it| this.catalogue.fresh(it.ty)).collect();
 
-        let (wanted, rest) = this.wanted(&left, over, true)?;
+        let wanted = left.orders.for_join(over)?;
         let mut ordering = left.orders.ready_for(&wanted, &mut this.catalogue)?;
-        ordering.extend(sort_steps(&rest));
+        ordering.extend(this.catalogue.tie_break(over, &wanted));
         left.orders.comes_out(wanted);
         let names = join.names.clone();
         let work = Work::AsOf(Box::new(AsOfWork { right: right_feed, join, state: Vec::new() }));
@@ -215,6 +190,27 @@ impl Compiler {
         (*self, *table) = (this, left);
         Ok(names)
     }
+}
+
+fn order_after_lookup(
+    orders: &mut Orders,
+    join: &JoinStep,
+    over: &Over,
+    is_both_large: bool,
+) -> Result<()> {
+    if join.as_of.is_some() {
+        orders.comes_out(orders.for_join(over)?);
+        return Ok(());
+    }
+    let rules = &join.rules;
+    if !rules.is_filter() && rules.multiple == Multiple::All && !rules.left_matches_once {
+        orders.has_multiplied = true;
+        orders.has_two_match_orders |= !has_one_order(&join.right);
+    }
+    if is_both_large {
+        orders.comes_out(then(&over.keys, &orders.whole.present));
+    }
+    Ok(())
 }
 
 /// The order in which the left side is merged.

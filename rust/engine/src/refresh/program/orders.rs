@@ -1,118 +1,89 @@
-//! The orders of a table's rows, followed through a query as [`Plan`](crate::plan::Plan) does.
+//! Getting an instalment's rows into the orders that [`RowOrder`] says each step sees and leaves.
 //!
-//! Each is a list of terms, and rows that tie in them all are in order of arrival: by instalment,
-//! and then by place in it. A sort is only noted, and done where a later step can tell.
+//! Rows that tie in all of an order's keys are in order of arrival: by instalment, and then by
+//! place in it. A sort is only noted, and done where a later step can tell.
 
 use super::columns::{Catalogue, Steps, apply, column};
 use super::decline;
 use crate::base::Result;
-use crate::plan::{Order, Step};
+use crate::plan::{Grouping, Key, Order, Over, RowOrder, Step, then};
 use crate::types::{Class, Type};
-
-/// A column to order by.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Term {
-    pub column: String,
-    descending: bool,
-    /// Whether NaN comes before NA, as among groups of doubles, and doesn't tie with it.
-    parts_nan: bool,
-}
-
-impl Term {
-    pub fn of_groups(keys: &[String], catalogue: &Catalogue) -> Vec<Self> {
-        let parts_nan = |key: &str| catalogue.ty(key).data.is_floating();
-        let term = |key: &String| Self {
-            column: key.clone(),
-            descending: false,
-            parts_nan: parts_nan(key),
-        };
-        keys.iter().map(term).collect()
-    }
-
-    pub fn of_order(by: &[Order]) -> Vec<Self> {
-        let term = |it: &Order| Self {
-            column: it.name.clone(),
-            descending: it.descending,
-            parts_nan: false,
-        };
-        by.iter().map(term).collect()
-    }
-
-    /// Whether it is the order of a clustered table's key.
-    pub fn is_as_stored(&self, ty: &Type) -> bool {
-        let by_levels = matches!(&ty.class, Class::Factor { levels, .. } if !levels.is_sorted());
-        !self.descending && !by_levels && self.parts_nan == ty.data.is_floating()
-    }
-
-    fn is_settled_by(&self, terms: &[Self]) -> bool {
-        terms.iter().any(|it| it.column == self.column && it.parts_nan >= self.parts_nan)
-    }
-}
-
-/// One order after another, less the terms that can break no tie.
-pub fn then(first: &[Term], rest: &[Term]) -> Vec<Term> {
-    let mut terms = Vec::new();
-    for term in first.iter().chain(rest) {
-        if !term.is_settled_by(&terms) {
-            terms.push(term.clone());
-        }
-    }
-    terms
-}
 
 pub fn ordered_by(name: &str, descending: bool) -> Order {
     Order { name: name.into(), descending, is_arranged: false }
 }
 
-/// The steps of a stable sort.
-pub fn sort_steps(terms: &[Term]) -> Vec<Step> {
-    let (mut steps, mut by) = (Vec::new(), Vec::new());
-    for term in terms {
-        by.push(ordered_by(&term.column, term.descending));
-        if term.parts_nan {
-            let name = format!("{} is nan", term.column);
-            steps.derive(&name, apply("is.nan", [column(&term.column)]));
-            by.push(ordered_by(&name, true));
-        }
+pub fn group_keys(names: &[String]) -> Vec<Key> {
+    names.iter().map(Key::ascending).collect()
+}
+
+impl Catalogue {
+    pub fn order_keys(&self, by: &[Order]) -> Vec<Key> {
+        by.iter().map(|it| Key::new(&it.name, self.ty(&it.name), it.descending, false)).collect()
     }
-    steps.extend((!by.is_empty()).then_some(Step::Sort { by }));
-    steps
+
+    pub fn over(&self, grouping: &Grouping) -> Over {
+        Over::new(grouping, group_keys(&grouping.keys), self.order_keys(&grouping.order))
+    }
+
+    /// Whether it is the order of a clustered table's key.
+    pub fn is_as_stored(&self, key: &Key) -> bool {
+        let class = &self.ty(&key.column).class;
+        let by_levels = matches!(class, Class::Factor { levels, .. } if !levels.is_sorted());
+        !key.descending && !key.nan_is_missing && !by_levels
+    }
+
+    /// The steps of a stable sort.
+    pub fn sort_steps(&self, keys: &[Key]) -> Vec<Step> {
+        let (mut steps, mut by) = (Vec::new(), Vec::new());
+        for key in keys {
+            by.push(ordered_by(&key.column, key.descending));
+            // Among groups NaN comes before NA, and in a sort they tie.
+            if self.ty(&key.column).data.is_floating() && !key.nan_is_missing {
+                let name = format!("{} is nan", key.column);
+                steps.derive(&name, apply("is.nan", [column(&key.column)]));
+                by.push(ordered_by(&name, true));
+            }
+        }
+        steps.extend((!by.is_empty()).then_some(Step::Sort { by }));
+        steps
+    }
+
+    /// The sort by the part of the order `wanted` that a step's own keys and order leave open.
+    pub fn tie_break(&self, over: &Over, wanted: &[Key]) -> Vec<Step> {
+        self.sort_steps(&wanted[then(&over.keys, &[]).len()..])
+    }
 }
 
 #[derive(Clone, Default)]
 pub struct Orders {
-    /// What a grouped step sees, and what one with no groups does.
-    seen: Vec<Term>,
-    ungrouped: Vec<Term>,
-    follows_present: bool,
-    /// The order in which the whole query would have the rows.
-    pub present: Vec<Term>,
-    /// As much of that as a merge of instalments needs.
-    pub merged_by: Vec<Term>,
+    /// Those that the whole query would have.
+    pub whole: RowOrder,
+    /// As much of its present order as a merge of instalments needs.
+    pub merged_by: Vec<Key>,
     /// The order that an instalment's rows are in.
-    stored: Vec<Term>,
+    stored: Vec<Key>,
     /// The columns that put them back in order of arrival, and whether rows now share their values.
     arrival: Vec<Order>,
-    has_multiplied: bool,
+    pub has_multiplied: bool,
     /// Whether a join may have left them in the order of its keys.
     pub is_disturbed: bool,
     /// Whether a row's matches in a join come out in another order than later steps see them in.
     pub has_two_match_orders: bool,
     /// Groups that are seen in the order of their first rows, which only steps within them may see.
-    by_first_row: Vec<String>,
+    by_first_row: Vec<Key>,
 }
 
 impl Orders {
     /// The orders of a summary with these keys.
-    pub fn of_summary(keys: Vec<Term>) -> Self {
-        let mut orders = Self { stored: keys.clone(), ..Self::default() };
-        orders.arranged(&keys);
-        orders
+    pub fn of_summary(keys: &[Key]) -> Self {
+        let (whole, merged_by) = (RowOrder::by(keys.into()), keys.into());
+        Self { whole, merged_by, stored: keys.into(), ..Self::default() }
     }
 
-    /// The order in which a step with these keys sees each key's rows.
-    pub fn view(&self, keys: &[String], is_grouped: bool) -> Result<Vec<Term>> {
-        if !self.by_first_row.iter().all(|key| keys.contains(key)) {
+    /// Declines a step by these groups if what it would see isn't known of an instalment.
+    fn check(&self, groups: &[Key], is_grouped: bool) -> Result<()> {
+        if !self.by_first_row.iter().all(|key| groups.contains(key)) {
             return Err(decline("a step sees groups in the order of their first rows"));
         }
         if !is_grouped && self.has_two_match_orders {
@@ -120,66 +91,55 @@ impl Orders {
                 "a step with no groups follows a join to a table that was reordered",
             ));
         }
-        Ok(self.unchecked_view(is_grouped).to_vec())
+        Ok(())
     }
 
-    fn unchecked_view(&self, is_grouped: bool) -> &[Term] {
-        match (is_grouped, self.follows_present) {
-            (true, _) => &self.seen,
-            (false, true) => &self.present,
-            (false, false) => &self.ungrouped,
-        }
+    /// What a step sees that compares the rows of different groups.
+    pub fn view(&self, is_grouped: bool) -> Result<Vec<Key>> {
+        self.check(&[], is_grouped).map(|()| self.whole.view(is_grouped).to_vec())
     }
 
-    fn rearranged(&mut self, terms: &[Term]) {
-        self.ungrouped = then(terms, self.unchecked_view(false));
-        self.seen = then(terms, &self.seen);
-        self.follows_present = false;
+    pub fn for_pass(&self, over: &Over) -> Result<Vec<Key>> {
+        self.check(over.group_keys(), over.groups > 0).map(|()| self.whole.for_pass(over))
     }
 
-    pub fn arranged(&mut self, terms: &[Term]) {
-        self.rearranged(terms);
-        self.comes_out(self.ungrouped.clone());
+    pub fn for_join(&self, over: &Over) -> Result<Vec<Key>> {
+        self.check(over.group_keys(), true).map(|()| self.whole.for_join(&over.keys))
     }
 
-    pub fn window_ordered(&mut self, terms: &[Term], is_grouped: bool) {
-        self.rearranged(terms);
-        self.follows_present = is_grouped;
+    pub fn arranged(&mut self, keys: &[Key]) -> Result<()> {
+        self.check(&[], false)?;
+        let wanted = self.whole.arranged(keys);
+        self.comes_out(wanted);
+        Ok(())
     }
 
-    pub fn regrouped(&mut self, groups: &[Term], within: &[Term], by_first_row: bool) {
-        let follows_present = self.follows_present && !groups.is_empty();
+    pub fn regrouped(&mut self, groups: &[Key], within: &[Key], by_first_row: bool) {
         if by_first_row && !groups.is_empty() {
-            self.comes_out(then(groups, &self.seen));
-            self.by_first_row.extend(groups.iter().map(|term| term.column.clone()));
+            self.comes_out(then(groups, self.whole.view(true)));
+            self.by_first_row.extend_from_slice(groups);
         }
-        self.rearranged(&then(groups, within));
-        self.follows_present = follows_present;
+        self.whole.regrouped(groups, within);
     }
 
-    pub fn comes_out(&mut self, terms: Vec<Term>) {
-        if terms != self.present {
-            (self.merged_by, self.present) = (terms.clone(), terms);
+    pub fn comes_out(&mut self, keys: Vec<Key>) {
+        if keys != self.whole.present {
+            (self.merged_by, self.whole.present) = (keys.clone(), keys);
         }
     }
 
-    /// A pass has put the rows in this order, and each key's new rows follow its old ones.
-    pub fn passed(&mut self, groups: Vec<Term>, wanted: Vec<Term>, in_window_order: bool) {
-        self.follows_present |= in_window_order && !groups.is_empty();
-        (self.merged_by, self.present) = (then(&groups, &[]), wanted);
+    /// A pass has put the rows in the order `wanted`, and each key's new rows follow its old ones.
+    pub fn passed(&mut self, over: &Over, wanted: Vec<Key>, has_window_order: bool) {
+        (self.merged_by, self.whole.present) = (then(over.group_keys(), &[]), wanted);
+        self.whole.passed(over, has_window_order);
         self.has_two_match_orders = false;
-    }
-
-    /// Each row may have become several.
-    pub fn multiplied(&mut self) {
-        self.has_multiplied = true;
     }
 
     /// The steps after which a stable sort by `wanted` leaves ties in order of arrival. The caller
     /// does that sort.
-    pub fn ready_for(&mut self, wanted: &[Term], catalogue: &mut Catalogue) -> Result<Vec<Step>> {
+    pub fn ready_for(&mut self, wanted: &[Key], catalogue: &mut Catalogue) -> Result<Vec<Step>> {
         let mut steps = Vec::new();
-        if !self.stored.iter().all(|term| term.is_settled_by(wanted)) {
+        if then(wanted, &self.stored) != wanted {
             if self.arrival.is_empty() {
                 return Err(decline("a step needs the order of the input, which is not kept"));
             }
@@ -201,7 +161,7 @@ impl Orders {
 
     /// Whether an instalment's rows are in the order in which they are to come out.
     pub fn is_finished(&self) -> bool {
-        self.stored == self.present && !self.is_disturbed
+        self.stored == self.whole.present && !self.is_disturbed
     }
 
     /// The steps that put them so.
@@ -212,9 +172,9 @@ impl Orders {
         if self.has_two_match_orders {
             return Err(decline("the result is sorted after a join to a table that was reordered"));
         }
-        let mut steps = self.ready_for(&self.present.clone(), catalogue)?;
-        steps.extend(sort_steps(&self.present));
-        if self.present.is_empty() && !self.arrival.is_empty() {
+        let mut steps = self.ready_for(&self.whole.present.clone(), catalogue)?;
+        steps.extend(catalogue.sort_steps(&self.whole.present));
+        if self.whole.present.is_empty() && !self.arrival.is_empty() {
             steps.push(Step::Sort { by: self.arrival.clone() });
         }
         Ok(steps)

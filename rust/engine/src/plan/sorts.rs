@@ -1,0 +1,145 @@
+//! The sorts and row numbers by which each step of a tree gets the order that it should see.
+
+use std::collections::HashMap;
+
+use super::lower::Table;
+use super::node::{Key, Op, Over};
+use super::row_order::{RowOrder, then};
+use crate::base::Result;
+use crate::operate::{Call, Function};
+
+impl Table<'_> {
+    /// Brings into sight the columns that the table's orders need, under names that start with
+    /// `prefix`, and gives the orders in those names. Orders that all agree need none: a stored
+    /// table is seen in the order of its rows.
+    pub(super) fn save_order(&mut self, prefix: &str) -> RowOrder {
+        let mut saved = self.order.clone();
+        if saved.seen == saved.present && saved.view(false) == saved.present {
+            saved.each().into_iter().for_each(Vec::clear);
+        }
+        for key in saved.each().into_iter().flatten() {
+            if !self.columns.contains(&key.column) {
+                self.show(&format!("{prefix}{}", self.columns.len()), key.column.clone());
+            }
+            let at = self.columns.iter().position(|column| *column == key.column);
+            key.column = self.schema[at.expect("the column is in sight")].name.clone();
+        }
+        saved
+    }
+
+    /// Takes up the orders that [`Self::save_order`] gave for the rows that are now stored.
+    pub(super) fn resume_order(&mut self, saved: &RowOrder) -> Result<()> {
+        let mut order = saved.clone();
+        for keys in order.each() {
+            for key in &mut *keys {
+                key.column = self.resolve(&key.column)?;
+            }
+            if keys.is_empty() {
+                keys.clone_from(&self.order.present);
+            }
+        }
+        self.order = order;
+        Ok(())
+    }
+
+    /// Sorts by `keys`, with ties in the order `wanted`.
+    fn sort_as_seen(&mut self, keys: &[Key], wanted: &[Key]) {
+        let keys = self.order.keys_for(keys, wanted);
+        let is_total = then(&keys, &[]) == then(&keys, wanted);
+        if !keys.is_empty() {
+            self.order.sorted(&keys);
+            self.wrap(|input| Op::Sort { input, keys, is_total });
+        }
+    }
+
+    /// Sorts as `arrange()` does.
+    pub(super) fn arrange(&mut self, keys: &[Key]) {
+        if !keys.is_empty() {
+            let wanted = self.order.arranged(keys);
+            self.sort_as_seen(keys, &wanted);
+        }
+    }
+
+    /// Sees to it that a stable sort by `keys` leaves ties in the order `wanted`.
+    pub(super) fn break_ties(&mut self, keys: &[Key], wanted: &[Key]) {
+        if self.order.keys_for(keys, wanted).len() > keys.len() {
+            self.sort_as_seen(keys, wanted);
+        }
+    }
+
+    /// Readies the rows for a pass. With no key and no order, a pass that doesn't look at the
+    /// order leaves it as it is.
+    pub(super) fn ready_for(&mut self, over: &Over, looks_at_order: bool) {
+        let puts_back = over.is_internal && self.order.restored_by(&over.keys).is_some();
+        if (looks_at_order || !over.keys.is_empty()) && !puts_back {
+            self.break_ties(&over.keys, &self.order.for_pass(over));
+        }
+    }
+
+    /// A column that ascends with the table's present order.
+    pub fn number(&mut self) -> String {
+        self.number_in(self.order.present.clone())
+    }
+
+    /// A column that ascends with an order of the table. A reader makes its own for nothing, and
+    /// without standing in the way of `stream` and `merge`.
+    pub(super) fn number_in(&mut self, order: Vec<Key>) -> String {
+        if let [only] = &order[..]
+            && self.names.is_position(only)
+        {
+            return only.column.clone();
+        }
+        let (name, present) = (self.names.position(), self.order.present.clone());
+        let detour = (order != present).then_some((order, present));
+        self.wrap(|input| Op::Number { input, name: name.clone(), detour });
+        name
+    }
+
+    /// The keys that put groups in the order of their first rows, as dplyr's `.by` does.
+    pub(super) fn first_appearances(&mut self, over: &Over) -> Result<Vec<Key>> {
+        self.ready_for(over, true);
+        let mut firsts = Vec::new();
+        for key in self.order.seen.clone() {
+            let call = Call { quiet: true, ..Call::new(Function::First, vec![key.column.clone()]) };
+            firsts.push(Key { column: self.window("first row", call, over, None)?, ..key });
+        }
+        self.order.sorted(&over.keys);
+        Ok(firsts)
+    }
+
+    /// Keeps the first row for each value of `columns`, and leaves them in the order seen.
+    pub(super) fn distinct(&mut self, columns: &[String], is_grouped: bool) -> Result<()> {
+        let keys = self.group_keys(columns)?;
+        let mut order = self.order.clone();
+        order.present = order.view(is_grouped).to_vec();
+        self.break_ties(&keys, &order.present);
+        // With no keys a summary makes a row of none.
+        if keys.is_empty() {
+            self.order = order;
+            self.wrap(|input| Op::Head { input, n: 1 });
+            return Ok(());
+        }
+        let mut carried = self.columns.clone();
+        carried.extend(order.each().into_iter().flatten().map(|key| key.column.clone()));
+        let (mut made, mut calls) = (HashMap::new(), Vec::new());
+        made.extend(keys.iter().map(|key| (key.column.clone(), key.column.clone())));
+        for column in carried {
+            made.entry(column).or_insert_with_key(|column| {
+                let first = self.names.like(column);
+                calls.push((first.clone(), Call::new(Function::First, vec![column.clone()])));
+                first
+            });
+        }
+        let over = Over { groups: keys.len(), keys, warn_ties: false, is_internal: false };
+        self.names.forget_levels();
+        self.columns.iter_mut().for_each(|column| column.clone_from(&made[column]));
+        order.each().into_iter().flatten().for_each(|key| key.column = made[&key.column].clone());
+        let wanted = std::mem::replace(&mut order.present, over.keys.clone());
+        self.wrap(|input| Op::Summarise { input, over, calls, as_asked: Vec::new() });
+        order.counts.clear();
+        self.order = order;
+        self.sort_as_seen(&[], &wanted);
+        self.order.present = wanted;
+        Ok(())
+    }
+}
