@@ -302,6 +302,19 @@ test_that("one result feeds another", {
   }
 })
 
+test_that("a column may have the name of one of the refresh's own flags", {
+  place <- local_months(1:2)
+  flagged <- function(x) mutate(x, emit = job == 1L, keep = emit, late = emit, old = emit)
+  pipelines <- list(
+    \(x) arrange(flagged(x), desc(pay)),
+    \(x) mutate(flagged(count(x, job, day)), after = lead(n)),
+    \(x) mutate(flagged(x), after = lead(pay), .by = id)
+  )
+  for (at in seq_along(pipelines)) {
+    expect_refresh(pipelines[[at]](scan_parquet(place$pay)), paste0(place$result, at), "full")
+  }
+})
+
 test_that("an empty result has its columns, and goes on", {
   place <- local_months(1:2)
   pipeline <- function() ungroup(filter(running_pay(scan_parquet(place$pay)), part > 2))

@@ -142,7 +142,7 @@ impl Turn<'_, '_> {
         let mut query = self.rows_of(&Feed { ordering: Vec::new(), ..self.stage.feed.clone() })?;
         query.steps.select(periods.clone());
         let columns = Plan::new(&query)?.schema;
-        let outlet = Outlet { ranged: periods, ..Outlet::of(&columns, EMIT) };
+        let outlet = Outlet { ranged: periods, ..Outlet::of(&columns) };
         // The same rows are counted, and warned of, when they are worked on.
         let totals = self.shop.totals.clone();
         let new = self.pour_one(&query, outlet)?.ranges;
@@ -173,7 +173,7 @@ impl Turn<'_, '_> {
         Ok(self.shop.run(query, &[outlet], None)?.and_then(|mut all| all.pop()).unwrap_or_default())
     }
 
-    /// The outlet of the rows that the stage hands on, in a query that has [`EMIT`] if it needs it.
+    /// The outlet of the rows that the stage hands on.
     fn output<'s>(&self, stage: &'s RefreshStage, result: &'s Schema) -> Result<Outlet<'s>> {
         let manifest = &self.shop.manifest;
         let layout = match self.is_final {
@@ -181,7 +181,7 @@ impl Turn<'_, '_> {
             false => (private_layout(&stage.output)?, &stage.output[..]),
         };
         let (steps, gives) = (&stage.after, &stage.output);
-        Ok(Outlet { steps, gives, layout: Some(layout), ..Outlet::of(&stage.made, EMIT) })
+        Ok(Outlet { steps, gives, layout: Some(layout), ..Outlet::of(&stage.made) })
     }
 
     fn hand_on(&mut self, query: &Query) -> Result<Poured> {
@@ -233,8 +233,8 @@ impl Turn<'_, '_> {
                     let query =
                         values.query(feed.clone(), self.state(touched, at + 1, &values.state)?);
                     let layout = Some((private_layout(&values.state)?, &values.state[..]));
-                    let poured = self
-                        .pour_one(&query, Outlet { layout, ..Outlet::of(&values.state, KEEP) })?;
+                    let poured =
+                        self.pour_one(&query, Outlet { layout, ..Outlet::of(&values.state) })?;
                     tables.push(self.shop.save(&poured)?);
                     distinct.push(self.shop.saved(&tables[at], &values.state)?);
                 }
@@ -253,9 +253,9 @@ impl Turn<'_, '_> {
         let (layout, result) =
             (Some((private_layout(schema)?, &schema[..])), self.shop.manifest.columns.clone());
         let mut outlets =
-            vec![Outlet { ranged: &stage.periods, layout, ..Outlet::of(schema, KEEP) }];
+            vec![Outlet { ranged: &stage.periods, layout, when: Some(KEEP), ..Outlet::of(schema) }];
         if emits && join.is_none() {
-            outlets.push(self.output(stage, &result)?);
+            outlets.push(Outlet { when: Some(EMIT), ..self.output(stage, &result)? });
         }
         let Some(poured) = self.shop.run(&query, &outlets, Some(&self.watch))? else {
             return Ok(None);

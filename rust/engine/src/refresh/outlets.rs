@@ -19,8 +19,9 @@ use crate::write::{Layout, PartWriter};
 
 /// A table to be made from some of a query's rows and columns.
 pub struct Outlet<'a> {
-    /// The flag of its rows. If the query has no such column, it gets them all.
-    pub when: &'a str,
+    /// The flag of its rows. If the query has no such column, it gets them all. A query whose
+    /// columns the user has named can have no flag.
+    pub when: Option<&'a str>,
     /// The columns that it takes, in these types.
     pub takes: &'a [Column],
     /// Derivations and filters on those, and the columns that are left.
@@ -33,8 +34,8 @@ pub struct Outlet<'a> {
 }
 
 impl<'a> Outlet<'a> {
-    pub fn of(columns: &'a [Column], when: &'a str) -> Self {
-        Self { when, takes: columns, steps: &[], gives: columns, ranged: &[], layout: None }
+    pub fn of(columns: &'a [Column]) -> Self {
+        Self { when: None, takes: columns, steps: &[], gives: columns, ranged: &[], layout: None }
     }
 }
 
@@ -101,7 +102,7 @@ impl<'a> Channel<'a> {
         }
         Ok(Self {
             outlet,
-            when: position(query, outlet.when).ok(),
+            when: outlet.when.and_then(|flag| position(query, flag).ok()),
             given: taken.iter().map(|&at| query[at].clone()).collect(),
             taken,
             steps,
