@@ -1,8 +1,8 @@
 //! Columns that are worked out on a few of a table's rows and columns, and then put back.
 
-use super::lower::Table;
 use super::node::{Key, Op};
 use super::query::Side;
+use super::table::Table;
 use crate::base::Result;
 
 impl Table<'_> {

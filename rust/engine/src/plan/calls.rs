@@ -4,8 +4,8 @@
 
 use arrow_schema::DataType;
 
-use super::lower::Table;
 use super::node::{Item, Key, Op, Over};
+use super::table::Table;
 use crate::base::Result;
 use crate::expr::Expr;
 use crate::operate::{Axis, Call, Frame, Function, Sensitivity};
@@ -22,8 +22,9 @@ fn reordered(over: &Over, order: Vec<Key>) -> Over {
     }
 }
 
-fn quiet(function: Function, args: &[&String], frame: Option<Frame>) -> Call {
-    Call { function, args: args.iter().copied().cloned().collect(), frame, quiet: true }
+/// A call whose result doesn't show the order of tied rows.
+pub fn helper(function: Function, args: &[&str], frame: Option<Frame>) -> Call {
+    Call { function, args: args.iter().map(|&arg| arg.into()).collect(), frame, quiet: true }
 }
 
 impl Table<'_> {
@@ -62,10 +63,10 @@ impl Table<'_> {
         work: impl FnOnce(&mut Self, Key) -> Result<T>,
     ) -> Result<T> {
         let call = Call { quiet: is_quiet, ..Call::new(Function::RowNumber, Vec::new()) };
-        let place = self.pass("place", call, over)?;
-        let key = Key { column: place, descending: false, nan_is_missing: false };
-        let result = work(self, key.clone())?;
-        self.sort(reordered(over, vec![key]).keys);
+        let place = Key::ascending(self.pass("place", call, over)?);
+        let result = work(self, place.clone())?;
+        let keys = reordered(over, vec![place]).keys;
+        self.wrap(|input| Op::Sort { input, keys, is_total: false });
         Ok(result)
     }
 
@@ -73,7 +74,7 @@ impl Table<'_> {
     pub(super) fn window(
         &mut self,
         label: &str,
-        call: Call,
+        mut call: Call,
         over: &Over,
         order_by: Option<Vec<Key>>,
     ) -> Result<String> {
@@ -87,7 +88,6 @@ impl Table<'_> {
             }
             return self.restoring(over, true, |this, _| this.window(label, call, &inner, None));
         }
-        let mut call = call;
         if let Some(frame) = call.frame.take_if(|frame| frame.is_from_start() && frame.is_to_end())
         {
             call.args.truncate(call.args.len() - usize::from(frame.descending.is_some()));
@@ -144,13 +144,13 @@ impl Table<'_> {
         let call = if call.function == Function::Distinct {
             let is_new = self.pass("new", Call::new(Function::IsNew, values.to_vec()), &inner)?;
             let wanted = [&is_new, &call.args[values.len()]].map(Expr::column).to_vec();
-            quiet(SUM, &[&self.compute("counted", Expr::call("&", wanted))?], None)
+            helper(SUM, &[&self.compute("counted", Expr::call("&", wanted))?], None)
         } else {
-            let rank = self.pass("rank", quiet(Function::RowNumber, &[], None), &inner)?;
+            let rank = self.pass("rank", helper(Function::RowNumber, &[], None), &inner)?;
             let is_missing = Expr::call("is.na", vec![Expr::column(&values[0])]);
             let is_known = self.compute("known", Expr::call("!", vec![is_missing]))?;
-            let known = self.pass("known", quiet(SUM, &[&is_known], None), &inner)?;
-            quiet(call.function, &[&values[0], &rank, &known], None)
+            let known = self.pass("known", helper(SUM, &[&is_known], None), &inner)?;
+            helper(call.function, &[&values[0], &rank, &known], None)
         };
         Ok((call, inner))
     }
@@ -163,7 +163,7 @@ impl Table<'_> {
             inner.groups = inner.keys.len();
             inner.keys.push(place.clone());
             let distance = |function| {
-                let other = this.pass("other", quiet(function, &[&place.column], None), &inner)?;
+                let other = this.pass("other", helper(function, &[&place.column], None), &inner)?;
                 let places = [&other, &place.column].map(Expr::column).to_vec();
                 this.compute("distance", Expr::call("-", places))
             };
@@ -177,7 +177,7 @@ impl Table<'_> {
     }
 
     /// A column of numbers that are in the order of this one's values within each key.
-    fn as_numbers(&mut self, column: &String, over: &Over) -> Result<String> {
+    fn as_numbers(&mut self, column: &str, over: &Over) -> Result<String> {
         let (ty, value) = (self.type_of(column), Expr::column(column));
         if ty.data == DataType::Boolean {
             return self.compute("number", Expr::call("as.integer", vec![value]));
@@ -186,12 +186,12 @@ impl Table<'_> {
             return self.compute("level", Expr::call("level", vec![value]));
         }
         if !ty.data.is_decimal() && Axis::new(&ty, false).is_ok() {
-            return Ok(column.clone());
+            return Ok(column.into());
         }
         let number = self.restoring(over, true, |this, _| {
             let inner = reordered(over, this.keys(column, false, false)?);
-            let is_new = this.pass("new", quiet(Function::IsNew, &[column], None), &inner)?;
-            this.pass("number", quiet(SUM, &[&is_new], Some(Frame::RUNNING)), &inner)
+            let is_new = this.pass("new", helper(Function::IsNew, &[column], None), &inner)?;
+            this.pass("number", helper(SUM, &[&is_new], Some(Frame::RUNNING)), &inner)
         })?;
         let cases =
             vec![Expr::call("is.na", vec![value]), Expr::logical(None), Expr::column(number)];
@@ -230,10 +230,10 @@ impl Table<'_> {
             Some(condition) => condition.clone(),
             None => self.compute("counted", Expr::logical(Some(true)))?,
         };
-        let number = self.pass("number", quiet(SUM, &[&counts], Some(Frame::RUNNING)), over)?;
+        let number = self.pass("number", helper(SUM, &[&counts], Some(Frame::RUNNING)), over)?;
         let mut wanted = Expr::double(n as f64);
         if n < 0 {
-            let total = self.pass("total", quiet(SUM, &[&counts], None), over)?;
+            let total = self.pass("total", helper(SUM, &[&counts], None), over)?;
             wanted = Expr::call("+", vec![Expr::column(total), Expr::double((n + 1) as f64)]);
         }
         let is_nth = Expr::call("==", vec![Expr::column(number), wanted]);
@@ -255,6 +255,7 @@ impl Table<'_> {
                 *call = self.nth_as_first(n, call.clone(), &over)?;
             }
         }
+        let as_asked = results.iter().cloned().zip(calls.clone()).collect();
         let needs_values =
             |call: &Call| matches!(call.function, Function::Quantile { .. } | Function::Distinct);
         let is_ordered = calls.iter().any(|call| call.sensitivity() != Sensitivity::None);
@@ -270,7 +271,7 @@ impl Table<'_> {
             rewrite(self)?;
         }
         let calls = results.iter().cloned().zip(calls).collect();
-        self.wrap(|input| Op::Summarise { input, over, calls, as_asked: Vec::new() });
+        self.wrap(|input| Op::Summarise { input, over, calls, as_asked });
         Ok(results)
     }
 }

@@ -6,10 +6,11 @@ use std::ops::Range;
 use arrow_schema::DataType;
 use serde::{Deserialize, Serialize};
 
-use super::lower::{Names, Table};
+use super::names::Names;
 use super::node::{Formula, Key, Node, Op, SUFFIX, label};
 use super::query::Query;
 use super::row_order::then;
+use super::table::Table;
 use crate::base::{Error, Kind, Result};
 use crate::expr::{Expr, common_type};
 use crate::operate::Axis;
@@ -37,6 +38,14 @@ pub struct JoinStep {
     pub names: Vec<String>,
     /// The columns of the right that are in the result.
     pub right_columns: Vec<String>,
+}
+
+impl JoinStep {
+    /// Each side's columns for the equalities, and then for the inequalities.
+    pub fn compared(&self) -> (Vec<String>, Vec<String>) {
+        let others = self.inequalities.iter().map(|it| (it.left.clone(), it.right.clone()));
+        self.keys.iter().cloned().chain(others).unzip()
+    }
 }
 
 /// A condition on a column of each side.
@@ -206,11 +215,10 @@ impl Table<'_> {
     }
 
     pub(super) fn join(&mut self, step: &JoinStep) -> Result<()> {
-        let others = step.inequalities.iter().map(|it| (it.left.clone(), it.right.clone()));
-        let (x_names, y_names): (Vec<_>, Vec<_>) = step.keys.iter().cloned().chain(others).unzip();
+        let (x_names, y_names) = step.compared();
         let x_columns = self.resolve_all(&x_names)?;
 
-        let first_name = self.names.count();
+        let first_name = self.names.types.len();
         let mut right = Table::of(&step.right, self.names)?;
         let y_columns = right.resolve_all(&y_names)?;
         let ty = |at: usize| {
@@ -234,7 +242,7 @@ impl Table<'_> {
         }
         let right_number = step.rules.keeps_right().then(|| right.number());
         let (right, right_order) = (right.node, right.order);
-        let right_names = first_name..self.names.count();
+        let right_names = first_name..self.names.types.len();
 
         let x = self.compared(&x_columns, &types, step)?;
         if step.as_of.is_some() {
@@ -261,17 +269,12 @@ impl Table<'_> {
         }
         let operands = x.operands.into_iter().zip(y.operands).zip(&step.inequalities);
         let inequality = |((left, right), it): (_, &Inequality)| Inequality { left, right, ..*it };
-        let is_large = [&self.node, &right].map(|side| {
-            let rows: u64 = side.sources().iter().map(|source| source.rows()).sum();
-            // With no key, a merge would give the order of the left too.
-            rows > self.names.large_rows && !step.keys.is_empty()
-        });
+        let large = self.names.large_rows;
+        // With no key, a merge would give the order of the left too.
+        let is_large = |side: &Node| side.source_rows() > large && !step.keys.is_empty();
         let mut join = Join {
-            is_large,
-            is_right_of_small_tables: right
-                .sources()
-                .iter()
-                .all(|it| it.rows() <= self.names.large_rows),
+            is_large: [&self.node, &right].map(is_large),
+            is_right_of_small_tables: right.sources().iter().all(|it| it.rows() <= large),
             left: self.node.take(),
             right,
             rules: step.rules,

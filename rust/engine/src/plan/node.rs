@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::{Grouping, Join, Source, Union};
+use crate::base::Result;
 use crate::expr::Expr;
 use crate::operate::Call;
 use crate::scan::Condition;
-use crate::types::{Column, Type};
+use crate::types::{Column, Schema, Type};
 
 /// Parts the user's name for a column from the number that makes it unique.
 pub(super) const SUFFIX: char = '\u{1f}';
@@ -17,6 +18,19 @@ pub(super) const SUFFIX: char = '\u{1f}';
 pub fn label(column: &str) -> &str {
     let name = column.rsplit_once(SUFFIX).map_or(column, |(name, _)| name);
     name.strip_prefix(".keyplyr").unwrap_or(name)
+}
+
+/// The columns that an expression reads.
+pub fn columns_of(expr: &Expr) -> BTreeSet<String> {
+    let mut columns = BTreeSet::new();
+    expr.columns(&mut columns);
+    columns
+}
+
+/// Checks an expression and gives its type, from those of the columns that it reads.
+pub fn type_of_expr(expr: &Expr, type_of: impl Fn(&str) -> Result<Type>) -> Result<Type> {
+    let read = columns_of(expr).into_iter().map(|name| Ok(Column { ty: type_of(&name)?, name }));
+    Ok(expr.bind(&read.collect::<Result<Schema>>()?)?.ty().clone())
 }
 
 /// A column to order by. The fields are those of [`SortKey`](crate::key::SortKey).
@@ -91,12 +105,10 @@ impl Formula {
 
     /// The columns read.
     pub fn columns(&self) -> BTreeSet<String> {
-        let mut columns = BTreeSet::new();
         match self {
-            Self::Expr(expr) => expr.columns(&mut columns),
-            Self::Convert(column) => drop(columns.insert(column.clone())),
+            Self::Expr(expr) => columns_of(expr),
+            Self::Convert(column) => [column.clone()].into(),
         }
-        columns
     }
 }
 
@@ -259,6 +271,11 @@ impl Node {
             Op::Scan(scan) => vec![&scan.source],
             _ => self.inputs().into_iter().flat_map(Self::sources).collect(),
         }
+    }
+
+    /// The rows in all those sources.
+    pub fn source_rows(&self) -> u64 {
+        self.sources().iter().map(|source| source.rows()).sum()
     }
 
     /// Whether the first rows can be given without reading all of the input.

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::lower::{Names, Table};
-use super::node::{Node, Op, Over};
+use super::names::Names;
+use super::node::{Node, Op, Over, columns_of};
+use super::table::Table;
 use crate::expr::Expr;
 
 impl Table<'_> {
@@ -60,8 +61,7 @@ fn tell_scan(node: &mut Node, expr: &Expr) {
 
 /// Filters the rows of a node, as far below it as the filter can go.
 fn push_into(node: &mut Node, expr: Expr, names: &mut Names) {
-    let mut columns = BTreeSet::new();
-    expr.columns(&mut columns);
+    let columns = columns_of(&expr);
     *node = push(node.take(), expr, &columns, names);
 }
 

@@ -17,6 +17,13 @@ pub struct Query {
     pub steps: Vec<Step>,
 }
 
+impl Query {
+    /// All of a source, as it is.
+    pub fn of(source: Source) -> Self {
+        Self { source, steps: Vec::new() }
+    }
+}
+
 /// One operation. A step that makes a column replaces any of that name, in its place.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -148,6 +155,11 @@ pub struct Grouping {
 }
 
 impl Grouping {
+    /// These keys, with no order within them.
+    pub fn by(keys: Vec<String>) -> Self {
+        Self { keys, ..Self::default() }
+    }
+
     /// As a window call sees it. A frame that is a range is measured along the window order itself.
     #[must_use]
     pub fn for_call(&self, call: &Call) -> Self {

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::lower::Table;
+use super::calls::helper;
 use super::node::{Key, Op, Over};
 use super::row_order::{RowOrder, then};
+use super::table::Table;
 use crate::base::Result;
 use crate::operate::{Call, Function};
 
@@ -100,7 +101,7 @@ impl Table<'_> {
         self.ready_for(over, true);
         let mut firsts = Vec::new();
         for key in self.order.seen.clone() {
-            let call = Call { quiet: true, ..Call::new(Function::First, vec![key.column.clone()]) };
+            let call = helper(Function::First, &[&key.column], None);
             firsts.push(Key { column: self.window("first row", call, over, None)?, ..key });
         }
         self.order.sorted(&over.keys);

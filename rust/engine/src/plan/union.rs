@@ -2,9 +2,9 @@
 
 use arrow_schema::DataType;
 
-use super::lower::Table;
 use super::node::{Key, Node, Op};
 use super::query::Query;
+use super::table::Table;
 use crate::base::{Error, Kind, Result};
 use crate::expr::common_type;
 use crate::types::Type;

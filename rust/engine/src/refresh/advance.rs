@@ -1,14 +1,13 @@
 //! Running one instalment of files through every stage of a program.
 
 use std::ops::Range;
-use std::sync::Mutex;
 
 use super::inputs::InputFiles;
-use super::late::{LateKeys, LateRows, MOST_LATE_KEYS};
-use super::outlets::{LateWatch, Outlet, Poured};
+use super::late::{LateKeys, LateRows, LateWatch, MOST_LATE_KEYS};
+use super::outlets::{Outlet, Poured};
 use super::program::{EMIT, Feed, KEEP, Origin, Program, RefreshStage, Steps, Work, names_of, not};
 use super::record::Segment;
-use super::workshop::{Workshop, private_layout};
+use super::workshop::Workshop;
 use crate::base::{Error, Result};
 use crate::clustered::Entry;
 use crate::plan::{Plan, Query, Source, Step};
@@ -61,24 +60,25 @@ impl Instalment<'_> {
                 Origin::Input(_) => self.states.is_none(),
                 Origin::Stage(from) => are_whole[from],
             };
-            let earlier = self.states.filter(|_| !is_afresh).map(|states| states.get(at));
-            let earlier = earlier.map_or(Some(Vec::new()), Option::<&Vec<_>>::cloned);
-            let earlier = earlier.ok_or_else(|| Error::internal("a stage has no state"))?;
+            let earlier = match self.states.filter(|_| !is_afresh) {
+                Some(all) => all.get(at).ok_or_else(|| Error::internal("a stage has no state"))?,
+                None => &[][..],
+            };
             let key = match &stage.work {
                 Work::AsOf(work) => work.right.rerun_by.as_deref(),
                 _ => stage.feed.rerun_by.as_deref(),
             };
-            let watch = LateWatch { key, most: 0, found: Mutex::default() };
+            let watch = LateWatch { is_on: true, key, ..LateWatch::default() };
             let is_final = at + 1 == stages.len();
             let mut turn =
                 Turn { instalment: self, shop, stage, is_final, is_afresh, handed: &handed, watch };
-            let (touched, mut segments) = turn.split(earlier)?;
+            let (touched, mut segments) = turn.divide(earlier.to_vec())?;
             let sends_again =
                 stage.gathers() && (stage.emits_all || self.resends || !touched.is_empty());
             let is_put_off = sends_again && !self.is_last;
             let emits = !is_put_off && (!sends_again || segments.is_empty());
             let Some((segment, mut output)) = turn.work(&touched, emits)? else {
-                let keys = turn.watch.found.into_inner().ok().flatten().flatten();
+                let keys = turn.watch.found().take().flatten();
                 return Ok(Err(LateRows { stage: at, keys }));
             };
             segments.extend(segment);
@@ -91,11 +91,8 @@ impl Instalment<'_> {
                 break;
             } else if is_final {
                 let files = shop.staging.adopt(&output.files, &shop.manifest, shop.run)?;
-                return Ok(Ok(Advanced {
-                    states,
-                    result: Some((files, are_whole[at])),
-                    rows: output.rows,
-                }));
+                let result = Some((files, are_whole[at]));
+                return Ok(Ok(Advanced { states, result, rows: output.rows }));
             }
             handed.push(shop.table_of(&output, &stage.output)?);
         }
@@ -103,7 +100,7 @@ impl Instalment<'_> {
     }
 }
 
-impl Turn<'_, '_> {
+impl<'a> Turn<'a, '_> {
     /// A feed's new rows, after all the earlier rows of the keys that are run again.
     fn rows_of(&self, feed: &Feed) -> Result<Query> {
         let Instalment { program, inputs, files, rerun, .. } = self.instalment;
@@ -120,7 +117,7 @@ impl Turn<'_, '_> {
         {
             let mut earlier = fed(inputs[at].rows(0..files[at].start)?);
             earlier.steps.keep_where(test);
-            earlier.steps.push(Step::Union { other: Box::new(query), names: names.clone() });
+            earlier.steps.union(query, names.clone());
             query = earlier;
         }
         query.steps.extend(feed.ordering.iter().cloned());
@@ -132,7 +129,7 @@ impl Turn<'_, '_> {
     }
 
     /// The segments that may have a key of the new rows, and the others.
-    fn split(&mut self, segments: Vec<Segment>) -> Result<(Vec<Segment>, Vec<Segment>)> {
+    fn divide(&mut self, segments: Vec<Segment>) -> Result<(Vec<Segment>, Vec<Segment>)> {
         let periods = &self.stage.periods;
         if matches!(self.stage.work, Work::Store) && !self.is_rerun() {
             return Ok((Vec::new(), segments));
@@ -145,7 +142,7 @@ impl Turn<'_, '_> {
         let outlet = Outlet { ranged: periods, ..Outlet::of(&columns) };
         // The same rows are counted, and warned of, when they are worked on.
         let totals = self.shop.totals.clone();
-        let new = self.pour_one(&query, outlet)?.ranges;
+        let new = self.shop.run_into(&query, outlet)?.ranges;
         self.shop.totals = totals;
         let meets = |segment: &Segment| segment.ranges.iter().zip(&new).all(|(a, b)| a.meets(b));
         Ok(segments.into_iter().partition(meets))
@@ -169,25 +166,20 @@ impl Turn<'_, '_> {
         Ok(Some(state))
     }
 
-    fn pour_one(&mut self, query: &Query, outlet: Outlet) -> Result<Poured> {
-        Ok(self.shop.run(query, &[outlet], None)?.and_then(|mut all| all.pop()).unwrap_or_default())
+    fn hand_on(&mut self, query: &Query) -> Result<Poured> {
+        self.shop.run_into(query, self.output()?)
     }
 
     /// The outlet of the rows that the stage hands on.
-    fn output<'s>(&self, stage: &'s RefreshStage, result: &'s Schema) -> Result<Outlet<'s>> {
-        let manifest = &self.shop.manifest;
-        let layout = match self.is_final {
-            true => (Layout::new(result, &manifest.sorted()?, &manifest.options())?, &result[..]),
-            false => (private_layout(&stage.output)?, &stage.output[..]),
-        };
-        let (steps, gives) = (&stage.after, &stage.output);
-        Ok(Outlet { steps, gives, layout: Some(layout), ..Outlet::of(&stage.made) })
-    }
-
-    fn hand_on(&mut self, query: &Query) -> Result<Poured> {
-        let result = self.shop.manifest.columns.clone();
-        let outlet = self.output(self.stage, &result)?;
-        self.pour_one(query, outlet)
+    fn output(&self) -> Result<Outlet<'a>> {
+        let (stage, manifest) = (self.stage, &self.shop.manifest);
+        let outlet =
+            Outlet { steps: &stage.after, gives: &stage.output, ..Outlet::of(&stage.made) };
+        if !self.is_final {
+            return outlet.private();
+        }
+        let layout = Layout::new(&manifest.columns, &manifest.sorted()?, &manifest.options())?;
+        Ok(Outlet { layout: Some((layout, manifest.columns.clone())), ..outlet })
     }
 
     /// Hands on all that a stage has gathered.
@@ -215,9 +207,7 @@ impl Turn<'_, '_> {
             Work::Store => match self.state(touched, 0, &stage.made)? {
                 None => (feed, &stage.made),
                 Some(mut state) => {
-                    state
-                        .steps
-                        .push(Step::Union { other: Box::new(feed), names: names_of(&stage.made) });
+                    state.steps.union(feed, names_of(&stage.made));
                     (state, &stage.made)
                 }
             },
@@ -230,18 +220,14 @@ impl Turn<'_, '_> {
             Work::Summary(summary) => {
                 let mut distinct = Vec::new();
                 for (at, values) in summary.distinct.iter().enumerate() {
-                    let query =
-                        values.query(feed.clone(), self.state(touched, at + 1, &values.state)?);
-                    let layout = Some((private_layout(&values.state)?, &values.state[..]));
-                    let poured =
-                        self.pour_one(&query, Outlet { layout, ..Outlet::of(&values.state) })?;
+                    let state = self.state(touched, at + 1, &values.state)?;
+                    let outlet = Outlet::of(&values.state).private()?;
+                    let poured = self.shop.run_into(&values.query(feed.clone(), state), outlet)?;
                     tables.push(self.shop.save(&poured)?);
                     distinct.push(self.shop.saved(&tables[at], &values.state)?);
                 }
-                (
-                    summary.query(feed, self.state(touched, 0, &summary.state)?, distinct),
-                    &summary.state,
-                )
+                let state = self.state(touched, 0, &summary.state)?;
+                (summary.query(feed, state, distinct), &summary.state)
             }
             Work::AsOf(work) => {
                 let (right, state) =
@@ -250,14 +236,12 @@ impl Turn<'_, '_> {
                 (work.state_query(feed, right, state), &work.state)
             }
         };
-        let (layout, result) =
-            (Some((private_layout(schema)?, &schema[..])), self.shop.manifest.columns.clone());
-        let mut outlets =
-            vec![Outlet { ranged: &stage.periods, layout, when: Some(KEEP), ..Outlet::of(schema) }];
+        let saving = Outlet { when: Some(KEEP), ranged: &stage.periods, ..Outlet::of(schema) };
+        let mut outlets = vec![saving.private()?];
         if emits && join.is_none() {
-            outlets.push(Outlet { when: Some(EMIT), ..self.output(stage, &result)? });
+            outlets.push(Outlet { when: Some(EMIT), ..self.output()? });
         }
-        let Some(poured) = self.shop.run(&query, &outlets, Some(&self.watch))? else {
+        let Some(poured) = self.shop.run(&query, &outlets, &self.watch)? else {
             return Ok(None);
         };
         let mut poured = poured.into_iter();

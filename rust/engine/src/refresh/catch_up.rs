@@ -61,6 +61,12 @@ pub struct CatchUp<'a> {
 }
 
 impl CatchUp<'_> {
+    /// Whether a checkpoint's files are still the first of each input.
+    pub fn holds(&self, checkpoint: &Checkpoint) -> bool {
+        let mut counts = self.inputs.iter().zip(&checkpoint.files);
+        counts.all(|(input, &count)| input.starts_with(count)) && checkpoint.files[0] > 0
+    }
+
     /// If an input was reclustered there is one instalment: of all its files, or the appended ones.
     pub fn is_reclustered(&self) -> bool {
         self.inputs.iter().any(|input| input.is_reclustered())

@@ -9,7 +9,7 @@ use super::program::Program;
 use super::record::{RefreshRecord, thin};
 use super::workshop::Workshop;
 use crate::base::{Error, Kind, Result, Run, TABLE_RECORDS};
-use crate::clustered::{Entry, Totals};
+use crate::clustered::Entry;
 use crate::plan::Plan;
 use crate::run::Tables;
 use crate::write::WriteOptions;
@@ -26,6 +26,8 @@ pub enum RefreshMode {
 
 /// What the last refresh left, or else why there is nothing to go on from.
 pub type Earlier<'a> = std::result::Result<(RefreshRecord, &'a [Entry]), &'static str>;
+
+pub const STATES_LOST: &str = "the saved states are missing or damaged";
 
 /// A query and its inputs, as they are now.
 pub struct Situation<'a> {
@@ -48,6 +50,14 @@ pub struct Decision {
 
 fn counted(count: usize, one: &str, several: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { several })
+}
+
+/// A full run, which counts nothing that was tried before it.
+fn run_all(catch_up: &CatchUp, reason: String, shop: &mut Workshop) -> Result<Decision> {
+    (shop.totals, shop.outcome) = Default::default();
+    let progress = catch_up.run(Progress::default(), shop)?;
+    let progress = progress.ok_or_else(|| Error::internal("rows were late for no state"))?;
+    Ok(Decision { mode: RefreshMode::Full, reason, progress })
 }
 
 impl<'a> Situation<'a> {
@@ -102,22 +112,13 @@ impl<'a> Situation<'a> {
 
     /// If no row can have changed: the result as it is, and whether its record is too.
     pub fn current(&self) -> Option<(Decision, bool)> {
-        let (record, live) = self
-            .earlier
-            .as_ref()
-            .ok()
-            .filter(|_| self.inputs.iter().all(InputFiles::is_unchanged))?;
-        let mut progress = Progress {
-            checkpoints: record.checkpoints.clone(),
-            kept: live.to_vec(),
-            ..Progress::default()
-        };
+        let is_unchanged = self.inputs.iter().all(InputFiles::is_unchanged);
+        let (record, live) = self.earlier.as_ref().ok().filter(|_| is_unchanged)?;
+        let (checkpoints, kept) = (record.checkpoints.clone(), live.to_vec());
+        let mut progress = Progress { checkpoints, kept, ..Progress::default() };
         self.settle(&mut progress);
-        let decision = Decision {
-            mode: RefreshMode::Current,
-            reason: "no input has changed".into(),
-            progress,
-        };
+        let reason = "no input has changed".into();
+        let decision = Decision { mode: RefreshMode::Current, reason, progress };
         Some((decision, record.sources == self.record.sources))
     }
 
@@ -137,10 +138,7 @@ impl<'a> Situation<'a> {
         let mut decision = match &self.program {
             Ok(program) => self.run_stages(program, shop)?,
             Err(why) => {
-                let change = self
-                    .earlier
-                    .as_ref()
-                    .map_or_else(|cause| cause.to_string(), |_| "an input has changed".into());
+                let change = self.earlier.as_ref().err().unwrap_or(&"an input has changed");
                 self.run_plain(format!("{change}, and no state is saved because {why}"), shop)?
             }
         };
@@ -149,35 +147,23 @@ impl<'a> Situation<'a> {
     }
 
     fn run_plain(&self, reason: String, shop: &mut Workshop) -> Result<Decision> {
-        (shop.manifest.by, shop.totals, shop.outcome) =
-            (Vec::new(), Totals::default(), Default::default());
+        shop.manifest.by.clear();
         let program = Program::plain(&self.plan.query, &self.plan.schema);
-        let progress = CatchUp { program: &program, inputs: &[] }.run(Progress::default(), shop)?;
-        let progress = Progress { checkpoints: Vec::new(), ..progress.unwrap_or_default() };
-        Ok(Decision { mode: RefreshMode::Full, reason, progress })
+        let mut decision = run_all(&CatchUp { program: &program, inputs: &[] }, reason, shop)?;
+        decision.progress.checkpoints.clear();
+        Ok(decision)
     }
 
     fn run_stages(&self, program: &Program, shop: &mut Workshop) -> Result<Decision> {
         shop.manifest.by.clone_from(&program.by);
         let inputs = self.growing();
         let catch_up = CatchUp { program, inputs: &inputs };
-        let is_of_states =
-            |error: &Error| error.file.as_ref().is_some_and(|it| it.contains(TABLE_RECORDS));
-        let resumed = match self.resume(&catch_up, shop) {
-            Err(error) if is_of_states(&error) => {
-                Ok(Err("the saved states are missing or damaged".into()))
-            }
-            other => other,
-        };
-        let outcome = resumed.and_then(|resumed| {
-            resumed.or_else(|reason| {
-                (shop.totals, shop.outcome) = Default::default();
-                let progress = catch_up.run(Progress::default(), shop)?;
-                let progress =
-                    progress.ok_or_else(|| Error::internal("rows were late for no state"))?;
-                Ok(Decision { mode: RefreshMode::Full, reason, progress })
-            })
+        let outcome = self.resume(&catch_up, shop).or_else(|error| match &error.file {
+            Some(file) if file.contains(TABLE_RECORDS) => Ok(Err(STATES_LOST.into())),
+            _ => Err(error),
         });
+        let outcome =
+            outcome.and_then(|resumed| resumed.or_else(|reason| run_all(&catch_up, reason, shop)));
         let is_of_input = |error: &Error| {
             let mut files = self.plan.root.sources().into_iter().flat_map(|source| source.files());
             files.any(|file| error.file.as_deref() == file.path.to_str())
@@ -187,10 +173,8 @@ impl<'a> Situation<'a> {
             Err(error)
                 if !matches!(error.kind, Kind::Interrupted | Kind::Io) && !is_of_input(&error) =>
             {
-                self.run_plain(
-                    format!("its steps failed when they were run one at a time ({error})"),
-                    shop,
-                )
+                let reason = format!("its steps failed when they were run one at a time ({error})");
+                self.run_plain(reason, shop)
             }
             outcome => outcome,
         }
@@ -214,18 +198,11 @@ impl<'a> Situation<'a> {
         }
         let mut cause = catch_up.inputs.iter().find_map(|input| input.correction());
         for (at, checkpoint) in record.checkpoints.iter().enumerate().rev() {
-            let holds = catch_up
-                .inputs
-                .iter()
-                .zip(&checkpoint.files)
-                .all(|(it, &count)| it.starts_with(count));
-            if !holds
-                || checkpoint.files[0] == 0
-                || (catch_up.is_reclustered() && at + 1 < record.checkpoints.len())
-            {
+            let is_last = at + 1 == record.checkpoints.len();
+            if !catch_up.holds(checkpoint) || (catch_up.is_reclustered() && !is_last) {
                 continue;
             } else if !checkpoint.is_whole(&shop.states) {
-                return Ok(Err("the saved states are missing or damaged".into()));
+                return Ok(Err(STATES_LOST.into()));
             }
             let Some(progress) =
                 catch_up.run(Progress::at(&record.checkpoints[..=at], live), shop)?
@@ -235,25 +212,21 @@ impl<'a> Situation<'a> {
                 continue;
             };
             let new = catch_up.inputs.iter().map(|input| input.new_files()).sum();
-            let (mode, reason) = match (cause, progress.rerun.count()) {
-                (Some(cause), _) => {
-                    let files = counted(checkpoint.files[0], "file", "files");
-                    (
-                        RefreshMode::Keys,
-                        format!("{cause}, so it went on from the checkpoint after {files}"),
-                    )
+            let (mut mode, files) =
+                (RefreshMode::Keys, counted(checkpoint.files[0], "file", "files"));
+            let reason = match (cause, progress.rerun.count()) {
+                (Some(why), _) => format!("{why}, so it went on from the checkpoint after {files}"),
+                (None, keys @ 1..) => {
+                    format!("{} late rows", counted(keys, "key has", "keys have"))
                 }
-                (None, 0) if progress.was_resent => {
-                    (RefreshMode::Keys, "new rows of a summary come before its earlier ones".into())
+                _ if progress.was_resent => {
+                    "new rows of a summary come before its earlier ones".into()
                 }
-                (None, 0) if new == 0 => {
-                    (RefreshMode::Keys, "a table that is read after a summary has changed".into())
+                _ if new == 0 => "a table that is read after a summary has changed".into(),
+                _ => {
+                    mode = RefreshMode::Increment;
+                    counted(new, "file is new", "files are new")
                 }
-                (None, 0) => (RefreshMode::Increment, counted(new, "file is new", "files are new")),
-                (None, keys) => (
-                    RefreshMode::Keys,
-                    format!("{} late rows", counted(keys, "key has", "keys have")),
-                ),
             };
             return Ok(Ok(Decision { mode, reason, progress }));
         }

@@ -1,6 +1,7 @@
 //! The keys that have a new row which belongs before their saved state.
 
 use std::collections::BTreeSet;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use arrow_array::ArrayRef;
 use arrow_array::cast::AsArray;
@@ -8,10 +9,10 @@ use arrow_cast::cast;
 use arrow_schema::DataType;
 use serde::{Deserialize, Serialize};
 
-use super::program::among;
-use crate::base::Result;
+use super::program::LATE;
+use crate::base::{Batch, Error, Kind, Result};
 use crate::expr::{Expr, Literal};
-use crate::types::Type;
+use crate::types::{Column, Type, position};
 
 /// More keys than this are not run again one by one.
 pub const MOST_LATE_KEYS: usize = 10_000;
@@ -25,7 +26,7 @@ pub struct LateKeys {
 
 impl LateKeys {
     /// The keys in an array, if a condition can name values of its type exactly.
-    pub fn of(array: &ArrayRef) -> Result<Option<Self>> {
+    fn of(array: &ArrayRef) -> Result<Option<Self>> {
         let (ty, exact) = match array.data_type() {
             DataType::Utf8View => (Type::TEXT, array.clone()),
             DataType::Date32 => (Type::DATE, cast(array, &DataType::Int32)?),
@@ -50,10 +51,11 @@ impl LateKeys {
     /// Whether a column's value is one of them, if there are any.
     pub fn test(&self, column: &str) -> Option<Expr> {
         let values = self.values.iter().map(|value| value.clone().into()).collect();
-        self.ty
-            .clone()
-            .filter(|_| self.count() > 0)
-            .map(|ty| among(column, &Literal::new(ty, values)))
+        let ty = self.ty.clone().filter(|_| self.count() > 0)?;
+        Some(Expr::call(
+            "%in%",
+            vec![Expr::column(column), Expr::Literal(Literal::new(ty, values))],
+        ))
     }
 }
 
@@ -62,4 +64,41 @@ pub struct LateRows {
     pub stage: usize,
     /// Whose they are, if they are few.
     pub keys: Option<LateKeys>,
+}
+
+/// Finds whose rows are late. The default is for a query that can have none.
+#[derive(Default)]
+pub struct LateWatch<'a> {
+    /// Whether [`LATE`] is the query's flag, and not a column that the user has named.
+    pub is_on: bool,
+    pub key: Option<&'a str>,
+    pub most: usize,
+    /// Set once a row is late, to `None` if the keys are many or can't be named.
+    pub found: Mutex<Option<Option<LateKeys>>>,
+}
+
+impl LateWatch<'_> {
+    pub fn found(&self) -> MutexGuard<'_, Option<Option<LateKeys>>> {
+        self.found.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Notes a batch's late rows, and fails once there is no use in looking for more.
+    pub fn look(&self, batch: &Batch, schema: &[Column]) -> Result<bool> {
+        let flags = position(schema, LATE).ok().filter(|_| self.is_on);
+        let (flags, mut found) = (flags.map(|at| batch.columns[at].as_boolean()), self.found());
+        let Some(flags) = flags.filter(|flags| flags.true_count() > 0) else {
+            return Ok(found.is_some());
+        };
+        let mut keys = None;
+        if let Some(key) = self.key {
+            keys =
+                LateKeys::of(&batch.select(&[position(schema, key)?]).filter(flags)?.columns[0])?;
+        }
+        let mut all = found.take().unwrap_or(Some(LateKeys::default())).zip(keys);
+        all.iter_mut().for_each(|(all, keys)| all.add(keys));
+        match found.insert(all.map(|(all, _)| all).filter(|all| all.count() <= self.most)) {
+            Some(_) => Ok(true),
+            None => Err(Error::new(Kind::Value, "Rows are late.")),
+        }
+    }
 }

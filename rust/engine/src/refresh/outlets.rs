@@ -2,20 +2,18 @@
 //! rows in one pass.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, BooleanArray};
 
-use super::late::LateKeys;
-use super::program::LATE;
+use super::late::LateWatch;
 use super::record::ValueRange;
-use crate::base::{Batch, Error, Kind, Part, Result, Run};
-use crate::clustered::fit_batch;
+use crate::base::{Batch, Error, Part, Result, Run};
+use crate::clustered::{HELD, fit_batch};
 use crate::expr::{Bound, convert};
 use crate::plan::Step;
 use crate::types::{Column, Schema, Type, position};
-use crate::write::{Layout, PartWriter};
+use crate::write::{Layout, PartWriter, WriteOptions};
 
 /// A table to be made from some of a query's rows and columns.
 pub struct Outlet<'a> {
@@ -30,12 +28,23 @@ pub struct Outlet<'a> {
     /// The columns whose range is wanted.
     pub ranged: &'a [String],
     /// How to write it, and the types that it is written in. With none, only ranges are found.
-    pub layout: Option<(Layout, &'a [Column])>,
+    pub layout: Option<(Layout, Schema)>,
 }
 
 impl<'a> Outlet<'a> {
     pub fn of(columns: &'a [Column]) -> Self {
         Self { when: None, takes: columns, steps: &[], gives: columns, ranged: &[], layout: None }
+    }
+
+    /// Writes it as a table that only the refresh reads.
+    pub fn private(self) -> Result<Self> {
+        let options = WriteOptions { extension: HELD.into(), ..WriteOptions::default() };
+        let schema = self.gives.to_vec();
+        Ok(Self { layout: Some((Layout::new(&schema, &[], &options)?, schema)), ..self })
+    }
+
+    fn nothing(&self) -> Poured {
+        Poured { ranges: vec![ValueRange::default(); self.ranged.len()], ..Poured::default() }
     }
 }
 
@@ -45,14 +54,6 @@ pub struct Poured {
     pub files: Vec<PathBuf>,
     pub rows: u64,
     pub ranges: Vec<ValueRange>,
-}
-
-/// How to tell whose rows are late.
-pub struct LateWatch<'a> {
-    pub key: Option<&'a str>,
-    pub most: usize,
-    /// Set once a row is late, to `None` if the keys are many or can't be named.
-    pub found: Mutex<Option<Option<LateKeys>>>,
 }
 
 enum RowStep {
@@ -76,11 +77,6 @@ fn places<'a>(
     names: impl IntoIterator<Item = &'a String>,
 ) -> Result<Vec<usize>> {
     names.into_iter().map(|name| position(schema, name)).collect()
-}
-
-fn only_true(batch: Batch, flags: &dyn Array) -> Result<Batch> {
-    let flags: &BooleanArray = flags.as_boolean();
-    if flags.true_count() == batch.rows { Ok(batch) } else { batch.filter(flags) }
 }
 
 impl<'a> Channel<'a> {
@@ -114,7 +110,7 @@ impl<'a> Channel<'a> {
     fn rows_of(&self, all: &Batch, run: &Arc<Run>) -> Result<Batch> {
         let mut batch = all.select(&self.taken);
         if let Some(at) = self.when {
-            batch = only_true(batch, &all.columns[at])?;
+            batch = batch.filter(all.columns[at].as_boolean())?;
         }
         batch = fit_batch(&batch, &self.given, self.outlet.takes, run)?;
         for step in &self.steps {
@@ -125,38 +121,11 @@ impl<'a> Channel<'a> {
                     batch.columns.push(values);
                 }
                 RowStep::Filter(test) => {
-                    let flags = test.eval(&batch, run)?;
-                    batch = only_true(batch, &flags)?;
+                    batch = batch.filter(test.eval(&batch, run)?.as_boolean())?
                 }
             }
         }
         Ok(batch.select(&self.kept))
-    }
-}
-
-impl LateWatch<'_> {
-    /// Notes a batch's late rows, and fails once there is no use in looking for more.
-    fn look(&self, batch: &Batch, schema: &[Column]) -> Result<bool> {
-        let flags = position(schema, LATE).ok().map(|at| batch.columns[at].as_boolean());
-        let mut found = self.found.lock().unwrap_or_else(PoisonError::into_inner);
-        let Some(flags) = flags.filter(|flags| flags.true_count() > 0) else {
-            return Ok(found.is_some());
-        };
-        let keys = match self.key {
-            Some(key) => {
-                LateKeys::of(&batch.select(&[position(schema, key)?]).filter(flags)?.columns[0])?
-            }
-            None => None,
-        };
-        let all =
-            found.take().unwrap_or(Some(LateKeys::default())).zip(keys).map(|(mut all, keys)| {
-                all.add(&keys);
-                all
-            });
-        match found.insert(all.filter(|all| all.count() <= self.most)) {
-            Some(_) => Ok(true),
-            None => Err(Error::new(Kind::Value, "Rows are late.")),
-        }
     }
 }
 
@@ -165,28 +134,21 @@ pub fn pour(
     parts: Vec<Part>,
     schema: &[Column],
     outlets: &[Outlet],
-    watch: Option<&LateWatch>,
+    watch: &LateWatch,
     folder: &Path,
     run: &Arc<Run>,
 ) -> Result<Vec<Poured>> {
     let channels = outlets.iter().map(|it| Channel::new(it, schema)).collect::<Result<Vec<_>>>()?;
-    let nothing = |it: &Outlet| Poured {
-        ranges: vec![ValueRange::default(); it.ranged.len()],
-        ..Poured::default()
-    };
     let each = run.parallel(parts, |part_at, part| {
-        let writer = |(at, outlet): (usize, &Channel)| {
-            let layout = outlets[at].layout.as_ref().map(|(layout, _)| layout);
-            (
-                layout.map(|it| PartWriter::new(it, folder, format!("{part_at}-{at}"), run)),
-                nothing(outlet.outlet),
-            )
+        let writer = |(at, channel): (usize, &Channel)| {
+            let (name, layout) = (format!("{part_at}-{at}"), outlets[at].layout.as_ref());
+            (layout.map(|(it, _)| PartWriter::new(it, folder, name, run)), channel.outlet.nothing())
         };
         let mut writers: Vec<_> = channels.iter().enumerate().map(writer).collect();
         for batch in part()? {
             let batch = batch?;
             // Once a row is late, all that matters is who else's is.
-            if watch.map(|watch| watch.look(&batch, schema)).transpose()? == Some(true) {
+            if watch.look(&batch, schema)? {
                 continue;
             }
             for (channel, (writer, poured)) in channels.iter().zip(&mut writers) {
@@ -207,7 +169,7 @@ pub fn pour(
         };
         writers.into_iter().map(finish).collect::<Result<Vec<_>>>()
     })?;
-    let mut all: Vec<_> = outlets.iter().map(nothing).collect();
+    let mut all: Vec<_> = outlets.iter().map(Outlet::nothing).collect();
     for part in each {
         for (all, poured) in all.iter_mut().zip(part) {
             all.files.extend(poured.files);

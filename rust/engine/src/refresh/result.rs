@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::choose::{Decision, Earlier, RefreshMode, Situation};
+use super::choose::{Decision, Earlier, RefreshMode, STATES_LOST, Situation};
 use super::record::{RefreshRecord, states_folder, sweep};
 use super::workshop::Workshop;
 use crate::base::{Error, Kind, Result, Run};
@@ -79,7 +79,7 @@ pub fn refresh(
             Err("a file of the result is missing or damaged")
         }
         Some(record) => Ok((record, &before.files[..])),
-        None => Err("the saved states are missing or damaged"),
+        None => Err(STATES_LOST),
     };
     let refreshed = job.commit(&folder, Some(&before), earlier);
     if let Ok((latest, true)) = job.latest(&folder) {
@@ -127,14 +127,8 @@ impl RefreshJob<'_> {
             Err(error) if error.kind == Kind::Corrupt && states_folder(folder).is_dir() => {
                 let unknown =
                     Manifest::new("refresh", Vec::new(), Vec::new(), WriteOptions::default());
-                Ok((
-                    Manifest {
-                        version: folder.last_number()?,
-                        retired: folder.own_files(),
-                        ..unknown
-                    },
-                    false,
-                ))
+                let (version, retired) = (folder.last_number()?, folder.own_files());
+                Ok((Manifest { version, retired, ..unknown }, false))
             }
             Err(error) => Err(error),
         }
@@ -182,21 +176,11 @@ impl RefreshJob<'_> {
             RefreshRecord { checkpoints: progress.checkpoints, ..situation.record.clone() };
         let mode = serde_json::to_value(refreshed.mode).map_err(Error::internal)?;
         let (mode, reason) = (mode.as_str().unwrap_or_default().into(), refreshed.reason.clone());
-        let note = RefreshNote {
-            format_version: FORMAT,
-            mode,
-            reason,
-            record: record.write(&shop.states)?,
-        };
-        let (files, retired) =
-            ([progress.kept, progress.new].concat(), before.map(|it| it.retired.clone()));
-        let next = Manifest {
-            version,
-            refresh: Some(note),
-            files,
-            retired: retired.unwrap_or_default(),
-            ..shop.manifest
-        };
+        let record = record.write(&shop.states)?;
+        let refresh = Some(RefreshNote { format_version: FORMAT, mode, reason, record });
+        let files = [progress.kept, progress.new].concat();
+        let retired = before.map(|it| it.retired.clone()).unwrap_or_default();
+        let next = Manifest { version, refresh, files, retired, ..shop.manifest };
         run.check()?;
         clustered::publish(folder, before, next, &staging, run)?;
         shop.totals.put_in(&run.report);
@@ -207,12 +191,7 @@ impl RefreshJob<'_> {
 
 fn told(decision: &Decision, outcome: Outcome) -> Refreshed {
     let mut letters = decision.reason.chars();
-    let reason = letters
-        .next()
-        .into_iter()
-        .flat_map(char::to_uppercase)
-        .chain(letters)
-        .chain(['.'])
-        .collect();
+    let first: String = letters.next().into_iter().flat_map(char::to_uppercase).collect();
+    let reason = format!("{first}{}.", letters.as_str());
     Refreshed { mode: decision.mode, reason, outcome }
 }

@@ -1,12 +1,13 @@
 //! Where a refresh runs its queries, and keeps the files that they make.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
 use tempfile::TempDir;
 
 use super::fingerprint::digest_of_ends;
-use super::outlets::{LateWatch, Outlet, Poured, pour};
+use super::late::LateWatch;
+use super::outlets::{Outlet, Poured, pour};
 use super::record::{Segment, StateFile};
 use crate::base::{Error, Kind, Result, Run};
 use crate::clustered::{HELD, Manifest, Staging, Totals};
@@ -14,7 +15,7 @@ use crate::plan::{Plan, Query, Source};
 use crate::run::{Execution, Outcome, Tables, coalesce};
 use crate::scan::{FileRef, ParquetSource};
 use crate::types::Schema;
-use crate::write::{Layout, WriteOptions, rename};
+use crate::write::rename;
 
 /// Each task ends a file, so none has fewer rows than this.
 const LEAST_TASK_ROWS: u64 = 1 << 17;
@@ -33,45 +34,32 @@ pub struct Workshop<'a> {
     pub scratch: Vec<TempDir>,
 }
 
-/// How a table that only the refresh reads is written.
-pub fn private_layout(schema: &Schema) -> Result<Layout> {
-    Layout::new(schema, &[], &WriteOptions { extension: HELD.into(), ..WriteOptions::default() })
-}
-
 impl Workshop<'_> {
     /// Runs a query into outlets. It gives nothing if `watch` finds a late row.
     pub fn run(
         &mut self,
         query: &Query,
         outlets: &[Outlet],
-        watch: Option<&LateWatch>,
+        watch: &LateWatch,
     ) -> Result<Option<Vec<Poured>>> {
         let (plan, run) = (Plan::with_settings(query, &self.run.settings)?, self.run);
-        let rows = plan.root.sources().iter().map(|source| source.rows()).sum::<u64>();
-        let tasks = ((rows / LEAST_TASK_ROWS) as usize).clamp(1, run.settings.threads);
-        let found =
-            || watch.map(|watch| watch.found.lock().unwrap_or_else(PoisonError::into_inner));
+        let tasks = (plan.root.source_rows() / LEAST_TASK_ROWS) as usize;
         let mut execution = Execution::new(&plan, self.tables, run);
         let poured = execution.consume(|parts, _| {
-            found().iter_mut().for_each(|found| **found = None);
+            *watch.found() = None;
+            let parts = coalesce(parts, tasks.clamp(1, run.settings.threads));
             let folder = self.staging.scratch()?;
-            Ok((
-                pour(coalesce(parts, tasks), &plan.schema, outlets, watch, folder.path(), run)?,
-                folder,
-            ))
+            Ok((pour(parts, &plan.schema, outlets, watch, folder.path(), run)?, folder))
         });
-        let is_late = found().is_some_and(|found| found.is_some());
+        let is_late = watch.found().is_some();
         let (poured, folder) = match poured {
-            Err(error) if !is_late || error.kind != Kind::Value => return Err(error),
-            Ok(poured) if !is_late => poured,
-            // The keys that were found before a failure may not be all.
-            failed => {
-                found()
-                    .iter_mut()
-                    .filter(|_| failed.is_err())
-                    .for_each(|found| **found = Some(None));
+            Ok(_) if is_late => return Ok(None),
+            Err(error) if is_late && error.kind == Kind::Value => {
+                // The keys that were found before a failure may not be all.
+                *watch.found() = Some(None);
                 return Ok(None);
             }
+            other => other?,
         };
         self.totals.add(&run.report);
         self.outcome.strategy.extend(execution.outcome.strategy);
@@ -79,27 +67,25 @@ impl Workshop<'_> {
         Ok(Some(poured))
     }
 
+    /// Runs a query in which no row can be late into one outlet.
+    pub fn run_into(&mut self, query: &Query, outlet: Outlet) -> Result<Poured> {
+        let all = self.run(query, &[outlet], &LateWatch::default())?;
+        Ok(all.and_then(|mut all| all.pop()).unwrap_or_default())
+    }
+
     /// Files that this refresh, or an earlier one, wrote with these columns.
-    pub fn table(&self, files: Vec<FileRef>, schema: &Schema) -> Result<Query> {
-        let source = match files.is_empty() {
-            true => Source::Empty(schema.clone()),
-            false => {
-                let found = ParquetSource::discover(files, self.run)?;
-                Source::Parquet(Arc::new(ParquetSource {
-                    schema: schema.clone(),
-                    r_metadata: None,
-                    ..found
-                }))
-            }
-        };
-        Ok(Query { source, steps: Vec::new() })
+    fn table(&self, files: Vec<FileRef>, schema: &Schema) -> Result<Query> {
+        if files.is_empty() {
+            return Ok(Query::of(Source::Empty(schema.clone())));
+        }
+        let found = ParquetSource::discover(files, self.run)?;
+        let source = ParquetSource { schema: schema.clone(), r_metadata: None, ..found };
+        Ok(Query::of(Source::Parquet(Arc::new(source))))
     }
 
     pub fn table_of(&self, poured: &Poured, schema: &Schema) -> Result<Query> {
-        self.table(
-            poured.files.iter().map(|path| FileRef::of(path)).collect::<Result<_>>()?,
-            schema,
-        )
+        let files = poured.files.iter().map(|path| FileRef::of(path));
+        self.table(files.collect::<Result<_>>()?, schema)
     }
 
     /// Moves a table's files among the states.

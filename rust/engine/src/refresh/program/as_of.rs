@@ -9,13 +9,13 @@
 use serde::Serialize;
 
 use super::Feed;
-use super::columns::{Catalogue, KEEP, LATE, OLD, Steps, after_saved};
-use super::columns::{apply, choose, column, flag, helper, is_missing, names_of, not};
+use super::columns::{Catalogue, KEEP, LATE, OLD, Steps, stacked};
+use super::columns::{apply, choose, column, flag, is_missing, names_of, not};
 use super::orders::ordered_by;
-use super::prune::{Live, prune};
+use super::prune::{Live, prune_join};
 use crate::expr::Expr;
 use crate::operate::{Frame, Function};
-use crate::plan::{Grouping, JoinStep, Query, Step};
+use crate::plan::{Grouping, JoinStep, Query, Step, helper};
 use crate::types::{Column, Schema, Type};
 
 const IS_LEFT: &str = "is left";
@@ -30,21 +30,11 @@ pub struct AsOfWork {
 }
 
 impl AsOfWork {
-    /// Each side's keys and then its time.
-    fn compared(&self) -> (Vec<String>, Vec<String>) {
-        let times = self.join.inequalities.iter().map(|it| (it.left.clone(), it.right.clone()));
-        self.join.keys.iter().cloned().chain(times).unzip()
-    }
-
     /// Makes `live` what the left must give, and gives what the right must.
     pub fn prune(&mut self, live: &mut Live, catalogue: &Catalogue) -> Live {
-        if let Some(Step::Join(join)) =
-            prune(vec![Step::Join(Box::new(self.join.clone()))], live).pop()
-        {
-            self.join = *join;
-        }
+        prune_join(&mut self.join, live);
         let right: Live =
-            self.join.right_columns.iter().cloned().chain(self.compared().1).collect();
+            self.join.right_columns.iter().cloned().chain(self.join.compared().1).collect();
         self.state = catalogue.schema(&right);
         self.state.push(Column::new(IS_LEFT, Type::LOGICAL));
         right
@@ -56,19 +46,15 @@ impl AsOfWork {
 
     /// The query that gives the state's columns, with [`KEEP`] and [`LATE`].
     pub fn state_query(&self, mut left: Query, mut new: Query, state: Option<Query>) -> Query {
-        let ((from, mut names), all) = (self.compared(), names_of(&self.state));
+        let ((from, mut names), all) = (self.join.compared(), names_of(&self.state));
         let (x, y) = (&self.join.inequalities[0].left, &self.join.inequalities[0].right);
         // A row with no time matches nothing.
         left.steps.keep_where(not(is_missing(x)));
         left.steps.push(Step::Select { names: names.clone(), from });
-        for name in all.iter().filter(|name| !names.contains(name)) {
-            left.steps.derive(name, Expr::logical((name == IS_LEFT).then_some(true)));
-        }
         new.steps.keep_where(not(is_missing(y)));
-        new.steps.derive(IS_LEFT, flag(false));
-        new.steps.push(Step::Union { other: Box::new(left), names: all.clone() });
+        let mut new = stacked(IS_LEFT, (left, &names), (new, &self.right_columns()));
         let mut query = match state {
-            Some(state) => after_saved((state, &all), (new, &all)),
+            Some(state) => stacked(OLD, (state, &all), (new, &all)),
             None => {
                 new.steps.derive(OLD, flag(false));
                 new
@@ -78,8 +64,7 @@ impl AsOfWork {
         names.pop();
         let is_strict = self.join.inequalities[0].comparison.is_strict();
         let order = vec![ordered_by(y, false), ordered_by(IS_LEFT, is_strict)];
-        let (over, steps) =
-            (Grouping { keys: names, order, ..Grouping::default() }, &mut query.steps);
+        let (over, steps) = (Grouping { order, ..Grouping::by(names) }, &mut query.steps);
         let mut count = |name: &str, test: Expr, frame: Option<Frame>| {
             steps.derive(name, test);
             steps.window(name, helper(Function::Sum { na_rm: true }, &[name], frame), &over);
@@ -102,7 +87,7 @@ impl AsOfWork {
     pub fn join_query(&self, mut left: Query, mut right: Query, state: Option<Query>) -> Query {
         if let Some(mut state) = state {
             state.steps.keep_where(not(column(IS_LEFT)));
-            state.steps.push(Step::Union { other: Box::new(right), names: self.right_columns() });
+            state.steps.union(right, self.right_columns());
             right = state;
         }
         let names = &self.join.names;

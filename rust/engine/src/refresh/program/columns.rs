@@ -3,9 +3,9 @@
 use std::collections::{BTreeSet, HashMap};
 
 use crate::base::Result;
-use crate::expr::{Expr, Literal};
-use crate::operate::{Call, Frame, Function};
-use crate::plan::{Grouping, Query, Step};
+use crate::expr::Expr;
+use crate::operate::{Call, Function};
+use crate::plan::{Grouping, Query, Step, helper, type_of_expr};
 use crate::types::{Column, Schema, Type};
 
 /// Flags of a row in a stage's work: it is saved state, it is to be handed on, it is to be saved,
@@ -35,7 +35,7 @@ impl Catalogue {
     }
 
     pub fn type_of(&self, expr: &Expr) -> Result<Type> {
-        Ok(expr.bind(&self.schema(&columns_of(expr)))?.ty().clone())
+        type_of_expr(expr, |name| Ok(self.ty(name).clone()))
     }
 
     /// Adds the step that makes a new column.
@@ -52,10 +52,15 @@ impl Catalogue {
     }
 }
 
-pub fn columns_of(expr: &Expr) -> BTreeSet<String> {
-    let mut columns = BTreeSet::new();
-    expr.columns(&mut columns);
-    columns
+/// Whether two types are the same but for their R attributes.
+pub fn is_alike(a: &Type, b: &Type) -> bool {
+    (&a.data, &a.class) == (&b.data, &b.class)
+}
+
+pub fn without_repeats(mut names: Vec<String>) -> Vec<String> {
+    let mut seen = BTreeSet::new();
+    names.retain(|name| seen.insert(name.clone()));
+    names
 }
 
 pub fn names_of(schema: &[Column]) -> Vec<String> {
@@ -86,23 +91,13 @@ pub fn choose(test: Expr, yes: Expr, no: Expr) -> Expr {
     apply("if_else", [test, yes, no])
 }
 
-/// Whether a column's value is one of these.
-pub fn among(name: &str, values: &Literal) -> Expr {
-    apply("%in%", [column(name), Expr::Literal(values.clone())])
-}
-
-/// A call whose result doesn't show the order of tied rows.
-pub fn helper(function: Function, args: &[&str], frame: Option<Frame>) -> Call {
-    let args = args.iter().map(|&arg| arg.into()).collect();
-    Call { frame, quiet: true, ..Call::new(function, args) }
-}
-
 /// Adding to a list of steps.
 pub trait Steps {
     fn derive(&mut self, name: &str, expr: Expr);
     fn window(&mut self, name: &str, call: Call, over: &Grouping);
     fn keep_where(&mut self, expr: Expr);
     fn select(&mut self, names: Vec<String>);
+    fn union(&mut self, other: Query, names: Vec<String>);
 }
 
 impl Steps for Vec<Step> {
@@ -118,26 +113,29 @@ impl Steps for Vec<Step> {
         self.push(Step::Filter { expr });
     }
 
-    fn select(&mut self, mut names: Vec<String>) {
-        let mut seen = BTreeSet::new();
-        names.retain(|name| seen.insert(name.clone()));
+    fn select(&mut self, names: Vec<String>) {
+        let names = without_repeats(names);
         self.push(Step::Select { from: names.clone(), names });
+    }
+
+    fn union(&mut self, other: Query, names: Vec<String>) {
+        self.push(Step::Union { other: Box::new(other), names });
     }
 }
 
-/// Saved rows and then new ones, told apart by [`OLD`]. Each side is given with its columns, and
-/// is NA in those of the other.
-pub fn after_saved(saved: (Query, &[String]), new: (Query, &[String])) -> Query {
-    let all: BTreeSet<_> = saved.1.iter().chain(new.1).cloned().chain([OLD.into()]).collect();
-    let side = |(mut query, has): (Query, &[String]), is_old: bool| {
+/// One table and then another, with a `flag` that is true in the first. Each is given with its
+/// columns, and is NA in those of the other.
+pub fn stacked(flag: &str, first: (Query, &[String]), second: (Query, &[String])) -> Query {
+    let all: BTreeSet<_> = first.1.iter().chain(second.1).cloned().chain([flag.into()]).collect();
+    let side = |(mut query, has): (Query, &[String]), is_first: bool| {
         for name in all.iter().filter(|name| !has.contains(name)) {
-            query.steps.derive(name, Expr::logical((name == OLD).then_some(is_old)));
+            query.steps.derive(name, Expr::logical((name == flag).then_some(is_first)));
         }
         query.steps.select(all.iter().cloned().collect());
         query
     };
-    let (mut query, other) = (side(saved, true), Box::new(side(new, false)));
-    query.steps.push(Step::Union { other, names: all.into_iter().collect() });
+    let (mut query, other) = (side(first, true), side(second, false));
+    query.steps.union(other, all.into_iter().collect());
     query
 }
 

@@ -3,15 +3,15 @@
 
 use std::collections::HashSet;
 
-use super::columns::{Catalogue, Steps, column, helper};
+use super::columns::{Catalogue, Steps, column, is_alike};
 use super::orders::{Orders, group_keys, ordered_by};
 use super::pass::PassItem;
 use super::windows::Continued;
-use super::{Feed, Origin, Program, RefreshStage, decline};
+use super::{Feed, Origin, Program, RefreshStage, SummaryWork, WindowPass, Work, decline};
 use crate::base::Result;
 use crate::expr::Expr;
 use crate::operate::{Call, Function};
-use crate::plan::{Grouping, Key, Order, Source, Step, then};
+use crate::plan::{Grouping, Key, Order, Source, Step, helper, then};
 use crate::types::Type;
 
 /// A program in the making.
@@ -155,7 +155,7 @@ impl Compiler {
             }
             Step::Window { .. } => return Err(decline("a window function has an `order_by`")),
             Step::Distinct { keys, is_grouped } if !keys.is_empty() => {
-                let over = Grouping { keys: table.resolve_all(keys), ..Grouping::default() };
+                let over = Grouping::by(table.resolve_all(keys));
                 let order = table.orders.view(*is_grouped)?;
                 let call = helper(Function::IsNew, &[], None);
                 let call = Continued::new(&call, &over, &mut self.catalogue)?;
@@ -183,24 +183,33 @@ impl Compiler {
     pub fn feed(&mut self, table: &mut Growing, ordering: Vec<Step>) -> Feed {
         let mut steps = std::mem::take(&mut table.pending);
         if let Origin::Stage(at) = table.origin {
-            let storage = |name: &str| {
-                let ty = self.catalogue.ty(name);
-                (&ty.data, &ty.class)
-            };
             let is_plain = |step: &&Step| match step {
                 // The copy of a join's key has its type only once the join has converted it.
                 Step::Derive { name, expr: Expr::Column(from), like: None } => {
-                    storage(name) == storage(from)
+                    is_alike(self.catalogue.ty(name), self.catalogue.ty(from))
                 }
                 other => matches!(other, Step::Derive { .. } | Step::Filter { .. }),
             };
             let count = steps.iter().take_while(is_plain).count();
             self.program.stages[at].after.extend(steps.drain(..count));
         }
-        Feed { steps, ordering, ..Feed::new(table.origin) }
+        Feed::new(table.origin, steps, ordering)
     }
 
-    pub fn add_stage(&mut self, table: &mut Growing, stage: RefreshStage) {
+    /// Adds a stage that does this work on the table's rows, once `ordering` has readied them.
+    pub fn add_stage(&mut self, table: &mut Growing, ordering: Vec<Step>, work: Work) {
+        let periods = match &work {
+            // Distinct values are many, so it is always worth a look to leave some unread.
+            Work::Summary(summary) if !summary.distinct.is_empty() => summary.over.keys.clone(),
+            Work::Summary(SummaryWork { over, .. }) | Work::Pass(WindowPass { over, .. }) => {
+                // Text that is stored in the files is taken for an identifier.
+                let is_text = |key: &str| self.catalogue.ty(key).data == Type::TEXT.data;
+                let is_period = |key: &&String| !(self.stored.contains(*key) && is_text(key));
+                over.keys.iter().filter(is_period).cloned().collect()
+            }
+            _ => Vec::new(),
+        };
+        let stage = RefreshStage::new(self.feed(table, ordering), work, periods);
         table.origin = Origin::Stage(self.program.stages.len());
         self.program.stages.push(stage);
     }

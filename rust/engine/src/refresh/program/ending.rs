@@ -1,14 +1,11 @@
 //! How a program ends: by adding rows to the result, or by writing all of it from what it saved.
 
-use std::collections::BTreeSet;
-
-use super::columns::names_of;
+use super::columns::{is_alike, names_of, without_repeats};
 use super::compile::{Compiler, Growing};
-use super::lookup::source_rows;
 use super::{Feed, Origin, Program, RefreshStage, Work, decline};
 use crate::base::{Result, Settings};
 use crate::plan::{Key, Plan, Query, Source, Step};
-use crate::types::Schema;
+use crate::types::{Column, Schema};
 
 impl Program {
     /// The stages of a plan. An error of the kind `Unsupported` says why it has none.
@@ -76,8 +73,7 @@ impl Program {
 
     /// Plans each stage's work on saved state, so that one that can't be planned is declined now.
     fn check(&self) -> Result<()> {
-        let empty =
-            |schema: &Schema| Query { source: Source::Empty(schema.clone()), steps: Vec::new() };
+        let empty = |schema: &Schema| Query::of(Source::Empty(schema.clone()));
         let fed = |feed: &Feed| {
             let mut query = empty(match feed.origin {
                 Origin::Input(at) => self.inputs[at].schema(),
@@ -123,12 +119,13 @@ impl Compiler {
     /// Makes the table's rows, in their final order, the output of the last stage.
     fn close(&mut self, table: &mut Growing, work: Work) -> Result<()> {
         let ordering = table.orders.finish(&mut self.catalogue)?;
-        let feed = self.feed(table, ordering);
-        let is_idle =
-            feed.steps.is_empty() && feed.ordering.is_empty() && matches!(work, Work::Plain);
-        if !is_idle || matches!(feed.origin, Origin::Input(_)) {
-            self.add_stage(table, RefreshStage::new(feed, work, Vec::new()));
-        }
+        self.add_stage(table, ordering, work);
+        // A stage that would only copy the rows of the one before is left out.
+        self.program.stages.pop_if(|RefreshStage { feed, work, .. }| {
+            matches!((feed.origin, work), (Origin::Stage(_), Work::Plain))
+                && feed.steps.is_empty()
+                && feed.ordering.is_empty()
+        });
         Ok(())
     }
 
@@ -136,15 +133,10 @@ impl Compiler {
         let (names, mut own): (Vec<_>, Vec<_>) = table.shown.iter().cloned().unzip();
         let merged_by = table.orders.merged_by.clone();
         let keys: Vec<_> = merged_by.iter().map(|key| key.column.clone()).collect();
-        let types = self
-            .catalogue
-            .schema(&own)
-            .into_iter()
-            .map(|it| it.ty.with_settled_units())
-            .map(|ty| (ty.data, ty.class));
-        if names != names_of(schema)
-            || !types.eq(schema.iter().map(|it| (it.ty.data.clone(), it.ty.class.clone())))
-        {
+        let is_kept = |(own, given): (&String, &Column)| {
+            is_alike(&self.catalogue.ty(own).clone().with_settled_units(), &given.ty)
+        };
+        if names != names_of(schema) || !own.iter().zip(schema).all(is_kept) {
             return Err(decline("a column would change its type"));
         }
         let by = self.merge_key(&table);
@@ -155,8 +147,7 @@ impl Compiler {
             let mut steps = self.catalogue.sort_steps(&merged_by);
             steps.push(Step::Select { names, from: own.clone() });
             rest = Some(steps);
-            own.extend(keys.iter().cloned());
-            own = BTreeSet::from_iter(own).into_iter().collect();
+            own = without_repeats([&own[..], &keys].concat());
         } else if by.is_none() {
             let mut gathering = self.program.stages.iter_mut().filter(|stage| stage.gathers());
             gathering.next_back().expect("it was summarised").emits_all = true;
@@ -178,15 +169,16 @@ impl Compiler {
                 Step::Union { other, .. } => (&**other, false),
                 _ => continue,
             };
+            let other = Plan::new(other)?.root;
             // Two large tables are joined in another order, and the summary may be small.
-            if goes_by_size && source_rows(other)? > self.large_rows {
+            if goes_by_size && other.source_rows() > self.large_rows {
                 return Err(decline("a summary is joined to a large table"));
             }
-            self.program.reread += Plan::new(other)?.root.sources().len();
+            self.program.reread += other.sources().len();
         }
         self.close(&mut table, Work::Plain)?;
         let (names, from): (Vec<_>, Vec<_>) = table.shown.into_iter().unzip();
-        let own = Vec::from_iter(BTreeSet::from_iter(from.clone()));
+        let own = without_repeats(from.clone());
         let steps = [&[Step::Select { names, from }][..], rest].concat();
         self.settle(&own, Some(steps), schema, &[])
     }
@@ -206,13 +198,7 @@ impl Compiler {
         if let Some(steps) = rest {
             let last = program.stages.len() - 1;
             program.stages[last].emits_all = true;
-            let feed = Feed { steps, ..Feed::new(Origin::Stage(last)) };
-            let (made, output) = (schema.clone(), schema.clone());
-            program.stages.push(RefreshStage {
-                made,
-                output,
-                ..RefreshStage::new(feed, Work::Plain, Vec::new())
-            });
+            program.stages.push(RefreshStage::whole(Origin::Stage(last), steps, schema));
         }
         program.check()?;
         Ok(program)

@@ -6,7 +6,7 @@
 use arrow_schema::DataType;
 use serde::Serialize;
 
-use super::columns::{Catalogue, apply, column, flag, is_missing, not};
+use super::columns::{Catalogue, apply, column, flag, is_alike, is_missing, not};
 use crate::base::Result;
 use crate::expr::{Expr, Literal};
 use crate::operate::{Call, Function};
@@ -72,11 +72,15 @@ impl Folded {
             }
             _ => return Ok(None),
         };
-        let made = catalogue.type_of(&value)?;
-        Ok(((made.data, made.class) == (declared.data, declared.class)).then_some((this, value)))
+        Ok(is_alike(&catalogue.type_of(&value)?, &declared).then_some((this, value)))
     }
 
-    fn fold(&mut self, call: Call, zero: Option<Expr>, catalogue: &mut Catalogue) -> Result<Expr> {
+    pub fn fold(
+        &mut self,
+        call: Call,
+        zero: Option<Expr>,
+        catalogue: &mut Catalogue,
+    ) -> Result<Expr> {
         let name = catalogue.result_of(&call)?;
         self.folds.push(Resumable { name: name.clone(), call, zero });
         Ok(Expr::Column(name))
@@ -122,11 +126,8 @@ impl Folded {
         let mut args = vec![catalogue.derive(value, &mut self.before)?];
         if let Some(condition) = condition {
             args.push(catalogue.derive(condition, &mut self.before)?);
-            self.fold(
-                Call::new(Function::Any { na_rm: true }, args[1..].to_vec()),
-                None,
-                catalogue,
-            )?;
+            let any = Call::new(Function::Any { na_rm: true }, args[1..].to_vec());
+            self.fold(any, None, catalogue)?;
         }
         self.fold(Call::new(function, args), None, catalogue)
     }

@@ -1,25 +1,16 @@
 //! Starting the stages that work on each key's rows: passes of windows, and summaries.
 
-use std::collections::HashSet;
-
-use super::columns::Steps;
+use super::columns::{Steps, without_repeats};
 use super::compile::{Compiler, Growing};
 use super::orders::{Orders, group_keys};
 use super::pass::{PassItem, WindowPass};
 use super::summary::SummaryWork;
-use super::{Origin, RefreshStage, Work, decline};
+use super::{Origin, Work, decline};
 use crate::base::Result;
 use crate::operate::{Call, Sensitivity};
 use crate::plan::{Grouping, Key, Step};
-use crate::types::Type;
 
 impl Compiler {
-    /// Text that is stored in the files is taken for an identifier.
-    fn periods(&self, keys: &[String]) -> Vec<String> {
-        let is_text = |key: &str| self.catalogue.ty(key).data == Type::TEXT.data;
-        keys.iter().filter(|key| !(self.stored.contains(*key) && is_text(key))).cloned().collect()
-    }
-
     /// Starts a pass over rows in the order `wanted`, unless the table is in the middle of the same.
     pub fn enter(
         &mut self,
@@ -42,8 +33,7 @@ impl Compiler {
         } else {
             let ordering = table.orders.ready_for(&wanted, &mut self.catalogue)?;
             let pass = WindowPass::new(grouping.clone(), self.catalogue.tie_break(&over, &wanted));
-            let (feed, periods) = (self.feed(table, ordering), self.periods(&grouping.keys));
-            self.add_stage(table, RefreshStage::new(feed, Work::Pass(pass), periods));
+            self.add_stage(table, ordering, Work::Pass(pass));
         }
         table.orders.passed(&over, wanted, grouping.has_window_order);
         let Origin::Stage(at) = table.origin else { unreachable!("a pass is a stage") };
@@ -60,8 +50,7 @@ impl Compiler {
     ) -> Result<()> {
         let mut over = table.resolve_over(given);
         let mut shown: Vec<_> = given.keys.iter().cloned().zip(over.keys.clone()).collect();
-        let mut seen = HashSet::new();
-        over.keys.retain(|key| seen.insert(key.clone()));
+        over.keys = without_repeats(over.keys);
         let (mut ordering, mut tie_break) = (Vec::new(), Vec::new());
         if calls.iter().any(|call| call.sensitivity() != Sensitivity::None) {
             let over = self.catalogue.over(&over);
@@ -82,11 +71,7 @@ impl Compiler {
         if !work.can_merge() && !over.keys.iter().any(is_period) {
             return Err(decline("an aggregate, such as `median()`, needs all of a group's rows"));
         }
-        // Distinct values are many, so it is always worth a look to leave some unread.
-        let periods =
-            if work.distinct.is_empty() { self.periods(&over.keys) } else { over.keys.clone() };
-        let stage = RefreshStage::new(self.feed(table, ordering), Work::Summary(work), periods);
-        self.add_stage(table, stage);
+        self.add_stage(table, ordering, Work::Summary(work));
         table.orders = Orders::of_summary(&group_keys(&over.keys));
         (table.pending, table.shown, table.is_summarised) = (finishing, shown, true);
         Ok(())

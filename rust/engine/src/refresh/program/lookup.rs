@@ -3,49 +3,20 @@
 use std::collections::HashMap;
 
 use super::as_of::AsOfWork;
-use super::columns::{Steps, column};
+use super::columns::{Steps, column, is_alike};
 use super::compile::{Compiler, Growing};
 use super::orders::{Orders, ordered_by};
-use super::{Origin, RefreshStage, Work, decline};
+use super::{Origin, Work, decline};
 use crate::base::Result;
-use crate::operate::join::{JoinKind, Multiple, Rules};
+use crate::operate::join::Multiple;
 use crate::plan::{Grouping, Inequality, JoinStep, Over, Plan, Query, Source, Step, then};
 use crate::types::{Column, Schema, Type, position};
 
-/// A left join in which missing keys match.
-pub fn left_join(right: Query, keys: &[String], names: Vec<String>, added: &str) -> Step {
-    let rules = Rules { na_matches: true, ..Rules::of(JoinKind::Left) };
-    let keys = keys.iter().map(|key| (key.clone(), key.clone())).collect();
-    let (inequalities, closest, as_of, merges_keys) = Default::default();
-    let right_columns = vec![added.into()];
-    let join = JoinStep {
-        right,
-        rules,
-        keys,
-        inequalities,
-        closest,
-        as_of,
-        merges_keys,
-        names,
-        right_columns,
-    };
-    Step::Join(Box::new(join))
-}
-
-/// The rows in all of a query's sources, by which a join's side is large.
-pub fn source_rows(query: &Query) -> Result<u64> {
-    Ok(Plan::new(query)?.root.sources().iter().map(|source| source.rows()).sum())
-}
-
 /// Whether its rows come out in the order in which steps see them.
 fn has_one_order(query: &Query) -> bool {
-    let since = query.steps.iter().rev().take_while(|step| !matches!(step, Step::Summarise { .. }));
-    since.into_iter().all(|step| {
-        matches!(
-            step,
-            Step::Derive { .. } | Step::Select { .. } | Step::Filter { .. } | Step::Sort { .. }
-        )
-    })
+    use Step::{Derive, Filter, Select, Sort, Summarise};
+    let mut since = query.steps.iter().rev().take_while(|step| !matches!(step, Summarise { .. }));
+    since.all(|step| matches!(step, Derive { .. } | Select { .. } | Filter { .. } | Sort { .. }))
 }
 
 impl Compiler {
@@ -61,7 +32,8 @@ impl Compiler {
         if given.rules.tracks_right() {
             return Err(decline("a join keeps or checks the unmatched rows of its second table"));
         }
-        let (schema, right_rows) = (self.joined(table, given)?, source_rows(&given.right)?);
+        let (schema, right) = (self.joined(table, given)?, Plan::new(&given.right)?);
+        let right_rows = right.root.source_rows();
         let (left, added) = schema.split_at(table.shown.len());
         let keys = given.keys.iter().map(|(x, y)| (table.resolve(x), y.clone())).collect();
         let resolve = |it: &Inequality| Inequality { left: table.resolve(&it.left), ..it.clone() };
@@ -72,9 +44,9 @@ impl Compiler {
         let is_both_large = table.rows.min(right_rows) > self.large_rows && !given.keys.is_empty();
         let is_sorted = given.as_of.is_some() || is_both_large;
         if is_sorted {
-            self.check_key_order(&join, &given.right)?;
+            self.check_key_order(&join, &right.schema)?;
         }
-        let over = self.catalogue.over(&left_order(&join));
+        let over = self.merge_order(&join, join.compared().0);
         join.names = match self.growing_as_of(table, &join, &over) {
             Ok(names) => names,
             Err(_) => {
@@ -102,13 +74,12 @@ impl Compiler {
     ) -> Vec<String> {
         let (mut own, mut converted) = (Vec::new(), HashMap::new());
         for ((_, name), after) in table.shown.iter().zip(after) {
-            own.push(match self.catalogue.ty(name).clone().with_settled_units() == after.ty {
-                true => name.clone(),
-                false => converted
-                    .entry(name.clone())
-                    .or_insert_with(|| self.catalogue.fresh(after.ty.clone()))
-                    .clone(),
-            });
+            if self.catalogue.ty(name).clone().with_settled_units() == after.ty {
+                own.push(name.clone());
+            } else {
+                let copy = converted.entry(name.clone());
+                own.push(copy.or_insert_with(|| self.catalogue.fresh(after.ty.clone())).clone());
+            }
         }
         join.merges_keys = !converted.is_empty();
         for (key, _) in join.keys.iter_mut().filter(|_| !converted.is_empty()) {
@@ -120,14 +91,19 @@ impl Compiler {
         own
     }
 
+    /// The order in which a side is merged, given the columns of it that are compared.
+    fn merge_order(&self, join: &JoinStep, mut keys: Vec<String>) -> Over {
+        let times = keys.split_off(join.keys.len()).into_iter().filter(|_| join.as_of.is_some());
+        let order = times.map(|time| ordered_by(&time, false)).collect();
+        self.catalogue.over(&Grouping { order, ..Grouping::by(keys) })
+    }
+
     /// A join's order is that of the type in which its sides are compared.
-    fn check_key_order(&self, join: &JoinStep, right: &Query) -> Result<()> {
-        let right = Plan::new(right)?.schema;
-        let times = join.inequalities.iter().filter(|_| join.as_of.is_some());
-        let pairs =
-            join.keys.iter().map(|(x, y)| (x, y)).chain(times.map(|it| (&it.left, &it.right)));
-        for (x, y) in pairs {
-            let (x, y) = (self.catalogue.ty(x), &right[position(&right, y)?].ty);
+    fn check_key_order(&self, join: &JoinStep, right: &Schema) -> Result<()> {
+        let ((x, y), sorted) =
+            (join.compared(), join.keys.len() + usize::from(join.as_of.is_some()));
+        for (x, y) in x.iter().zip(&y).take(sorted) {
+            let (x, y) = (self.catalogue.ty(x), &right[position(right, y)?].ty);
             if x.data == Type::TEXT.data && x.class != y.class {
                 return Err(decline(
                     "a join sorts by a factor whose levels differ between its tables",
@@ -154,19 +130,17 @@ impl Compiler {
         let (mut this, mut left, mut join) = (self.clone(), table.clone(), join.clone());
         let mut right = this.open(&join.right.source)?;
         join.right.steps.iter().try_for_each(|step| this.apply(&mut right, step))?;
-        join.right = Query { source: Source::Empty(Vec::new()), steps: Vec::new() };
+        join.right = Query::of(Source::Empty(Vec::new()));
         let times = join.inequalities.iter_mut().map(|it| (&it.left, &mut it.right));
         let mut compared = Vec::new();
         for (x, y) in join.keys.iter_mut().map(|(x, y)| (&*x, y)).chain(times) {
             *y = right.resolve(y);
-            let (a, b) = (this.catalogue.ty(x), this.catalogue.ty(y));
-            if (&a.data, &a.class) != (&b.data, &b.class) || compared.contains(y) {
+            if !is_alike(this.catalogue.ty(x), this.catalogue.ty(y)) || compared.contains(y) {
                 return Err(unfit());
             }
             compared.push(y.clone());
         }
-        let order = compared.pop().iter().map(|time| ordered_by(time, false)).collect();
-        let own = this.catalogue.over(&Grouping { keys: compared, order, ..Grouping::default() });
+        let own = this.merge_order(&join, compared);
         let wanted = right.orders.for_join(&own)?;
         // When a summary hands on all its rows again, the other side has to be read again too.
         let can_start_afresh = !table.is_summarised || matches!(right.origin, Origin::Input(_));
@@ -185,8 +159,7 @@ impl Compiler {
         left.orders.comes_out(wanted);
         let names = join.names.clone();
         let work = Work::AsOf(Box::new(AsOfWork { right: right_feed, join, state: Vec::new() }));
-        let stage = RefreshStage::new(this.feed(&mut left, ordering), work, Vec::new());
-        this.add_stage(&mut left, stage);
+        this.add_stage(&mut left, ordering, work);
         (*self, *table) = (this, left);
         Ok(names)
     }
@@ -211,14 +184,4 @@ fn order_after_lookup(
         orders.comes_out(then(&over.keys, &orders.whole.present));
     }
     Ok(())
-}
-
-/// The order in which the left side is merged.
-fn left_order(join: &JoinStep) -> Grouping {
-    let times = join.inequalities.iter().filter(|_| join.as_of.is_some());
-    Grouping {
-        keys: join.keys.iter().map(|(key, _)| key.clone()).collect(),
-        order: times.map(|it| ordered_by(&it.left, false)).collect(),
-        ..Grouping::default()
-    }
 }

@@ -32,7 +32,7 @@ mod windows;
 use serde::Serialize;
 
 pub use self::as_of::AsOfWork;
-pub use self::columns::{EMIT, KEEP, LATE, Steps, among, names_of, not};
+pub use self::columns::{EMIT, KEEP, LATE, Steps, names_of, not};
 pub use self::pass::WindowPass;
 pub use self::summary::SummaryWork;
 use crate::base::{Error, Kind};
@@ -107,6 +107,12 @@ impl RefreshStage {
         Self { feed, work, periods, emits_all, made, after, output }
     }
 
+    /// The stage that runs the user's own `steps` on all the rows, and gives these columns.
+    fn whole(origin: Origin, steps: Vec<Step>, schema: &Schema) -> Self {
+        let stage = Self::new(Feed::new(origin, steps, Vec::new()), Work::Plain, Vec::new());
+        Self { made: schema.clone(), output: schema.clone(), ..stage }
+    }
+
     /// Whether its state holds all that it has ever handed on, which it can so hand on again.
     pub fn gathers(&self) -> bool {
         matches!(self.work, Work::Summary(_) | Work::Store)
@@ -114,18 +120,15 @@ impl RefreshStage {
 }
 
 impl Feed {
-    fn new(origin: Origin) -> Self {
-        Self { origin, steps: Vec::new(), ordering: Vec::new(), rerun_by: None }
+    fn new(origin: Origin, steps: Vec<Step>, ordering: Vec<Step>) -> Self {
+        Self { origin, steps, ordering, rerun_by: None }
     }
 }
 
 impl Program {
     /// The program that runs all of a query, whose result has these columns, and saves nothing.
     pub fn plain(query: &Query, schema: &Schema) -> Self {
-        let feed = Feed { steps: query.steps.clone(), ..Feed::new(Origin::Input(0)) };
-        let (made, output) = (schema.clone(), schema.clone());
-        let stage =
-            RefreshStage { made, output, ..RefreshStage::new(feed, Work::Plain, Vec::new()) };
+        let stage = RefreshStage::whole(Origin::Input(0), query.steps.clone(), schema);
         Self { inputs: vec![query.source.clone()], stages: vec![stage], ..Self::default() }
     }
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::columns::{Catalogue, EMIT, KEEP, LATE, OLD, Steps, after_saved, find_late};
-use super::columns::{apply, choose, column, flag, helper, is_missing, names_of, not};
+use super::columns::{Catalogue, EMIT, KEEP, LATE, OLD, Steps, find_late, stacked};
+use super::columns::{apply, choose, column, flag, is_missing, names_of, not};
 use super::decline;
 use super::folds::can_be_chosen;
 use super::prune::{Live, prune};
@@ -13,7 +13,7 @@ use super::windows::{Continued, is_seed, saved};
 use crate::base::Result;
 use crate::expr::SECONDS_PER_DAY;
 use crate::operate::{Distance, Frame, Function};
-use crate::plan::{Grouping, Query, Step};
+use crate::plan::{Grouping, Query, Step, helper};
 use crate::types::{Column, Schema, Type};
 
 #[derive(Clone, Serialize)]
@@ -22,7 +22,7 @@ pub enum PassItem {
     Call(Continued),
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Default, Serialize)]
 pub struct WindowPass {
     pub over: Grouping,
     /// The sort that breaks ties in the window order.
@@ -39,14 +39,14 @@ pub struct WindowPass {
 
 impl WindowPass {
     pub fn new(over: Grouping, tie_break: Vec<Step>) -> Self {
-        let (items, inputs, state, saves, restores, has_inexact_axis) = Default::default();
-        Self { over, tie_break, items, inputs, state, saves, restores, has_inexact_axis }
+        Self { over, tie_break, ..Self::default() }
     }
 
     fn calls(&self) -> impl Iterator<Item = &Continued> {
-        self.items
-            .iter()
-            .filter_map(|it| if let PassItem::Call(call) = it { Some(call) } else { None })
+        self.items.iter().filter_map(|item| match item {
+            PassItem::Call(call) => Some(call),
+            PassItem::Derivation(_) => None,
+        })
     }
 
     /// Drops what isn't `live`, settles the state, and makes `live` what the feed must give.
@@ -97,7 +97,7 @@ impl WindowPass {
     pub fn query(&self, feed: Query, state: Option<Query>, made: &Schema) -> Query {
         let (over, resumes, mut names) = (&self.over, state.is_some(), names_of(&self.state));
         let mut query = match state {
-            Some(state) => after_saved((state, &names), (feed, &self.inputs)),
+            Some(state) => stacked(OLD, (state, &names), (feed, &self.inputs)),
             None => feed,
         };
         let steps = &mut query.steps;

@@ -5,13 +5,12 @@ use std::collections::BTreeSet;
 use super::columns::{Catalogue, Steps, names_of};
 use super::{Feed, Origin, Program, Work};
 use crate::base::Result;
-use crate::plan::Step;
+use crate::plan::{JoinStep, Step};
 
 /// The columns that something later reads.
 pub type Live = BTreeSet<String>;
 
-/// The steps that make what is `live`, which becomes what they read. Until then, a join's `names`
-/// are only those of the columns that it adds.
+/// The steps that make what is `live`, which becomes what they read.
 pub fn prune(steps: Vec<Step>, live: &mut Live) -> Vec<Step> {
     let mut kept = Vec::new();
     for mut step in steps.into_iter().rev() {
@@ -31,11 +30,7 @@ pub fn prune(steps: Vec<Step>, live: &mut Live) -> Vec<Step> {
                 live.insert(times.clone());
             }
             Step::Join(join) => {
-                let added = join.names.iter().cloned().zip(join.right_columns.iter().cloned());
-                (join.names, join.right_columns) = added.filter(|it| live.remove(&it.0)).unzip();
-                live.extend(join.keys.iter().map(|(left, _)| left.clone()));
-                live.extend(join.inequalities.iter().map(|it| it.left.clone()));
-                join.names.splice(..0, live.iter().cloned());
+                prune_join(join, live);
                 before.select(live.iter().cloned().collect());
             }
             _ => unreachable!("a feed has no other steps"),
@@ -45,6 +40,14 @@ pub fn prune(steps: Vec<Step>, live: &mut Live) -> Vec<Step> {
     }
     kept.reverse();
     kept
+}
+
+/// The same for a join, whose `names` are until then only those of the columns that it adds.
+pub fn prune_join(join: &mut JoinStep, live: &mut Live) {
+    let added = join.names.iter().cloned().zip(join.right_columns.iter().cloned());
+    (join.names, join.right_columns) = added.filter(|it| live.remove(&it.0)).unzip();
+    live.extend(join.compared().0);
+    join.names.splice(..0, live.iter().cloned());
 }
 
 impl Program {

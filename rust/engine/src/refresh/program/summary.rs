@@ -4,15 +4,15 @@
 
 use serde::Serialize;
 
-use super::columns::{Catalogue, LATE, Steps, after_saved, find_late};
-use super::columns::{apply, choose, column, columns_of, flag, helper, is_missing, names_of, not};
+use super::columns::{Catalogue, LATE, OLD, Steps, find_late, stacked, without_repeats};
+use super::columns::{apply, choose, column, flag, is_missing, names_of, not};
 use super::folds::{Folded, Resumable};
-use super::lookup::left_join;
 use super::prune::{Live, prune};
 use crate::base::Result;
 use crate::expr::Expr;
+use crate::operate::join::{JoinKind, Rules};
 use crate::operate::{Call, Function, Sensitivity};
-use crate::plan::{Grouping, Query, Step};
+use crate::plan::{Grouping, JoinStep, Query, Step, columns_of, helper};
 use crate::types::Schema;
 
 const TOTAL: Function = Function::Sum { na_rm: false };
@@ -34,7 +34,7 @@ pub struct DistinctValues {
     pub state: Schema,
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Default, Serialize)]
 pub struct SummaryWork {
     pub over: Grouping,
     tie_break: Vec<Step>,
@@ -51,19 +51,7 @@ pub struct SummaryWork {
 
 impl SummaryWork {
     pub fn new(over: Grouping, tie_break: Vec<Step>) -> Self {
-        let (partials, distinct, unmerged, row_count, checks_order, inputs, state) =
-            Default::default();
-        Self {
-            over,
-            tie_break,
-            partials,
-            distinct,
-            unmerged,
-            row_count,
-            checks_order,
-            inputs,
-            state,
-        }
+        Self { over, tie_break, ..Self::default() }
     }
 
     pub fn can_merge(&self) -> bool {
@@ -72,7 +60,7 @@ impl SummaryWork {
 
     /// The step that puts the rows of several segments in order.
     pub fn in_key_order(&self) -> Step {
-        Step::Order { over: Grouping { keys: self.over.keys.clone(), ..Grouping::default() } }
+        Step::Order { over: Grouping::by(self.over.keys.clone()) }
     }
 
     /// Adds a call, and gives its value in terms of the state's columns.
@@ -124,16 +112,13 @@ impl SummaryWork {
             .derive(&squares, apply("+", [column(&squares), weighted(apply("*", [gap(), gap()]))]));
         steps.derive(&mean, column(centre));
 
-        let mut folds = Vec::new();
-        for (function, arg) in [(TOTAL, n), (Function::First, mean), (TOTAL, squares)] {
-            let call = helper(function, &[&arg], None);
-            folds.push(Resumable { name: catalogue.result_of(&call)?, call, zero: None });
-        }
-        let freedom = || apply("-", [column(&folds[0].name), Expr::double(1.0)]);
-        let variance = apply("/", [column(&folds[2].name), freedom()]);
-        let value = choose(apply(">", [freedom(), zero()]), variance, Expr::logical(None));
-        self.partials.push(Partials { folded: Folded { before, folds }, weighing: steps });
-        Ok(value)
+        let mut folded = Folded { before, folds: Vec::new() };
+        let mut fold = |function, arg| folded.fold(helper(function, &[arg], None), None, catalogue);
+        let freedom = apply("-", [fold(TOTAL, &n)?, Expr::double(1.0)]);
+        fold(Function::First, &mean)?;
+        let variance = apply("/", [fold(TOTAL, &squares)?, freedom.clone()]);
+        self.partials.push(Partials { folded, weighing: steps });
+        Ok(choose(apply(">", [freedom, zero()]), variance, Expr::logical(None)))
     }
 
     fn folds(&self) -> impl Iterator<Item = &Resumable> {
@@ -164,12 +149,7 @@ impl SummaryWork {
         self.checks_order = !ordering.is_empty();
         let mut places = Partials::default();
         for name in &ordering {
-            let call = helper(Function::Last, &[name], None);
-            places.folded.folds.push(Resumable {
-                name: catalogue.result_of(&call)?,
-                call,
-                zero: None,
-            });
+            places.folded.fold(helper(Function::Last, &[name], None), None, catalogue)?;
         }
         self.partials.extend(self.checks_order.then_some(places));
         if self.over.keys.is_empty() {
@@ -186,11 +166,9 @@ impl SummaryWork {
         }
         for values in &mut self.distinct {
             // Files are sorted by who a row is about, and seldom by its period.
-            values
-                .keys
-                .sort_by_key(|key| periods.contains(key) && catalogue.ty(key).data.is_temporal());
-            let mut seen = Live::new();
-            values.keys.retain(|key| seen.insert(key.clone()));
+            let mut keys = without_repeats(values.keys.clone());
+            keys.sort_by_key(|key| periods.contains(key) && catalogue.ty(key).data.is_temporal());
+            values.keys = keys;
             values.state = catalogue.schema(values.keys.iter().chain([&values.counted]));
             live.extend(names_of(&values.state));
         }
@@ -204,20 +182,27 @@ impl SummaryWork {
     /// The query that gives the state's columns, and [`LATE`] if it can be true. `distinct` are
     /// the tables of distinct values, with the new rows already in them.
     pub fn query(&self, feed: Query, state: Option<Query>, distinct: Vec<Query>) -> Query {
-        let tables = self.distinct.iter().zip(distinct);
-        let mut counts =
-            tables.map(|(values, table)| (values, values.count(table, &self.over.keys)));
+        let (keys, mut counts) = (&self.over.keys, self.distinct.iter().zip(distinct));
         let only_counts = self.partials.is_empty() && self.unmerged.is_empty();
-        let first = if only_counts { counts.next() } else { None };
-        let (mut query, mut names) = match first {
-            Some((values, query)) => {
-                (query, [&self.over.keys[..], &[values.name.clone()][..]].concat())
+        let (mut query, mut names) = match only_counts.then(|| counts.next()).flatten() {
+            Some((values, table)) => {
+                (values.count(table, keys), keys.iter().chain([&values.name]).cloned().collect())
             }
             None => self.merged(feed, state),
         };
-        for (values, right) in counts {
+        for (values, table) in counts {
             names.push(values.name.clone());
-            query.steps.push(left_join(right, &self.over.keys, names.clone(), &values.name));
+            query.steps.push(Step::Join(Box::new(JoinStep {
+                right: values.count(table, keys),
+                rules: Rules { na_matches: true, ..Rules::of(JoinKind::Left) },
+                keys: keys.iter().map(|key| (key.clone(), key.clone())).collect(),
+                inequalities: Vec::new(),
+                closest: false,
+                as_of: None,
+                merges_keys: false,
+                names: names.clone(),
+                right_columns: vec![values.name.clone()],
+            })));
         }
         query
     }
@@ -236,7 +221,7 @@ impl SummaryWork {
                 names.extend(self.folds().map(|fold| fold.call.args[0].clone()));
                 from.extend(self.folds().map(|fold| fold.name.clone()));
                 state.steps.push(Step::Select { names: names.clone(), from });
-                after_saved((state, &names), (feed, &self.inputs))
+                stacked(OLD, (state, &names), (feed, &self.inputs))
             }
         };
         let steps = &mut query.steps;
@@ -260,18 +245,18 @@ impl DistinctValues {
     pub fn query(&self, feed: Query, state: Option<Query>) -> Query {
         let names = names_of(&self.state);
         let mut query = match state {
-            Some(state) => after_saved((state, &names), (feed, &names)),
+            Some(state) => stacked(OLD, (state, &names), (feed, &names)),
             None => feed,
         };
         let calls = vec![helper(Function::Any { na_rm: true }, &[&self.counted], None)];
-        let over = Grouping { keys: self.keys.clone(), ..Grouping::default() };
+        let over = Grouping::by(self.keys.clone());
         query.steps.push(Step::Summarise { names: vec![self.counted.clone()], calls, over });
         query
     }
 
     fn count(&self, mut table: Query, keys: &[String]) -> Query {
         let calls = vec![helper(Function::Sum { na_rm: true }, &[&self.counted], None)];
-        let over = Grouping { keys: keys.to_vec(), ..Grouping::default() };
+        let over = Grouping::by(keys.to_vec());
         table.steps.push(Step::Summarise { names: vec![self.name.clone()], calls, over });
         table
     }

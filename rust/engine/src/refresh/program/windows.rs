@@ -9,13 +9,13 @@
 use serde::Serialize;
 
 use super::columns::{Catalogue, NEXT_IS_OLD, OLD, Steps};
-use super::columns::{apply, choose, column, flag, helper, is_missing, not};
+use super::columns::{apply, choose, column, flag, is_missing, not};
 use super::decline;
 use super::folds::{Folded, can_be_chosen};
 use crate::base::{Error, Result};
 use crate::expr::Expr;
 use crate::operate::{Call, Distance, Frame, Function};
-use crate::plan::{Grouping, Step};
+use crate::plan::{Grouping, Step, helper};
 
 /// The name of a result's column in the state.
 pub fn saved(name: &str) -> String {
@@ -182,11 +182,8 @@ impl Continued {
         let (number, reached) = (catalogue.result_of(&count)?, catalogue.result_of(&furthest)?);
         self.seed(&end, column(&saved(&reached)), true);
         self.seed(&forced, flag(true), true);
-        self.add_window(
-            &name,
-            Call { args: vec![start.clone(), end, forced], ..call.clone() },
-            over,
-        );
+        let args = vec![start.clone(), end, forced];
+        self.add_window(&name, Call { args, ..call.clone() }, over);
         self.add_window(&number, count, over);
         let keys = over.keys.iter().cloned().chain([number]).collect();
         self.add_window(&reached, furthest, &Grouping { keys, warn_ties: false, ..over.clone() });

@@ -1,0 +1,75 @@
+//! The names and types of a tree's columns, and the numbers of its nodes.
+
+use std::collections::{HashMap, HashSet};
+
+use super::node::{Key, Node, Op, SUFFIX, label};
+use super::row_order::RowOrder;
+use crate::types::Type;
+
+/// What the tables of one plan share.
+#[derive(Default)]
+pub(super) struct Names {
+    pub types: HashMap<String, Type>,
+    pub named: HashMap<String, String>,
+    /// The column that holds each factor's level numbers.
+    pub levels: HashMap<String, String>,
+    /// The columns that number a table's rows.
+    positions: HashSet<String>,
+    pub saved_order: Option<RowOrder>,
+    nodes: usize,
+    pub large_rows: u64,
+}
+
+impl Names {
+    pub fn new(large_rows: u64) -> Self {
+        Self { large_rows, ..Self::default() }
+    }
+
+    /// A new column, whose name ends in the count of those before it.
+    pub fn column(&mut self, label: &str, ty: Type) -> String {
+        let name = format!("{label}{SUFFIX}{}", self.types.len());
+        self.types.insert(name.clone(), ty);
+        name
+    }
+
+    /// Notes that a column has come into sight. R hides a name that has its own prefix.
+    pub fn shown_as(&mut self, column: &str, name: &str) {
+        if label(name) == name && !self.named.contains_key(column) {
+            self.named.insert(column.into(), name.into());
+        }
+    }
+
+    /// A new column for the values of another.
+    pub fn like(&mut self, column: &str) -> String {
+        let name = self.column(label(column), self.type_of(column).clone());
+        if self.positions.contains(column) {
+            self.positions.insert(name.clone());
+        }
+        name
+    }
+
+    /// A new column that numbers a table's rows.
+    pub fn position(&mut self) -> String {
+        let name = self.column("row", Type::INTEGER64);
+        self.positions.insert(name.clone());
+        name
+    }
+
+    pub fn is_position(&self, key: &Key) -> bool {
+        !key.descending && self.positions.contains(&key.column)
+    }
+
+    pub fn node(&mut self, op: Op) -> Node {
+        self.nodes += 1;
+        Node { id: self.nodes, op }
+    }
+
+    /// For when the columns of level numbers made so far are out of reach.
+    pub fn forget_levels(&mut self) {
+        self.levels.clear();
+    }
+
+    pub fn type_of(&self, column: &str) -> &Type {
+        &self.types[column]
+    }
+}
