@@ -7,7 +7,7 @@ use crate::expr::Expr;
 use crate::key::SortKey;
 use crate::operate::join::{Direction, Output, Rules};
 use crate::operate::{Aggregate, KeyStates, TieWatch};
-use crate::plan::{Formula, Inequality, Item, Key, Scan};
+use crate::plan::{Formula, Inequality, Key, PassColumn, Scan};
 use crate::types::Type;
 
 /// Some work, and the stages that it reads. It gives either parts, one after the other, or any
@@ -133,7 +133,7 @@ pub enum Work {
     /// With no `ties` to watch for, the stage is left out of the run's counts too.
     Window {
         check: Check,
-        items: Vec<(String, Item)>,
+        items: Vec<(String, PassColumn)>,
         ties: Option<TieWatch>,
     },
     Summary {
@@ -145,7 +145,7 @@ pub enum Work {
     /// their order.
     KeyStates {
         check: Check,
-        items: Vec<(String, Item)>,
+        items: Vec<(String, PassColumn)>,
         conditions: Vec<Expr>,
         minds_ties: bool,
     },
@@ -183,17 +183,17 @@ impl Check {
     pub fn key_states(
         &self,
         rows: &Stage,
-        items: &[(String, Item)],
+        items: &[(String, PassColumn)],
         types: &HashMap<String, Type>,
     ) -> Option<KeyStates> {
         let keys = rows.sort_keys(&self.keys);
         let groups: Vec<_> = keys[..self.groups].iter().map(|key| key.column).collect();
         let typed = |key: &SortKey| (*key, types[&rows.columns[key.column]].clone());
-        let call = |(_, item): &(String, Item)| match item {
-            Item::Window(call) => {
+        let call = |(_, item): &(String, PassColumn)| match item {
+            PassColumn::Window(call) => {
                 Some((call.clone(), call.args.iter().map(|it| types[it].clone()).collect()))
             }
-            Item::Row(_) => None,
+            PassColumn::Row(_) => None,
         };
         let (order, calls) = (keys[self.groups..].iter().map(typed), items.iter().filter_map(call));
         KeyStates::new(&groups, &Vec::from_iter(order), &Vec::from_iter(calls))

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use crate::expr::Expr;
 use crate::operate::{Call, Function};
-use crate::plan::{Formula, Item, Key, Node, Op, Plan};
+use crate::plan::{Formula, Key, Node, Op, PassColumn, Plan};
 
 /// Longer lists end in a count.
 const LISTED: usize = 8;
@@ -66,8 +66,8 @@ impl<'a> Titles<'a> {
             Op::Derive { name, formula, .. } => learn(name, Making::Formula(formula)),
             Op::Repeat { index, .. } => learn(index, Making::Words("copy number")),
             Op::Window { items, .. } => items.iter().for_each(|(name, item)| match item {
-                Item::Row(formula) => learn(name, Making::Formula(formula)),
-                Item::Window(call) => learn(name, Making::Call(call)),
+                PassColumn::Row(formula) => learn(name, Making::Formula(formula)),
+                PassColumn::Window(call) => learn(name, Making::Call(call)),
             }),
             Op::Summarise { calls, as_asked, .. } => {
                 calls.iter().chain(as_asked).for_each(|(name, it)| learn(name, Making::Call(it)));

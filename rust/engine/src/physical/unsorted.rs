@@ -9,16 +9,16 @@ use super::stage::{SortReason, Stage, Work};
 use crate::base::{Assumption, Result};
 use crate::expr::Expr;
 use crate::operate::{Call, Function, Sensitivity};
-use crate::plan::{Formula, Item, Node, Op, Over, Source};
+use crate::plan::{Formula, Node, Op, Over, PassColumn, Source};
 
-type Items = [(String, Item)];
+type Items = [(String, PassColumn)];
 
 /// A window over row-wise steps, and the filter above it.
 struct Filtered<'n> {
     input: &'n Node,
     over: &'n Over,
     /// Those that are needed.
-    items: Vec<(String, Item)>,
+    items: Vec<(String, PassColumn)>,
     conditions: &'n [Expr],
     /// What the window reads, what it gives the filter, and what the filter gives.
     read: Need,
@@ -40,12 +40,12 @@ impl Spread {
         for (name, item) in items {
             let is_later = item.columns().iter().any(|column| later.contains(column));
             match item {
-                Item::Row(formula) if !is_later => {
+                PassColumn::Row(formula) if !is_later => {
                     spread.before.push((name.clone(), formula.clone()));
                     continue;
                 }
-                Item::Row(formula) => spread.after.push((name.clone(), formula.clone())),
-                Item::Window(call) => {
+                PassColumn::Row(formula) => spread.after.push((name.clone(), formula.clone())),
+                PassColumn::Window(call) => {
                     let is_whole = call.frame.is_none()
                         && call.sensitivity() == Sensitivity::None
                         && !matches!(call.function, Function::Rank { .. });
@@ -73,7 +73,8 @@ impl Planner<'_> {
         }
         let kept = need.with_keys(if need.order { over.group_keys() } else { &[] });
         let made = kept.with_exprs(conditions);
-        let (items, read) = made.trace(items.iter().rev().map(|(a, b)| (a, b)), Item::columns);
+        let (items, read) =
+            made.trace(items.iter().rev().map(|(a, b)| (a, b)), PassColumn::columns);
         let read = read.with_keys(&over.keys).in_order(true);
         if self.presorted(input, &read, &WantedOrder::of(input, &over.keys, over.groups))?.is_some()
         {

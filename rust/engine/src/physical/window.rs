@@ -13,14 +13,14 @@ use super::stage::{Stage, Work};
 use crate::base::Result;
 use crate::expr::Expr;
 use crate::operate::{Call, Frame, Function, Sensitivity, TieWatch};
-use crate::plan::{Item, Node, Op, Over};
+use crate::plan::{Node, Op, Over, PassColumn};
 
-type Items = [(String, Item)];
+type Items = [(String, PassColumn)];
 
 fn calls(items: &Items) -> impl Iterator<Item = (&String, &Call)> + Clone {
     items.iter().filter_map(|(name, item)| match item {
-        Item::Window(call) => Some((name, call)),
-        Item::Row(_) => None,
+        PassColumn::Window(call) => Some((name, call)),
+        PassColumn::Row(_) => None,
     })
 }
 
@@ -51,7 +51,7 @@ pub(super) fn tie_watch<'a>(
 /// The columns from outside a pass that one of its columns is made from, row by row.
 fn origins(column: &String, items: &Items, found: &mut BTreeSet<String>) {
     match items.iter().find(|(name, _)| name == column) {
-        Some((_, Item::Row(formula))) => {
+        Some((_, PassColumn::Row(formula))) => {
             formula.columns().iter().for_each(|column| origins(column, items, found));
         }
         _ => drop(found.insert(column.clone())),
@@ -103,7 +103,8 @@ impl Planner<'_> {
     /// A window's result, by ranges of its first key.
     pub fn window(&mut self, node: &Node, need: &Need) -> Result<Stage> {
         let Op::Window { input, over, items } = &node.op else { unreachable!("not a window") };
-        let (items, read) = need.trace(items.iter().rev().map(|(a, b)| (a, b)), Item::columns);
+        let (items, read) =
+            need.trace(items.iter().rev().map(|(a, b)| (a, b)), PassColumn::columns);
         let calls: Vec<_> = calls(&items).map(|(_, call)| call).collect();
         let order = need.order || calls.iter().any(|call| call.sensitivity() != Sensitivity::None);
         let inner = Need::nothing(order).with_keys(&over.keys).with(&read.columns);

@@ -1,13 +1,13 @@
 //! Columns that are worked out on a few of a table's rows and columns, and then put back.
 
 use super::node::{Key, Op};
-use super::query::Side;
+use super::query::AttachedSide;
 use super::table::Table;
 use crate::base::Result;
 
 impl Table<'_> {
     /// Each side reads the table afresh. A table that is more than a scan is kept once made.
-    pub(super) fn attach(&mut self, sides: &[Side]) -> Result<()> {
+    pub(super) fn attach(&mut self, sides: &[AttachedSide]) -> Result<()> {
         let is_rereadable = self.node.is_row_wise();
         let number = self.number();
         if !is_rereadable {
@@ -24,7 +24,7 @@ impl Table<'_> {
         }
         let (node, columns) = (self.node.clone(), self.columns.clone());
         let shown: Vec<_> = self.schema.iter().map(|it| it.name.clone()).collect();
-        for Side { steps, names } in sides {
+        for AttachedSide { steps, names } in sides {
             self.names.forget_levels();
             let mut side = Table::new(self.names, node.clone(), self.order.clone());
             side.show_only(&shown, columns.clone());

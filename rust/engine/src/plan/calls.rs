@@ -4,7 +4,7 @@
 
 use arrow_schema::DataType;
 
-use super::node::{Item, Key, Op, Over};
+use super::node::{Key, Op, Over, PassColumn};
 use super::table::Table;
 use crate::base::Result;
 use crate::expr::Expr;
@@ -49,7 +49,7 @@ impl Table<'_> {
         let name = self.result_column(label, &call)?;
         self.enter(over);
         if let Op::Window { items, .. } = &mut self.node.op {
-            items.push((name.clone(), Item::Window(call)));
+            items.push((name.clone(), PassColumn::Window(call)));
         }
         Ok(name)
     }

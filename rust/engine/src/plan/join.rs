@@ -6,7 +6,7 @@ use std::ops::Range;
 use arrow_schema::DataType;
 use serde::{Deserialize, Serialize};
 
-use super::names::Names;
+use super::names::Namespace;
 use super::node::{Formula, Key, Node, Op, SUFFIX, label};
 use super::query::Query;
 use super::row_order::then;
@@ -109,7 +109,7 @@ impl Join {
     }
 
     /// As [`Self::key_in_result`], making the column if there is none.
-    fn key_of_either(&mut self, at: usize, names: &mut Names) -> Key {
+    fn key_of_either(&mut self, at: usize, names: &mut Namespace) -> Key {
         self.key_in_result(at).unwrap_or_else(|| {
             let (left, right) = (&self.left_order[at], &self.right_order[at]);
             let column = names.like(&left.column);

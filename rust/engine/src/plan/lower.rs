@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use arrow_schema::DataType;
 
-use super::names::Names;
+use super::names::Namespace;
 use super::node::{Formula, Key, Node, Op, Scan, label};
 use super::query::{Grouping, Query, Step};
 use super::row_order::RowOrder;
@@ -44,11 +44,11 @@ impl Plan {
 
     /// As [`Self::new`], for settings that may have another idea of a large table.
     pub fn with_settings(query: &Query, settings: &Settings) -> Result<Self> {
-        let mut names = Names::new(settings.large_rows);
+        let mut names = Namespace::new(settings.large_rows);
         let Table { node: root, schema, columns, .. } = Table::of(query, &mut names)?;
         let settled = |it: Column| Column::new(it.name, it.ty.with_settled_units());
         let schema = schema.into_iter().map(settled).collect();
-        let Names { types, named, saved_order, .. } = names;
+        let Namespace { types, named, saved_order, .. } = names;
         Ok(Self { query: query.clone(), root, schema, columns, types, named, saved_order })
     }
 }
@@ -58,7 +58,7 @@ fn looks_at_order(call: &Call) -> bool {
 }
 
 impl<'a> Table<'a> {
-    pub fn of(query: &Query, names: &'a mut Names) -> Result<Self> {
+    pub fn of(query: &Query, names: &'a mut Namespace) -> Result<Self> {
         if query.steps.len() > MAX_STEPS {
             let error = Error::new(Kind::Limit, format!("A pipeline has over {MAX_STEPS} steps."));
             return Err(error.hint("Store a part of it with `compute()`."));

@@ -22,7 +22,7 @@ pub use calls::helper;
 pub use conditions::conditions;
 pub use join::{Inequality, Join, JoinStep};
 pub use lower::Plan;
-pub use node::{Formula, Item, Key, Node, Op, Over, Scan, columns_of, label, type_of_expr};
+pub use node::{Formula, Key, Node, Op, Over, PassColumn, Scan, columns_of, label, type_of_expr};
 pub use query::{Grouping, Order, Query, Step};
 pub use row_order::{RowOrder, then};
 pub use source::Source;

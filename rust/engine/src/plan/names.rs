@@ -8,7 +8,7 @@ use crate::types::Type;
 
 /// What the tables of one plan share.
 #[derive(Default)]
-pub(super) struct Names {
+pub(super) struct Namespace {
     pub types: HashMap<String, Type>,
     pub named: HashMap<String, String>,
     /// The column that holds each factor's level numbers.
@@ -20,7 +20,7 @@ pub(super) struct Names {
     pub large_rows: u64,
 }
 
-impl Names {
+impl Namespace {
     pub fn new(large_rows: u64) -> Self {
         Self { large_rows, ..Self::default() }
     }

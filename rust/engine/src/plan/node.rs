@@ -114,14 +114,14 @@ impl Formula {
 
 /// How a column is made during a pass over rows in key order.
 #[derive(Clone, Debug)]
-pub enum Item {
+pub enum PassColumn {
     /// From its row.
     Row(Formula),
     /// From its key's rows.
     Window(Call),
 }
 
-impl Item {
+impl PassColumn {
     /// The columns read.
     pub fn columns(&self) -> BTreeSet<String> {
         match self {
@@ -188,7 +188,7 @@ pub enum Op {
     Window {
         input: Box<Node>,
         over: Over,
-        items: Vec<(String, Item)>,
+        items: Vec<(String, PassColumn)>,
     },
     /// The `calls` need no memory for a key, since windows below have prepared their arguments.
     /// Those `as_asked` give the same columns from the values themselves.

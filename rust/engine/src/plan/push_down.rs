@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::names::Names;
+use super::names::Namespace;
 use super::node::{Node, Op, Over, columns_of};
 use super::table::Table;
 use crate::expr::Expr;
@@ -27,13 +27,13 @@ impl Table<'_> {
 
 /// Whether a filter on these columns keeps or drops each key whole. A key of doubles may hold
 /// both 0 and -0, which a filter can tell apart.
-fn drops_whole_keys(columns: &BTreeSet<String>, over: &Over, names: &Names) -> bool {
+fn drops_whole_keys(columns: &BTreeSet<String>, over: &Over, names: &Namespace) -> bool {
     let is_key = |column: &String| over.group_keys().iter().any(|key| key.column == *column);
     over.groups > 0 && columns.iter().all(|it| is_key(it) && !names.type_of(it).data.is_floating())
 }
 
 /// Whether a filter on these columns gives the same rows below this node as above.
-fn can_pass(node: &Node, columns: &BTreeSet<String>, names: &Names) -> bool {
+fn can_pass(node: &Node, columns: &BTreeSet<String>, names: &Namespace) -> bool {
     match &node.op {
         Op::Derive { name, .. } | Op::Repeat { index: name, .. } => !columns.contains(name),
         Op::Sort { .. } => true,
@@ -60,12 +60,12 @@ fn tell_scan(node: &mut Node, expr: &Expr) {
 }
 
 /// Filters the rows of a node, as far below it as the filter can go.
-fn push_into(node: &mut Node, expr: Expr, names: &mut Names) {
+fn push_into(node: &mut Node, expr: Expr, names: &mut Namespace) {
     let columns = columns_of(&expr);
     *node = push(node.take(), expr, &columns, names);
 }
 
-fn push(mut node: Node, expr: Expr, columns: &BTreeSet<String>, names: &mut Names) -> Node {
+fn push(mut node: Node, expr: Expr, columns: &BTreeSet<String>, names: &mut Namespace) -> Node {
     match &mut node.op {
         Op::Join(join) if join.lets_pass(columns, expr.is_harmless()) => {
             // A key that the left loses can match nothing on the right.

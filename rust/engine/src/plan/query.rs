@@ -103,7 +103,7 @@ pub enum Step {
     },
     /// Adds the columns that each side makes, keeping every row and its place.
     Attach {
-        sides: Vec<Side>,
+        sides: Vec<AttachedSide>,
     },
     Head {
         n: usize,
@@ -118,7 +118,7 @@ pub enum Step {
 
 /// Work on a copy of a table. It may drop rows and reorder them, but makes none.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Side {
+pub struct AttachedSide {
     /// The work.
     pub steps: Vec<Step>,
     /// The columns to bring back.

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use arrow_schema::DataType;
 
-use super::names::Names;
-use super::node::{Formula, Item, Key, Node, Op, Over, label, type_of_expr};
+use super::names::Namespace;
+use super::node::{Formula, Key, Node, Op, Over, PassColumn, label, type_of_expr};
 use super::query::{Grouping, Order};
 use super::row_order::RowOrder;
 use crate::base::{Error, Kind, Result};
@@ -14,7 +14,7 @@ use crate::types::{Class, Column, Schema, Type, position};
 
 /// A table in the making: its tree, and the columns in the user's sight.
 pub(super) struct Table<'a> {
-    pub names: &'a mut Names,
+    pub names: &'a mut Namespace,
     pub node: Node,
     pub schema: Schema,
     pub columns: Vec<String>,
@@ -25,7 +25,7 @@ pub(super) struct Table<'a> {
 
 impl<'a> Table<'a> {
     /// A table with no column in sight yet.
-    pub fn new(names: &'a mut Names, node: Node, order: RowOrder) -> Self {
+    pub fn new(names: &'a mut Namespace, node: Node, order: RowOrder) -> Self {
         Self { names, node, schema: Vec::new(), columns: Vec::new(), order, places: HashMap::new() }
     }
 
@@ -82,7 +82,7 @@ impl<'a> Table<'a> {
     pub fn derive(&mut self, label: &str, ty: Type, formula: Formula) -> String {
         let name = self.names.column(label, ty);
         match &mut self.node.op {
-            Op::Window { items, .. } => items.push((name.clone(), Item::Row(formula))),
+            Op::Window { items, .. } => items.push((name.clone(), PassColumn::Row(formula))),
             _ => self.wrap(|input| Op::Derive { input, name: name.clone(), formula }),
         }
         name

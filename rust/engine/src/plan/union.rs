@@ -17,11 +17,11 @@ pub struct Union {
     /// One more column, which says which input a row is from.
     pub input_number: String,
     /// The tables.
-    pub inputs: Vec<Input>,
+    pub inputs: Vec<UnionInput>,
 }
 
 /// A table, and its own name for each of a union's columns.
-type Input = (Node, Vec<String>);
+type UnionInput = (Node, Vec<String>);
 
 impl Union {
     /// An input's name for a column of the result.
@@ -47,7 +47,7 @@ fn combined(name: &str, a: Type, b: Type) -> Result<Type> {
 impl Table<'_> {
     /// This table as inputs of a union, with the columns `names` and then a row's place in each of
     /// its three orders. A union of unions is one, so that it merges in one step.
-    fn take_inputs(&mut self, names: &[String], types: &[Type]) -> Result<Vec<Input>> {
+    fn take_inputs(&mut self, names: &[String], types: &[Type]) -> Result<Vec<UnionInput>> {
         let columns = self.resolve_all(names)?.into_iter().zip(types);
         let columns = columns.map(|(column, ty)| self.convert(&column, ty.clone()));
         let mut columns = columns.collect::<Result<Vec<_>>>()?;

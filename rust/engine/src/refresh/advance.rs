@@ -5,7 +5,9 @@ use std::ops::Range;
 use super::inputs::InputFiles;
 use super::late::{LateKeys, LateRows, LateWatch, MOST_LATE_KEYS};
 use super::outlets::{Outlet, Poured};
-use super::program::{EMIT, Feed, KEEP, Origin, Program, RefreshStage, Steps, Work, names_of, not};
+use super::program::{
+    AddSteps, EMIT, KEEP, Origin, Program, RefreshStage, StageFeed, StageWork, names_of, not,
+};
 use super::record::Segment;
 use super::workshop::Workshop;
 use crate::base::{Error, Result};
@@ -65,7 +67,7 @@ impl Instalment<'_> {
                 None => &[][..],
             };
             let key = match &stage.work {
-                Work::AsOf(work) => work.right.rerun_by.as_deref(),
+                StageWork::AsOf(work) => work.right.rerun_by.as_deref(),
                 _ => stage.feed.rerun_by.as_deref(),
             };
             let watch = LateWatch { is_on: true, key, ..LateWatch::default() };
@@ -102,7 +104,7 @@ impl Instalment<'_> {
 
 impl<'a> Turn<'a, '_> {
     /// A feed's new rows, after all the earlier rows of the keys that are run again.
-    fn rows_of(&self, feed: &Feed) -> Result<Query> {
+    fn rows_of(&self, feed: &StageFeed) -> Result<Query> {
         let Instalment { program, inputs, files, rerun, .. } = self.instalment;
         let fed = |source: Source| Query { source, steps: feed.steps.clone() };
         let mut query = fed(match feed.origin {
@@ -131,12 +133,13 @@ impl<'a> Turn<'a, '_> {
     /// The segments that may have a key of the new rows, and the others.
     fn divide(&mut self, segments: Vec<Segment>) -> Result<(Vec<Segment>, Vec<Segment>)> {
         let periods = &self.stage.periods;
-        if matches!(self.stage.work, Work::Store) && !self.is_rerun() {
+        if matches!(self.stage.work, StageWork::Store) && !self.is_rerun() {
             return Ok((Vec::new(), segments));
         } else if segments.is_empty() || periods.is_empty() || self.is_rerun() {
             return Ok((segments, Vec::new()));
         }
-        let mut query = self.rows_of(&Feed { ordering: Vec::new(), ..self.stage.feed.clone() })?;
+        let mut query =
+            self.rows_of(&StageFeed { ordering: Vec::new(), ..self.stage.feed.clone() })?;
         query.steps.select(periods.clone());
         let columns = Plan::new(&query)?.schema;
         let outlet = Outlet { ranged: periods, ..Outlet::of(&columns) };
@@ -184,7 +187,7 @@ impl<'a> Turn<'a, '_> {
 
     /// Hands on all that a stage has gathered.
     fn send_all(&mut self, segments: &[Segment]) -> Result<Poured> {
-        let Work::Summary(summary) = &self.stage.work else {
+        let StageWork::Summary(summary) = &self.stage.work else {
             return self.hand_on(&self.shop.state(segments, 0, &self.stage.made)?);
         };
         let mut query = self.shop.state(segments, 0, &summary.state)?;
@@ -203,21 +206,21 @@ impl<'a> Turn<'a, '_> {
         let (stage, feed) = (self.stage, self.rows_of(&self.stage.feed)?);
         let (mut tables, mut join) = (Vec::new(), None);
         let (query, schema) = match &stage.work {
-            Work::Plain => return Ok(Some((None, self.hand_on(&feed)?))),
-            Work::Store => match self.state(touched, 0, &stage.made)? {
+            StageWork::Plain => return Ok(Some((None, self.hand_on(&feed)?))),
+            StageWork::Store => match self.state(touched, 0, &stage.made)? {
                 None => (feed, &stage.made),
                 Some(mut state) => {
                     state.steps.union(feed, names_of(&stage.made));
                     (state, &stage.made)
                 }
             },
-            Work::Pass(pass) => {
+            StageWork::Pass(pass) => {
                 (pass.query(feed, self.state(touched, 0, &pass.state)?, &stage.made), &pass.state)
             }
-            Work::Summary(summary) if !summary.can_merge() && !touched.is_empty() => {
+            StageWork::Summary(summary) if !summary.can_merge() && !touched.is_empty() => {
                 return Ok(None);
             }
-            Work::Summary(summary) => {
+            StageWork::Summary(summary) => {
                 let mut distinct = Vec::new();
                 for (at, values) in summary.distinct.iter().enumerate() {
                     let state = self.state(touched, at + 1, &values.state)?;
@@ -229,7 +232,7 @@ impl<'a> Turn<'a, '_> {
                 let state = self.state(touched, 0, &summary.state)?;
                 (summary.query(feed, state, distinct), &summary.state)
             }
-            Work::AsOf(work) => {
+            StageWork::AsOf(work) => {
                 let (right, state) =
                     (self.rows_of(&work.right)?, self.state(touched, 0, &work.state)?);
                 join = Some(work.join_query(feed.clone(), right.clone(), state.clone()));

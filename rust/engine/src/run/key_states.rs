@@ -16,7 +16,7 @@ use crate::expr::Expr;
 use crate::key::{Keys, shares_of};
 use crate::operate::{KeyStates, Tally};
 use crate::physical::{Check, Stage};
-use crate::plan::Item;
+use crate::plan::PassColumn;
 use crate::store::{KeptRows, Store};
 
 /// With this many shares, the tables of one are small enough to be found quickly in memory.
@@ -115,7 +115,7 @@ impl Attempt<'_> {
         &mut self,
         stage: &Stage,
         check: &Check,
-        items: &[(String, Item)],
+        items: &[(String, PassColumn)],
         (conditions, minds_ties): (&[Expr], bool),
     ) -> Result<Rows> {
         let (input, run) = (&stage.inputs[0], self.run);

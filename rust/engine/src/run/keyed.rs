@@ -13,7 +13,7 @@ use crate::operate::{
 use crate::order::{Input, KeyRange, KeyedBatch, KeyedStream, OrderCheck, Ranged, Trail};
 use crate::order::{check_order, merge_checked, without_marks};
 use crate::physical::{Check, Reduction, Stage};
-use crate::plan::Item;
+use crate::plan::PassColumn;
 
 /// The most of one key that is held to see whether its rows are in order.
 const HOLD_BYTES: usize = 4 << 20;
@@ -28,13 +28,13 @@ pub(super) enum Pass {
 }
 
 /// The items in an order that brings together as many calls as can share a [`Pass`].
-fn in_rounds(items: &[(String, Item)]) -> Vec<(String, Item)> {
+fn in_rounds(items: &[(String, PassColumn)]) -> Vec<(String, PassColumn)> {
     let mut rounds = HashMap::<&String, usize>::new();
     for (name, item) in items {
         let latest = item.columns().iter().filter_map(|it| rounds.get(it).copied()).max();
         // Formulas take the even rounds, and calls the odd ones.
         let next = latest.unwrap_or(0).next_multiple_of(2);
-        rounds.insert(name, next + usize::from(matches!(item, Item::Window(_))));
+        rounds.insert(name, next + usize::from(matches!(item, PassColumn::Window(_))));
     }
     let mut sorted = items.to_vec();
     sorted.sort_by_key(|(name, _)| rounds[name]);
@@ -99,14 +99,14 @@ impl Attempt<'_> {
         Ok(rows.chosen(&stage.inputs[0].columns, stage))
     }
 
-    pub fn passes(&self, input: &Stage, items: &[(String, Item)]) -> Result<Vec<Pass>> {
+    pub fn passes(&self, input: &Stage, items: &[(String, PassColumn)]) -> Result<Vec<Pass>> {
         let places: HashMap<_, _> =
             input.columns.iter().chain(items.iter().map(|(name, _)| name)).zip(0..).collect();
         let mut passes = Vec::new();
         for (name, item) in items {
             let call = match item {
-                Item::Window(call) => call.clone(),
-                Item::Row(formula) => {
+                PassColumn::Window(call) => call.clone(),
+                PassColumn::Row(formula) => {
                     passes.push(Pass::Row(Arc::new(self.maker(name, formula, |it| places[it])?)));
                     continue;
                 }
@@ -130,7 +130,7 @@ impl Attempt<'_> {
         &mut self,
         stage: &Stage,
         check: &Check,
-        items: &[(String, Item)],
+        items: &[(String, PassColumn)],
         ties: &Option<TieWatch>,
     ) -> Result<Rows> {
         let made = stage.inputs[0].columns.iter().chain(items.iter().map(|(name, _)| name));

@@ -8,8 +8,8 @@
 
 use serde::Serialize;
 
-use super::Feed;
-use super::columns::{Catalogue, KEEP, LATE, OLD, Steps, stacked};
+use super::StageFeed;
+use super::columns::{AddSteps, Catalogue, KEEP, LATE, OLD, stacked};
 use super::columns::{apply, choose, column, flag, is_missing, names_of, not};
 use super::orders::ordered_by;
 use super::prune::{Live, prune_join};
@@ -22,7 +22,7 @@ const IS_LEFT: &str = "is left";
 
 #[derive(Clone, Serialize)]
 pub struct AsOfWork {
-    pub right: Feed,
+    pub right: StageFeed,
     /// The join, whose right side is yet to be given.
     pub join: JoinStep,
     /// The columns of the right, and then [`IS_LEFT`].

@@ -92,7 +92,7 @@ pub fn choose(test: Expr, yes: Expr, no: Expr) -> Expr {
 }
 
 /// Adding to a list of steps.
-pub trait Steps {
+pub trait AddSteps {
     fn derive(&mut self, name: &str, expr: Expr);
     fn window(&mut self, name: &str, call: Call, over: &Grouping);
     fn keep_where(&mut self, expr: Expr);
@@ -100,7 +100,7 @@ pub trait Steps {
     fn union(&mut self, other: Query, names: Vec<String>);
 }
 
-impl Steps for Vec<Step> {
+impl AddSteps for Vec<Step> {
     fn derive(&mut self, name: &str, expr: Expr) {
         self.push(Step::Derive { name: name.into(), expr, like: None });
     }

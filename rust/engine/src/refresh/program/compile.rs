@@ -3,11 +3,13 @@
 
 use std::collections::HashSet;
 
-use super::columns::{Catalogue, Steps, column, is_alike};
+use super::columns::{AddSteps, Catalogue, column, is_alike};
 use super::orders::{Orders, group_keys, ordered_by};
 use super::pass::PassItem;
 use super::windows::Continued;
-use super::{Feed, Origin, Program, RefreshStage, SummaryWork, WindowPass, Work, decline};
+use super::{
+    Origin, Program, RefreshStage, StageFeed, StageWork, SummaryWork, WindowPass, decline,
+};
 use crate::base::Result;
 use crate::expr::Expr;
 use crate::operate::{Call, Function};
@@ -180,7 +182,7 @@ impl Compiler {
 
     /// Ends the row-wise steps so far as the feed of a new stage. Those that can go with the stage
     /// before do so, which spares writing the rows that they drop.
-    pub fn feed(&mut self, table: &mut Growing, ordering: Vec<Step>) -> Feed {
+    pub fn feed(&mut self, table: &mut Growing, ordering: Vec<Step>) -> StageFeed {
         let mut steps = std::mem::take(&mut table.pending);
         if let Origin::Stage(at) = table.origin {
             let is_plain = |step: &&Step| match step {
@@ -193,15 +195,18 @@ impl Compiler {
             let count = steps.iter().take_while(is_plain).count();
             self.program.stages[at].after.extend(steps.drain(..count));
         }
-        Feed::new(table.origin, steps, ordering)
+        StageFeed::new(table.origin, steps, ordering)
     }
 
     /// Adds a stage that does this work on the table's rows, once `ordering` has readied them.
-    pub fn add_stage(&mut self, table: &mut Growing, ordering: Vec<Step>, work: Work) {
+    pub fn add_stage(&mut self, table: &mut Growing, ordering: Vec<Step>, work: StageWork) {
         let periods = match &work {
             // Distinct values are many, so it is always worth a look to leave some unread.
-            Work::Summary(summary) if !summary.distinct.is_empty() => summary.over.keys.clone(),
-            Work::Summary(SummaryWork { over, .. }) | Work::Pass(WindowPass { over, .. }) => {
+            StageWork::Summary(summary) if !summary.distinct.is_empty() => {
+                summary.over.keys.clone()
+            }
+            StageWork::Summary(SummaryWork { over, .. })
+            | StageWork::Pass(WindowPass { over, .. }) => {
                 // Text that is stored in the files is taken for an identifier.
                 let is_text = |key: &str| self.catalogue.ty(key).data == Type::TEXT.data;
                 let is_period = |key: &&String| !(self.stored.contains(*key) && is_text(key));

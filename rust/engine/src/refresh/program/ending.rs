@@ -2,7 +2,7 @@
 
 use super::columns::{is_alike, names_of, without_repeats};
 use super::compile::{Compiler, Growing};
-use super::{Feed, Origin, Program, RefreshStage, Work, decline};
+use super::{Origin, Program, RefreshStage, StageFeed, StageWork, decline};
 use crate::base::{Result, Settings};
 use crate::plan::{Key, Plan, Query, Source, Step};
 use crate::types::{Column, Schema};
@@ -35,8 +35,8 @@ impl Program {
     fn allow_reruns(&mut self, merged_by: &[String]) {
         let last = self.stages.iter().position(RefreshStage::gathers);
         let candidates = match last.map(|at| &self.stages[at].work) {
-            Some(Work::Summary(summary)) if summary.can_merge() => summary.over.keys.clone(),
-            Some(Work::Summary(_)) => Vec::new(),
+            Some(StageWork::Summary(summary)) if summary.can_merge() => summary.over.keys.clone(),
+            Some(StageWork::Summary(_)) => Vec::new(),
             _ => merged_by.to_vec(),
         };
         let last = Origin::Stage(last.unwrap_or(self.stages.len() - 1));
@@ -55,10 +55,10 @@ impl Program {
         let stage = &mut self.stages[at];
         let (from, mut right) = (stage.feed.origin, None);
         let is_key = match &mut stage.work {
-            Work::Plain | Work::Store => from != Origin::Input(0),
-            Work::Pass(pass) => pass.over.keys.contains(key),
-            Work::Summary(summary) => summary.over.keys.contains(key),
-            Work::AsOf(work) => {
+            StageWork::Plain | StageWork::Store => from != Origin::Input(0),
+            StageWork::Pass(pass) => pass.over.keys.contains(key),
+            StageWork::Summary(summary) => summary.over.keys.contains(key),
+            StageWork::AsOf(work) => {
                 let pair = work.join.keys.iter().find(|(left, _)| left == key);
                 work.right.rerun_by = pair.map(|(_, right)| right.clone());
                 right = work.right.rerun_by.clone().map(|key| (work.right.origin, key));
@@ -74,7 +74,7 @@ impl Program {
     /// Plans each stage's work on saved state, so that one that can't be planned is declined now.
     fn check(&self) -> Result<()> {
         let empty = |schema: &Schema| Query::of(Source::Empty(schema.clone()));
-        let fed = |feed: &Feed| {
+        let fed = |feed: &StageFeed| {
             let mut query = empty(match feed.origin {
                 Origin::Input(at) => self.inputs[at].schema(),
                 Origin::Stage(at) => &self.stages[at].output,
@@ -85,13 +85,13 @@ impl Program {
         for stage in &self.stages {
             let feed = fed(&stage.feed);
             let query = match &stage.work {
-                Work::Plain | Work::Store => feed,
-                Work::Pass(pass) => pass.query(feed, Some(empty(&pass.state)), &stage.made),
-                Work::Summary(summary) => {
+                StageWork::Plain | StageWork::Store => feed,
+                StageWork::Pass(pass) => pass.query(feed, Some(empty(&pass.state)), &stage.made),
+                StageWork::Summary(summary) => {
                     let distinct = summary.distinct.iter().map(|it| empty(&it.state)).collect();
                     summary.query(feed, Some(empty(&summary.state)), distinct)
                 }
-                Work::AsOf(work) => {
+                StageWork::AsOf(work) => {
                     work.state_query(feed, fed(&work.right), Some(empty(&work.state)))
                 }
             };
@@ -117,12 +117,12 @@ impl Compiler {
     }
 
     /// Makes the table's rows, in their final order, the output of the last stage.
-    fn close(&mut self, table: &mut Growing, work: Work) -> Result<()> {
+    fn close(&mut self, table: &mut Growing, work: StageWork) -> Result<()> {
         let ordering = table.orders.finish(&mut self.catalogue)?;
         self.add_stage(table, ordering, work);
         // A stage that would only copy the rows of the one before is left out.
         self.program.stages.pop_if(|RefreshStage { feed, work, .. }| {
-            matches!((feed.origin, work), (Origin::Stage(_), Work::Plain))
+            matches!((feed.origin, work), (Origin::Stage(_), StageWork::Plain))
                 && feed.steps.is_empty()
                 && feed.ordering.is_empty()
         });
@@ -141,7 +141,7 @@ impl Compiler {
         }
         let by = self.merge_key(&table);
         let is_stored = by.is_none() && !table.is_summarised;
-        self.close(&mut table, if is_stored { Work::Store } else { Work::Plain })?;
+        self.close(&mut table, if is_stored { StageWork::Store } else { StageWork::Plain })?;
         let mut rest = None;
         if is_stored {
             let mut steps = self.catalogue.sort_steps(&merged_by);
@@ -176,7 +176,7 @@ impl Compiler {
             }
             self.program.reread += other.sources().len();
         }
-        self.close(&mut table, Work::Plain)?;
+        self.close(&mut table, StageWork::Plain)?;
         let (names, from): (Vec<_>, Vec<_>) = table.shown.into_iter().unzip();
         let own = without_repeats(from.clone());
         let steps = [&[Step::Select { names, from }][..], rest].concat();

@@ -1,17 +1,17 @@
 //! Starting the stages that work on each key's rows: passes of windows, and summaries.
 
-use super::columns::{Steps, without_repeats};
+use super::columns::{AddSteps, without_repeats};
 use super::compile::{Compiler, Growing};
 use super::orders::{Orders, group_keys};
 use super::pass::{PassItem, WindowPass};
 use super::summary::SummaryWork;
-use super::{Origin, Work, decline};
+use super::{Origin, StageWork, decline};
 use crate::base::Result;
 use crate::operate::{Call, Sensitivity};
 use crate::plan::{Grouping, Key, Step};
 
 impl Compiler {
-    /// Starts a pass over rows in the order `wanted`, unless the table is in the middle of the same.
+    /// Starts a pass over rows in the order `wanted`, unless the table is in the middle of one.
     pub fn enter(
         &mut self,
         table: &mut Growing,
@@ -25,7 +25,7 @@ impl Compiler {
         let only_derives = table.pending.iter().all(|step| matches!(step, Step::Derive { .. }));
         let is_in_order = table.orders.is_finished() && table.orders.whole.present == wanted;
         if let (Origin::Stage(at), true) = (table.origin, only_derives && is_in_order)
-            && let Work::Pass(pass) = &mut self.program.stages[at].work
+            && let StageWork::Pass(pass) = &mut self.program.stages[at].work
             && (&pass.over.keys, &pass.over.order) == (&grouping.keys, &grouping.order)
             && pass.over.warn_ties == grouping.warn_ties
         {
@@ -33,11 +33,13 @@ impl Compiler {
         } else {
             let ordering = table.orders.ready_for(&wanted, &mut self.catalogue)?;
             let pass = WindowPass::new(grouping.clone(), self.catalogue.tie_break(&over, &wanted));
-            self.add_stage(table, ordering, Work::Pass(pass));
+            self.add_stage(table, ordering, StageWork::Pass(pass));
         }
         table.orders.passed(&over, wanted, grouping.has_window_order);
         let Origin::Stage(at) = table.origin else { unreachable!("a pass is a stage") };
-        let Work::Pass(pass) = &mut self.program.stages[at].work else { unreachable!("it is one") };
+        let StageWork::Pass(pass) = &mut self.program.stages[at].work else {
+            unreachable!("it is one")
+        };
         Ok(pass)
     }
 
@@ -71,7 +73,7 @@ impl Compiler {
         if !work.can_merge() && !over.keys.iter().any(is_period) {
             return Err(decline("an aggregate, such as `median()`, needs all of a group's rows"));
         }
-        self.add_stage(table, ordering, Work::Summary(work));
+        self.add_stage(table, ordering, StageWork::Summary(work));
         table.orders = Orders::of_summary(&group_keys(&over.keys));
         (table.pending, table.shown, table.is_summarised) = (finishing, shown, true);
         Ok(())

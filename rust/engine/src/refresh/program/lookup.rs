@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use super::as_of::AsOfWork;
-use super::columns::{Steps, column, is_alike};
+use super::columns::{AddSteps, column, is_alike};
 use super::compile::{Compiler, Growing};
 use super::orders::{Orders, ordered_by};
-use super::{Origin, Work, decline};
+use super::{Origin, StageWork, decline};
 use crate::base::Result;
 use crate::operate::join::Multiple;
 use crate::plan::{Grouping, Inequality, JoinStep, Over, Plan, Query, Source, Step, then};
@@ -158,7 +158,8 @@ impl Compiler {
         ordering.extend(this.catalogue.tie_break(over, &wanted));
         left.orders.comes_out(wanted);
         let names = join.names.clone();
-        let work = Work::AsOf(Box::new(AsOfWork { right: right_feed, join, state: Vec::new() }));
+        let work =
+            StageWork::AsOf(Box::new(AsOfWork { right: right_feed, join, state: Vec::new() }));
         this.add_stage(&mut left, ordering, work);
         (*self, *table) = (this, left);
         Ok(names)

@@ -32,7 +32,7 @@ mod windows;
 use serde::Serialize;
 
 pub use self::as_of::AsOfWork;
-pub use self::columns::{EMIT, KEEP, LATE, Steps, names_of, not};
+pub use self::columns::{AddSteps, EMIT, KEEP, LATE, names_of, not};
 pub use self::pass::WindowPass;
 pub use self::summary::SummaryWork;
 use crate::base::{Error, Kind};
@@ -65,7 +65,7 @@ pub enum Origin {
 
 /// A stage's new rows.
 #[derive(Clone, Serialize)]
-pub struct Feed {
+pub struct StageFeed {
     pub origin: Origin,
     /// Steps that treat each row alone.
     pub steps: Vec<Step>,
@@ -76,7 +76,7 @@ pub struct Feed {
 }
 
 #[derive(Clone, Serialize)]
-pub enum Work {
+pub enum StageWork {
     /// None: the feed's rows go on.
     Plain,
     Pass(WindowPass),
@@ -88,8 +88,8 @@ pub enum Work {
 
 #[derive(Clone, Serialize)]
 pub struct RefreshStage {
-    pub feed: Feed,
-    pub work: Work,
+    pub feed: StageFeed,
+    pub work: StageWork,
     /// The keys that may be periods. State that shares no range with new rows in one isn't read.
     pub periods: Vec<String>,
     /// Whether it hands on all its rows each time, and not only the new ones.
@@ -102,24 +102,25 @@ pub struct RefreshStage {
 }
 
 impl RefreshStage {
-    fn new(feed: Feed, work: Work, periods: Vec<String>) -> Self {
+    fn new(feed: StageFeed, work: StageWork, periods: Vec<String>) -> Self {
         let (emits_all, made, after, output) = Default::default();
         Self { feed, work, periods, emits_all, made, after, output }
     }
 
     /// The stage that runs the user's own `steps` on all the rows, and gives these columns.
     fn whole(origin: Origin, steps: Vec<Step>, schema: &Schema) -> Self {
-        let stage = Self::new(Feed::new(origin, steps, Vec::new()), Work::Plain, Vec::new());
+        let stage =
+            Self::new(StageFeed::new(origin, steps, Vec::new()), StageWork::Plain, Vec::new());
         Self { made: schema.clone(), output: schema.clone(), ..stage }
     }
 
     /// Whether its state holds all that it has ever handed on, which it can so hand on again.
     pub fn gathers(&self) -> bool {
-        matches!(self.work, Work::Summary(_) | Work::Store)
+        matches!(self.work, StageWork::Summary(_) | StageWork::Store)
     }
 }
 
-impl Feed {
+impl StageFeed {
     fn new(origin: Origin, steps: Vec<Step>, ordering: Vec<Step>) -> Self {
         Self { origin, steps, ordering, rerun_by: None }
     }

@@ -3,7 +3,7 @@
 //! Rows that tie in all of an order's keys are in order of arrival: by instalment, and then by
 //! place in it. A sort is only noted, and done where a later step can tell.
 
-use super::columns::{Catalogue, Steps, apply, column};
+use super::columns::{AddSteps, Catalogue, apply, column};
 use super::decline;
 use crate::base::Result;
 use crate::plan::{Grouping, Key, Order, Over, RowOrder, Step, then};

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::columns::{Catalogue, EMIT, KEEP, LATE, OLD, Steps, find_late, stacked};
+use super::columns::{AddSteps, Catalogue, EMIT, KEEP, LATE, OLD, find_late, stacked};
 use super::columns::{apply, choose, column, flag, is_missing, names_of, not};
 use super::decline;
 use super::folds::can_be_chosen;

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::columns::{Catalogue, Steps, names_of};
-use super::{Feed, Origin, Program, Work};
+use super::columns::{AddSteps, Catalogue, names_of};
+use super::{Origin, Program, StageFeed, StageWork};
 use crate::base::Result;
 use crate::plan::{JoinStep, Step};
 
@@ -69,10 +69,12 @@ impl Program {
             stage.made = catalogue.schema(&live);
             let mut feeds = Vec::new();
             match &mut stage.work {
-                Work::Plain | Work::Store => {}
-                Work::Pass(pass) => pass.prune(&mut live, catalogue)?,
-                Work::Summary(summary) => summary.prune(&mut live, &stage.periods, catalogue)?,
-                Work::AsOf(join) => {
+                StageWork::Plain | StageWork::Store => {}
+                StageWork::Pass(pass) => pass.prune(&mut live, catalogue)?,
+                StageWork::Summary(summary) => {
+                    summary.prune(&mut live, &stage.periods, catalogue)?
+                }
+                StageWork::AsOf(join) => {
                     let right = join.prune(&mut live, catalogue);
                     feeds.push((&mut join.right, right));
                 }
@@ -95,7 +97,7 @@ impl Program {
     }
 }
 
-impl Feed {
+impl StageFeed {
     /// Its `steps` and its `ordering` each end by naming their columns.
     fn prune(&mut self, live: &mut Live) {
         for steps in [&mut self.ordering, &mut self.steps] {

@@ -4,7 +4,7 @@
 
 use serde::Serialize;
 
-use super::columns::{Catalogue, LATE, OLD, Steps, find_late, stacked, without_repeats};
+use super::columns::{AddSteps, Catalogue, LATE, OLD, find_late, stacked, without_repeats};
 use super::columns::{apply, choose, column, flag, is_missing, names_of, not};
 use super::folds::{Folded, Resumable};
 use super::prune::{Live, prune};

@@ -8,7 +8,7 @@
 
 use serde::Serialize;
 
-use super::columns::{Catalogue, NEXT_IS_OLD, OLD, Steps};
+use super::columns::{AddSteps, Catalogue, NEXT_IS_OLD, OLD};
 use super::columns::{apply, choose, column, flag, is_missing, not};
 use super::decline;
 use super::folds::{Folded, can_be_chosen};
