@@ -16,7 +16,7 @@
 #' | `"increment"` | New files come last, and follow each key's state | Only those files |
 #' | `"keys"` | A recent file changed or went | The files since the checkpoint before it |
 #' | `"keys"` | Up to 10,000 keys have late rows | The new files, and all rows of those keys |
-#' | `"keys"` | Only a table changed that steps on a whole summary read | Those steps |
+#' | `"keys"` | A table changed that is read only by steps run on a whole summary | Those steps |
 #' | `"full"` | Anything else | Everything |
 #'
 #' A row is late if its window order puts it before a row that its key already had. If many are,

@@ -45,7 +45,7 @@ the result or the pipeline.\tabular{lll}{
    \code{"increment"} \tab New files come last, and follow each key's state \tab Only those files \cr
    \code{"keys"} \tab A recent file changed or went \tab The files since the checkpoint before it \cr
    \code{"keys"} \tab Up to 10,000 keys have late rows \tab The new files, and all rows of those keys \cr
-   \code{"keys"} \tab Only a table changed that steps on a whole summary read \tab Those steps \cr
+   \code{"keys"} \tab A table changed that is read only by steps run on a whole summary \tab Those steps \cr
    \code{"full"} \tab Anything else \tab Everything \cr
 }
 
