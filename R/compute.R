@@ -36,9 +36,14 @@ compute.keyplyr_tbl <- function(x, ...) {
   everything$steps <- c(x$steps, list(step("save_order", prefix = hidden_name("_seen"))))
   saved <- engine("saved_order", query = unclass(everything)[c("source", "steps")])
   everything[c("schema", "order")] <- list(saved$schema, list())
-  stored <- sprintf("column%d", seq_along(saved$schema))
+  stored <- hidden_name("_stored", seq_along(saved$schema))
   everything <- keep_columns(everything, schema_names(saved$schema), stored)
-  files <- write_query(everything, file.path(folder$path, "table"), call = current_env())
+  path <- file.path(folder$path, "table")
+  files <- engine_for(
+    x, "sink",
+    query = unclass(everything)[c("source", "steps")], path = enc2utf8(path), overwrite = FALSE,
+    format = list(parquet = set_names(list(), character())), .output = path, call = current_env()
+  )
   result <- open_parquet(files, current_env())
   result <- keep_columns(result, stored, schema_names(saved$schema))
   result$steps <- c(result$steps, list(list(resume_order = saved$order)))

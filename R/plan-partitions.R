@@ -73,5 +73,6 @@ plan_partitions <- function(x, n, theta = 0.1) {
     upper = vctrs::vec_slice(splits, c(at, NA_integer_)),
     rows = diff(c(0, below, found$rows))
   )
-  structure(ranges, read = found$read[c("row_groups", "index_bytes", "key_rows")])
+  attr(ranges, "read") <- found$read[c("row_groups", "index_bytes", "key_rows")]
+  ranges
 }

@@ -38,3 +38,8 @@ test_that("no step shows a name of the engine's, or a constant", {
     expect_no_match(capture_output(explain(query)), "keyplyr|(^|[^[:alnum:]])_|\u001f|12345")
   }
 })
+
+test_that("explain() names the columns that compute() stored as the user does", {
+  stored <- compute(as_keyplyr(tibble(id = 1, pay = 2)))
+  expect_output(explain(stored), "Scan 1 file: id, pay$")
+})
