@@ -36,16 +36,28 @@ machine <- function() {
 }
 
 engine_settings <- function(call) {
-  # Tests set this, to make a few rows behave as billions do.
-  tuning <- getOption("keyplyr.internal", list())
+  threads <- option_threads(call)
+  memory <- option_memory(call)
   settings <- list(
-    threads = option_threads(call),
-    memory = option_memory(call),
+    threads = threads_within(memory, threads),
+    memory = memory,
     temp_dir = option_temp_dir(call),
     show_values = option_flag("keyplyr.show_values", FALSE, call),
     timezone = zone_or_local(NULL)
   )
-  c(settings, tuning)
+  utils::modifyList(settings, test_settings())
+}
+
+# Tests set these, to make a few rows behave as billions do.
+test_settings <- function() {
+  Filter(Negate(is.null), getOption("keyplyr.internal", list()))
+}
+
+# A thread needs about this much for its pages, its batches and a row group in the making.
+thread_bytes <- 32 * 2^20
+
+threads_within <- function(memory, threads) {
+  max(1, min(threads, memory %/% thread_bytes))
 }
 
 option_threads <- function(call) {
@@ -57,10 +69,9 @@ option_threads <- function(call) {
 }
 
 option_memory <- function(call) {
-  least <- 32 * 2^20
-  memory <- getOption("keyplyr.memory") %||% max(machine()$memory / 4, least)
+  memory <- getOption("keyplyr.memory") %||% max(machine()$memory / 4, thread_bytes)
   bytes <- if (is_string(memory)) parse_bytes(memory) else memory
-  if (!is.numeric(bytes) || length(bytes) != 1L || is.na(bytes) || bytes < least) {
+  if (!is.numeric(bytes) || length(bytes) != 1L || is.na(bytes) || bytes < thread_bytes) {
     abort_keyplyr(
       "{.code keyplyr.memory} must be at least 32 MB, in bytes or as text like {.val 512MB}.",
       "argument",

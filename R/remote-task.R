@@ -39,6 +39,7 @@ run_task <- function(index, job) {
   request <- readRDS(job$request)
   settings <- request$settings
   settings$memory <- settings$memory %||% task_memory(settings$threads)
+  settings$threads <- threads_within(settings$memory, settings$threads)
   local_options(keyplyr.progress = FALSE)
   suppressMessages(suppressWarnings(engine(
     "task",
@@ -53,5 +54,5 @@ task_memory <- function(threads) {
   if (!is.null(getOption("keyplyr.memory"))) {
     return(budget)
   }
-  floor(min(budget, threads * max(budget / machine()$cores, 32 * 2^20)))
+  floor(min(budget, threads * max(budget / machine()$cores, thread_bytes)))
 }

@@ -147,7 +147,8 @@ shared_folder <- function(remote, output, call) {
 task_settings <- function(remote, call) {
   settings <- engine_settings(call)
   settings$threads <- remote$threads
-  settings[c("temp_dir", if (is.null(getOption("keyplyr.memory"))) "memory")] <- NULL
+  has_budget <- !is.null(getOption("keyplyr.memory") %||% test_settings()$memory)
+  settings[c("temp_dir", if (!has_budget) "memory")] <- NULL
   settings
 }
 

@@ -19,16 +19,16 @@ join_verbs <- list(
 # The ways to reach dplyr's order: hashed, merged for lack of room, and with only `y` large.
 dplyr_order_variants <- list(
   list(batch_rows = 7, threads = 2),
-  list(batch_rows = 4, threads = 3, spill_after = 400),
+  list(batch_rows = 4, threads = 3, memory = 2000),
   list(batch_rows = 3, threads = 2, large_rows = 45),
-  list(batch_rows = 5, threads = 1, large_rows = 45, spill_after = 1500)
+  list(batch_rows = 5, threads = 1, large_rows = 45, memory = 8000)
 )
 
 # Two large sides: with whole keys in memory, and with keys that are too long for it.
 key_order_variants <- list(
   list(batch_rows = 8192, threads = 1, large_rows = 0),
   list(batch_rows = 1, threads = 2, large_rows = 0),
-  list(batch_rows = 2, threads = 3, large_rows = 0, spill_after = 400)
+  list(batch_rows = 2, threads = 3, large_rows = 0, memory = 2000)
 )
 
 dplyr_join <- function(verb, x, y, ..., na_matches = "never") {

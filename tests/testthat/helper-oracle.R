@@ -2,16 +2,16 @@
 
 suppressPackageStartupMessages(library(dplyr))
 
-# Runs `code` with small batches, or with so little room that a few rows spill.
-with_engine <- function(code, batch_rows = 8192, threads = 2, spill_after = NULL, ...) {
-  internal <- list(batch_rows = batch_rows, spill_after = spill_after, ...)
+# Runs `code` with small batches, or in a budget of so few bytes that a few rows spill.
+with_engine <- function(code, batch_rows = 8192, threads = 2, memory = NULL, ...) {
+  internal <- list(batch_rows = batch_rows, memory = memory, ...)
   withr::with_options(list(keyplyr.threads = threads, keyplyr.internal = internal), code)
 }
 
 engine_variants <- list(
   list(batch_rows = 8192, threads = 1),
   list(batch_rows = 1, threads = 4),
-  list(batch_rows = 2, threads = 3, spill_after = 400),
+  list(batch_rows = 2, threads = 3, memory = 2000),
   list(batch_rows = 7, threads = 2)
 )
 

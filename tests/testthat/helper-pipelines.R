@@ -122,7 +122,7 @@ random_settings <- function(is_large) {
     list(
       strategy = if (at == 3L) "bucket", threads = one_of(1:4),
       batch_rows = one_of(c(1, 2, 3, 7, 7, 16, 8192, 8192)),
-      spill_after = if (spills[[at]]) one_of(c(400, 1500, 6000)),
+      memory = if (spills[[at]]) one_of(c(2000, 8000, 3e4)),
       large_rows = if (is_large) 0 else 4e6
     )
   })

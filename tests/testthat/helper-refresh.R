@@ -240,7 +240,7 @@ has_new_mark <- function(history) {
 # Applies a random history to a random pipeline. Gives each mode, or else says what went wrong.
 try_history <- function(seed, changes = 4L) {
   withr::local_seed(seed)
-  internal <- sample(list(list(), list(batch_rows = 1), list(batch_rows = 3, spill_after = 400)), 1)
+  internal <- sample(list(list(), list(batch_rows = 1), list(batch_rows = 3, memory = 2000)), 1)
   withr::local_options(keyplyr.internal = internal[[1]], keyplyr.threads = sample(2, 1))
   root <- withr::local_tempdir()
   type <- sample(c("parquet", "csv", "clustered"), 1, prob = c(3, 1, 1))

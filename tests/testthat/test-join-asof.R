@@ -78,7 +78,7 @@ test_that("disorder on the right is found even after the left's last row", {
 test_that("a long key whose time goes back at its very end is sorted", {
   x <- tibble(id = 1L, t = c(2L, 4L))
   y <- tibble(id = 1L, t = c(5:500, 3L), at = seq_along(t))
-  expect_asof(list(x = x, y = y), ">=", variants = list(list(batch_rows = 8, spill_after = 400)))
+  expect_asof(list(x = x, y = y), ">=", variants = list(list(batch_rows = 8, memory = 2000)))
 })
 
 test_that("one long key on both sides is joined within the budget, without spilling", {

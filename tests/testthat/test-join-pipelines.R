@@ -67,7 +67,7 @@ test_that("a comparison after a join prunes its sides, and other filters see onl
 test_that("a full join to a small table streams the large one", {
   x <- write_files(list(tibble(id = 1:2e4)), row_group_rows = 1000)
   joined <- full_join(x, tibble(id = c(0L, 2e4L), small = TRUE), "id")
-  with_engine(spill_after = 5000, threads = 4, {
+  with_engine(memory = 2e4, threads = 4, {
     expect_identical(pull(joined, id), c(1:2e4, 0L))
     expect_equal(last_run()$bytes_spilled, 0)
     expect_identical(pull(head(joined, 2), id), 1:2)
@@ -120,7 +120,7 @@ test_that("payroll linked through both spines to its latest earlier claim agrees
   ))
   expect_gt(sum(!is.na(expected$fee)), 1e4)
   expect_true(anyNA(expected$spine_id))
-  variants <- list(list(), list(batch_rows = 500, threads = 3, large_rows = 0, spill_after = 2e5))
+  variants <- list(list(), list(batch_rows = 500, threads = 3, large_rows = 0, memory = 1e6))
   expect_query(query, expected, variants[1])
   # Merged links leave tied rows in the order of the agency's id.
   tied <- function(rows) arrange(rows, pick(everything()))

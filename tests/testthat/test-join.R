@@ -52,7 +52,7 @@ test_that("inequalities and intervals agree with dplyr", {
 
 test_that("the search of a long key finds the same intervals as dplyr", {
   sides <- lapply(join_sides(5, c(60, 700)), mutate, t = t + row %% 7 * 20, until = t + abs(i))
-  ways <- list(list(), list(batch_rows = 64, spill_after = 3e4))
+  ways <- list(list(), list(batch_rows = 64, memory = 1.5e5))
   conditions <- list(
     join_by(between(t, t, until)), join_by(b, closest(t > t), until < until),
     join_by(b, between(y$t, x$t, x$until)), join_by(closest(t <= t))
@@ -71,8 +71,8 @@ test_that("a long key is joined without trying its billions of pairs", {
   x <- tibble(id = "hot", t = sample(rows), from = t - 1L, year = t %% 3L)
   y <- tibble(id = "hot", t = sample(rows), year = t %% 3L, at = seq_len(rows))
   join <- function(verb, ...) pull(verb(as_keyplyr(x), y, ...), at)
-  for (spill_after in list(NULL, 5e5)) {
-    with_engine(spill_after = spill_after, batch_rows = 1000, {
+  for (memory in list(NULL, 2e6)) {
+    with_engine(memory = memory, batch_rows = 1000, {
       window <- join(inner_join, join_by(id, between(y$t, x$from, x$t, bounds = "[)")))
       expect_identical(window, match(x$from[x$from > 0], y$t))
       first <- join(left_join, join_by(id, t >= t), multiple = "first")
@@ -142,7 +142,7 @@ test_that("`relationship` and `unmatched` fail exactly when dplyr's do", {
     list(inner_join, unmatched = c("error", "drop")), list(left_join, unmatched = "error"),
     list(right_join, unmatched = "error")
   )
-  variants <- list(list(), list(large_rows = 0), list(batch_rows = 1, spill_after = 1))
+  variants <- list(list(), list(large_rows = 0), list(batch_rows = 1, memory = 1))
   for (check in checks) {
     join <- function(x, y) rlang::inject(check[[1]](x, y, "id", na_matches = "never", !!!check[-1]))
     for (pair in list(c(1, 1), c(1, 2), c(2, 1), c(1, 3), c(3, 1), c(4, 1), c(1, 4))) {

@@ -107,7 +107,7 @@ test_that("data frames, computed keys and CSV files are planned exactly", {
   )
   for (key in typed) {
     table <- group_by(as_keyplyr(tibble(key, other = 1)), key, other)
-    ranges <- with_engine(plan_partitions(table, 9), batch_rows = 7, spill_after = 4000)
+    ranges <- with_engine(plan_partitions(table, 9), batch_rows = 7, memory = 2e4)
     expect_identical(class(ranges$lower), class(key))
     expect_balanced(ranges, key, 9, 0)
   }

@@ -33,7 +33,7 @@ test_that("joins and unions run among other steps", {
   for (query in queries) {
     expect_as_local(query, daemons)
   }
-  with_engine(expect_as_local(queries[[1]], daemons), spill_after = 4000)
+  with_engine(expect_as_local(queries[[1]], daemons), memory = 2e4)
 })
 
 test_that("workers share the reading of a large side, and the driver joins what is left", {
@@ -51,7 +51,7 @@ test_that("a worker with less room than the driver has the join merged", {
   query <- left_join(payroll$sorted, summarise(payroll$claims, n = n(), .by = id), "id")
   local_task({
     request <- readRDS(job$request)
-    request$settings$spill_after <- 4000
+    request$settings$memory <- 2e4
     saveRDS(request, job$request <- tempfile())
     task()
   })

@@ -44,7 +44,7 @@ test_that("windows, summaries and panel verbs give the rows of a local run", {
   layouts <- panel_layouts(random_panel(1, 120))
   shapes <- list(
     list(workers = 2, threads = 3, engine = list(batch_rows = 2, threads = 1)),
-    list(workers = 3, threads = 1, engine = list(batch_rows = 7, spill_after = 400))
+    list(workers = 3, threads = 1, engine = list(batch_rows = 7, memory = 2000))
   )
   for (at in seq_along(pipelines)) {
     for (turn in 1:2) {
@@ -82,7 +82,7 @@ test_that("CSV, Arrow data and tables with no rows or columns run too", {
   path <- withr::local_tempfile(fileext = ".csv")
   utils::write.csv(payroll$data, path, row.names = FALSE, na = "")
   text <- scan_csv(path, types = c(id = "character"))
-  with_engine(expect_as_local(job_switches(text), daemons), spill_after = 2e4)
+  with_engine(expect_as_local(job_switches(text), daemons), memory = 1e5)
   arrow <- as_keyplyr(nanoarrow::as_nanoarrow_array_stream(payroll$data))
   expect_same_table(collect(run_on(job_switches(arrow), daemons)), switched)
 

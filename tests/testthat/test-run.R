@@ -38,15 +38,15 @@ test_that("spill is removed after success and after an error", {
   folder <- withr::local_tempdir()
   withr::local_options(keyplyr.temp_dir = folder)
   sorted <- arrange(as_keyplyr(random_panel(1, 300)), x)
-  with_engine(collect(sorted), spill_after = 400, batch_rows = 7)
+  with_engine(collect(sorted), memory = 2000, batch_rows = 7)
   expect_gt(last_run()$bytes_spilled, 0)
   failing <- mutate(sorted, p = lag(i, default = 0.5))
-  expect_error(with_engine(collect(failing), spill_after = 400), class = "keyplyr_error_value")
+  expect_error(with_engine(collect(failing), memory = 2000), class = "keyplyr_error_value")
   expect_length(contents(folder), 0)
 
   withr::local_options(keyplyr.temp_dir = file.path(folder, "absent"))
   expect_error(
-    with_engine(collect(sorted), spill_after = 400), "keyplyr.temp_dir", class = "keyplyr_error_io"
+    with_engine(collect(sorted), memory = 2000), "keyplyr.temp_dir", class = "keyplyr_error_io"
   )
 })
 
@@ -56,7 +56,7 @@ start_slow_sort <- function(spill, output, env = parent.frame()) {
   skip_on_os("windows")
   command <- script_command(env = env, bquote({
     rows <- as_keyplyr(tibble(x = runif(1e6)))
-    options(keyplyr.temp_dir = .(spill), keyplyr.internal = list(batch_rows = 4, spill_after = 400))
+    options(keyplyr.temp_dir = .(spill), keyplyr.internal = list(batch_rows = 4, memory = 2000))
     tryCatch(
       repeat sink_parquet(
         mutate(arrange(rows, x), y = lag(x, default = 1)), .(output), overwrite = TRUE
@@ -100,7 +100,7 @@ test_that("a killed run's spill is removed by the next run, and a live run's is 
 test_that("a full disk under the spill is a clear error", {
   spill <- withr::local_tempdir()
   printed <- run_limited(limits = "trap '' XFSZ; ulimit -f 256", bquote({
-    options(keyplyr.temp_dir = .(spill), keyplyr.internal = list(spill_after = 1e5))
+    options(keyplyr.temp_dir = .(spill), keyplyr.internal = list(memory = 5e5))
     sorted <- arrange(as_keyplyr(tibble(x = runif(2e5))), x)
     tryCatch(collect(sorted), keyplyr_error_io = function(error) cat(conditionMessage(error)))
   }))

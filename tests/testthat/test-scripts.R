@@ -11,7 +11,7 @@ test_that("whole research scripts give dplyr's tables when only their first line
     expect_gt(nrow(expected), 2)
     query <- quietly(eval(scripts[[name]], lazy, globalenv()))
     expect_same_table(quietly(collect(query)), expected, 1e-9, name)
-    spilling <- with_engine(quietly(collect(query)), 50, threads = 3, spill_after = 6000)
+    spilling <- with_engine(quietly(collect(query)), 50, threads = 3, memory = 3e4)
     expect_same_table(spilling, expected, 1e-9, name)
   }
 })

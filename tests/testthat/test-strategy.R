@@ -79,13 +79,13 @@ test_that("a long key streams without spill if it is in order, and is sorted if 
   looks_back <- function(x) {
     mutate(window_order(group_by(x, id), t), p = lag(t, 2), f = first(t), s = cumsum(t))
   }
-  with_engine(collect(looks_back(write_files(list(data), 50))), batch_rows = 7, spill_after = 400)
+  with_engine(collect(looks_back(write_files(list(data), 50))), batch_rows = 7, memory = 2000)
   expect_identical(
     last_run()[c("strategy", "bytes_spilled", "missing_keys")],
     list(strategy = "stream", bytes_spilled = 0, missing_keys = 100L)
   )
   data$t[403] <- 0L
-  small <- list(list(batch_rows = 7, spill_after = 400))
+  small <- list(list(batch_rows = 7, memory = 2000))
   expect_no_message(expect_lags(data, write_files(list(data), 50), variants = small))
   expect_identical(last_run()$strategy, "stream")
   expect_gt(last_run()$bytes_spilled, 0)

@@ -55,7 +55,7 @@ test_that("a study of payroll and health claims agrees with dplyr in memory", {
     expect_gt(nrow(expected[[name]]), 12)
     expect_same_table(quietly(collect(lazy[[name]])), expected[[name]], info = name)
   }
-  spilling <- with_engine(quietly(collect(lazy$by_month)), 500, threads = 3, spill_after = 1e5)
+  spilling <- with_engine(quietly(collect(lazy$by_month)), 500, threads = 3, memory = 5e5)
   expect_same_table(spilling, expected$by_month)
   expect_warning(collect(lazy$switches), class = "keyplyr_warning_ties")
   expect_identical(last_run()$strategy, "merge")

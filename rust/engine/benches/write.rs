@@ -6,7 +6,7 @@ use arrow_array::{ArrayRef, Date32Array, Float64Array, StringViewArray};
 use criterion::{Criterion, Throughput};
 use keyplyr_engine::base::{Batch, Run, Settings};
 use keyplyr_engine::types::{Column, Type};
-use keyplyr_engine::write::{WriteOptions, write_part};
+use keyplyr_engine::write::{Layout, PartWriter, WriteOptions};
 
 const ROWS: usize = 1_000_000;
 
@@ -42,11 +42,12 @@ fn main() {
     let (run, options) = (Run::new(Settings::default()), WriteOptions::default());
     for (name, array) in columns() {
         let schema = vec![Column::new("x", Type::of(array.data_type().clone()))];
+        let layout = Layout::new(&schema, &[], &options).unwrap();
         let table = Batch::new(vec![array], ROWS);
         group.bench_function(name, |bencher| {
             bencher.iter(|| {
                 let stream = Box::new(table.clone().chunks(run.settings.batch_rows).map(Ok));
-                write_part(stream, &schema, &[], &options, folder.path(), "part", &run).unwrap()
+                PartWriter::new(&layout, folder.path(), "a".into(), &run).write_all(stream).unwrap()
             });
         });
     }

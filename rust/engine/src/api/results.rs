@@ -1,9 +1,9 @@
 //! Where a query's rows go: to R, or to another package.
 
 use super::Reply;
-use crate::base::{Batch, Counter, Error, Kind, Result, Run};
+use crate::base::{Batch, Counter, Error, Kind, Result, Run, chain, non_empty};
 use crate::exchange::{check_fits_r, to_arrow, to_r};
-use crate::run::{Execution, chain, first_rows};
+use crate::run::{Execution, first_rows};
 use crate::types::Schema;
 
 /// A preview reads no more rows than this.
@@ -34,17 +34,14 @@ pub fn collect(
             }
             Ok(batch)
         };
-        let has_rows = |batch: &Result<Batch>| !matches!(batch, Ok(Batch { rows: 0, .. }));
-        run.parallel(parts, |_, part| {
-            part()?.filter(has_rows).map(keep).collect::<Result<Vec<_>>>()
-        })
+        run.parallel(parts, |_, part| non_empty(part()?).map(keep).collect::<Result<Vec<_>>>())
     })?;
     for_r(&execution.plan.schema, batches.into_iter().flatten().collect(), int64_as_double, run)
 }
 
 pub fn preview(execution: &mut Execution, int64_as_double: bool, n: usize) -> Result<Reply> {
     let (root, run) = (&execution.plan.root, execution.run);
-    let is_small = root.sources().iter().map(|source| source.rows()).sum::<u64>() <= PREVIEW_ROWS;
+    let is_small = root.source_rows() <= PREVIEW_ROWS;
     if !is_small && !root.is_row_wise() {
         return Ok(Reply::default());
     }

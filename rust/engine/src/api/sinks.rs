@@ -9,8 +9,8 @@ use serde::Deserialize;
 use super::Reply;
 use crate::base::{Part, Result, Run};
 use crate::plan::Plan;
-use crate::run::{Execution, Output, coalesce};
-use crate::write::{CsvSink, CsvStyle, Destination, OutputShape, PartitionedSink};
+use crate::run::{Execution, SinkTarget, coalesce};
+use crate::write::{CsvSink, CsvStyle, Destination, Layout, OutputShape, PartitionedSink};
 use crate::write::{SortedBy, WriteOptions, write_joined, write_parts};
 
 /// What a sink writes.
@@ -38,22 +38,21 @@ fn as_tasks(parts: Vec<Part>, run: &Run) -> Vec<Part> {
     coalesce(parts, if threads == 1 { 1 } else { 4 * threads })
 }
 
-/// Runs a query into staged parquet files, and gives them in row order.
+/// Runs a query into parquet, and gives the output's files.
 fn write_query(
     execution: &mut Execution,
-    to: &Destination,
+    to: Destination,
     options: &WriteOptions,
 ) -> Result<Vec<PathBuf>> {
-    let (schema, sorted, run) = (&execution.plan.schema, sorted_by(execution.plan), execution.run);
-    let output =
-        Output { folder: to.staging().into(), sorted: sorted.clone(), options: options.clone() };
-    execution.write(&output, |parts| {
-        let (parts, staging) = (as_tasks(parts, run), to.staging());
-        match to.shape() {
-            OutputShape::ParquetFile => write_joined(parts, schema, &sorted, options, staging, run),
-            _ => Ok(write_parts(parts, schema, &sorted, options, staging, run)?.concat()),
-        }
-    })
+    let (sorted, staging, run) = (sorted_by(execution.plan), to.staging(), execution.run);
+    let layout = Layout::new(&execution.plan.schema, &sorted, options)?;
+    let output = SinkTarget { folder: staging.into(), sorted, options: options.clone() };
+    let files = execution.write(&output, |parts| match to.shape() {
+        OutputShape::ParquetFile => write_joined(as_tasks(parts, run), &layout, staging, run),
+        _ => Ok(write_parts(as_tasks(parts, run), &layout, staging, run)?.concat()),
+    });
+    let files = files.map_err(|it| to.claim(it))?;
+    to.commit(files, &layout, run)
 }
 
 /// Runs a query into `path`, and gives the paths that a scan of the result should name.
@@ -69,8 +68,7 @@ pub fn sink(
     match format {
         SinkFormat::Parquet(options) => {
             let to = Destination::prepare(path, overwrite, &inputs)?;
-            let files = write_query(execution, &to, options).map_err(|it| to.claim(it))?;
-            return Reply::of(to.commit(files, &plan.schema, &sorted_by(plan), options, run)?);
+            return Reply::of(write_query(execution, to, options)?);
         }
         SinkFormat::Partitioned { by, options } => {
             let sink = PartitionedSink::new(&plan.schema, by, &sorted_by(plan), options, run)?;

@@ -28,6 +28,16 @@ pub fn stream_from(mut next: impl FnMut() -> Result<Option<Batch>> + Send + 'sta
     Box::new(std::iter::from_fn(move || next().transpose()).fuse())
 }
 
+/// The stream that has no batches.
+pub fn no_rows() -> Stream {
+    Box::new(std::iter::empty())
+}
+
+/// The batches that have rows.
+pub fn non_empty(batches: impl Iterator<Item = Result<Batch>> + Send + 'static) -> Stream {
+    Box::new(batches.filter(|batch| !matches!(batch, Ok(Batch { rows: 0, .. }))))
+}
+
 /// The parts one after the other, each opened when its turn comes.
 pub fn chain(parts: Vec<Part>) -> Stream {
     let open = |part: Part| part().unwrap_or_else(|error| Box::new(std::iter::once(Err(error))));

@@ -8,7 +8,7 @@ use std::time::Duration;
 use arrow_array::RecordBatchReader;
 use serde_json::Value;
 
-use super::{Batch, Error, Kind, Result};
+use super::{Batch, Error, Kind, Result, locked};
 
 /// How often a thread that waits for an answer sees whether it should give up.
 const PATIENCE: Duration = Duration::from_millis(20);
@@ -55,7 +55,7 @@ impl fmt::Debug for Mailbox {
 
 impl Mailbox {
     fn letters(&self) -> MutexGuard<'_, Letters> {
-        self.letters.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.letters)
     }
 
     /// As [`Self::exchange`], for plain data alone.
@@ -65,7 +65,7 @@ impl Mailbox {
 
     /// Waits for the answer to a question, or until `check` fails.
     pub fn exchange(&self, question: RQuestion, check: impl Fn() -> Result<()>) -> Result<RAnswer> {
-        let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
+        let _turn = locked(&self.turn);
         let mut letters = self.letters();
         // A question that R has not yet taken is replaced, and so will have no answer.
         letters.asked += u64::from(letters.question.replace(question).is_none());

@@ -12,8 +12,8 @@ mod scratch;
 mod vector;
 
 pub use batch::{
-    ARRAY_OVERHEAD, Batch, Part, Stream, array_bytes, chain, compact_array, concat_arrays,
-    stream_from,
+    ARRAY_OVERHEAD, Batch, Part, Stream, array_bytes, chain, compact_array, concat_arrays, no_rows,
+    non_empty, stream_from,
 };
 pub use error::{Assumption, Error, Kind, Result, Setback, catch_panic};
 pub use machine::Machine;
@@ -21,6 +21,6 @@ pub use mailbox::{Mailbox, RAnswer, RQuestion};
 pub use memory::{CountingAllocator, Pool, Reservation};
 pub use real::Real;
 pub use report::{Counter, Notice, Report, Severity};
-pub use run::{Run, Settings, Workers};
+pub use run::{Run, Settings, Workers, locked};
 pub use scratch::{PrivateDir, TABLE_RECORDS, read_exact_at, write_all_at};
 pub use vector::{bits_where, bits_where_differ, look_ahead, prefetch, vectorised};

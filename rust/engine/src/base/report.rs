@@ -1,10 +1,12 @@
 //! What a run has to tell: its counts, and its messages and warnings.
 
+use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
+
+use super::locked;
 
 /// A count that any thread may add to.
 #[derive(Debug, Default, Serialize)]
@@ -74,7 +76,7 @@ impl Report {
     /// Records a notice, unless the same one is already there.
     pub fn notify(&self, severity: Severity, class: impl Into<String>, lines: Vec<String>) {
         let notice = Notice { severity, class: class.into(), lines };
-        let mut notices = self.notices.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut notices = locked(&self.notices);
         if !notices.contains(&notice) {
             notices.push(notice);
         }
@@ -87,7 +89,7 @@ impl Report {
 
     /// The notices so far.
     pub fn notices(&self) -> Vec<Notice> {
-        self.notices.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        locked(&self.notices).clone()
     }
 
     /// Forgets the counts and warnings of an attempt whose output was discarded.
@@ -103,7 +105,7 @@ impl Report {
         ] {
             counter.set(0);
         }
-        let mut notices = self.notices.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut notices = locked(&self.notices);
         notices.retain(|notice| notice.severity == Severity::Message);
     }
 }

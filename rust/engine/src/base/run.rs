@@ -6,18 +6,21 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Error, Kind, Mailbox, Pool, PrivateDir, Report, Result, catch_panic};
 
-/// A thread needs about this much for its pages, batches and row group in the making.
-const MEMORY_PER_THREAD: usize = 32 << 20;
 /// What the pool leaves to the caller, whose own heap grows as it builds a query.
 const CALLER_BYTES: usize = 16 << 20;
 const SCRATCH_PREFIX: &str = "keyplyr-spill-";
+
+/// Takes a lock. A thread that panicked while it held one has already failed its run.
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// The user's options.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -25,7 +28,7 @@ const SCRATCH_PREFIX: &str = "keyplyr-spill-";
 pub struct Settings {
     /// The most threads to use.
     pub threads: usize,
-    /// The budget, in bytes.
+    /// The budget, in bytes. Tests give a few thousand, so that a few rows spill as billions do.
     pub memory: usize,
     /// Where spill goes.
     pub temp_dir: PathBuf,
@@ -35,9 +38,6 @@ pub struct Settings {
     pub show_values: bool,
     /// The time zone of date-times that name none.
     pub timezone: String,
-    /// For tests: replaces both [`Run::working_bytes`] and the pool's size, so that a few rows
-    /// spill as billions would.
-    pub spill_after: Option<usize>,
     /// A join whose sides both read more rows than this is in key order. Only tests change it.
     pub large_rows: u64,
     /// For tests: `"bucket"` has every step take its plainest path, which sorts.
@@ -66,7 +66,6 @@ impl Default for Settings {
             batch_rows: 16384,
             show_values: false,
             timezone: "UTC".into(),
-            spill_after: None,
             large_rows: 4_000_000,
             strategy: None,
             workers: None,
@@ -80,7 +79,7 @@ impl Default for Settings {
 /// among the threads, and each stage on a thread works within [`Run::working_bytes`].
 #[derive(Debug)]
 pub struct Run {
-    /// The user's options, with the threads cut to what the budget can feed.
+    /// The user's options.
     pub settings: Settings,
     /// Counts and notices.
     pub report: Report,
@@ -100,11 +99,11 @@ impl Run {
 
     /// A run that has done nothing yet.
     pub fn new(mut settings: Settings) -> Arc<Self> {
-        settings.threads = settings.threads.min(settings.memory / MEMORY_PER_THREAD).max(1);
+        settings.threads = settings.threads.max(1);
         settings.batch_rows = settings.batch_rows.max(1);
         let pool_bytes = settings.memory / 2 - CALLER_BYTES.min(settings.memory / 8);
         Arc::new(Self {
-            pool: Pool::new(settings.spill_after.unwrap_or(pool_bytes)),
+            pool: Pool::new(pool_bytes),
             settings,
             report: Report::default(),
             mailbox: Mailbox::default(),
@@ -117,8 +116,7 @@ impl Run {
 
     /// The bytes of rows that one stage on one thread may gather before it must act on them.
     pub fn working_bytes(&self) -> usize {
-        let share = self.settings.memory / self.settings.threads / 8;
-        self.settings.spill_after.unwrap_or(share.max(1 << 16))
+        (self.settings.memory / self.settings.threads / 8).max(1)
     }
 
     /// Tells every thread to stop.
@@ -141,7 +139,7 @@ impl Run {
 
     /// The private folder for spill, made on first use.
     pub fn scratch(&self) -> Result<Arc<PrivateDir>> {
-        let mut scratch = self.scratch.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut scratch = locked(&self.scratch);
         if let Some(folder) = &*scratch {
             return Ok(folder.clone());
         }
@@ -153,13 +151,13 @@ impl Run {
     /// Keeps a file, and so its lock, for as long as the run or any of its streams lives. `open`
     /// is called once for each `name`.
     pub fn hold(&self, name: &Path, open: impl FnOnce() -> Option<File>) {
-        let mut held = self.held.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut held = locked(&self.held);
         held.entry(name.into()).or_insert_with(open);
     }
 
     /// Lets go of this run's spill folder, and removes any that killed runs left.
     pub fn clean_up(&self) {
-        self.scratch.lock().unwrap_or_else(PoisonError::into_inner).take();
+        locked(&self.scratch).take();
         PrivateDir::sweep(&self.settings.temp_dir, SCRATCH_PREFIX);
     }
 
@@ -175,12 +173,12 @@ impl Run {
         let threads = self.settings.threads.min(items.len());
         let queue = Mutex::new(items.into_iter().enumerate());
         let done = Mutex::new(Vec::new());
-        let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
+        let next = || locked(&queue).next();
         let serve = || {
             while let Some((at, item)) = next() {
                 let result = catch_panic(|| self.check().and_then(|()| work(at, item)));
                 let failed = result.is_err();
-                done.lock().unwrap_or_else(PoisonError::into_inner).push((at, result));
+                locked(&done).push((at, result));
                 if failed {
                     self.failed.store(true, Relaxed);
                     break;

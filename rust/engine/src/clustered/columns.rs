@@ -12,7 +12,7 @@ use crate::types::{Class, Column, Schema, Type};
 
 /// A column, or a field within a nested one.
 #[derive(Default, Serialize, Deserialize)]
-struct Stored {
+struct StoredColumn {
     name: String,
     #[serde(rename = "type")]
     format: String,
@@ -32,7 +32,7 @@ struct Stored {
     attributes: Option<Arc<str>>,
 }
 
-impl Stored {
+impl StoredColumn {
     fn of_field(field: &CSchema) -> Self {
         Self {
             name: field.name().unwrap_or_default().into(),
@@ -83,12 +83,12 @@ impl Stored {
 }
 
 pub fn serialize<S: Serializer>(columns: &Schema, to: S) -> Result<S::Ok, S::Error> {
-    let stored: Result<Vec<_>, _> = columns.iter().map(Stored::of).collect();
+    let stored: Result<Vec<_>, _> = columns.iter().map(StoredColumn::of).collect();
     stored.map_err(ser::Error::custom)?.serialize(to)
 }
 
 pub fn deserialize<'a, D: Deserializer<'a>>(from: D) -> Result<Schema, D::Error> {
-    let columns = Vec::deserialize(from)?.into_iter().map(Stored::into_column);
+    let columns = Vec::deserialize(from)?.into_iter().map(StoredColumn::into_column);
     // The crate panics on a nested type that lacks its fields.
     let schema = catch_panic(|| columns.collect::<Result<_, _>>().map_err(Error::internal));
     schema.map_err(|_| de::Error::custom("a malformed type"))

@@ -59,8 +59,7 @@ pub fn build_beside<T>(
     run.check()?;
     if is_empty_folder {
         // A folder that was kept from other users stays so.
-        let _ =
-            fs::metadata(&root).and_then(|it| fs::set_permissions(&folder.root, it.permissions()));
+        let _ = PrivateDir::copy_access(&root, &folder.root);
         let _ = fs::remove_dir(&root);
     }
     place(&folder.root, &root).map_err(|cause| match cause.kind() {

@@ -13,11 +13,11 @@ use super::folder::Folder;
 use super::manifest::{Entry, Manifest};
 use super::open::source;
 use super::stage::Staging;
-use crate::base::{Batch, Error, Part, Result, Run, Stream};
+use crate::base::{Batch, Error, Part, Result, Run, Stream, chain, no_rows};
 use crate::expr::Expr;
 use crate::order::ROW_BITS;
 use crate::plan::{Plan, Query, Source, Step};
-use crate::run::{Execution, Tables, chain};
+use crate::run::{Execution, Tables};
 
 /// What a delete makes of one file.
 struct Rewrite {
@@ -146,7 +146,7 @@ fn rewrite(
     let test = Arc::new(condition.bind(&manifest.columns)?);
     let survivors = |(&at, &deleted): (&usize, &u64)| -> Result<Part> {
         if deleted == files[at].rows {
-            return Ok(Box::new(|| Ok(Box::new(std::iter::empty()) as Stream)));
+            return Ok(Box::new(|| Ok(no_rows())));
         }
         let table = source(folder, manifest, &files[at..=at], run)?.open(&names, &[], run)?;
         let group = |(group, rows): (usize, usize)| -> Part {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::{Error, Kind, Result};
 use crate::key::Point;
 use crate::types::{Schema, position};
-use crate::write::{Codec, SortedBy, WriteOptions};
+use crate::write::{Codec, Layout, SortedBy, WriteOptions};
 
 /// The newest format that is understood, and the one that is written.
 pub const FORMAT: u64 = 1;
@@ -72,17 +72,17 @@ pub struct Entry {
     /// The version of the latest append that it holds rows of.
     pub appended: u64,
     /// The keys of its first and last rows. Unlike statistics, they are exact and whole.
-    pub first: Key,
-    pub last: Key,
+    pub first: ClusterKey,
+    pub last: ClusterKey,
 }
 
 /// A value for each key column. How a [`Point`] stands for a value is part of the format.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "Vec<Option<String>>", into = "Vec<Option<String>>")]
-pub struct Key(pub Vec<Point>);
+pub struct ClusterKey(pub Vec<Point>);
 
-impl From<Key> for Vec<Option<String>> {
-    fn from(key: Key) -> Self {
+impl From<ClusterKey> for Vec<Option<String>> {
+    fn from(key: ClusterKey) -> Self {
         let text = |point: Point| match point {
             Point::Number(number) => Some(format!("n{number}")),
             Point::Bytes(bytes) => Some(format!("b{}", BASE64_STANDARD.encode(bytes))),
@@ -93,7 +93,7 @@ impl From<Key> for Vec<Option<String>> {
     }
 }
 
-impl TryFrom<Vec<Option<String>>> for Key {
+impl TryFrom<Vec<Option<String>>> for ClusterKey {
     type Error = &'static str;
 
     fn try_from(values: Vec<Option<String>>) -> std::result::Result<Self, Self::Error> {
@@ -202,22 +202,19 @@ impl Manifest {
         self.files.iter().map(|file| file.name.as_str()).collect()
     }
 
-    /// The order of the rows in each file.
-    pub fn sorted(&self) -> Result<Vec<SortedBy>> {
+    /// How the table's files are written.
+    pub fn layout(&self) -> Result<Layout> {
         let key = |name: &String| {
             Ok(SortedBy { column: position(&self.columns, name)?, descending: false })
         };
-        self.by.iter().map(key).collect()
-    }
-
-    /// How the table's files are written.
-    pub fn options(&self) -> WriteOptions {
-        WriteOptions {
+        let sorted = self.by.iter().map(key).collect::<Result<Vec<_>>>()?;
+        let options = WriteOptions {
             compression: self.compression,
             row_group_rows: self.row_group_rows,
             file_rows: self.file_rows,
             metadata: self.metadata.clone(),
             extension: HELD.into(),
-        }
+        };
+        Layout::new(&self.columns, &sorted, &options)
     }
 }

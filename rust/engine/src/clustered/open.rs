@@ -94,9 +94,7 @@ pub fn source(
         files: files.iter().map(locate).collect::<Result<_>>()?,
         schema: manifest.columns.clone(),
         rows: files.iter().map(|file| file.rows).sum(),
-        r_metadata: None,
-        partitions: 0,
         row_groups: files.iter().map(|file| file.row_groups).collect(),
-        snapshot: None,
+        ..ParquetSource::default()
     })
 }

@@ -11,7 +11,7 @@ use std::{fs, io};
 use tempfile::TempDir;
 
 use super::folder::Folder;
-use super::manifest::{Entry, HELD, Key, Manifest};
+use super::manifest::{ClusterKey, Entry, HELD, Manifest};
 use crate::base::{Batch, Error, Part, PrivateDir, Result, Run, Stream};
 use crate::key::Keys;
 use crate::run::{Execution, coalesce};
@@ -57,7 +57,7 @@ impl Staging {
     /// Parquet lacks a few of Arrow's types, so a table's are those that its files give back.
     pub fn with_stored_types(&self, mut manifest: Manifest, run: &Arc<Run>) -> Result<Manifest> {
         let path = self.path(&self.new_name());
-        write_empty(&manifest.columns, &manifest.options(), &path)?;
+        write_empty(&manifest.layout()?, &path)?;
         let stored = ParquetSource::discover(vec![FileRef::of(&path)?], run)?.schema;
         for (column, stored) in manifest.columns.iter_mut().zip(stored) {
             column.ty.data = stored.ty.data;
@@ -72,9 +72,8 @@ impl Staging {
         manifest: &Manifest,
         fit: impl Fn(Batch) -> Result<Batch> + Clone + Send + Sync + 'static,
     ) -> Result<Vec<Entry>> {
-        let (run, sources) = (execution.run, execution.plan.root.sources());
+        let (run, rows) = (execution.run, execution.plan.root.source_rows() as usize);
         // Each task ends a file, so there are no more tasks than can fill a row group.
-        let rows = sources.iter().map(|source| source.rows()).sum::<u64>() as usize;
         let tasks = (rows / manifest.row_group_rows.max(1)).clamp(1, run.settings.threads);
         let files = execution.consume(|parts, _| {
             let fitted = |part: Part| -> Part {
@@ -94,9 +93,7 @@ impl Staging {
         manifest: &Manifest,
         run: &Arc<Run>,
     ) -> Result<Vec<Vec<Entry>>> {
-        let (sorted, options) = (manifest.sorted()?, manifest.options());
-        let written =
-            write_parts(parts, &manifest.columns, &sorted, &options, self.folder.path(), run)?;
+        let written = write_parts(parts, &manifest.layout()?, self.folder.path(), run)?;
         let mut entries = self.adopt(&written.concat(), manifest, run)?.into_iter();
         Ok(written.iter().map(|files| entries.by_ref().take(files.len()).collect()).collect())
     }
@@ -129,7 +126,7 @@ impl Staging {
     pub fn write_empty(&self, manifest: &Manifest) -> Result<Entry> {
         let name = self.new_name();
         let path = self.path(&name);
-        write_empty(&manifest.columns, &manifest.options(), &path)?;
+        write_empty(&manifest.layout()?, &path)?;
         sync_file(&path)?;
         Ok(Entry { name, bytes: FileRef::of(&path)?.bytes, ..Entry::default() })
     }
@@ -139,25 +136,18 @@ impl Staging {
 fn describe(name: String, path: &Path, manifest: &Manifest, run: &Arc<Run>) -> Result<Entry> {
     let file = FileRef::of(path)?;
     let bytes = file.bytes;
-    let source = ParquetSource {
-        files: vec![file],
-        schema: manifest.columns.clone(),
-        rows: 0,
-        r_metadata: None,
-        partitions: 0,
-        row_groups: Vec::new(),
-        snapshot: None,
-    };
+    let schema = manifest.columns.clone();
+    let source = ParquetSource { files: vec![file], schema, ..ParquetSource::default() };
     let table = source.open(&manifest.by, &[], run)?;
     let (groups, columns) = (table.groups(), Vec::from_iter(0..manifest.by.len()));
-    let key_at = |group: usize, row: usize| -> Result<Key> {
+    let key_at = |group: usize, row: usize| -> Result<ClusterKey> {
         if columns.is_empty() {
-            return Ok(Key::default());
+            return Ok(ClusterKey::default());
         }
         let rows = row..row + 1;
         let batches = table.read(group, &columns, &[rows], 1)?.collect::<Result<Vec<_>>>()?;
         let keys = Keys::of_groups(&Batch::concat(&batches)?.columns, 1)?;
-        Ok(Key(keys.columns.iter().map(|column| column.point(0)).collect()))
+        Ok(ClusterKey(keys.columns.iter().map(|column| column.point(0)).collect()))
     };
     let last = groups.len() - 1;
     Ok(Entry {

@@ -4,16 +4,16 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use arrow_array::{ArrayRef, Int64Array};
 
 use super::check::OrderCheck;
-use super::merge::{Input, merge_checked};
+use super::merge::{MergeInput, merge_checked};
 use super::partition::KeySpan;
 use super::ranged::{KeyRange, Ranged, Trail};
 use super::spans::{KeySource, by_file, enclosing, overlap};
-use crate::base::{Assumption, Batch, Error, Result, Run, Stream, stream_from};
+use crate::base::{Assumption, Batch, Error, Result, Run, Stream, locked, no_rows, stream_from};
 use crate::key::{KeyColumn, Point, SortKey};
 use crate::scan::ParquetTable;
 
@@ -23,7 +23,7 @@ pub const ROW_BITS: u32 = 40;
 const SEARCH_ROWS: usize = 8192;
 
 /// Reads the row groups of a table, and counts what it reads.
-pub struct Reader {
+pub struct GroupReader {
     /// The table.
     pub table: Arc<ParquetTable>,
     /// The table's column for each of a batch's, or `None` for a number that ascends with the rows.
@@ -32,7 +32,7 @@ pub struct Reader {
     run: Arc<Run>,
 }
 
-impl Reader {
+impl GroupReader {
     /// A reader of these columns of the table, where `None` asks for row numbers.
     pub fn new(table: Arc<ParquetTable>, columns: Vec<Option<usize>>, run: &Arc<Run>) -> Arc<Self> {
         run.report.rows_expected.add(table.groups().iter().map(|group| group.rows).sum());
@@ -49,7 +49,7 @@ impl Reader {
         trail: &Trail,
     ) -> Result<Stream> {
         let wanted = overlap(&self.table.wanted_rows(group)?, rows);
-        let Some(first) = wanted.first() else { return Ok(Box::new(std::iter::empty())) };
+        let Some(first) = wanted.first() else { return Ok(no_rows()) };
         if !self.touched[group].swap(true, Relaxed) {
             self.run.report.row_groups_read.add(1);
         }
@@ -122,7 +122,7 @@ impl FileRuns {
         if *split <= bounds.least || *split > bounds.most {
             return Ok(if *split <= bounds.least { 0 } else { rows });
         }
-        let cuts = || self.cuts.lock().unwrap_or_else(PoisonError::into_inner);
+        let cuts = || locked(&self.cuts);
         let known = cuts().get(&(group, split.clone())).copied();
         if let Some(row) = known {
             return Ok(row);
@@ -147,13 +147,13 @@ impl FileRuns {
         batch_rows: usize,
     ) -> Stream {
         let mut groups = groups.into_iter();
-        let mut current: Stream = Box::new(std::iter::empty());
+        let mut current = no_rows();
         stream_from(move || {
             loop {
                 if let Some(batch) = current.next() {
                     return batch.map(Some);
                 }
-                current = Box::new(std::iter::empty());
+                current = no_rows();
                 let Some((group, bounds)) = groups.next() else { return Ok(None) };
                 let cut = |split: &Option<Point>, open: usize| {
                     split.as_ref().map_or(Ok(open), |split| self.cut(group, &bounds, split))
@@ -171,7 +171,7 @@ impl FileRuns {
     }
 
     /// The table in key order.
-    pub fn ranged(self: Arc<Self>, reader: Arc<Reader>, each_run: OrderCheck) -> Ranged {
+    pub fn ranged(self: Arc<Self>, reader: Arc<GroupReader>, each_run: OrderCheck) -> Ranged {
         let (spans, layout) = (self.spans.clone(), self);
         let open = move |range: &KeyRange, trail: &Trail| {
             let run = &reader.run;
@@ -187,14 +187,14 @@ impl FileRuns {
                 let bytes = |(group, _): &(usize, _)| {
                     let rows = batch_rows.min(layout.table.groups()[*group].rows);
                     layout.table.reader_bytes(*group)
-                        + Input::bytes_for(rows * reader.columns.len() * 16)
+                        + MergeInput::bytes_for(rows * reader.columns.len() * 16)
                 };
                 let bytes = groups.iter().map(bytes).max().unwrap_or(0);
                 let (range, trail) = (range.clone(), trail.clone());
                 let task =
                     RangeReading { reader: reader.clone(), range, trail, step: each_run.step };
                 let stream = layout.clone().read_run(groups, task, batch_rows);
-                Input { open: Box::new(|| Ok(stream)), bytes }
+                MergeInput { open: Box::new(|| Ok(stream)), bytes }
             };
             merge_checked(runs.into_iter().map(input).collect(), &each_run, range, trail, run)
         };
@@ -204,7 +204,7 @@ impl FileRuns {
 
 /// The reading of one key range.
 struct RangeReading {
-    reader: Arc<Reader>,
+    reader: Arc<GroupReader>,
     range: KeyRange,
     trail: Trail,
     step: usize,

@@ -17,7 +17,7 @@ use crate::key::{Keys, Presorted, SortKey, sort_order};
 use crate::store::{Spool, Store};
 
 /// A sorted run that hasn't been opened yet.
-pub struct Input {
+pub struct MergeInput {
     /// Opens it.
     pub open: Part,
     /// The memory that it holds while open, with one batch.
@@ -26,8 +26,7 @@ pub struct Input {
 
 /// The size of the blocks in which runs are kept: small enough to merge hundreds at once.
 pub(super) fn block_bytes(run: &Run) -> usize {
-    let blocks = (run.working_bytes() / 2048).clamp(16 << 10, 64 << 10);
-    run.settings.spill_after.map_or(blocks, |bytes| bytes / 4)
+    (run.working_bytes() / 2048).clamp(16 << 10, 64 << 10).min(run.working_bytes() / 4)
 }
 
 /// How many of this batch's rows fill `bytes`, up to a full batch.
@@ -38,14 +37,14 @@ pub(super) fn rows_within(bytes: usize, batch: &Batch, run: &Run) -> usize {
 
 /// Merges runs. Rows with equal keys come in the order of their runs. If the runs can't all be
 /// open at once, neighbours are first merged into longer ones.
-pub fn merge(inputs: Vec<Input>, keys: &[SortKey], run: &Arc<Run>) -> Result<Stream> {
+pub fn merge(inputs: Vec<MergeInput>, keys: &[SortKey], run: &Arc<Run>) -> Result<Stream> {
     merge_at_once(few_enough(inputs, keys, run)?, keys, run)
 }
 
 /// Runs that can be open at once, and what they take from the pool to be so.
-type Openable = (Vec<Input>, Option<Reservation>);
+type Openable = (Vec<MergeInput>, Option<Reservation>);
 
-fn few_enough(mut inputs: Vec<Input>, keys: &[SortKey], run: &Arc<Run>) -> Result<Openable> {
+fn few_enough(mut inputs: Vec<MergeInput>, keys: &[SortKey], run: &Arc<Run>) -> Result<Openable> {
     let allowance = 2 * run.working_bytes();
     loop {
         let bytes: usize = inputs.iter().map(|input| input.bytes).sum();
@@ -73,7 +72,7 @@ fn few_enough(mut inputs: Vec<Input>, keys: &[SortKey], run: &Arc<Run>) -> Resul
 /// Merges a range of runs that only seem to be sorted, checking each against `each_run`. A lone
 /// run is left for the consumer to check, if the first key is all that it is to be sorted by.
 pub fn merge_checked(
-    inputs: Vec<Input>,
+    inputs: Vec<MergeInput>,
     each_run: &OrderCheck,
     range: &KeyRange,
     trail: &Trail,
@@ -82,11 +81,11 @@ pub fn merge_checked(
     if inputs.len() == 1 && each_run.keys.len() == 1 && !each_run.gathers_keys {
         return merge(inputs, &each_run.keys, run);
     }
-    let checked = |Input { open, bytes }| {
+    let checked = |MergeInput { open, bytes }| {
         let (spec, range, trail, run) =
             (each_run.clone(), range.clone(), trail.clone(), run.clone());
         let open = move || Ok(without_marks(check_order(open()?, spec, &range, &trail, &run)));
-        Input { open: Box::new(open), bytes }
+        MergeInput { open: Box::new(open), bytes }
     };
     let (inputs, keys) = (inputs.into_iter().map(checked).collect(), &each_run.keys);
     if !each_run.gathers_keys {
@@ -96,7 +95,7 @@ pub fn merge_checked(
     Ok(stream_from(move || merge.whole_keys(step)))
 }
 
-fn keep(stream: Stream, store: &Store) -> Result<Input> {
+fn keep(stream: Stream, store: &Store) -> Result<MergeInput> {
     let (mut spool, mut largest) = (Spool::in_store(store.clone()), 0);
     for batch in stream {
         let batch = batch?;
@@ -106,10 +105,13 @@ fn keep(stream: Stream, store: &Store) -> Result<Input> {
             spool.push_stored(&block)?;
         }
     }
-    Ok(Input { open: Box::new(|| Ok(spool.into_stream())), bytes: Input::bytes_for(largest) })
+    Ok(MergeInput {
+        open: Box::new(|| Ok(spool.into_stream())),
+        bytes: MergeInput::bytes_for(largest),
+    })
 }
 
-impl Input {
+impl MergeInput {
     /// The memory that a merge needs for a run whose batches are this large: the rows in hand,
     /// their copy and the sort's items.
     pub fn bytes_for(batch_bytes: usize) -> usize {
@@ -185,7 +187,7 @@ struct Merge {
 
 impl Merge {
     fn new((inputs, room): Openable, keys: &[SortKey], run: &Arc<Run>) -> Result<Self> {
-        let cursor = |input: Input| {
+        let cursor = |input: MergeInput| {
             Ok(Cursor { input: Some((input.open)()?), held: VecDeque::new(), taken: 0, wanted: 1 })
         };
         let cursors = inputs.into_iter().map(cursor).collect::<Result<_>>()?;

@@ -5,7 +5,7 @@
 //! ```text
 //! stream   one run: the files as they are         files.rs
 //! merge    several runs, such as a file a month   files.rs, merge.rs
-//! bucket   runs made by sorting, then spilled     sorter.rs, merge.rs
+//! bucket   runs made by sorting, then spilled     sorter.rs, sorted_run.rs, merge.rs
 //! ```
 //!
 //! A [`Ranged`] only claims an order. [`check_order`] checks the claim on every row, and sorts the
@@ -20,13 +20,14 @@ mod partition;
 mod ranged;
 mod sampled;
 mod shared;
+mod sorted_run;
 mod sorter;
 mod spans;
 
 pub use check::{OrderCheck, check_order};
-pub use files::{FileRuns, ROW_BITS, Reader};
+pub use files::{FileRuns, GroupReader, ROW_BITS};
 pub use keyed::{KeyedBatch, KeyedStream, Marks, without_marks};
-pub use merge::{Input, merge, merge_checked};
+pub use merge::{MergeInput, merge, merge_checked};
 pub use neighbours::{Glance, Neighbours};
 pub use partition::{
     Detail, KeySpan, Split, distinct_splits, exact_splits, find_splits, search_splits,

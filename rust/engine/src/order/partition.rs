@@ -6,12 +6,12 @@
 //! bound is tight enough. Its path doesn't depend on the tolerance, which only says where to
 //! stop, so a larger tolerance never reads more.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use arrow_array::ArrayRef;
 
 use super::neighbours::Neighbours;
-use crate::base::{Batch, Error, Result, Run, Stream, compact_array};
+use crate::base::{Error, Result, Run, Stream, compact_array, locked, non_empty};
 use crate::key::{KeyColumn, Keys, Point, SortKey};
 
 /// Breaks a span into finer ones that hold the same rows.
@@ -64,7 +64,7 @@ impl KeySpan {
     /// The finer spans, which are found once however many splits ask.
     fn finer(self: &Arc<Self>) -> Result<Vec<Arc<Self>>> {
         let Some(finer) = &self.finer else { return Ok(vec![self.clone()]) };
-        let mut finer = finer.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut finer = locked(finer);
         if let Some(detail) = finer.0.take() {
             finer.1 = detail()?;
         }
@@ -209,7 +209,7 @@ pub fn exact_splits(keys: Stream, rows: usize, ranges: usize) -> Result<Vec<Spli
         splits.push(Split { point, value, rows_below: *rows_below, error });
         Ok::<_, Error>(())
     };
-    for batch in keys.filter(|batch| !matches!(batch, Ok(Batch { rows: 0, .. }))) {
+    for batch in non_empty(keys) {
         let batch = batch?;
         let keys = Keys::new(&batch, &[SortKey::group(0)])?;
         for row in Neighbours::new(&keys, previous.as_ref(), 1, 1).marks.starts {

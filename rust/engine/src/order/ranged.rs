@@ -1,12 +1,12 @@
 //! Tables that can be read in key order, for any range of keys.
 
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 
 use super::partition::KeySpan;
-use crate::base::{Part, Result, Stream, chain};
+use crate::base::{Part, Result, Stream, chain, locked};
 use crate::key::{KeyColumn, Point};
 
 /// A range of the first key column. Since it is of one column, it never cuts a key.
@@ -50,19 +50,19 @@ impl KeyRange {
 
 /// The file and row that a task read last, for the message when its order fails.
 #[derive(Clone, Debug, Default)]
-pub struct Trail(Arc<Mutex<Option<Place>>>);
+pub struct Trail(Arc<Mutex<Option<FileRow>>>);
 
-type Place = (Arc<Path>, u64);
+type FileRow = (Arc<Path>, u64);
 
 impl Trail {
     /// Notes the first row of the batch just read.
     pub fn visit(&self, path: &Arc<Path>, row: u64) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some((path.clone(), row));
+        *locked(&self.0) = Some((path.clone(), row));
     }
 
     /// Words for the place `offset` rows into that batch. A filter may have moved it.
     pub fn describe(&self, offset: usize) -> String {
-        match &*self.0.lock().unwrap_or_else(PoisonError::into_inner) {
+        match &*locked(&self.0) {
             Some((path, row)) => {
                 format!(" near row {} of '{}'", row + offset as u64 + 1, path.display())
             }

@@ -7,18 +7,18 @@ use arrow_array::{ArrayRef, BooleanArray};
 use arrow_buffer::BooleanBuffer;
 
 use super::check::OrderCheck;
-use super::merge::{Input, merge_checked};
+use super::merge::{MergeInput, merge_checked};
 use super::neighbours::Glance;
 use super::partition::KeySpan;
 use super::ranged::{KeyRange, Ranged, Trail};
-use crate::base::{Batch, Part, Result, Run, chain, compact_array};
+use crate::base::{Batch, Part, Result, Run, chain, compact_array, non_empty};
 use crate::key::{KeyColumn, Point, SortKey};
 
 /// About what a part holds while it is open: its text, and a batch.
 const PART_BYTES: usize = 4 << 20;
 
 /// A part that has rows.
-struct Sample {
+struct SampledPart {
     part: usize,
     first: Point,
     value: ArrayRef,
@@ -30,7 +30,7 @@ struct Sample {
 
 /// A source's parts as runs that seem to be sorted by one column.
 pub struct SampledRuns {
-    runs: Vec<Vec<Sample>>,
+    runs: Vec<Vec<SampledPart>>,
     /// What the look at them saw.
     pub glance: Glance,
 }
@@ -42,8 +42,7 @@ impl SampledRuns {
             (SortKey { column: 0, ..key }, Self { runs: Vec::new(), glance: Glance::default() });
         for (part, open) in parts.into_iter().enumerate() {
             run.check()?;
-            let has_rows = |batch: &Result<Batch>| !matches!(batch, Ok(Batch { rows: 0, .. }));
-            let Some(batch) = open()?.find(has_rows).transpose()? else { continue };
+            let Some(batch) = non_empty(open()?).next().transpose()? else { continue };
             if !this.glance.add(&batch, key)? {
                 break;
             }
@@ -54,7 +53,7 @@ impl SampledRuns {
                 Some(last) if last.reached <= first => last.most = first.clone(),
                 _ => this.runs.push(Vec::new()),
             }
-            let sample = Sample { part, first, value, reached, most: Point::Missing };
+            let sample = SampledPart { part, first, value, reached, most: Point::Missing };
             this.runs.last_mut().into_iter().zip([sample]).for_each(|(run, it)| run.push(it));
         }
         Ok(this)
@@ -75,20 +74,21 @@ impl SampledRuns {
     ) -> Ranged {
         let each = rows / self.runs.iter().map(Vec::len).sum::<usize>().max(1);
         // A split costs a second reading of a part of each run, so only long runs are split.
-        let is_long = |samples: &&Vec<Sample>| samples.len() >= 4 * run.settings.threads;
-        let span = |it: &Sample| {
+        let is_long = |samples: &&Vec<SampledPart>| samples.len() >= 4 * run.settings.threads;
+        let span = |it: &SampledPart| {
             KeySpan::new(it.first.clone(), it.first.clone(), it.value.clone(), each, None)
         };
         let spans = self.runs.iter().filter(is_long).flatten().map(span).collect();
         let run = run.clone();
         let open = move |range: &KeyRange, trail: &Trail| {
             let mut parts: Vec<_> = parts()?.into_iter().map(Some).collect();
-            let mut input = |samples: &Vec<Sample>| {
+            let mut input = |samples: &Vec<SampledPart>| {
                 let wanted = samples.iter().filter(|it| range.overlaps(&it.first, &it.most));
-                let part =
-                    |it: &Sample| Some(it.within(parts[it.part].take()?, range, each_run.keys[0]));
+                let part = |it: &SampledPart| {
+                    Some(it.within(parts[it.part].take()?, range, each_run.keys[0]))
+                };
                 let parts = wanted.filter_map(part).collect();
-                Input { open: Box::new(|| Ok(chain(parts))), bytes: PART_BYTES }
+                MergeInput { open: Box::new(|| Ok(chain(parts))), bytes: PART_BYTES }
             };
             merge_checked(self.runs.iter().map(&mut input).collect(), &each_run, range, trail, &run)
         };
@@ -96,7 +96,7 @@ impl SampledRuns {
     }
 }
 
-impl Sample {
+impl SampledPart {
     /// The part's rows that belong to a range. A split counts only if the part straddles it, so
     /// each row goes to one range whatever its key, and fails its check there if it is astray.
     fn within(&self, part: Part, range: &KeyRange, key: SortKey) -> Part {

@@ -13,20 +13,18 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::UInt64Type;
 use arrow_array::{NullArray, UInt64Array};
-use arrow_buffer::MutableBuffer;
 use arrow_schema::DataType;
 use serde::{Deserialize, Serialize};
 
-use super::merge::{Input, block_bytes, merge, rows_within};
+use super::merge::{MergeInput, block_bytes, merge, rows_within};
 use super::partition::{Detail, KeySpan};
 use super::ranged::{KeyRange, Ranged};
-use crate::base::{Batch, Error, Kind, Result, Run, Stream, read_exact_at, stream_from};
+use super::sorted_run::SortedRun;
+use crate::base::{Batch, Error, Kind, Result, Run, Stream, no_rows, read_exact_at, stream_from};
 use crate::key::{KeyColumn, Point, SortKey};
-use crate::store::{decode, encode};
+use crate::store::{aligned_zeros, decode, encode};
 
 const HEADER_BYTES: u64 = 24;
-/// A stretch of an index is described to the planner of ranges as about this many spans.
-const FAN_OUT: usize = 64;
 
 /// A file of rows. This is small, and travels with a task's report.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -39,34 +37,6 @@ pub struct SharedRows {
     largest_block: usize,
     /// For a sorted file, its first and last keys and the size of its index.
     sorted: Option<(Point, Point, usize)>,
-}
-
-/// Places in a sorted file. Each is the start of a block, with its first key, but for the last,
-/// which is the end of the rows with their last key.
-struct Index {
-    keys: KeyColumn,
-    offsets: UInt64Array,
-    rows_before: UInt64Array,
-}
-
-impl Index {
-    /// The rows from each of some places to the next.
-    fn spans(self: &Arc<Self>, places: Range<usize>) -> Vec<Arc<KeySpan>> {
-        let step = places.len().div_ceil(FAN_OUT);
-        let span = |first: usize| {
-            let (last, this) = (places.end.min(first + step), self.clone());
-            let rows = self.rows_before.value(last) - self.rows_before.value(first);
-            let detail: Detail = Box::new(move || Ok(this.spans(first..last)));
-            let keys = (self.keys.point(first), self.keys.point(last));
-            unnamed_span(keys, rows as usize, (last - first > 1).then_some(detail))
-        };
-        places.clone().step_by(step).map(span).collect()
-    }
-}
-
-/// Only `plan_partitions()` shows a split's value, and it doesn't run on a cluster.
-fn unnamed_span(keys: (Point, Point), rows: usize, detail: Option<Detail>) -> Arc<KeySpan> {
-    KeySpan::new(keys.0, keys.1, Arc::new(NullArray::new(1)), rows, detail)
 }
 
 fn checksum(rows: u64, bytes: &[u8]) -> u64 {
@@ -159,9 +129,9 @@ impl SharedRows {
         if bytes > most as u64 || rows == 0 {
             return Err(damaged());
         }
-        let mut buffer = MutableBuffer::from(vec![0u128; bytes as usize / 16]);
+        let mut buffer = aligned_zeros(bytes as usize);
         read_exact_at(file, buffer.as_slice_mut(), offset + HEADER_BYTES).map_err(fail)?;
-        if checksum(rows, &buffer) != sum || buffer.len() as u64 != bytes {
+        if checksum(rows, &buffer) != sum {
             return Err(damaged());
         }
         // SAFETY: `write` made these bytes from a batch of these types. They lie in a folder that
@@ -192,42 +162,42 @@ impl SharedRows {
         self.blocks(0..end, run)
     }
 
-    fn index(&self, key: SortKey, bytes: usize) -> Result<Index> {
+    /// A sorted file, with its index of so many `bytes` read.
+    fn as_run(
+        self: Arc<Self>,
+        key: SortKey,
+        bytes: usize,
+        run: Arc<Run>,
+    ) -> Result<Arc<SortedRun>> {
         let types = [self.types[key.column].clone(), DataType::UInt64, DataType::UInt64];
-        let (Batch { columns, .. }, _) = self.block(&self.open()?, self.end, &types, bytes)?;
-        let numbers = |at: usize| columns[at].as_primitive::<UInt64Type>().clone();
-        let keys = KeyColumn::new(&columns[0], key)?;
-        Ok(Index { keys, offsets: numbers(1), rows_before: numbers(2) })
+        let (Batch { columns, rows }, _) = self.block(&self.open()?, self.end, &types, bytes)?;
+        let edge = |row| [1, 2].map(|at| columns[at].as_primitive::<UInt64Type>().value(row));
+        let read = move |bytes| self.clone().blocks(bytes, run.clone());
+        SortedRun::new(key, columns[0].clone(), (0..rows).map(edge).collect(), read)
     }
 
-    fn span(self: &Arc<Self>, key: SortKey) -> Option<Arc<KeySpan>> {
-        let (this, (least, most, bytes)) = (self.clone(), self.sorted.clone()?);
-        let detail: Detail = Box::new(move || {
-            let index = Arc::new(this.index(key, bytes)?);
-            Ok(index.spans(0..index.offsets.len() - 1))
-        });
-        Some(unnamed_span((least, most), self.rows, Some(detail)))
+    fn span(self: &Arc<Self>, key: SortKey, run: &Arc<Run>) -> Option<Arc<KeySpan>> {
+        let (this, run, (least, most, bytes)) = (self.clone(), run.clone(), self.sorted.clone()?);
+        let detail: Detail = Box::new(move || Ok(this.as_run(key, bytes, run)?.spans(true)));
+        // Only `plan_partitions()` shows a split's value, and it doesn't run on a cluster.
+        Some(KeySpan::new(least, most, Arc::new(NullArray::new(1)), self.rows, Some(detail)))
     }
 
-    fn input(self: &Arc<Self>, range: &KeyRange, key: SortKey, run: &Arc<Run>) -> Option<Input> {
-        let &(.., index_bytes) = self.sorted.as_ref().filter(|it| range.overlaps(&it.0, &it.1))?;
+    fn input(
+        self: &Arc<Self>,
+        range: &KeyRange,
+        key: SortKey,
+        run: &Arc<Run>,
+    ) -> Option<MergeInput> {
+        let &(.., bytes) = self.sorted.as_ref().filter(|it| range.overlaps(&it.0, &it.1))?;
         let (this, range, run) = (self.clone(), range.clone(), run.clone());
-        let open = move || {
-            let Index { keys, offsets, .. } = this.index(key, index_bytes)?;
-            let within = range.rows_of(&keys);
-            let (first, last) = (within.start.saturating_sub(1), within.end.min(offsets.len() - 1));
-            let rows = this.blocks(offsets.value(first)..offsets.value(last), run).map(move |it| {
-                let block = it?;
-                Ok(block.slice(range.rows_of(&KeyColumn::new(&block.columns[key.column], key)?)))
-            });
-            Ok(Box::new(rows.filter(|it| !matches!(it, Ok(Batch { rows: 0, .. })))) as Stream)
-        };
-        Some(Input { open: Box::new(open), bytes: Input::bytes_for(self.largest_block) })
+        let open = move || Ok(this.as_run(key, bytes, run)?.rows(&range).unwrap_or_else(no_rows));
+        Some(MergeInput { open: Box::new(open), bytes: MergeInput::bytes_for(self.largest_block) })
     }
 
     /// Files that are each sorted by `keys`, as one table. Ties come in the order of the files.
     pub fn ranged(files: Vec<Arc<Self>>, keys: Vec<SortKey>, run: &Arc<Run>) -> Ranged {
-        let spans = files.iter().filter_map(|file| file.span(keys[0])).collect();
+        let spans = files.iter().filter_map(|file| file.span(keys[0], run)).collect();
         let run = run.clone();
         let open = Arc::new(move |range: &KeyRange, _: &_| {
             let inputs = files.iter().filter_map(|file| file.input(range, keys[0], &run));

@@ -6,13 +6,13 @@
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, UInt32Array};
+use arrow_array::ArrayRef;
 
-use super::merge::{Input, block_bytes, merge, rows_within};
-use super::partition::KeySpan;
-use super::ranged::{KeyRange, Ranged};
-use crate::base::{Batch, Part, Result, Run, Stream, array_bytes, compact_array, stream_from};
-use crate::key::{KeyColumn, Keys, Presorted, SortKey, sort_order};
+use super::merge::{MergeInput, block_bytes, merge, rows_within};
+use super::ranged::{KeyRange, Ranged, Trail};
+use super::sorted_run::SortedRun;
+use crate::base::{Batch, Part, Result, Run, Stream, array_bytes, compact_array};
+use crate::key::{Keys, Presorted, SortKey, sort_order};
 use crate::store::{Store, Stored};
 
 /// A small chunk stays in the processor's caches. Chunks grow with the input, so that there are
@@ -24,61 +24,30 @@ const CHUNK_GROWTH: usize = 512 << 10;
 const ITEM_BYTES: usize = 28;
 /// Threads spread their writes over this many files.
 const SPILL_FILES: usize = 8;
-/// How finely a run describes its keys to the planner of ranges.
-const SPANS_PER_RUN: usize = 64;
-
 /// Edges stay in memory, so there are this many bytes of rows for each byte of one.
 const BYTES_PER_EDGE_BYTE: usize = 512;
 
-/// Sorted rows in blocks.
-struct SortedRun {
+/// A run, and the size of its largest block.
+type KeptRun = (Arc<SortedRun>, usize);
+
+/// The run of blocks in a store, which has an edge at every `stretch` of them with these `values`.
+fn stored_run(
     blocks: Vec<Stored>,
-    block_bytes: usize,
-    /// The first key column at the first row of each stretch of blocks, and then at the very last row.
-    edges: ArrayRef,
-    /// The blocks in a stretch: one, unless keys are long.
-    stretch: usize,
+    (values, stretch): (ArrayRef, usize),
     key: SortKey,
-}
-
-impl SortedRun {
-    fn input(self: &Arc<Self>, range: &KeyRange, run: &Arc<Run>) -> Result<Option<Input>> {
-        let edges = range.rows_of(&KeyColumn::new(&self.edges, self.key)?);
-        let (first, end) = (edges.start.saturating_sub(1) * self.stretch, edges.end * self.stretch);
-        let blocks = first..end.min(self.blocks.len());
-        if blocks.is_empty() {
-            return Ok(None);
-        }
-        let (this, range, run, mut rest) = (self.clone(), range.clone(), run.clone(), blocks);
-        let next = move || {
-            for at in rest.by_ref() {
-                run.check()?;
-                let mut block = this.blocks[at].load()?;
-                if at < first + this.stretch || at + this.stretch >= end.min(this.blocks.len()) {
-                    let keys = KeyColumn::new(&block.columns[this.key.column], this.key)?;
-                    block = block.slice(range.rows_of(&keys));
-                }
-                if block.rows > 0 {
-                    return Ok(Some(block));
-                }
-            }
-            Ok(None)
-        };
-        let bytes = Input::bytes_for(self.block_bytes);
-        Ok(Some(Input { open: Box::new(|| Ok(stream_from(next))), bytes }))
+    run: &Arc<Run>,
+) -> Result<Arc<SortedRun>> {
+    let (mut edges, mut edge) = (vec![[0, 0]], [0, 0]);
+    for blocks in blocks.chunks(stretch) {
+        edge[0] += blocks.len() as u64;
+        edge[1] += blocks.iter().map(Stored::rows).sum::<usize>() as u64;
+        edges.push(edge);
     }
-
-    fn spans(&self) -> Result<Vec<Arc<KeySpan>>> {
-        let edges = KeyColumn::new(&self.edges, self.key)?;
-        let step = (self.edges.len() - 1).div_ceil(SPANS_PER_RUN).max(1);
-        let span = |(at, blocks): (usize, &[Stored])| {
-            let (first, rows) = (at * step, blocks.iter().map(Stored::rows).sum());
-            let last = first + blocks.len().div_ceil(self.stretch);
-            let (least, most) = (edges.point(first), edges.point(last));
-            KeySpan::new(least, most, self.edges.slice(first, 1), rows, None)
-        };
-        Ok(self.blocks.chunks(step * self.stretch).enumerate().map(span).collect())
-    }
+    let kept = Arc::new((blocks, run.clone()));
+    SortedRun::new(key, values, edges, move |places| {
+        let kept = kept.clone();
+        Box::new(places.map(move |at| kept.1.check().and_then(|()| kept.0[at as usize].load())))
+    })
 }
 
 /// Sorts any number of rows within the budget.
@@ -87,7 +56,7 @@ pub struct Sorter {
     store: Store,
     chunk: Vec<Batch>,
     chunk_bytes: usize,
-    runs: Vec<Arc<SortedRun>>,
+    runs: Vec<KeptRun>,
 }
 
 impl Sorter {
@@ -130,14 +99,13 @@ impl Sorter {
         let key_bytes = array_bytes(&rows.columns[key.column]) / rows.rows;
         let stretch = (BYTES_PER_EDGE_BYTE * key_bytes / block_bytes(run).max(1)).max(1);
         let edges = order.values().iter().step_by(step * stretch).chain(order.values().last());
-        let edges = edges.copied();
-        let edges = rows.select(&[key.column]).take(&UInt32Array::from_iter_values(edges))?;
-        let edges = compact_array(&edges.columns[0]);
-        self.runs.push(Arc::new(SortedRun { blocks, block_bytes: largest, edges, stretch, key }));
+        let edges = rows.select(&[key.column]).take(&edges.copied().collect())?;
+        let edges = (compact_array(&edges.columns[0]), stretch);
+        self.runs.push((stored_run(blocks, edges, key, run)?, largest));
         Ok(())
     }
 
-    fn into_runs(mut self) -> Result<Vec<Arc<SortedRun>>> {
+    fn into_runs(mut self) -> Result<Vec<KeptRun>> {
         self.sort_chunk()?;
         Ok(self.runs)
     }
@@ -145,25 +113,24 @@ impl Sorter {
     /// All the rows, in order.
     pub fn into_stream(self) -> Result<Stream> {
         let (keys, run) = (self.keys.clone(), self.store.run.clone());
-        read_runs(&self.into_runs()?, &keys, &KeyRange::default(), &run)
+        (ranged(self.into_runs()?, keys, &run).open)(&KeyRange::default(), &Trail::default())
     }
 }
 
-fn read_runs(
-    runs: &[Arc<SortedRun>],
-    keys: &[SortKey],
-    range: &KeyRange,
-    run: &Arc<Run>,
-) -> Result<Stream> {
-    let inputs = runs.iter().filter_map(|sorted| sorted.input(range, run).transpose());
-    merge(inputs.collect::<Result<_>>()?, keys, run)
-}
-
-fn ranged(runs: Vec<Arc<SortedRun>>, keys: Vec<SortKey>, run: &Arc<Run>) -> Result<Ranged> {
-    let spans = runs.iter().map(|sorted| sorted.spans()).collect::<Result<Vec<_>>>()?.concat();
+fn ranged(runs: Vec<KeptRun>, keys: Vec<SortKey>, run: &Arc<Run>) -> Ranged {
+    let spans = runs.iter().flat_map(|(sorted, _)| sorted.spans(false)).collect();
     let run = run.clone();
-    let open = Arc::new(move |range: &KeyRange, _: &_| read_runs(&runs, &keys, range, &run));
-    Ok(Ranged { open, spans })
+    let open = Arc::new(move |range: &KeyRange, _: &_| {
+        let input = |(sorted, block_bytes): &KeptRun| {
+            let rows = sorted.rows(range)?;
+            Some(MergeInput {
+                open: Box::new(|| Ok(rows)),
+                bytes: MergeInput::bytes_for(*block_bytes),
+            })
+        };
+        merge(runs.iter().filter_map(input).collect(), &keys, &run)
+    });
+    Ranged { open, spans }
 }
 
 /// Reads `parts` now, in parallel, and keeps their rows sorted by `keys`.
@@ -175,7 +142,7 @@ pub fn bucket(parts: Vec<Part>, keys: Vec<SortKey>, run: &Arc<Run>) -> Result<Ra
         part()?.try_for_each(|batch| sorter.push(batch?))?;
         sorter.into_runs()
     })?;
-    ranged(runs.concat(), keys, run)
+    Ok(ranged(runs.concat(), keys, run))
 }
 
 /// A table in memory that is sorted by `key`, as one run. None of the batches is empty.
@@ -186,7 +153,7 @@ pub fn sorted_table(batches: Vec<Batch>, key: SortKey, run: &Arc<Run>) -> Result
         let edges = batches.iter().map(|batch| edge(batch, 0)).chain([edge(last, last.rows - 1)]);
         let edges = Batch::concat(&edges.collect::<Vec<_>>())?.columns.remove(0);
         let blocks = batches.into_iter().map(Stored::unreserved).collect();
-        runs.push(Arc::new(SortedRun { blocks, block_bytes: 0, edges, stretch: 1, key }));
+        runs.push((stored_run(blocks, (edges, 1), key, run)?, 0));
     }
-    ranged(runs, vec![key], run)
+    Ok(ranged(runs, vec![key], run))
 }

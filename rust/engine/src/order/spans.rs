@@ -35,7 +35,7 @@ pub struct Consulted {
 pub type Extent = (Point, Point, ArrayRef);
 
 /// The keys of a page, if they are known, and its rows.
-type Page = (Option<Extent>, Vec<Range<usize>>);
+type PageKeys = (Option<Extent>, Vec<Range<usize>>);
 
 /// What statistics say of the keys of each span, where they say enough.
 pub fn extents(bounds: &Bounds, rows: &[usize]) -> Result<Vec<Option<Extent>>> {
@@ -86,7 +86,7 @@ impl KeySource {
 
     /// The wanted rows of each page that has some, and what the page index says of their keys.
     /// With no index, the row group is one page of which nothing is known.
-    fn page_extents(&self, group: usize, wanted: &[Range<usize>]) -> Result<Vec<Page>> {
+    fn page_extents(&self, group: usize, wanted: &[Range<usize>]) -> Result<Vec<PageKeys>> {
         let Some((bounds, mut edges, bytes)) = self.table.page_bounds(group, self.column)? else {
             return Ok(vec![(None, wanted.to_vec())]);
         };
@@ -261,7 +261,7 @@ pub fn index_spans(
         let wanted = table.wanted_rows(group)?;
         let (source, whole, rows) = (source.clone(), extent.clone(), wanted.clone());
         let detail: Detail = Box::new(move || {
-            let page = |(known, rows): Page| span(known.unwrap_or(whole.clone()), &rows, None);
+            let page = |(known, rows): PageKeys| span(known.unwrap_or(whole.clone()), &rows, None);
             Ok(source.page_extents(group, &rows)?.into_iter().map(page).collect())
         });
         groups.push(Vec::from_iter(

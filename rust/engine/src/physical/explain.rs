@@ -12,13 +12,17 @@ const MOST_INDENT: usize = 20;
 
 /// A line for each stage that does something which a user would ask about.
 pub fn explain(plan: &Plan, root: &Stage, has_workers: bool) -> Vec<String> {
-    let mut writer =
-        Writer { titles: Titles::new(plan), has_workers, seen: HashSet::new(), lines: Vec::new() };
+    let mut writer = Explainer {
+        titles: Titles::new(plan),
+        has_workers,
+        seen: HashSet::new(),
+        lines: Vec::new(),
+    };
     writer.write(root, 0);
     writer.lines
 }
 
-struct Writer<'a> {
+struct Explainer<'a> {
     titles: Titles<'a>,
     has_workers: bool,
     seen: HashSet<usize>,
@@ -30,7 +34,7 @@ fn follows_last_round(stage: &Stage) -> bool {
         || stage.inputs.iter().any(follows_last_round)
 }
 
-impl Writer<'_> {
+impl Explainer<'_> {
     fn write(&mut self, stage: &Stage, mut depth: usize) {
         let is_new = self.seen.insert(stage.id);
         let lines = if is_new { self.words(stage) } else { vec!["The rows kept above".into()] };

@@ -14,7 +14,7 @@ use crate::types::Type;
 type Calls = [(String, Call)];
 
 /// The rows that a summary reads.
-enum Input {
+enum SummaryInput {
     /// By ranges, in the order of its keys and perhaps more.
     Sorted(Stage, Check),
     /// By ranges, in batches that hold whole keys. The flag asks for a result in key order.
@@ -22,7 +22,7 @@ enum Input {
     Unsorted(Stage),
 }
 
-impl Input {
+impl SummaryInput {
     fn stage(&self) -> &Stage {
         let (Self::Sorted(stage, _) | Self::Gathered(stage, _) | Self::Unsorted(stage)) = self;
         stage
@@ -88,20 +88,27 @@ impl Planner<'_> {
     }
 
     /// The keys and then the aggregates, by ranges of the first key.
-    fn reduce(&mut self, rows: Input, mut reduction: Reduction, ties: Option<TieWatch>) -> Stage {
+    fn reduce(
+        &mut self,
+        rows: SummaryInput,
+        mut reduction: Reduction,
+        ties: Option<TieWatch>,
+    ) -> Stage {
         let columns = columns_of(&reduction);
         let rows = match rows {
-            Input::Sorted(rows, check) => {
+            SummaryInput::Sorted(rows, check) => {
                 return self.stage(Work::Summary { check, reduction, ties }, [rows], &columns);
             }
-            Input::Gathered(mut rows, sorts) => {
+            SummaryInput::Gathered(mut rows, sorts) => {
                 if ties.is_some() {
                     rows = self.count_missing(rows, &reduction.keys);
                 }
                 return self.stage(Work::BatchSummary { reduction, sorts }, [rows], &columns);
             }
-            Input::Unsorted(rows) if ties.is_some() => self.count_missing(rows, &reduction.keys),
-            Input::Unsorted(rows) => rows,
+            SummaryInput::Unsorted(rows) if ties.is_some() => {
+                self.count_missing(rows, &reduction.keys)
+            }
+            SummaryInput::Unsorted(rows) => rows,
         };
         let mut partial = reduction.clone();
         partial.aggregates.iter_mut().for_each(|(_, it)| it.gives = Form::States);
@@ -138,7 +145,7 @@ impl Planner<'_> {
         }
         let reduction = self.reduction(over.group_keys(), calls, &rows, step)?;
         let ties = (!over.is_internal).then(TieWatch::default);
-        Ok(Some(self.reduce(Input::Unsorted(rows), reduction, ties)))
+        Ok(Some(self.reduce(SummaryInput::Unsorted(rows), reduction, ties)))
     }
 
     /// The rows of a node for a summary by `keys`. If the rows are sorted by one of those that
@@ -150,7 +157,7 @@ impl Planner<'_> {
         keys: &mut [Key],
         may_lead: impl IntoIterator<Item = usize>,
         by_key: bool,
-    ) -> Result<Input> {
+    ) -> Result<SummaryInput> {
         for at in may_lead {
             keys[..=at].rotate_right(1);
             let wanted = WantedOrder::of(node, keys, keys.len());
@@ -158,13 +165,13 @@ impl Planner<'_> {
                 && (keys.len() == 1 || !stage.has_long_keys())
             {
                 return Ok(match stage.gather_keys() {
-                    true => Input::Gathered(stage, by_key && at == 0),
-                    false => Input::Sorted(stage, self.check(&wanted, sorted)),
+                    true => SummaryInput::Gathered(stage, by_key && at == 0),
+                    false => SummaryInput::Sorted(stage, self.check(&wanted, sorted)),
                 });
             }
             keys[..=at].rotate_left(1);
         }
-        Ok(Input::Unsorted(self.flow(node, need)?))
+        Ok(SummaryInput::Unsorted(self.flow(node, need)?))
     }
 
     /// The needed columns of a summary. Unless they must be `by_key`, they may be in any order.
@@ -208,7 +215,7 @@ impl Planner<'_> {
         } else {
             let wanted = WantedOrder::of(input, &keys, over.groups);
             let rows = self.sorted(input, &need, &wanted, None)?;
-            Input::Sorted(rows.stage, self.check(&wanted, rows.sorted))
+            SummaryInput::Sorted(rows.stage, self.check(&wanted, rows.sorted))
         };
         let reduction = self.reduction(&keys[..over.groups], calls, rows.stage(), step)?;
         let ties = tie_watch(over, calls.iter().map(|(_, call)| call), &need.columns, 0);
@@ -269,13 +276,15 @@ impl Planner<'_> {
         let may_lead = (0..keys.len()).filter(|at| *at == 0 || is_value(at));
         let rows =
             match self.summary_input(input, &need, &mut keys, may_lead, !groups.is_empty())? {
-                Input::Sorted(rows, check) => {
-                    Input::Sorted(self.count_missing(rows, groups), check)
+                SummaryInput::Sorted(rows, check) => {
+                    SummaryInput::Sorted(self.count_missing(rows, groups), check)
                 }
-                Input::Gathered(rows, sorts) => {
-                    Input::Gathered(self.count_missing(rows, groups), sorts)
+                SummaryInput::Gathered(rows, sorts) => {
+                    SummaryInput::Gathered(self.count_missing(rows, groups), sorts)
                 }
-                Input::Unsorted(rows) => Input::Unsorted(self.count_missing(rows, groups)),
+                SummaryInput::Unsorted(rows) => {
+                    SummaryInput::Unsorted(self.count_missing(rows, groups))
+                }
             };
 
         let mut first = self.reduction(&keys, &first_calls, rows.stage(), node.id)?;
@@ -292,9 +301,9 @@ impl Planner<'_> {
         let pairs = self.reduce(rows, first, None);
         let pairs = if !groups.is_empty() && keys.starts_with(groups) {
             let wanted = WantedOrder::of(node, groups, groups.len());
-            Input::Sorted(pairs, self.check(&wanted, groups.len()))
+            SummaryInput::Sorted(pairs, self.check(&wanted, groups.len()))
         } else {
-            Input::Unsorted(pairs)
+            SummaryInput::Unsorted(pairs)
         };
         Ok(Some(self.reduce(pairs, second, None)))
     }

@@ -6,12 +6,11 @@ use super::need::Need;
 use super::ordering::WantedOrder;
 use super::planner::Planner;
 use super::stage::{SortReason, Stage, Work};
+use super::window::Items;
 use crate::base::{Assumption, Result};
 use crate::expr::Expr;
 use crate::operate::{Call, Function, Sensitivity};
 use crate::plan::{Formula, Node, Op, Over, PassColumn, Source};
-
-type Items = [(String, PassColumn)];
 
 /// A window over row-wise steps, and the filter above it.
 struct Filtered<'n> {

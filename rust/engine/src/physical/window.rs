@@ -15,7 +15,7 @@ use crate::expr::Expr;
 use crate::operate::{Call, Frame, Function, Sensitivity, TieWatch};
 use crate::plan::{Node, Op, Over, PassColumn};
 
-type Items = [(String, PassColumn)];
+pub(super) type Items = [(String, PassColumn)];
 
 fn calls(items: &Items) -> impl Iterator<Item = (&String, &Call)> + Clone {
     items.iter().filter_map(|(name, item)| match item {

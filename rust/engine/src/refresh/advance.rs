@@ -14,7 +14,6 @@ use crate::base::{Error, Result};
 use crate::clustered::Entry;
 use crate::plan::{Plan, Query, Source, Step};
 use crate::types::Schema;
-use crate::write::Layout;
 
 /// Some files of each input, and how to run them.
 pub struct Instalment<'a> {
@@ -181,8 +180,7 @@ impl<'a> Turn<'a, '_> {
         if !self.is_final {
             return outlet.private();
         }
-        let layout = Layout::new(&manifest.columns, &manifest.sorted()?, &manifest.options())?;
-        Ok(Outlet { layout: Some((layout, manifest.columns.clone())), ..outlet })
+        Ok(Outlet { layout: Some((manifest.layout()?, manifest.columns.clone())), ..outlet })
     }
 
     /// Hands on all that a stage has gathered.

@@ -1,12 +1,12 @@
 //! One attempt at a tree of stages: opening each stage on the streams of its inputs.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::parts::{coalesce, first_rows, map_parts, numbered, select};
-use super::remote::{Cluster, Made, RoundEnd};
+use super::remote::{Made, Remote, RoundEnd};
 use super::sources::Sources;
-use crate::base::{Error, Part, Result, Run, Stream, chain};
+use crate::base::{Error, Part, Result, Run, Stream, chain, locked};
 use crate::key::Point;
 use crate::operate::{Tally, attach, repeat, top_rows};
 use crate::order::{KeyRange, OrderCheck, Ranged, SharedRows, Trail, bucket, find_splits};
@@ -53,7 +53,7 @@ pub(super) struct Attempt<'a> {
     /// The rows of stages that may be read again.
     pub kept: HashMap<usize, KeptRows>,
     /// The cluster, for as long as there is work for it.
-    pub cluster: Option<Cluster>,
+    pub remote: Option<Remote>,
 }
 
 impl Attempt<'_> {
@@ -68,7 +68,7 @@ impl Attempt<'_> {
     /// The most parts that it is worth cutting a table into. On a cluster it must be the same in
     /// every process.
     pub fn most_parts(&self) -> usize {
-        self.cluster.as_ref().map_or(4 * self.run.settings.threads, Cluster::most_parts)
+        self.remote.as_ref().map_or(4 * self.run.settings.threads, Remote::most_parts)
     }
 
     /// A stage as parts. Ranges are cut to about equal size.
@@ -77,8 +77,8 @@ impl Attempt<'_> {
             Rows::Parts(parts) => return Ok(parts),
             Rows::Ranges(ranged) => ranged,
         };
-        let splits = match &mut self.cluster {
-            Some(cluster) => cluster.splits(stage.id, &ranged, self.run)?,
+        let splits = match &mut self.remote {
+            Some(remote) => remote.splits(stage.id, &ranged, self.run)?,
             None => self.local_splits(&ranged)?,
         };
         let part = |range: KeyRange| -> Part {
@@ -158,7 +158,7 @@ impl Attempt<'_> {
                     Made::Shared(files) => SharedRows::ranged(files, keys, &run).map(self.keeper()),
                     made => bucket(coalesce(self.parts_of(made), self.most_parts()), keys, &run)?,
                 };
-                self.cluster.take_if(|_| *last_round && Cluster::leaves_to_driver(ranged.rows()));
+                self.remote.take_if(|_| *last_round && Remote::leaves_to_driver(ranged.rows()));
                 Rows::Ranges(ranged)
             }
             Work::Keep { most, on_workers } => Rows::Parts(self.keep(stage, *most, *on_workers)?),
@@ -202,7 +202,7 @@ impl Attempt<'_> {
             self.kept.insert(stage.id, KeptRows::fill(parts, self.run)?);
         }
         // Where these parts end depends on this process, so they can't be shared out.
-        let parts = if self.cluster.is_some() { 1 } else { self.most_parts() };
+        let parts = if self.remote.is_some() { 1 } else { self.most_parts() };
         Ok(self.kept[&stage.id].parts(parts, self.run))
     }
 
@@ -215,8 +215,8 @@ impl Attempt<'_> {
     fn attach(&mut self, stage: &Stage) -> Result<Rows> {
         let (input, side) = (&stage.inputs[0], &stage.inputs[1]);
         let mut found = self.ranges(side)?;
-        if let Some(cluster) = &mut self.cluster {
-            found = found.in_stretches(cluster.splits(side.id, &found, self.run)?);
+        if let Some(remote) = &mut self.remote {
+            found = found.in_stretches(remote.splits(side.id, &found, self.run)?);
         }
         let (at, added) = (input.positions(&side.columns[..1])[0], &side.columns[1..]);
         let schema = self.schema(added);
@@ -234,8 +234,6 @@ impl Attempt<'_> {
 /// A table with no key, which is read once and whole.
 fn one_range(parts: Vec<Part>) -> Ranged {
     let parts = Mutex::new(parts);
-    let open = move |_: &KeyRange, _: &Trail| {
-        Ok(chain(std::mem::take(&mut parts.lock().unwrap_or_else(PoisonError::into_inner))))
-    };
+    let open = move |_: &KeyRange, _: &Trail| Ok(chain(std::mem::take(&mut locked(&parts))));
     Ranged { open: Arc::new(open), spans: Vec::new() }
 }

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use serde::Serialize;
 
 use super::attempt::Attempt;
-use super::remote::{Cluster, Made, Output, RoundEnd};
+use super::remote::{Made, Remote, RoundEnd, SinkTarget};
 use super::sources::Sources;
 use crate::base::{Assumption, Batch, Error, Part, Result, Run, Severity};
 use crate::physical::{Facts, Stage, explain, plan_stages};
@@ -92,7 +92,7 @@ impl<'a> Execution<'a> {
     /// which is called as by [`Self::consume`].
     pub fn write(
         &mut self,
-        output: &Output,
+        output: &SinkTarget,
         mut write: impl FnMut(Vec<Part>) -> Result<Vec<PathBuf>>,
     ) -> Result<Vec<PathBuf>> {
         self.until_done(RoundEnd::Write(&self.plan.schema, output), |made, _, attempt| match made {
@@ -120,14 +120,14 @@ impl<'a> Execution<'a> {
     }
 
     pub(super) fn attempt(&self) -> Attempt<'_> {
-        let cluster = |workers| Cluster::new(workers, &self.plan.query, &self.facts);
+        let remote = |workers| Remote::new(workers, &self.plan.query, &self.facts);
         Attempt {
             run: self.run,
             types: &self.plan.types,
             sources: &self.sources,
             tallies: Default::default(),
             kept: HashMap::new(),
-            cluster: self.run.settings.workers.clone().map(cluster),
+            remote: self.run.settings.workers.clone().map(remote),
         }
     }
 

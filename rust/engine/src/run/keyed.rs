@@ -10,7 +10,7 @@ use crate::base::{Result, Stream};
 use crate::operate::{
     Aggregate, BoundCall, TieWatch, partial_summary, summarise, summarise_batches, watch, window,
 };
-use crate::order::{Input, KeyRange, KeyedBatch, KeyedStream, OrderCheck, Ranged, Trail};
+use crate::order::{KeyRange, KeyedBatch, KeyedStream, MergeInput, OrderCheck, Ranged, Trail};
 use crate::order::{check_order, merge_checked, without_marks};
 use crate::physical::{Check, Reduction, Stage};
 use crate::plan::PassColumn;
@@ -179,7 +179,7 @@ impl Attempt<'_> {
     pub fn partial_summary(&mut self, input: &Stage, reduction: &Reduction) -> Result<Rows> {
         let ((keys, aggregates), run) = (by_position(reduction, input), self.run.clone());
         // Each part has a table of its own, so fewer parts leave fewer states to sort.
-        let most = if self.cluster.is_some() { self.most_parts() } else { run.settings.threads };
+        let most = if self.remote.is_some() { self.most_parts() } else { run.settings.threads };
         let parts = coalesce(self.parts(input)?, most);
         Ok(Rows::Parts(map_parts(parts, move |_, rows| {
             partial_summary(rows, &keys, &aggregates, &run)
@@ -207,7 +207,7 @@ impl Attempt<'_> {
         let open = move |range: &KeyRange, trail: &Trail| {
             let input = |input: &Ranged| {
                 let (open, range, trail) = (input.open.clone(), range.clone(), trail.clone());
-                Input { open: Box::new(move || open(&range, &trail)), bytes }
+                MergeInput { open: Box::new(move || open(&range, &trail)), bytes }
             };
             merge_checked(inputs.iter().map(input).collect(), &spec, range, trail, &run)
         };

@@ -1,4 +1,4 @@
-//! Turning a tree of stages into streams, here or on a cluster's workers, and planning again when
+//! Turning a tree of stages into streams, here or on a remote's workers, and planning again when
 //! an assumption fails.
 
 mod attempt;
@@ -15,6 +15,4 @@ mod sources;
 
 pub use execution::{Execution, Outcome, Tables};
 pub use parts::{coalesce, first_rows};
-pub use remote::{Output, Task};
-
-pub use crate::base::chain;
+pub use remote::{SinkTarget, Task};

@@ -1,13 +1,13 @@
 //! Reading a plan's sources, in input order or in key order, and answering questions about them.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::execution::Tables;
 use super::parts::{map_parts, numbered, select};
-use crate::base::{Batch, Counter, Error, Part, Result, Run, Stream};
+use crate::base::{Batch, Counter, Error, Part, Result, Run, Stream, locked};
 use crate::key::SortKey;
-use crate::order::{FileRuns, Glance, OrderCheck, Ranged, Reader, SampledRuns, Trail};
+use crate::order::{FileRuns, Glance, GroupReader, OrderCheck, Ranged, SampledRuns, Trail};
 use crate::order::{glance_at, has_statistics, sorted_table};
 use crate::physical::{Arrangement, Question, positions};
 use crate::plan::{Key, Scan, Source, conditions};
@@ -37,7 +37,7 @@ fn remembered<K: std::hash::Hash + Eq, V: Clone>(
     find: impl FnOnce() -> Result<V>,
 ) -> Result<V> {
     let Some(key) = key else { return find() };
-    let mut known = known.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut known = locked(known);
     if let Some(value) = known.get(&key) {
         return Ok(value.clone());
     }
@@ -111,12 +111,12 @@ impl<'a> Sources<'a> {
         scan: &Scan,
         source: &ParquetSource,
         columns: &[String],
-    ) -> Result<Arc<Reader>> {
+    ) -> Result<Arc<GroupReader>> {
         let (table, skipped) = self.parquet(scan, source, columns)?;
         self.run.report.row_groups_skipped.add(skipped);
         let mut places = 0..;
         let place = |column: &String| (*column != scan.number).then(|| places.next()).flatten();
-        Ok(Reader::new(table, columns.iter().map(place).collect(), self.run))
+        Ok(GroupReader::new(table, columns.iter().map(place).collect(), self.run))
     }
 
     fn file_runs(

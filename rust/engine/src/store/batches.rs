@@ -3,14 +3,15 @@
 use std::fs::File;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use arrow_buffer::Buffer;
 use arrow_schema::DataType;
 
 use super::codec::{aligned_zeros, decode, encode};
 use crate::base::{
-    ARRAY_OVERHEAD, Batch, Error, PrivateDir, Reservation, Result, Run, read_exact_at, write_all_at,
+    ARRAY_OVERHEAD, Batch, Error, PrivateDir, Reservation, Result, Run, locked, read_exact_at,
+    write_all_at,
 };
 
 struct SpillFile {
@@ -37,9 +38,9 @@ impl SpillFile {
 }
 
 /// A batch that has been put away.
-pub struct Stored(Place);
+pub struct Stored(Location);
 
-enum Place {
+enum Location {
     Memory { batch: Batch, _reserved: Option<Reservation> },
     Encoded { bytes: Buffer, types: Vec<DataType>, rows: usize, _reserved: Reservation },
     Disk { file: Arc<SpillFile>, offset: u64, bytes: usize, rows: usize, checksum: u32 },
@@ -48,26 +49,26 @@ enum Place {
 impl Stored {
     /// A batch whose memory is accounted for elsewhere.
     pub fn unreserved(batch: Batch) -> Self {
-        Self(Place::Memory { batch, _reserved: None })
+        Self(Location::Memory { batch, _reserved: None })
     }
 
     /// The number of rows.
     pub fn rows(&self) -> usize {
         match &self.0 {
-            Place::Memory { batch, .. } => batch.rows,
-            Place::Encoded { rows, .. } | Place::Disk { rows, .. } => *rows,
+            Location::Memory { batch, .. } => batch.rows,
+            Location::Encoded { rows, .. } | Location::Disk { rows, .. } => *rows,
         }
     }
 
     /// The batch.
     pub fn load(&self) -> Result<Batch> {
         match &self.0 {
-            Place::Memory { batch, .. } => Ok(batch.clone()),
-            Place::Encoded { bytes, types, rows, .. } => {
+            Location::Memory { batch, .. } => Ok(batch.clone()),
+            Location::Encoded { bytes, types, rows, .. } => {
                 // SAFETY: `Store::put_small` encoded these bytes, and aligned them.
                 Ok(unsafe { decode(bytes.clone(), types, *rows) })
             }
-            Place::Disk { file, offset, bytes, rows, checksum } => {
+            Location::Disk { file, offset, bytes, rows, checksum } => {
                 let mut buffer = aligned_zeros(*bytes);
                 read_exact_at(&file.file, buffer.as_slice_mut(), *offset)
                     .map_err(|cause| SpillFile::failure(&file.folder, "read from", &cause))?;
@@ -102,7 +103,7 @@ impl Store {
         let batch = batch.compact();
         let size = batch.columns.iter().map(|a| a.get_buffer_memory_size() + ARRAY_OVERHEAD);
         if let Some(reserved) = self.run.pool.reserve(size.sum()) {
-            return Ok(Stored(Place::Memory { batch, _reserved: Some(reserved) }));
+            return Ok(Stored(Location::Memory { batch, _reserved: Some(reserved) }));
         }
         self.write(&batch, &encode(&batch))
     }
@@ -118,7 +119,7 @@ impl Store {
         let mut bytes = aligned_zeros(encoded.len());
         bytes.copy_from_slice(&encoded);
         let types = batch.columns.iter().map(|column| column.data_type().clone()).collect();
-        Ok(Stored(Place::Encoded { bytes: bytes.into(), types, rows: batch.rows, _reserved }))
+        Ok(Stored(Location::Encoded { bytes: bytes.into(), types, rows: batch.rows, _reserved }))
     }
 
     /// Puts a batch on disk, and leaves the pool to others.
@@ -131,11 +132,11 @@ impl Store {
         let offset = file.append(bytes)?;
         self.run.report.bytes_spilled.add(bytes.len());
         let (checksum, rows) = (crc32fast::hash(bytes), batch.rows);
-        Ok(Stored(Place::Disk { file, offset, bytes: bytes.len(), rows, checksum }))
+        Ok(Stored(Location::Disk { file, offset, bytes: bytes.len(), rows, checksum }))
     }
 
     fn file(&self, batch: &Batch) -> Result<Arc<SpillFile>> {
-        let mut slot = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slot = locked(&self.file);
         let types = batch.columns.iter().map(|column| column.data_type());
         if let Some(file) = &*slot {
             assert!(types.eq(&file.types), "batches of two schemas were put in one store");
@@ -164,7 +165,7 @@ mod tests {
         let text = StringViewArray::from_iter([Some("a text that is not inline"), None, Some("b")]);
         let batch = Batch::new(vec![Arc::new(text), Arc::new(Int64Array::from(vec![1, 2, 3]))], 3);
         let stored = Store::new(&run).put_on_disk(&batch).unwrap();
-        let Place::Disk { file, bytes, .. } = &stored.0 else { panic!("it stayed in memory") };
+        let Location::Disk { file, bytes, .. } = &stored.0 else { panic!("it stayed in memory") };
         let flip = |bit: u64| {
             let mut byte = [0];
             read_exact_at(&file.file, &mut byte, bit / 8).unwrap();

@@ -87,12 +87,12 @@ fn child_types(data: &DataType) -> Vec<&DataType> {
     }
 }
 
-struct Reader {
+struct BlockReader {
     bytes: Buffer,
     at: usize,
 }
 
-impl Reader {
+impl BlockReader {
     fn numbers(&mut self) -> (usize, usize) {
         let words: &[u64] = self.bytes.typed_data();
         let at = self.at / 8;
@@ -146,7 +146,7 @@ impl Reader {
 /// # Safety
 /// `bytes` is aligned to 16, and is what `encode` made of a batch with these types and rows.
 pub unsafe fn decode(bytes: Buffer, types: &[DataType], rows: usize) -> Batch {
-    let mut reader = Reader { bytes, at: 0 };
+    let mut reader = BlockReader { bytes, at: 0 };
     // SAFETY: the caller's promise.
     let columns = types.iter().map(|data| make_array(unsafe { reader.array(data) }));
     Batch::new(columns.collect(), rows)

@@ -7,6 +7,6 @@ mod spool;
 mod trim;
 
 pub use batches::{Store, Stored};
-pub(crate) use codec::{decode, encode};
+pub(crate) use codec::{aligned_zeros, decode, encode};
 pub use kept::KeptRows;
 pub use spool::Spool;

@@ -13,7 +13,7 @@ use super::part::each_part;
 use super::spelling::{can_spell, spell};
 use super::swap::rename;
 use super::{Codec, Destination};
-use crate::base::{Batch, Error, Kind, Part, Result, Run, Severity};
+use crate::base::{Batch, Error, Kind, Part, Result, Run, Severity, no_rows};
 use crate::types::{Schema, Type};
 
 /// About how many bytes of rows are turned into text, and of text are written, at once.
@@ -67,7 +67,7 @@ impl<'a> CsvSink<'a> {
     /// Writes a file for each part in a new folder within `parent`. The first has the header.
     pub fn write(&self, mut parts: Vec<Part>, parent: &Path) -> Result<Vec<PathBuf>> {
         if parts.is_empty() {
-            parts.push(Box::new(|| Ok(Box::new(std::iter::empty()))));
+            parts.push(Box::new(|| Ok(no_rows())));
         }
         each_part(parts, parent, self.run, |at, rows, folder| {
             let path = folder.join(at.to_string());

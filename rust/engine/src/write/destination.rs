@@ -5,15 +5,14 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use super::durable::{sync_file, sync_folder};
-use super::faults::{Call, attempt};
+use super::faults::{SystemCall, attempt};
 use super::file::write_error;
 use super::layout::Layout;
 use super::replaceable::{OutputShape, check_overlap, check_replaceable, exists, resolve};
 use super::stitch::stitch;
 use super::swap::{place, recover, rename, replace};
-use super::{SortedBy, WriteOptions, write_empty};
+use super::write_empty;
 use crate::base::{Error, PrivateDir, Result, Run, Severity};
-use crate::types::Schema;
 
 const STAGING_PREFIX: &str = ".keyplyr-staging-";
 
@@ -72,15 +71,13 @@ impl Destination {
     pub fn commit(
         self,
         mut files: Vec<PathBuf>,
-        schema: &Schema,
-        sorted: &[SortedBy],
-        options: &WriteOptions,
+        layout: &Layout,
         run: &Run,
     ) -> Result<Vec<PathBuf>> {
         self.commit_with(run, |ready| {
             if files.is_empty() {
                 files.push(self.staging().join(".empty"));
-                write_empty(schema, options, &files[0])?;
+                write_empty(layout, &files[0])?;
             }
             if self.shape != OutputShape::ParquetFile {
                 self.create_folder(ready)?;
@@ -92,7 +89,7 @@ impl Destination {
             }
             match &files[..] {
                 [only] => rename(only, ready).map_err(|cause| self.error(&cause))?,
-                _ => stitch(&files, ready, &Layout::new(schema, sorted, options)?, run)?,
+                _ => stitch(&files, ready, layout, run)?,
             }
             sync_file(ready).map(|()| vec![self.given.clone()])
         })
@@ -120,12 +117,14 @@ impl Destination {
 
     /// Makes a staged folder, whose name no error may show: it may hold a value.
     pub(super) fn create_folder(&self, folder: &Path) -> Result<()> {
-        attempt(Call::CreateFolder, || fs::create_dir(folder)).map_err(|cause| match cause.kind() {
-            ErrorKind::AlreadyExists => {
-                Error::io("write to", &self.given, "its drive takes two folders' names for one")
-                    .hint("Values of `partition_by` may differ only in case: try `tolower()`.")
+        attempt(SystemCall::CreateFolder, || fs::create_dir(folder)).map_err(|cause| {
+            match cause.kind() {
+                ErrorKind::AlreadyExists => {
+                    Error::io("write to", &self.given, "its drive takes two folders' names for one")
+                        .hint("Values of `partition_by` may differ only in case: try `tolower()`.")
+                }
+                _ => self.error(&cause),
             }
-            _ => self.error(&cause),
         })
     }
 
@@ -173,7 +172,8 @@ impl Destination {
 
     /// Output that was kept from other users, or opened to them, stays so.
     fn keep_access(&self, ready: &Path, run: &Run) {
-        if let Err(cause) = attempt(Call::CopyAccess, || PrivateDir::copy_access(&self.path, ready))
+        if let Err(cause) =
+            attempt(SystemCall::CopyAccess, || PrivateDir::copy_access(&self.path, ready))
             && cause.kind() != ErrorKind::Unsupported
         {
             let lines = vec![

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use super::faults::{Call, attempt};
+use super::faults::{SystemCall, attempt};
 use super::file::write_error;
 use super::swap::patiently;
 use crate::base::{Result, Run};
@@ -20,7 +20,8 @@ const NOT_SUPPORTED: [i32; 2] = [1, 50];
 pub fn sync_file(path: &Path) -> Result<()> {
     // It has just been closed, which is when a virus scanner opens it.
     let file = patiently(|| File::options().write(true).open(path));
-    file.and_then(|file| sync(&file, Call::SyncFile)).map_err(|cause| write_error(path, &cause))
+    file.and_then(|file| sync(&file, SystemCall::SyncFile))
+        .map_err(|cause| write_error(path, &cause))
 }
 
 /// Waits for the contents of several files, on the run's threads.
@@ -33,7 +34,7 @@ pub fn sync_files(files: &[PathBuf], run: &Run) -> Result<()> {
 pub fn sync_folder(path: &Path) -> Result<()> {
     let synced = match File::open(path) {
         Err(cause) if cause.kind() == ErrorKind::PermissionDenied => Ok(()),
-        folder => folder.and_then(|folder| sync(&folder, Call::SyncFolder)),
+        folder => folder.and_then(|folder| sync(&folder, SystemCall::SyncFolder)),
     };
     synced.map_err(|cause| write_error(path, &cause))
 }
@@ -48,7 +49,7 @@ pub fn start_sync(_file: &File) {
     }
 }
 
-fn sync(file: &File, call: Call) -> io::Result<()> {
+fn sync(file: &File, call: SystemCall) -> io::Result<()> {
     let synced = attempt(call, || file.sync_all());
     // The standard library asks macOS for a stronger promise, which SMB doesn't give.
     #[cfg(target_os = "macos")]
@@ -72,9 +73,9 @@ mod tests {
     #[test]
     fn only_a_sync_that_is_not_supported_may_fail() {
         let file = tempfile::NamedTempFile::new().unwrap();
-        inject(Call::SyncFile, 0..1, || io::Error::from_raw_os_error(NOT_SUPPORTED[0]));
+        inject(SystemCall::SyncFile, 0..1, || io::Error::from_raw_os_error(NOT_SUPPORTED[0]));
         sync_file(file.path()).unwrap();
-        inject(Call::SyncFile, 0..1, || ErrorKind::StorageFull.into());
+        inject(SystemCall::SyncFile, 0..1, || ErrorKind::StorageFull.into());
         assert!(sync_file(file.path()).is_err());
         sync_folder(file.path().parent().unwrap()).unwrap();
     }

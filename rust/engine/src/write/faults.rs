@@ -3,7 +3,7 @@
 use std::io;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Call {
+pub enum SystemCall {
     Canonicalize,
     CopyAccess,
     CreateFolder,
@@ -15,7 +15,7 @@ pub enum Call {
 }
 
 #[cfg(not(test))]
-pub fn attempt<T>(_: Call, work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+pub fn attempt<T>(_: SystemCall, work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
     work()
 }
 
@@ -27,10 +27,10 @@ mod injected {
     use std::cell::RefCell;
     use std::ops::Range;
 
-    use super::{Call, io};
+    use super::{SystemCall, io};
 
     struct Fault {
-        call: Call,
+        call: SystemCall,
         turns: Range<usize>,
         seen: usize,
         cause: fn() -> io::Error,
@@ -39,14 +39,14 @@ mod injected {
     thread_local!(static FAULTS: RefCell<Vec<Fault>> = const { RefCell::new(Vec::new()) });
 
     /// Makes these turns of a call on this thread fail, counting from now.
-    pub fn inject(call: Call, turns: Range<usize>, cause: fn() -> io::Error) {
+    pub fn inject(call: SystemCall, turns: Range<usize>, cause: fn() -> io::Error) {
         FAULTS.with_borrow_mut(|faults| {
             faults.retain(|fault| fault.call != call);
             faults.push(Fault { call, turns, seen: 0, cause });
         });
     }
 
-    pub fn attempt<T>(call: Call, work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    pub fn attempt<T>(call: SystemCall, work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
         let cause = FAULTS.with_borrow_mut(|faults| {
             let fault = faults.iter_mut().find(|fault| fault.call == call)?;
             fault.seen += 1;

@@ -13,15 +13,15 @@ use crate::base::{Error, Result};
 
 const BUFFER_BYTES: usize = 256 << 10;
 
-pub type RowGroupWriter<'a> = SerializedRowGroupWriter<'a, Output>;
+pub type RowGroupWriter<'a> = SerializedRowGroupWriter<'a, WatchedFile>;
 
 /// A file that remembers why a write failed: the parquet crate may turn the cause into text.
-pub struct Output {
+pub struct WatchedFile {
     file: BufWriter<File>,
     failure: Option<io::ErrorKind>,
 }
 
-impl Write for Output {
+impl Write for WatchedFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.file.write(bytes).inspect_err(|cause| self.failure = Some(cause.kind()))
     }
@@ -33,7 +33,7 @@ impl Write for Output {
 
 pub struct ParquetFile {
     path: PathBuf,
-    writer: SerializedFileWriter<Output>,
+    writer: SerializedFileWriter<WatchedFile>,
     is_draft: bool,
 }
 
@@ -41,7 +41,8 @@ impl ParquetFile {
     pub fn create(path: PathBuf, layout: &Layout) -> Result<Self> {
         let file = File::options().read(true).write(true).create(true).truncate(true).open(&path);
         let file = file.map_err(|cause| write_error(&path, &cause))?;
-        let output = Output { file: BufWriter::with_capacity(BUFFER_BYTES, file), failure: None };
+        let output =
+            WatchedFile { file: BufWriter::with_capacity(BUFFER_BYTES, file), failure: None };
         let schema = layout.parquet.root_schema_ptr();
         let writer = SerializedFileWriter::new(output, schema, layout.properties.clone());
         Ok(Self { path, writer: writer.map_err(Error::internal)?, is_draft: layout.is_draft })

@@ -18,6 +18,7 @@ use crate::types::{Class, Column, Schema};
 const COLUMNS_KEY: &str = "keyplyr.columns";
 
 /// The shape of a table's files.
+#[derive(Clone)]
 pub struct Layout {
     pub(super) columns: Schema,
     /// The Arrow type that the file declares for each column.

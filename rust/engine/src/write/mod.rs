@@ -22,7 +22,7 @@ pub use destination::Destination;
 pub use durable::{sync_file, sync_files, sync_folder};
 pub use layout::Layout;
 pub use options::{Codec, SortedBy, WriteOptions};
-pub use part::{PartWriter, write_empty, write_part, write_parts};
+pub use part::{PartWriter, write_empty, write_parts};
 pub use partitioned::PartitionedSink;
 pub use replaceable::{OutputShape, resolve};
 pub use stitch::write_joined;

@@ -31,7 +31,7 @@ pub struct WriteOptions {
     pub file_rows: usize,
     /// More keys for each footer.
     pub metadata: BTreeMap<String, String>,
-    /// The end of the names that [`write_part`](super::write_part) gives.
+    /// The end of the files' names.
     pub extension: String,
 }
 

@@ -6,9 +6,7 @@ use std::sync::Arc;
 use super::encode::RowGroup;
 use super::file::ParquetFile;
 use super::layout::Layout;
-use super::{SortedBy, WriteOptions};
 use crate::base::{Batch, Error, Part, Result, Run, Stream};
-use crate::types::Schema;
 
 /// The most rows in a page. A batch of half as many is a page by itself, which spares a copy.
 const PAGE_ROWS: usize = 1 << 14;
@@ -23,14 +21,12 @@ const FOOTER_BYTES_PER_CHUNK: usize = 512;
 /// folder within `parent`, and not yet durable: see [`sync_files`](super::sync_files).
 pub fn write_parts(
     parts: Vec<Part>,
-    schema: &Schema,
-    sorted: &[SortedBy],
-    options: &WriteOptions,
+    layout: &Layout,
     parent: &Path,
     run: &Arc<Run>,
 ) -> Result<Vec<Vec<PathBuf>>> {
     each_part(parts, parent, run, |at, rows, folder| {
-        write_part(rows, schema, sorted, options, folder, &at.to_string(), run)
+        PartWriter::new(layout, folder, at.to_string(), run).write_all(rows)
     })
 }
 
@@ -56,29 +52,14 @@ pub(super) fn each_part<T: Send>(
     Ok(written)
 }
 
-/// Writes one part's rows to new files in `folder`, named `<stem>-0.parquet` and so on. With no
-/// rows it writes none. The files are not yet durable: see [`sync_file`](super::sync_file).
-pub fn write_part(
-    stream: Stream,
-    schema: &Schema,
-    sorted: &[SortedBy],
-    options: &WriteOptions,
-    folder: &Path,
-    stem: &str,
-    run: &Arc<Run>,
-) -> Result<Vec<PathBuf>> {
-    let layout = Layout::new(schema, sorted, options)?;
-    PartWriter::new(&layout, folder, stem.into(), run).write_all(stream)
-}
-
 /// The memory for the row groups that one thread is making.
 pub(super) fn thread_share(run: &Run) -> usize {
     run.working_bytes().max(LEAST_SHARE)
 }
 
-/// Writes a file with these columns and no rows.
-pub fn write_empty(schema: &Schema, options: &WriteOptions, path: &Path) -> Result<()> {
-    ParquetFile::create(path.into(), &Layout::new(schema, &[], options)?)?.finish().map(drop)
+/// Writes a file with no rows.
+pub fn write_empty(layout: &Layout, path: &Path) -> Result<()> {
+    ParquetFile::create(path.into(), layout)?.finish().map(drop)
 }
 
 /// Rows that don't yet fill a page.
@@ -89,7 +70,7 @@ struct Waiting {
     bytes: usize,
 }
 
-/// What [`write_part`] does, for a caller that has its rows a batch at a time.
+/// Writes one part's rows to new files. With no rows it writes none.
 pub struct PartWriter<'a> {
     layout: &'a Layout,
     folder: &'a Path,
@@ -139,7 +120,8 @@ impl<'a> PartWriter<'a> {
         Ok(self.files)
     }
 
-    pub(super) fn write_all(mut self, mut rows: Stream) -> Result<Vec<PathBuf>> {
+    /// Adds all of a stream, and then does as [`Self::finish`].
+    pub fn write_all(mut self, mut rows: Stream) -> Result<Vec<PathBuf>> {
         rows.try_for_each(|batch| self.push(batch?))?;
         self.finish()
     }

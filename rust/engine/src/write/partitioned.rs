@@ -97,7 +97,8 @@ impl<'a> PartitionedSink<'a> {
             let mut options = self.layout.options.clone();
             options.metadata.remove(PARTITIONS_KEY);
             let columns = columns_at(self.schema, &[&self.stored[..], &self.by].concat());
-            return destination.commit(Vec::new(), &columns, &[], &options, self.run).map(drop);
+            let layout = Layout::new(&columns, &[], &options)?;
+            return destination.commit(Vec::new(), &layout, self.run).map(drop);
         }
         destination.commit_with(self.run, |ready| {
             let (mut folders, mut moves) = (BTreeSet::from([ready.to_owned()]), Vec::new());

@@ -5,7 +5,7 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use super::faults::{Call, attempt};
+use super::faults::{SystemCall, attempt};
 use super::file::write_error;
 use crate::base::{Error, Kind, Result, TABLE_RECORDS};
 
@@ -44,7 +44,7 @@ pub fn resolve(given: &Path) -> Result<(PathBuf, PathBuf)> {
 
 /// The path of something that exists, with links followed. Some mapped drives can't give that.
 fn real_path(path: &Path) -> io::Result<PathBuf> {
-    attempt(Call::Canonicalize, || fs::canonicalize(path))
+    attempt(SystemCall::Canonicalize, || fs::canonicalize(path))
         .or_else(|_| fs::metadata(path).and_then(|_| std::path::absolute(path)))
 }
 

@@ -16,9 +16,7 @@ use parquet::file::reader::{ChunkReader, Length};
 use super::file::{ParquetFile, RowGroupWriter};
 use super::layout::Layout;
 use super::part::{PartWriter, each_part, write_parts};
-use super::{SortedBy, WriteOptions};
-use crate::base::{Error, Part, Result, Run};
-use crate::types::Schema;
+use crate::base::{Error, Part, Result, Run, locked};
 
 /// On a network drive every read waits for a round trip.
 const READ_BYTES: usize = 1 << 20;
@@ -27,21 +25,18 @@ const READ_BYTES: usize = 1 << 20;
 /// their turn comes, so that copying, and the disk's own work, go on while later parts are made.
 pub fn write_joined(
     parts: Vec<Part>,
-    schema: &Schema,
-    sorted: &[SortedBy],
-    options: &WriteOptions,
+    layout: &Layout,
     parent: &Path,
     run: &Arc<Run>,
 ) -> Result<Vec<PathBuf>> {
     if parts.len() <= 1 {
-        return Ok(write_parts(parts, schema, sorted, options, parent, run)?.concat());
+        return Ok(write_parts(parts, layout, parent, run)?.concat());
     }
-    let mut layout = Layout::new(schema, sorted, options)?;
     // Another attempt makes the file afresh.
-    let whole = ParquetFile::create(parent.join(".joined"), &layout)?;
-    layout.is_draft = true;
+    let whole = ParquetFile::create(parent.join(".joined"), layout)?;
+    let layout = Layout { is_draft: true, ..layout.clone() };
     let (joined, finished) = (Mutex::new((whole, 0)), Mutex::new(HashMap::new()));
-    let finished = || finished.lock().unwrap_or_else(PoisonError::into_inner);
+    let finished = || locked(&finished);
     let catch_up = |(whole, next): &mut (ParquetFile, usize)| -> Result<()> {
         // The closure lets go of the lock before the copying starts.
         let take = |part: usize| finished().remove(&part);
@@ -107,24 +102,24 @@ fn copy_group(
             offset_index: index.offset_index(leaf).cloned(),
         };
         let capacity = READ_BYTES.min(chunk.compressed_size() as usize);
-        writer.append_column(&Source { file, capacity }, close)?;
+        writer.append_column(&BufferedFile { file, capacity }, close)?;
     }
     Ok(())
 }
 
 /// A file read in larger pieces than the parquet crate would ask for.
-struct Source<'a> {
+struct BufferedFile<'a> {
     file: &'a File,
     capacity: usize,
 }
 
-impl Length for Source<'_> {
+impl Length for BufferedFile<'_> {
     fn len(&self) -> u64 {
         self.file.len()
     }
 }
 
-impl ChunkReader for Source<'_> {
+impl ChunkReader for BufferedFile<'_> {
     type T = BufReader<File>;
 
     fn get_read(&self, start: u64) -> ParquetResult<Self::T> {

@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::faults::{Call, attempt};
+use super::faults::{SystemCall, attempt};
 
 /// The milliseconds between tries at a file that is in use.
 const PAUSES: [u64; 8] = [5, 10, 25, 50, 100, 250, 500, 1000];
@@ -15,7 +15,7 @@ const CLAIM_LIFE: Duration = Duration::from_secs(600);
 
 /// As [`fs::rename`], but waits up to two seconds for a virus scanner or an indexer to let go.
 pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
-    patiently(|| attempt(Call::Rename, || fs::rename(from, to)))
+    patiently(|| attempt(SystemCall::Rename, || fs::rename(from, to)))
 }
 
 /// Repeats `work` for up to two seconds, while it fails because a file is in use.
@@ -56,7 +56,7 @@ pub fn place(new: &Path, path: &Path) -> io::Result<()> {
 }
 
 fn place_by_link(new: &Path, path: &Path) -> io::Result<()> {
-    let linked = patiently(|| attempt(Call::Link, || fs::hard_link(new, path)));
+    let linked = patiently(|| attempt(SystemCall::Link, || fs::hard_link(new, path)));
     // NFS may make the link, lose its reply, and then refuse the repeated request.
     #[cfg(unix)]
     let linked = linked.or_else(|cause| {
@@ -147,13 +147,13 @@ fn rename_specially(from: &Path, to: &Path, special: Special) -> io::Result<()> 
         Special::NoReplace => RenameFlags::NOREPLACE,
         Special::Exchange => RenameFlags::EXCHANGE,
     };
-    attempt(Call::RenameSpecially, || Ok(renameat_with(CWD, from, CWD, to, flags)?))
+    attempt(SystemCall::RenameSpecially, || Ok(renameat_with(CWD, from, CWD, to, flags)?))
 }
 
 #[cfg(windows)]
 fn rename_specially(from: &Path, to: &Path, special: Special) -> io::Result<()> {
     use windows_sys::Win32::Storage::FileSystem::{MOVEFILE_WRITE_THROUGH, MoveFileExW};
-    attempt(Call::RenameSpecially, || {
+    attempt(SystemCall::RenameSpecially, || {
         let Special::NoReplace = special else { return Err(ErrorKind::Unsupported.into()) };
         let (from, to) = (verbatim(from)?, verbatim(to)?);
         // SAFETY: both paths end in a zero.
@@ -184,7 +184,7 @@ fn verbatim(path: &Path) -> io::Result<Vec<u16>> {
 
 #[cfg(not(any(target_os = "linux", target_os = "macos", windows)))]
 fn rename_specially(_: &Path, _: &Path, _: Special) -> io::Result<()> {
-    attempt(Call::RenameSpecially, || Err(ErrorKind::Unsupported.into()))
+    attempt(SystemCall::RenameSpecially, || Err(ErrorKind::Unsupported.into()))
 }
 
 #[cfg(test)]
@@ -192,7 +192,7 @@ mod tests {
     use super::super::faults::inject;
     use super::*;
 
-    fn refuse(calls: &[Call]) {
+    fn refuse(calls: &[SystemCall]) {
         calls
             .iter()
             .for_each(|&call| inject(call, 0..usize::MAX, || ErrorKind::Unsupported.into()));
@@ -202,7 +202,7 @@ mod tests {
     fn one_of_several_writers_gets_the_place_on_any_kind_of_drive() {
         let root = tempfile::tempdir().unwrap();
         for round in 0..30 {
-            let lacking = &[Call::RenameSpecially, Call::Link][..round % 3];
+            let lacking = &[SystemCall::RenameSpecially, SystemCall::Link][..round % 3];
             let (path, gate) = (root.path().join(round.to_string()), std::sync::Barrier::new(4));
             let write = |writer: usize| {
                 refuse(lacking);
@@ -227,7 +227,7 @@ mod tests {
         let (new, path) = (root.path().join("new"), root.path().join("out"));
         folder_with(&new, "new");
         fs::create_dir(&path).unwrap();
-        for lacking in [&[][..], &[Call::RenameSpecially]] {
+        for lacking in [&[][..], &[SystemCall::RenameSpecially]] {
             refuse(lacking);
             assert_eq!(place(&new, &path).unwrap_err().kind(), ErrorKind::AlreadyExists);
             assert_eq!(text_in(&new), "new");
@@ -238,16 +238,17 @@ mod tests {
     fn a_writer_whose_file_is_in_use_keeps_to_the_way_of_its_rivals() {
         let root = tempfile::tempdir().unwrap();
         let (new, path) = (root.path().join("new"), root.path().join("out"));
-        inject(Call::Rename, 0..1, || panic!("a plain rename could replace a rival's file"));
-        for (lacking, busy) in
-            [(&[Call::Link], Call::RenameSpecially), (&[Call::RenameSpecially], Call::Link)]
-        {
+        inject(SystemCall::Rename, 0..1, || panic!("a plain rename could replace a rival's file"));
+        for (lacking, busy) in [
+            (&[SystemCall::Link], SystemCall::RenameSpecially),
+            (&[SystemCall::RenameSpecially], SystemCall::Link),
+        ] {
             refuse(lacking);
             fs::write(&new, "").unwrap();
             inject(busy, 0..usize::MAX, || ErrorKind::ResourceBusy.into());
             assert_eq!(place(&new, &path).unwrap_err().kind(), ErrorKind::ResourceBusy);
         }
-        inject(Call::Link, 0..2, || ErrorKind::ResourceBusy.into());
+        inject(SystemCall::Link, 0..2, || ErrorKind::ResourceBusy.into());
         place(&new, &path).unwrap();
     }
 
@@ -268,9 +269,9 @@ mod tests {
         let root = tempfile::tempdir().unwrap();
         let (new, path) = (root.path().join("new"), root.path().join("out"));
         folder_with(&new, "new");
-        inject(Call::Rename, 0..1, || ErrorKind::StorageFull.into());
+        inject(SystemCall::Rename, 0..1, || ErrorKind::StorageFull.into());
         assert!(rename(&new, &path).is_err());
-        inject(Call::Rename, 0..3, || ErrorKind::ResourceBusy.into());
+        inject(SystemCall::Rename, 0..3, || ErrorKind::ResourceBusy.into());
         rename(&new, &path).unwrap();
         assert_eq!(text_in(&path), "new");
     }

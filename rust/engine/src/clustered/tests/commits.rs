@@ -9,7 +9,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Int32Type;
 use tempfile::TempDir;
 
-use crate::base::{Batch, Kind, Result, Run, Settings};
+use crate::base::{Batch, Kind, Result, Run, Settings, chain};
 use crate::clustered::commit::{Lock, publish};
 use crate::clustered::folder::{Folder, Version};
 use crate::clustered::manifest::Manifest;
@@ -18,7 +18,7 @@ use crate::clustered::stage::Staging;
 use crate::clustered::{append, create, delete, open, recluster, vacuum};
 use crate::expr::Expr;
 use crate::plan::{Plan, Query, Source};
-use crate::run::{Execution, Tables, chain};
+use crate::run::{Execution, Tables};
 use crate::scan::ParquetSource;
 use crate::types::{Column, Type};
 use crate::write::WriteOptions;

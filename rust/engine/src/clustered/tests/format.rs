@@ -7,7 +7,7 @@ use arrow_array::*;
 use arrow_schema::{DataType, Field, TimeUnit};
 
 use crate::base::Kind;
-use crate::clustered::manifest::{Key, Manifest, seal};
+use crate::clustered::manifest::{ClusterKey, Manifest, seal};
 use crate::key::{KeyColumn, SortKey};
 use crate::scan::fuzz::{each_seed, mutate};
 use crate::types::{Class, Column, Type};
@@ -92,8 +92,8 @@ fn keys_are_stored_as_they_were() {
         (Arc::new(Decimal128Array::from(vec![1])), "bgAAAAAAAAAAAAAAAAAAAAQ=="),
     ];
     for (array, text) in cases {
-        let key = Key(vec![KeyColumn::new(&array, SortKey::group(0)).unwrap().point(0)]);
+        let key = ClusterKey(vec![KeyColumn::new(&array, SortKey::group(0)).unwrap().point(0)]);
         assert_eq!(Vec::from(key.clone()), [Some(text.to_owned())]);
-        assert_eq!(Key::try_from(vec![Some(text.to_owned())]), Ok(key));
+        assert_eq!(ClusterKey::try_from(vec![Some(text.to_owned())]), Ok(key));
     }
 }

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use crate::clustered::depth::{Span, average_depth, depths, widths};
-use crate::clustered::manifest::{Entry, Key};
-use crate::clustered::select::{BATCH_FULL_FILES, Selector, Work};
+use crate::clustered::manifest::{ClusterKey, Entry};
+use crate::clustered::select::{BATCH_FULL_FILES, Selector, Upkeep};
 use crate::clustered::sequence::{Sequence, arrange, replace};
 use crate::key::Point;
 
@@ -57,7 +57,7 @@ impl Model {
     fn write(&mut self, mut rows: Vec<Row>, level: u32, appended: u64) -> Vec<Entry> {
         rows.sort_by_key(|row| row.0);
         self.written += rows.len();
-        let key = |row: Row| Key(vec![Point::Number(row.0.into())]);
+        let key = |row: Row| ClusterKey(vec![Point::Number(row.0.into())]);
         let file = |rows: &[Row]| {
             let name = self.rows.len().to_string();
             self.rows.insert(name.clone(), rows.to_vec());
@@ -86,8 +86,8 @@ impl Model {
         let selector = Selector::new(&self.files, self.file_rows, u64::MAX);
         let before = self.written;
         match target.map_or_else(|| selector.routine(), |target| selector.towards(target))? {
-            Work::Promote(files) => files.into_iter().for_each(|at| self.files[at].level += 1),
-            Work::Merge(files) => {
+            Upkeep::Promote(files) => files.into_iter().for_each(|at| self.files[at].level += 1),
+            Upkeep::Merge(files) => {
                 let inputs: Vec<_> = files.iter().map(|&at| self.files[at].clone()).collect();
                 let level = inputs.iter().map(|file| file.level + 1).max()?;
                 let appended = inputs.iter().map(|file| file.appended).max()?;

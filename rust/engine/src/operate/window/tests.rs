@@ -57,8 +57,8 @@ fn column(name: &str, keys: &[Vec<Row>]) -> ArrayRef {
     }
 }
 
-fn new_run(batch_rows: usize, spill_after: Option<usize>) -> Arc<Run> {
-    Run::new(Settings { batch_rows, spill_after, ..Settings::default() })
+fn new_run(batch_rows: usize, memory: usize) -> Arc<Run> {
+    Run::new(Settings { batch_rows, memory, ..Settings::default() })
 }
 
 /// Checks a call against `slow`, which gets a key's rows and the place of one.
@@ -71,10 +71,10 @@ fn check(call: Value, slow: impl Fn(&[Row], usize) -> Option<f64>) {
     let columns: Vec<_> = call.args.iter().map(|name| column(name, &keys)).collect();
     let types = columns.iter().map(|column| Type::of(column.data_type().clone())).collect();
     let call = BoundCall { call, columns: (0..columns.len()).collect(), types };
-    for (size, spill_after, saves) in
-        [(1000, None, false), (1, None, false), (7, Some(400), false), (61, Some(400), true)]
+    for (size, memory, saves) in
+        [(1000, 1 << 30, false), (1, 1 << 30, false), (7, 2000, false), (61, 2000, true)]
     {
-        let run = new_run(size, spill_after);
+        let run = new_run(size, memory);
         let (mut kernel, mut values) = (call.kernel(&run).unwrap(), Values::new(&run));
         for (at, places) in places.chunks(size).enumerate() {
             let starts = (0..).zip(places).filter(|it| *it.1 == 0).map(|it| it.0).collect();
@@ -225,7 +225,7 @@ fn aggregates_see_the_whole_key_or_the_rest_of_it() {
 
 #[test]
 fn a_paged_queue_is_a_queue() {
-    let (run, mut random) = (new_run(8, Some(400)), fastrand::Rng::with_seed(2));
+    let (run, mut random) = (new_run(8, 2000), fastrand::Rng::with_seed(2));
     let (mut paged, mut plain) = (Paged::new(&run), VecDeque::new());
     for step in 0..6000 {
         let is_growing = step % 2000 < 1000;

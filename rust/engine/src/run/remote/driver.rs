@@ -10,14 +10,14 @@ use serde_json::json;
 use super::folder::SharedFolder;
 use super::protocol::{Done, FAILED, Failure, Files, Round, TaskReport};
 use super::protocol::{counters, from_text, to_text};
-use super::rounds::{Cluster, TASKS_PER_WORKER};
+use super::rounds::{Remote, TASKS_PER_WORKER};
 use super::work::RoundEnd;
 use crate::base::{Error, Kind, Result, Run};
 use crate::order::SharedRows;
 use crate::run::Tables;
 use crate::run::attempt::Attempt;
 
-impl Cluster {
+impl Remote {
     pub(super) fn shared_folder(&mut self) -> Result<Arc<SharedFolder>> {
         if let Some(folder) = &self.folder {
             return Ok(folder.clone());
@@ -45,7 +45,7 @@ impl Attempt<'_> {
     /// succeeded.
     pub(super) fn dispatch(
         &mut self,
-        cluster: &mut Cluster,
+        remote: &mut Remote,
         stage: usize,
         parts: usize,
         end: RoundEnd,
@@ -53,16 +53,16 @@ impl Attempt<'_> {
         if parts == 0 {
             return Ok(Files::default());
         }
-        let shared = cluster.shared_folder()?;
-        cluster.share_tables(self.sources.tables(), &shared.path, self.run)?;
+        let shared = remote.shared_folder()?;
+        remote.share_tables(self.sources.tables(), &shared.path, self.run)?;
         let output = if let RoundEnd::Write(_, output) = end { Some(output) } else { None };
         let staged = output.map(|output| SharedFolder::create(&output.folder)).transpose()?;
-        let workers = cluster.workers.clone();
+        let workers = remote.workers.clone();
         let tasks = parts.div_ceil(workers.threads).min(TASKS_PER_WORKER * workers.count);
         let round = Round {
             stage,
             workers,
-            script: cluster.script.clone(),
+            script: remote.script.clone(),
             parts,
             tasks,
             folder: staged.as_ref().unwrap_or(&shared).path.clone(),
@@ -71,7 +71,7 @@ impl Attempt<'_> {
         let orders = shared.path.join(format!("round-{stage}.json"));
         fs::write(&orders, to_text(&round)?).map_err(|it| Error::io("write to", &orders, it))?;
 
-        let (folder, query) = (&shared.path, cluster.query.take());
+        let (folder, query) = (&shared.path, remote.query.take());
         let question = json!({ "folder": folder, "query": query, "round": orders, "tasks": tasks });
         let answer = self.run.mailbox.ask(question, || self.run.check())?;
         let texts: Vec<String> = serde_json::from_value(answer).map_err(Error::internal)?;

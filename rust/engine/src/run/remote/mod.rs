@@ -1,4 +1,4 @@
-//! Running a plan on a cluster, which R reaches for us.
+//! Running a plan on a remote, which R reaches for us.
 //!
 //! A plan runs in rounds. A round ends wherever all of a table is needed before any of it can go
 //! on: at a sort, at a step that only one thread can do, and at the result.
@@ -21,6 +21,6 @@ mod rounds;
 mod work;
 mod worker;
 
-pub use protocol::{Output, Task};
-pub(super) use rounds::{Cluster, Made};
+pub use protocol::{SinkTarget, Task};
+pub(super) use rounds::{Made, Remote};
 pub(super) use work::RoundEnd;

@@ -15,7 +15,7 @@ use crate::write::{SortedBy, WriteOptions};
 
 /// Where a sink's files go, and their shape.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Output {
+pub struct SinkTarget {
     /// The staging folder.
     pub folder: PathBuf,
     /// The order to declare.
@@ -47,7 +47,7 @@ pub struct Round {
     pub tasks: usize,
     /// Where attempts make their folders.
     pub folder: PathBuf,
-    pub output: Option<Output>,
+    pub output: Option<SinkTarget>,
 }
 
 /// One task of a round.

@@ -1,4 +1,4 @@
-//! Rounds: the stages whose input a cluster runs to its end.
+//! Rounds: the stages whose input a remote runs to its end.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -25,7 +25,7 @@ const LEAST_BATCHES: usize = 1024;
 const DRIVER_ROWS: usize = 1 << 24;
 
 /// One attempt's dealings with a cluster.
-pub struct Cluster {
+pub struct Remote {
     pub(super) workers: Workers,
     pub(super) script: Script,
     /// The query, until it has been sent.
@@ -43,7 +43,7 @@ pub enum Made {
     Parquet(Vec<PathBuf>),
 }
 
-impl Cluster {
+impl Remote {
     /// The driver's, for a query that has been planned on these facts.
     pub fn new(workers: Workers, query: &Query, facts: &Facts) -> Self {
         let script = Script { facts: facts.clone(), ..Script::default() };
@@ -77,25 +77,25 @@ impl Attempt<'_> {
     /// Has a stage's input run to the end, unless there is no cluster, or it is the result and
     /// workers can't share it.
     pub(in crate::run) fn round(&mut self, stage: &Stage, end: RoundEnd) -> Result<Made> {
-        if let Some(cluster) = &self.cluster {
-            match cluster.script.rounds.get(&stage.id) {
+        if let Some(remote) = &self.remote {
+            match remote.script.rounds.get(&stage.id) {
                 Some(files) => return Ok(Made::Shared(files.clone())),
-                None if !cluster.is_driver => return Err(another_plan()),
+                None if !remote.is_driver => return Err(another_plan()),
                 None => {}
             }
         }
         let (parts, is_spread) = (self.parts(&stage.inputs[0])?, stage.inputs[0].is_spread());
         let is_for_driver = !is_spread && matches!(stage.work, Work::Result);
-        let Some(mut cluster) = self.cluster.take_if(|_| !is_for_driver) else {
+        let Some(mut remote) = self.remote.take_if(|_| !is_for_driver) else {
             return Ok(Made::Parts(parts));
         };
         let files = if is_spread {
-            self.dispatch(&mut cluster, stage.id, parts.len(), end)?
+            self.dispatch(&mut remote, stage.id, parts.len(), end)?
         } else {
-            end.run(parts, &cluster.shared_folder()?.path, cluster.most_parts(), self.run)?
+            end.run(parts, &remote.shared_folder()?.path, remote.most_parts(), self.run)?
         };
-        cluster.script.rounds.insert(stage.id, files.rows.clone());
-        self.cluster = Some(cluster);
+        remote.script.rounds.insert(stage.id, files.rows.clone());
+        self.remote = Some(remote);
         Ok(match end {
             RoundEnd::Write(..) => Made::Parquet(files.parquet),
             _ => Made::Shared(files.rows),
@@ -104,7 +104,7 @@ impl Attempt<'_> {
 
     /// A stage that changes nothing, and keeps the shared folder for as long as it may be read.
     pub(in crate::run) fn keeper(&self) -> impl Fn(Stream) -> Stream + Clone + Send + Sync + use<> {
-        let folder = self.cluster.as_ref().and_then(|cluster| cluster.folder.clone());
+        let folder = self.remote.as_ref().and_then(|remote| remote.folder.clone());
         move |stream| {
             let folder = folder.clone();
             Box::new(stream.inspect(move |_| _ = &folder))

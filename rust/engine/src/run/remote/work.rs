@@ -3,14 +3,14 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::protocol::{Files, Output};
+use super::protocol::{Files, SinkTarget};
 use crate::base::{Error, Part, Result, Run};
 use crate::key::SortKey;
 use crate::order::{SharedRows, Sorter};
 use crate::run::parts::{coalesce, drained_after};
 use crate::store::Store;
 use crate::types::Schema;
-use crate::write::{sync_files, write_parts};
+use crate::write::{Layout, sync_files, write_parts};
 
 /// A sorted file is indexed at this many places for each range that may be cut from it.
 const PLACES_PER_RANGE: usize = 16;
@@ -23,7 +23,7 @@ pub enum RoundEnd<'a> {
     /// Keeps each share sorted.
     Sort(&'a [SortKey]),
     /// Writes the result.
-    Write(&'a Schema, &'a Output),
+    Write(&'a Schema, &'a SinkTarget),
 }
 
 impl RoundEnd<'_> {
@@ -37,8 +37,9 @@ impl RoundEnd<'_> {
         run: &Arc<Run>,
     ) -> Result<Files> {
         let parts = coalesce(parts, run.settings.threads);
-        if let Self::Write(schema, Output { sorted, options, .. }) = self {
-            let parquet = write_parts(parts, schema, sorted, options, parent, run)?.concat();
+        if let Self::Write(schema, SinkTarget { sorted, options, .. }) = self {
+            let layout = Layout::new(schema, sorted, options)?;
+            let parquet = write_parts(parts, &layout, parent, run)?.concat();
             // A network file system may report a failed write only now.
             sync_files(&parquet, run)?;
             return Ok(Files { parquet, ..Files::default() });

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use super::protocol::{Done, FAILED, Failure, Round, Task, TaskReport};
 use super::protocol::{counters, from_text, to_text};
-use super::rounds::{Cluster, another_plan};
+use super::rounds::{Remote, another_plan};
 use super::work::RoundEnd;
 use crate::base::{Counter, Error, Kind, Result, Run, catch_panic};
 use crate::operate::Tally;
@@ -67,8 +67,8 @@ impl Task {
         let stage = root.find(round.stage).ok_or_else(another_plan)?;
         let mut attempt = execution.attempt();
         let (workers, script) = (round.workers, round.script);
-        attempt.cluster =
-            Some(Cluster { workers, script, query: None, is_driver: false, folder: None });
+        attempt.remote =
+            Some(Remote { workers, script, query: None, is_driver: false, folder: None });
 
         let parts = attempt.parts(&stage.inputs[0])?;
         if parts.len() != round.parts {

@@ -114,10 +114,9 @@ impl CsvSource {
         let columns: Vec<_> =
             columns.iter().map(|name| position(&self.schema, name)).collect::<Result<_>>()?;
         let total: u64 = self.files.iter().map(|file| file.bytes).sum();
-        let part_bytes =
-            run.settings.spill_after.map_or((total / 16).clamp(4 << 20, 32 << 20), |bytes| {
-                (bytes as u64).max(total / 1000).max(1)
-            });
+        // Every budget that users can set holds a part, so all of a cluster cut files alike.
+        let most = (run.settings.memory as u64).max(total / 1000).max(1);
+        let part_bytes = (total / 16).clamp(4 << 20, 32 << 20).min(most);
         let mut parts: Vec<Part> = Vec::new();
         for (file, layout) in self.files.iter().zip(&self.layouts) {
             let readings = &self.readings[layout.readings];

@@ -47,8 +47,7 @@ fn read_beyond(
 ) -> Result<TextRows> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, sampled).unwrap();
-    let run =
-        Run::new(Settings { spill_after: Some(part_bytes), batch_rows, ..Settings::default() });
+    let run = Run::new(Settings { memory: part_bytes, batch_rows, ..Settings::default() });
     let mut source = CsvSource::discover(vec![FileRef::of(file.path())?], options, &run)?;
     std::fs::write(&file, [sampled, rest].concat()).unwrap();
     source.files = vec![FileRef::of(file.path())?];

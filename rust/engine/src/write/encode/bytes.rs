@@ -11,7 +11,7 @@ use arrow_array::{Array, GenericByteViewArray};
 use parquet::data_type::ByteArray;
 use parquet::file::statistics::{Statistics, ValueStatistics};
 
-use super::values::{Counts, Values};
+use super::values::{Counts, PageValues};
 
 /// Longer bounds are cut. Keys are far shorter, so their bounds are exact.
 pub const BOUND_BYTES: usize = 1024;
@@ -19,7 +19,7 @@ const INLINE_BYTES: u32 = 12;
 const LENGTH_BYTES: usize = 4;
 
 #[derive(Clone, PartialEq, PartialOrd)]
-pub struct Bound {
+pub struct ByteBound {
     bytes: Vec<u8>,
     exact: bool,
 }
@@ -39,12 +39,12 @@ fn rank(view: u128) -> u128 {
     (view >> 32).swap_bytes() | u128::from(view as u32)
 }
 
-impl<T: ByteViewType> Values for ByteValues<T> {
-    type Bound = Bound;
+impl<T: ByteViewType> PageValues for ByteValues<T> {
+    type Bound = ByteBound;
 
     const HAS_LENGTHS: bool = true;
 
-    fn bounds(values: &dyn Array) -> Option<(Bound, Bound)> {
+    fn bounds(values: &dyn Array) -> Option<(ByteBound, ByteBound)> {
         let values = values.as_byte_view::<T>();
         let bounds = |min: &[u8], max: &[u8]| (lower(min, T::IS_UTF8), upper(max, T::IS_UTF8));
         let (mut least, mut greatest, mut longest) = (u128::MAX, 0, 0);
@@ -76,11 +76,11 @@ impl<T: ByteViewType> Values for ByteValues<T> {
         Some(bounds(min, max))
     }
 
-    fn bound_bytes(bound: &Bound) -> Vec<u8> {
+    fn bound_bytes(bound: &ByteBound) -> Vec<u8> {
         bound.bytes.clone()
     }
 
-    fn statistics(bounds: Option<(Bound, Bound)>, counts: Counts) -> Statistics {
+    fn statistics(bounds: Option<(ByteBound, ByteBound)>, counts: Counts) -> Statistics {
         let (min, max) = bounds.unzip();
         let exact = [&min, &max].map(|bound| bound.as_ref().is_some_and(|bound| bound.exact));
         let [min, max] = [min, max].map(|bound| bound.map(|bound| ByteArray::from(bound.bytes)));
@@ -125,14 +125,14 @@ fn append<'a>(view: u128, value: impl Fn() -> &'a [u8], out: &mut Vec<u8>) {
 }
 
 /// The value, or a prefix of it.
-fn lower(value: &[u8], is_text: bool) -> Bound {
+fn lower(value: &[u8], is_text: bool) -> ByteBound {
     let continues = |at: usize| is_text && value.get(at).is_some_and(|byte| byte & 0xC0 == 0x80);
     let end = (0..=value.len().min(BOUND_BYTES)).rfind(|&at| !continues(at)).unwrap_or(0);
-    Bound { bytes: value[..end].to_vec(), exact: end == value.len() }
+    ByteBound { bytes: value[..end].to_vec(), exact: end == value.len() }
 }
 
 /// The value, or a shorter one that is greater.
-fn upper(value: &[u8], is_text: bool) -> Bound {
+fn upper(value: &[u8], is_text: bool) -> ByteBound {
     let prefix = lower(value, is_text);
     if prefix.exact {
         return prefix;
@@ -146,5 +146,5 @@ fn upper(value: &[u8], is_text: bool) -> Bound {
         let at = prefix.bytes.iter().rposition(|&byte| byte < u8::MAX);
         at.map(|at| [&value[..at], &[value[at] + 1]].concat())
     };
-    Bound { exact: raised.is_none(), bytes: raised.unwrap_or_else(|| value.to_vec()) }
+    ByteBound { exact: raised.is_none(), bytes: raised.unwrap_or_else(|| value.to_vec()) }
 }

@@ -16,7 +16,7 @@ use super::index::Index;
 use super::numbers::Flags;
 use super::page::Pager;
 use super::pages::{ChunkPages, PageReader};
-use super::values::Values;
+use super::values::PageValues;
 use crate::base::{Error, Kind, Result, array_bytes};
 use crate::store::Store;
 
@@ -47,7 +47,7 @@ pub trait Encoder: Send {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Mode {
+enum ChunkMode {
     /// No value has been seen.
     Undecided,
     Dictionary,
@@ -63,9 +63,9 @@ struct DataPage {
     encoding: Encoding,
 }
 
-pub struct Chunk<V: Values> {
+pub struct Chunk<V: PageValues> {
     column: ColumnDescPtr,
-    mode: Mode,
+    mode: ChunkMode,
     dictionary: Dictionary,
     /// The entries and plain encoding of a dictionary that takes no more values.
     closed: (usize, Vec<u8>),
@@ -77,16 +77,16 @@ pub struct Chunk<V: Values> {
     index: Index<V>,
 }
 
-impl<V: Values> Chunk<V> {
+impl<V: PageValues> Chunk<V> {
     pub fn new(column: ColumnDescPtr) -> Self {
-        let mode = if V::HAS_DICTIONARY { Mode::Undecided } else { Mode::Plain };
+        let mode = if V::HAS_DICTIONARY { ChunkMode::Undecided } else { ChunkMode::Plain };
         let (dictionary, closed, vacant, pages, bytes, index) = Default::default();
         Self { column, mode, dictionary, closed, vacant, pages, bytes, index }
     }
 
     pub fn with_levels(mut self, levels: &ArrayRef) -> Result<Self> {
         self.dictionary.intern::<V>(levels, &mut Vec::new())?;
-        self.mode = if levels.is_empty() { Mode::Plain } else { Mode::Levels };
+        self.mode = if levels.is_empty() { ChunkMode::Plain } else { ChunkMode::Levels };
         Ok(self)
     }
 
@@ -99,26 +99,26 @@ impl<V: Values> Chunk<V> {
             }
         };
         self.index.push(&values, array.null_count());
-        if self.mode == Mode::Undecided && values.is_empty() {
+        if self.mode == ChunkMode::Undecided && values.is_empty() {
             self.vacant.push(array.len());
             return Ok(());
         }
         self.intern(&values, &mut pager.codes)?;
         self.encode_vacant(pager)?;
         encode_presence(array.len(), array.nulls(), &mut pager.body);
-        if self.mode == Mode::Plain {
+        if self.mode == ChunkMode::Plain {
             pager.arrays_from = V::HAS_LENGTHS.then_some(pager.body.len());
             V::plain(&values, &mut pager.body);
         } else {
             encode_codes(&pager.codes, self.dictionary.entries(), &mut pager.body);
         }
         self.seal(array.len(), pager)?;
-        if self.mode == Mode::Dictionary
+        if self.mode == ChunkMode::Dictionary
             && (self.dictionary.plain.len() >= DICTIONARY_BYTES
                 || self.dictionary.bytes() > pager.dictionary_room)
         {
             let full = std::mem::take(&mut self.dictionary);
-            (self.mode, self.closed) = (Mode::Plain, (full.entries(), full.plain));
+            (self.mode, self.closed) = (ChunkMode::Plain, (full.entries(), full.plain));
         }
         Ok(())
     }
@@ -126,7 +126,7 @@ impl<V: Values> Chunk<V> {
     fn encode_vacant(&mut self, pager: &mut Pager) -> Result<()> {
         for rows in std::mem::take(&mut self.vacant) {
             encode_presence(rows, Some(&NullBuffer::new_null(rows)), &mut pager.body);
-            if self.mode == Mode::Dictionary {
+            if self.mode == ChunkMode::Dictionary {
                 encode_codes(&[], 1, &mut pager.body);
             }
             self.seal(rows, pager)?;
@@ -137,8 +137,8 @@ impl<V: Values> Chunk<V> {
     /// Makes a data page of the pager's body.
     fn seal(&mut self, rows: usize, pager: &mut Pager) -> Result<()> {
         let encoding = match self.mode {
-            Mode::Dictionary | Mode::Levels => Encoding::RLE_DICTIONARY,
-            Mode::Undecided | Mode::Plain => Encoding::PLAIN,
+            ChunkMode::Dictionary | ChunkMode::Levels => Encoding::RLE_DICTIONARY,
+            ChunkMode::Undecided | ChunkMode::Plain => Encoding::PLAIN,
         };
         let page = pager.seal(PageType::DATA_PAGE, encoding, rows).map_err(|cause| {
             let message = format!("A value of `{}` is too large for parquet.", self.column.name());
@@ -153,14 +153,14 @@ impl<V: Values> Chunk<V> {
     /// Gives the codes of a page's values, unless the page is to be plain.
     fn intern(&mut self, values: &ArrayRef, codes: &mut Vec<u32>) -> Result<()> {
         codes.clear();
-        if self.mode == Mode::Undecided {
+        if self.mode == ChunkMode::Undecided {
             self.dictionary.intern::<V>(&values.slice(0, values.len().min(SAMPLE_ROWS)), codes)?;
-            self.mode = Mode::Dictionary;
+            self.mode = ChunkMode::Dictionary;
             if is_too_varied(codes, self.dictionary.entries()) {
-                (self.mode, self.dictionary) = (Mode::Plain, Dictionary::default());
+                (self.mode, self.dictionary) = (ChunkMode::Plain, Dictionary::default());
             }
         }
-        if self.mode != Mode::Plain {
+        if self.mode != ChunkMode::Plain {
             let rest = values.slice(codes.len(), values.len() - codes.len());
             self.dictionary.intern::<V>(&rest, codes)?;
         }
@@ -181,7 +181,7 @@ fn is_too_varied(codes: &[u32], entries: usize) -> bool {
     runs * 2 > codes.len() && estimate > DICTIONARY_ENTRIES
 }
 
-impl<V: Values> Encoder for Chunk<V> {
+impl<V: PageValues> Encoder for Chunk<V> {
     fn push(&mut self, array: &ArrayRef, pager: &mut Pager) -> Result<()> {
         let rows = array.len();
         if rows == 1 || array_bytes(array) <= PAGE_BYTES {
@@ -193,7 +193,7 @@ impl<V: Values> Encoder for Chunk<V> {
 
     fn bytes(&self) -> usize {
         // Every row group has the levels, so they are no reason to end one.
-        let dictionary = if self.mode == Mode::Levels { 0 } else { self.dictionary.bytes() };
+        let dictionary = if self.mode == ChunkMode::Levels { 0 } else { self.dictionary.bytes() };
         let records = (self.pages.len() + self.vacant.len()) * PAGE_RECORD_BYTES;
         self.bytes.held() + dictionary + self.closed.1.capacity() + records
     }
@@ -209,7 +209,7 @@ impl<V: Values> Encoder for Chunk<V> {
         let has_dictionary = self.pages.iter().any(|page| page.encoding != Encoding::PLAIN);
         if has_dictionary {
             let (entries, plain) = match self.mode {
-                Mode::Plain => (self.closed.0, &self.closed.1[..]),
+                ChunkMode::Plain => (self.closed.0, &self.closed.1[..]),
                 _ => (self.dictionary.entries(), &self.dictionary.plain[..]),
             };
             pager.arrays_from = V::HAS_LENGTHS.then_some(0);

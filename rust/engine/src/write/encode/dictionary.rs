@@ -3,7 +3,7 @@
 use arrow_array::{ArrayRef, UInt32Array};
 use arrow_select::take::take;
 
-use super::values::Values;
+use super::values::PageValues;
 use crate::base::Result;
 use crate::key::{KeyIndex, Keys};
 
@@ -25,7 +25,7 @@ impl Dictionary {
     }
 
     /// Appends each value's position in the dictionary, to which new values are added.
-    pub fn intern<V: Values>(&mut self, values: &ArrayRef, codes: &mut Vec<u32>) -> Result<()> {
+    pub fn intern<V: PageValues>(&mut self, values: &ArrayRef, codes: &mut Vec<u32>) -> Result<()> {
         let (numbers, new) = self.index.insert(&Keys::of_groups(&[V::keys(values)], values.len())?);
         codes.extend(numbers);
         V::plain(&take(values, &UInt32Array::from(new), None)?, &mut self.plain);

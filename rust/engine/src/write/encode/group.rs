@@ -35,7 +35,7 @@ const LEAST_CHUNK_BYTES: usize = 256 << 10;
 /// With more columns, pages may be so short that their index is left out.
 const ALWAYS_INDEXED_COLUMNS: usize = 100;
 
-enum Writer {
+enum ColumnWriter {
     Own(Box<dyn Encoder>, Physical),
     /// The parquet crate's writers, one for each leaf.
     Library(Vec<ArrowColumnWriter>),
@@ -43,7 +43,7 @@ enum Writer {
 
 pub struct RowGroup<'a> {
     layout: &'a Layout,
-    writers: Vec<Writer>,
+    writers: Vec<ColumnWriter>,
     pager: Pager,
     store: Store,
     spilled_bytes: usize,
@@ -73,7 +73,7 @@ impl<'a> RowGroup<'a> {
             return Ok(held < share);
         }
         for writer in &mut self.writers {
-            if let Writer::Own(encoder, _) = writer {
+            if let ColumnWriter::Own(encoder, _) = writer {
                 self.spilled_bytes += encoder.spill(&self.store)?;
             }
         }
@@ -81,9 +81,11 @@ impl<'a> RowGroup<'a> {
     }
 
     fn held_bytes(&self) -> usize {
-        let bytes = |writer: &Writer| match writer {
-            Writer::Own(encoder, _) => encoder.bytes(),
-            Writer::Library(leaves) => leaves.iter().map(ArrowColumnWriter::memory_size).sum(),
+        let bytes = |writer: &ColumnWriter| match writer {
+            ColumnWriter::Own(encoder, _) => encoder.bytes(),
+            ColumnWriter::Library(leaves) => {
+                leaves.iter().map(ArrowColumnWriter::memory_size).sum()
+            }
         };
         self.writers.iter().map(bytes).sum()
     }
@@ -95,10 +97,10 @@ impl<'a> RowGroup<'a> {
         let columns = self.writers.iter_mut().zip(&batch.columns).zip(&self.layout.fields);
         for ((writer, array), field) in columns {
             match writer {
-                Writer::Own(encoder, physical) => {
+                ColumnWriter::Own(encoder, physical) => {
                     encoder.push(&physical_array(array, field, *physical)?, &mut self.pager)?;
                 }
-                Writer::Library(leaves) => {
+                ColumnWriter::Library(leaves) => {
                     let array = cast_exactly(array, field.data_type(), field.name())?;
                     let values = compute_leaves(field, &array).map_err(Error::internal)?;
                     for (leaf, values) in leaves.iter_mut().zip(&values) {
@@ -121,12 +123,12 @@ impl<'a> RowGroup<'a> {
         };
         for writer in self.writers {
             match writer {
-                Writer::Own(encoder, _) => {
+                ColumnWriter::Own(encoder, _) => {
                     let (pages, mut close) = encoder.finish(&mut self.pager)?;
                     trim(&mut close);
                     group.append_column(&pages, close)?;
                 }
-                Writer::Library(leaves) => {
+                ColumnWriter::Library(leaves) => {
                     for leaf in leaves {
                         let mut chunk = leaf.close()?;
                         trim(chunk.close_mut());
@@ -139,7 +141,7 @@ impl<'a> RowGroup<'a> {
     }
 }
 
-fn writer_for(layout: &Layout, at: usize) -> ParquetResult<Writer> {
+fn writer_for(layout: &Layout, at: usize) -> ParquetResult<ColumnWriter> {
     use DataType as D;
     let ty = &layout.columns[at].ty;
     let leaf = layout.parquet.column(layout.leaf(at));
@@ -170,16 +172,16 @@ fn writer_for(layout: &Layout, at: usize) -> ParquetResult<Writer> {
         }
         _ => return library_writer(layout, at),
     };
-    Ok(Writer::Own(encoder, physical))
+    Ok(ColumnWriter::Own(encoder, physical))
 }
 
 /// The crate makes writers only for a whole file, so it is shown a file of this one column.
-fn library_writer(layout: &Layout, at: usize) -> ParquetResult<Writer> {
+fn library_writer(layout: &Layout, at: usize) -> ParquetResult<ColumnWriter> {
     let schema = Schema::new(vec![layout.fields[at].clone()]);
     let root = ArrowSchemaConverter::new().convert(&schema)?.root_schema_ptr();
     let file = SerializedFileWriter::new(io::sink(), root, layout.properties.clone())?;
     let factory = ArrowRowGroupWriterFactory::try_new(&file, Arc::new(schema))?;
-    Ok(Writer::Library(factory.create_column_writers(0)?))
+    Ok(ColumnWriter::Library(factory.create_column_writers(0)?))
 }
 
 /// The array with values of the width and unit that the file stores.

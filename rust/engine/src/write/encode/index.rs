@@ -7,7 +7,7 @@ use parquet::file::metadata::ColumnIndexBuilder;
 use parquet::file::page_index::column_index::ColumnIndexMetaData;
 use parquet::file::statistics::Statistics;
 
-use super::values::{Counts, Values};
+use super::values::{Counts, PageValues};
 
 struct PageSummary<B> {
     bounds: Option<(B, B)>,
@@ -15,17 +15,17 @@ struct PageSummary<B> {
 }
 
 /// Readers disagree on whether bounds cover NaN, so a chunk that holds one has no bounds.
-pub struct Index<V: Values> {
+pub struct Index<V: PageValues> {
     pages: Vec<PageSummary<V::Bound>>,
 }
 
-impl<V: Values> Default for Index<V> {
+impl<V: PageValues> Default for Index<V> {
     fn default() -> Self {
         Self { pages: Vec::new() }
     }
 }
 
-impl<V: Values> Index<V> {
+impl<V: PageValues> Index<V> {
     /// Records a page with these values and this many missing ones.
     pub fn push(&mut self, values: &dyn Array, nulls: usize) {
         let counts = Counts { nulls: nulls as u64, nans: V::nans(values).map(|nans| nans as u64) };

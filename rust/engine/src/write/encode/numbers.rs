@@ -1,4 +1,4 @@
-//! Values of fixed width.
+//! PageValues of fixed width.
 
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use arrow_array::{Array, ArrayRef, Int32Array, Int64Array};
 use arrow_buffer::{ArrowNativeType, ScalarBuffer, ToByteSlice};
 use parquet::file::statistics::{Statistics, ValueStatistics};
 
-use super::values::{Counts, Values};
+use super::values::{Counts, PageValues};
 
 // Arrays are copied into pages as they lie in memory.
 const _: () = assert!(cfg!(target_endian = "little"));
@@ -48,7 +48,7 @@ fn numbers<T: Number>(values: &dyn Array) -> ScalarBuffer<T> {
     ScalarBuffer::new(data.buffers()[0].clone(), data.offset(), data.len())
 }
 
-impl<T: Number> Values for Numbers<T> {
+impl<T: Number> PageValues for Numbers<T> {
     type Bound = T;
 
     fn bounds(values: &dyn Array) -> Option<(T, T)> {
@@ -102,7 +102,7 @@ impl<T: Number> Values for Numbers<T> {
 /// Logical values: a bit each.
 pub struct Flags;
 
-impl Values for Flags {
+impl PageValues for Flags {
     type Bound = bool;
 
     const HAS_DICTIONARY: bool = false;

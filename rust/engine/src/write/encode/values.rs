@@ -4,7 +4,7 @@ use arrow_array::{Array, ArrayRef};
 use parquet::file::statistics::Statistics;
 
 /// The values of one physical type. No array that it is given has nulls.
-pub trait Values: Send + 'static {
+pub trait PageValues: Send + 'static {
     /// A least or greatest value, in the order that parquet defines for the type.
     type Bound: Clone + PartialOrd + Send;
 

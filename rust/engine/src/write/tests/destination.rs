@@ -9,8 +9,8 @@ use arrow_array::Int32Array;
 use super::tables::one_column;
 use super::{read, stream};
 use crate::base::{Kind, Result, Run, Settings};
-use crate::write::faults::{Call, inject};
-use crate::write::{Destination, WriteOptions, write_part};
+use crate::write::faults::{SystemCall, inject};
+use crate::write::{Destination, Layout, PartWriter, WriteOptions};
 use crate::write::{OutputShape, PartitionedSink};
 
 /// Commits a file for each row.
@@ -18,9 +18,10 @@ fn commit(output: Destination, rows: i32, run: &Run) -> Result<Vec<PathBuf>> {
     let (schema, table) = one_column(Int32Array::from_iter_values(0..rows));
     let options = WriteOptions { file_rows: 1, ..WriteOptions::default() };
     let calm = Run::new(Settings::default());
-    let files =
-        write_part(stream(&table, 5), &schema, &[], &options, output.staging(), "a", &calm)?;
-    output.commit(files, &schema, &[], &options, run)
+    let layout = Layout::new(&schema, &[], &options)?;
+    let writer = PartWriter::new(&layout, output.staging(), "a".into(), &calm);
+    let files = writer.write_all(stream(&table, 5))?;
+    output.commit(files, &layout, run)
 }
 
 fn sink(path: &Path, overwrite: bool, rows: i32) -> Result<Vec<PathBuf>> {
@@ -102,9 +103,9 @@ fn only_parts_and_their_side_files_are_deleted() {
 
 #[test]
 fn a_failed_sync_or_rename_is_an_error_that_leaves_one_version_whole() {
-    let mut calls = vec![Call::SyncFile, Call::Rename];
-    calls.extend(cfg!(unix).then_some(Call::SyncFolder));
-    inject(Call::RenameSpecially, 0..usize::MAX, || ErrorKind::Unsupported.into());
+    let mut calls = vec![SystemCall::SyncFile, SystemCall::Rename];
+    calls.extend(cfg!(unix).then_some(SystemCall::SyncFolder));
+    inject(SystemCall::RenameSpecially, 0..usize::MAX, || ErrorKind::Unsupported.into());
     for (name, &call) in
         ["out", "out.parquet"].iter().flat_map(|it| calls.iter().map(move |call| (it, call)))
     {
@@ -129,7 +130,7 @@ fn a_failed_sync_or_rename_is_an_error_that_leaves_one_version_whole() {
 
 #[test]
 fn a_drive_with_no_real_paths_is_written_to_and_its_input_is_safe() {
-    inject(Call::Canonicalize, 0..usize::MAX, || ErrorKind::Unsupported.into());
+    inject(SystemCall::Canonicalize, 0..usize::MAX, || ErrorKind::Unsupported.into());
     let root = tempfile::tempdir().unwrap();
     let files = sink(&root.path().join("out"), false, 2).unwrap();
     assert_eq!(rows_in(&files), 2);
@@ -161,12 +162,12 @@ fn output_that_stays_in_use_is_left_as_it_was() {
         true => std::io::Error::from_raw_os_error(5),
         false => ErrorKind::ResourceBusy.into(),
     };
-    inject(Call::RenameSpecially, 0..usize::MAX, || ErrorKind::Unsupported.into());
+    inject(SystemCall::RenameSpecially, 0..usize::MAX, || ErrorKind::Unsupported.into());
     // The first rename is that of the one part.
-    inject(Call::Rename, 1..usize::MAX, in_use);
+    inject(SystemCall::Rename, 1..usize::MAX, in_use);
     assert_eq!(sink(&path, true, 1).unwrap_err().kind, Kind::Io);
     assert_eq!((rows_in(&files), names_in(root.path())), (3, vec!["out".into()]));
-    inject(Call::Rename, 1..4, in_use);
+    inject(SystemCall::Rename, 1..4, in_use);
     assert_eq!(rows_in(&sink(&path, true, 1).unwrap()), 1);
 }
 
@@ -177,7 +178,7 @@ fn access_that_is_not_kept_is_told_unless_the_drive_has_none() {
     sink(&path, false, 3).unwrap();
     let warnings = |cause| {
         let run = one_thread();
-        inject(Call::CopyAccess, 0..1, cause);
+        inject(SystemCall::CopyAccess, 0..1, cause);
         commit(Destination::prepare(&path, true, &[]).unwrap(), 1, &run).unwrap();
         Vec::from_iter(run.report.notices().into_iter().map(|notice| notice.class))
     };
@@ -224,7 +225,7 @@ fn values_that_a_drive_takes_for_one_never_share_a_folder() {
     table.columns.push(table.columns[0].clone());
     // Windows needs no help to refuse the second value's folder.
     if !cfg!(windows) {
-        inject(Call::CreateFolder, 2..3, || ErrorKind::AlreadyExists.into());
+        inject(SystemCall::CreateFolder, 2..3, || ErrorKind::AlreadyExists.into());
     }
     let (by, path) = ([schema[0].name.clone()], root.path().join("out"));
     let sink = PartitionedSink::new(&schema, &by, &[], &WriteOptions::default(), &run).unwrap();

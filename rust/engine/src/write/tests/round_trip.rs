@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, Float64Array, Int64Array, StringViewArray};
@@ -16,17 +17,21 @@ use parquet::file::reader::{FileReader, SerializedFileReader};
 
 use super::tables::{LEVELS, one_column, random_table};
 use super::{open, read, stream};
-use crate::base::{Batch, Part, Run, Settings};
+use crate::base::{Batch, Part, Run, Settings, Stream};
 use crate::exchange::cast_exactly;
 use crate::types::{Column, Schema, Type};
 use crate::write::{
-    Codec, Destination, SortedBy, WriteOptions, write_joined, write_part, write_parts,
+    Codec, Destination, Layout, PartWriter, SortedBy, WriteOptions, write_joined, write_parts,
 };
 
+fn write_part(rows: Stream, layout: &Layout, folder: &Path, run: &Arc<Run>) -> Vec<PathBuf> {
+    PartWriter::new(layout, folder, "a".into(), run).write_all(rows).unwrap()
+}
+
 fn write(folder: &Path, (schema, table): &(Schema, Batch), sorted: &[SortedBy]) -> PathBuf {
-    let run = Run::new(Settings { memory: 32 << 20, ..Settings::default() });
-    let options = WriteOptions::default();
-    write_part(stream(table, 8192), schema, sorted, &options, folder, "a", &run).unwrap().remove(0)
+    let run = Run::new(Settings { memory: 32 << 20, threads: 1, ..Settings::default() });
+    let layout = Layout::new(schema, sorted, &WriteOptions::default()).unwrap();
+    write_part(stream(table, 8192), &layout, folder, &run).remove(0)
 }
 
 #[test]
@@ -54,13 +59,12 @@ fn random_tables_read_back_with_true_statistics() {
             let part = stream(&table.slice(rows), batch_rows);
             Box::new(|| Ok(part))
         }));
+        let layout = Layout::new(&schema, &[], &options).unwrap();
         let staged = match rng.bool() {
-            true => write_joined(parts, &schema, &[], &options, output.staging(), &run).unwrap(),
-            false => {
-                write_parts(parts, &schema, &[], &options, output.staging(), &run).unwrap().concat()
-            }
+            true => write_joined(parts, &layout, output.staging(), &run).unwrap(),
+            false => write_parts(parts, &layout, output.staging(), &run).unwrap().concat(),
         };
-        let files = output.commit(staged, &schema, &[], &options, &run).unwrap();
+        let files = output.commit(staged, &layout, &run).unwrap();
         let found = read(&files, &schema);
         for (at, column) in schema.iter().enumerate() {
             assert!(found.columns[at] == table.columns[at].clone(), "seed {seed}, {column:?}");
@@ -136,9 +140,9 @@ fn the_offset_index_of_a_stitched_file_finds_its_pages() {
         WriteOptions { file_rows: 40_000, ..WriteOptions::default() },
     );
     let output = Destination::prepare(&folder.path().join("x.parquet"), false, &[]).unwrap();
-    let files =
-        write_part(stream(&table, 999), &schema, &[], &options, output.staging(), "a", &run);
-    let files = output.commit(files.unwrap(), &schema, &[], &options, &run).unwrap();
+    let layout = Layout::new(&schema, &[], &options).unwrap();
+    let files = write_part(stream(&table, 999), &layout, output.staging(), &run);
+    let files = output.commit(files, &layout, &run).unwrap();
     let selection = RowSelection::from(vec![RowSelector::skip(75_000), RowSelector::select(9)]);
     let found = open(&files[0]).with_row_selection(selection).build().unwrap().next().unwrap();
     assert_eq!(found.unwrap().column(0), &table.columns[0].slice(75_000, 9));
@@ -216,13 +220,13 @@ fn many_columns_spill_their_pages_and_keep_long_row_groups() {
     // Values that are all different, in runs that outgrow a dictionary, and few.
     let mut column = |at: usize| -> ArrayRef {
         let value = |row: usize| [rng.f64(), (row / 3) as f64, (row % 7) as f64][at % 3];
-        std::sync::Arc::new(Float64Array::from_iter_values((0..12_000).map(value)))
+        Arc::new(Float64Array::from_iter_values((0..12_000).map(value)))
     };
     let table = Batch::new((0..150).map(&mut column).collect(), 12_000);
     let schema: Schema = (0..150).map(|at| Column::new(at.to_string(), Type::DOUBLE)).collect();
-    let run = Run::new(Settings { spill_after: Some(1), ..Settings::default() });
-    let (rows, options) = (stream(&table, 50), WriteOptions::default());
-    let files = write_part(rows, &schema, &[], &options, folder.path(), "a", &run).unwrap();
+    let run = Run::new(Settings { memory: 1, ..Settings::default() });
+    let layout = Layout::new(&schema, &[], &WriteOptions::default()).unwrap();
+    let files = write_part(stream(&table, 50), &layout, folder.path(), &run);
     assert!(run.report.bytes_spilled.get() > 2 << 20);
     let reader = ParquetRecordBatchReaderBuilder::try_new(fs::File::open(&files[0]).unwrap());
     let reader = reader.unwrap().with_batch_size(table.rows);

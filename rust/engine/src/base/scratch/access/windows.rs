@@ -183,14 +183,15 @@ mod tests {
     #[test]
     fn output_keeps_the_list_of_what_it_replaces() {
         let (root, run) = (private_root(), Run::new(Settings::default()));
-        let (schema, options) = (vec![Column::new("id", Type::INTEGER)], WriteOptions::default());
+        let schema = vec![Column::new("id", Type::INTEGER)];
+        let layout = crate::write::Layout::new(&schema, &[], &WriteOptions::default()).unwrap();
         for path in ["out", "out.parquet"].map(|name| root.path().join(name)) {
             let is_open_once_written = || {
                 let output = Destination::prepare(&path, true, &[]).unwrap();
                 // On Windows the staging folder inherits this from the root. Under wine it doesn't.
                 let entries = fs::read_dir(&root).unwrap().map(|entry| entry.unwrap().path());
                 entries.filter(|it| *it != path).for_each(|it| make_private(&it).unwrap());
-                output.commit(Vec::new(), &schema, &[], &options, &run).unwrap();
+                output.commit(Vec::new(), &layout, &run).unwrap();
                 is_open_to_everyone(&path)
             };
             is_open_once_written();
