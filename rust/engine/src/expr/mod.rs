@@ -33,6 +33,7 @@ pub use literal::Literal;
 pub use number::arithmetic::warn_of_overflow;
 pub use recycle::test;
 pub use time::{Civil, SECONDS_PER_DAY, Zone, month_start};
+pub(crate) use time::{ClockReading, Format, Rigour, TimeReading};
 pub use tree::Expr;
 
 pub use crate::types::{common_type, working_type};

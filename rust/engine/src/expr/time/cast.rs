@@ -34,7 +34,7 @@ fn datetime(unit: TimeUnit, zone: &str) -> Type {
 fn formats(format: &str, standard: &[&str]) -> Result<Vec<Format>> {
     if format.is_empty() { standard } else { std::slice::from_ref(&format) }
         .iter()
-        .map(|format| Format::new(format))
+        .map(|format| Format::lenient(format))
         .collect()
 }
 
@@ -63,7 +63,7 @@ fn parse_dates(text: Bound, format: &str) -> Result<Bound> {
     Ok(text.map(Type::DATE, move |text, run| {
         parse(text, &DataType::Date32, loud, run, |text| {
             let reading = formats.iter().find_map(|format| format.read(text))?;
-            Some(reading.instant(Zone::UTC).div_euclid(SECONDS_PER_DAY))
+            Some(reading.instant(Some)?.div_euclid(SECONDS_PER_DAY))
         })
     }))
 }
@@ -77,7 +77,8 @@ pub fn parse_times(text: Bound, format: &str, zone: Option<&str>) -> Result<Boun
         let zone = zone.map_or_else(|| Zone::named(&run.settings.timezone), Ok)?;
         parse(text, &ty.data, loud, run, |text| {
             let reading = formats.iter().find_map(|format| format.read(text))?;
-            Some(reading.instant(zone) * 1_000_000 + (reading.fraction * 1e6).round() as i64)
+            let instant = reading.instant(|clock| Some(zone.instant_unskipped(clock)))?;
+            Some(instant * 1_000_000 + (reading.time.fraction() * 1e6).round() as i64)
         })
     }))
 }

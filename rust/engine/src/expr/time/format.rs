@@ -12,7 +12,7 @@ use crate::expr::convert::ticks;
 use crate::expr::functions::wrong_types;
 use crate::types::{Mode, Type, per_second, time_unit};
 
-const FIELDS: &str = "YymdejbBhaAuwUWVGHIMSpz";
+const FIELDS: &str = "FTRYymdejbBhaAuwUWVGHIMSpz";
 
 /// An instant as a calendar and a clock show it.
 struct ShownTime {

@@ -2,8 +2,10 @@
 
 use super::calendar::{MONTHS, SECONDS_PER_DAY, WEEKDAYS, day_number};
 use super::cast::{as_date, as_datetime, parse};
+use super::clock::ClockReading;
 use super::fields::date_in;
-use super::parse::{ClockReading, UnreadText, full_year};
+use super::parse::{TimeReading, full_year};
+use super::unread::{Rigour::Lenient, UnreadText};
 use super::zone::Zone;
 use crate::base::Result;
 use crate::expr::Bound;
@@ -25,8 +27,8 @@ pub fn loose_date(name: &str, x: Bound) -> Result<Bound> {
     let order = if is_cast { "ymd" } else { name }.to_owned();
     Ok(as_character(x, 20)?.map(Type::DATE, move |text, run| {
         let with_time = |text: &str| {
-            let (day, time) = read_with_time(text, &order).filter(|_| is_cast)?;
-            Some(day + (time.seconds - time.offset.unwrap_or(0)).div_euclid(SECONDS_PER_DAY))
+            let instant = read_with_time(text, &order).filter(|_| is_cast)?.instant(Some)?;
+            Some(instant.div_euclid(SECONDS_PER_DAY))
         };
         let read = |text: &str| read_in_order(text, &order).or_else(|| with_time(text));
         parse(text, &Type::DATE.data, true, run, read)
@@ -42,24 +44,24 @@ pub fn loose_time(x: Bound, order: &str, fields: i64, like: &Type) -> Result<Bou
     let (order, zone, data) = (order.to_owned(), Zone::of(like)?, like.data.clone());
     Ok(as_character(x, 20)?.map(like.clone(), move |text, run| {
         parse(text, &data, true, run, |text| {
-            let midnight = || Some((read_in_order(text, &order)?, ClockReading::default()));
-            let (day, time) = read_with_time(text, &order).or_else(midnight)?;
-            let clock = (fields == 0 || time.fields == fields)
-                .then_some(day * SECONDS_PER_DAY + time.seconds)?;
-            let instant = time.offset.map_or_else(
-                || zone.instants(clock).map(|(_, later)| later),
-                |offset| Some(clock - offset),
-            )?;
-            Some(instant * 1_000_000 + i64::from((time.nanoseconds + 500) / 1000))
+            let time = ClockReading::default();
+            let midnight = || read_in_order(text, &order).map(|day| TimeReading { day, time });
+            let reading = read_with_time(text, &order).or_else(midnight);
+            let reading = reading.filter(|it| fields == 0 || it.time.fields as i64 == fields)?;
+            let instant = reading.instant(|clock| zone.instants(clock).map(|(_, later)| later))?;
+            Some(
+                instant * 1_000_000 + ((reading.time.fraction() * 1e9).round() as i64 + 500) / 1000,
+            )
         })
     }))
 }
 
 /// A date and then a time: after a space, a `T`, a colon or a `_`, or in one run of 14 or 12 digits.
-fn read_with_time(text: &str, order: &str) -> Option<(i64, ClockReading)> {
+fn read_with_time(text: &str, order: &str) -> Option<TimeReading> {
     let text = text.trim_start();
     let split = |date, time| {
-        ClockReading::of(time).and_then(|time| Some((read_in_order(date, order)?, time)))
+        let time = ClockReading::of(time, Lenient)?;
+        Some(TimeReading { day: read_in_order(date, order)?, time })
     };
     if matches!(text.bytes().take_while(u8::is_ascii_digit).count(), 12 | 14) {
         return split(&text[..8], &text[8..]);
@@ -72,7 +74,7 @@ fn read_with_time(text: &str, order: &str) -> Option<(i64, ClockReading)> {
 /// The day in text that has the fields of `order`, such as `dmy`, `ym` or `yq`: with any
 /// punctuation between them, or as digits alone.
 fn read_in_order(text: &str, order: &str) -> Option<i64> {
-    let (mut text, mut fields, mut count) = (UnreadText(text), [""; 3], 0);
+    let (mut text, mut fields, mut count) = (UnreadText::new(text, Lenient), [""; 3], 0);
     let is_short_for = |word: &str, name: &str| {
         word.len() >= 3 && name.get(..word.len()).is_some_and(|x| x.eq_ignore_ascii_case(word))
     };
@@ -94,7 +96,7 @@ fn read_in_order(text: &str, order: &str) -> Option<i64> {
     }
     let others = if order == "yq" { 1 } else { 2 * (order.len() - 1) };
     if let (1, year_digits @ (2 | 4)) = (count, fields[0].len().saturating_sub(others)) {
-        let mut rest = UnreadText(fields[0]);
+        let mut rest = UnreadText::new(fields[0], Lenient);
         for (field, c) in fields.iter_mut().zip(order.chars()) {
             *field = rest.take(if c == 'y' { year_digits } else { 2 }, u8::is_ascii_digit);
         }
@@ -109,5 +111,5 @@ fn read_in_order(text: &str, order: &str) -> Option<i64> {
         None => (3 * short(field('q')?)?).checked_sub(2)?,
     };
     let day = day_number(year.into(), month, field('d').map_or(Some(1), short)?);
-    day.filter(|_| text.0.is_empty())
+    day.filter(|_| text.rest.is_empty())
 }

@@ -3,20 +3,25 @@
 mod arithmetic;
 mod calendar;
 mod cast;
+mod clock;
 mod fields;
 mod format;
 mod interval;
 mod loose;
 mod parse;
 mod shift;
+mod unread;
 mod zone;
 
 pub use arithmetic::{difftime_between, in_seconds, operate};
 pub use calendar::{Civil, SECONDS_PER_DAY, month_start};
 pub use cast::{as_date, as_datetime, from_text, make_date};
+pub use clock::ClockReading;
 pub use fields::{field, period, week_day};
 pub use format::{as_text, format};
 pub use interval::elapsed;
 pub use loose::{loose_date, loose_time};
+pub use parse::{Format, TimeReading};
 pub use shift::{add_period, force_zone, round};
+pub use unread::Rigour;
 pub use zone::Zone;

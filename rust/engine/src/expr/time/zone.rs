@@ -73,6 +73,19 @@ impl Zone {
         before.or(after).zip(after.or(before))
     }
 
+    /// The first of [`Self::instants`], found with one search where the changes are listed.
+    pub fn first_instant(self, clock: i64) -> Option<i64> {
+        match self {
+            Self::Fixed(offset) => clock.checked_sub(offset),
+            Self::Named(zone) if clock < END_OF_LIST => {
+                let shown = DateTime::from_timestamp(clock, 0)?.naive_utc();
+                let offset = zone.offset_from_local_datetime(&shown).earliest()?;
+                Some(clock - i64::from(offset.fix().local_minus_utc()))
+            }
+            Self::Named(_) => self.instants(clock).map(|(first, _)| first),
+        }
+    }
+
     /// The first instant at which a clock shows this. If the clock skips it, the instant at which
     /// it would have shown it.
     pub fn instant_unskipped(self, clock: i64) -> i64 {

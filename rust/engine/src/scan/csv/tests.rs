@@ -7,10 +7,11 @@ use arrow_array::cast::AsArray;
 use fastrand::Rng;
 
 use super::syntax::QuoteState;
-use super::value::date::{CLEAR_FORMATS, DateFormat, RIVAL_FORMATS, time_of_day};
+use super::value::date::{CLEAR_FORMATS, RIVAL_FORMATS, date_format, days, ticks, time_of_day};
 use super::value::number::{NumberMarks, NumberText, short_double, short_integer};
 use super::*;
 use crate::base::{Kind, Settings};
+use crate::expr::Zone;
 use crate::scan::fuzz::{each_seed, mutate};
 
 type TextRows = Vec<Vec<String>>;
@@ -210,7 +211,7 @@ fn fuzz_csv_gives_an_error_or_the_same_rows_at_every_split() {
 #[test]
 fn fuzz_dates_and_numbers_are_refused_or_in_range() {
     let formats = CLEAR_FORMATS.iter().chain(&RIVAL_FORMATS).chain(&["%Y%m%d%H%M%OS%z"]);
-    let formats = Vec::from_iter(formats.map(|format| DateFormat::new(format).unwrap()));
+    let formats = Vec::from_iter(formats.map(|format| date_format(format).unwrap()));
     let texts = [
         "2021-09-30T13:45:10.123456789+10:00",
         "9999-12-31 23:59:59.9999999",
@@ -229,7 +230,7 @@ fn fuzz_dates_and_numbers_are_refused_or_in_range() {
         let text = String::from_utf8_lossy(&bytes);
         for moment in formats.iter().filter_map(|format| format.read(&text)) {
             // The years 0 to 9999, and a day on either side for an offset.
-            let seconds = moment.ticks(1000, chrono_tz::UTC).unwrap() / 1_000_000;
+            let seconds = ticks(moment, 1000, Zone::UTC).unwrap() / 1_000_000;
             assert!((-62_167_305_600..=253_402_387_200).contains(&seconds), "{text}");
             dates += 1;
         }
@@ -244,6 +245,54 @@ fn fuzz_dates_and_numbers_are_refused_or_in_range() {
         }
     });
     assert!(dates > 100);
+}
+
+#[test]
+fn a_date_format_may_have_any_field_of_strptime() {
+    let micros = |format, text| ticks(date_format(format).unwrap().read(text)?, 1000, Zone::UTC);
+    let expected = micros("%F", "2021-09-30 13:45:10").unwrap();
+    assert_eq!(expected, 1_633_009_510_000_000);
+    for (format, text) in [
+        ("%D %r", "09/30/21 01:45:10 PM"),
+        ("%c", "Thu Sep 30 13:45:10 2021"),
+        ("%-d.%-m.%C%y %k.%M.%S", "30.9.2021 13.45.10"),
+        ("%Y %j %X %Z", "2021 273 13:45:10 UTC"),
+        ("%Y %U %w %T", "2021 39 4 13:45:10"),
+        ("%Y %W %u W%V %T", "2021 39 4 W39 13:45:10"),
+        ("%FT%T%:z", "+2021-09-30T23:45:10+10:00"),
+    ] {
+        assert_eq!(micros(format, text), Some(expected), "{format}");
+    }
+    for format in ["%F %R:%OS", "%F %R:%OS3", "%F %T.%f", "%F %T%.f"] {
+        assert_eq!(micros(format, "2021-09-30 13:45:10.25"), Some(expected + 250_000), "{format}");
+    }
+}
+
+#[test]
+fn a_date_that_is_doubtful_or_contradicts_itself_is_refused() {
+    for (format, text) in [
+        ("%d/%m/%Y", "30/09/21"),
+        ("%y/%m/%d", "5/05/01"),
+        ("%a %F", "Mon 2021-09-30"),
+        ("%F %j", "2021-09-30 1"),
+        ("%F %I:%M", "2021-09-30 1:45"),
+        ("%F %R %p", "2021-09-30 1:45 PM"),
+        ("%F %R", "2021-09-30 24:00"),
+        ("%F", "2021-09-30 and more"),
+        ("%Y-%m", "2021-09"),
+    ] {
+        assert_eq!(date_format(format).unwrap().read(text).map(days), None, "{text}");
+    }
+}
+
+#[test]
+fn a_zone_keeps_its_summer_time_in_any_year() {
+    let (format, zone) = (date_format("%F").unwrap(), value::zone("America/New_York").unwrap());
+    for year in [2021, 2099, 2100, 2150] {
+        let seconds = |text: &str, zone| ticks(format.read(text).unwrap(), 1000, zone);
+        let noon = seconds(&format!("{year}-07-15 12:00"), zone);
+        assert_eq!(noon, seconds(&format!("{year}-07-15 16:00"), Zone::UTC), "{year}");
+    }
 }
 
 #[test]

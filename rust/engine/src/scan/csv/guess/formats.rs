@@ -2,44 +2,42 @@
 
 use super::names::same_name;
 use crate::base::{Error, Kind, Result};
+use crate::expr::Format;
 use crate::scan::csv::CsvOptions;
 use crate::scan::csv::options::Asked;
-use crate::scan::csv::value::date::{CLEAR_FORMATS, DateFormat, RIVAL_FORMATS};
+use crate::scan::csv::value::date::{CLEAR_FORMATS, RIVAL_FORMATS, date_format};
 
 /// Eight digits are a date only in a column that the user has called one.
 const DIGITS: &str = "%Y%m%d";
 
 /// The user's formats, then the clear ones, the rivals and [`DIGITS`].
 pub struct Formats<'a> {
-    pub all: Vec<DateFormat>,
+    pub all: Vec<Format>,
+    texts: Vec<&'a str>,
     options: &'a CsvOptions,
-    /// For each of the user's settings, its place in `all`.
-    places: Vec<usize>,
     own: usize,
 }
 
-fn bits(range: std::ops::Range<usize>) -> u64 {
-    range.fold(0, |bits, bit| bits | 1 << bit)
+fn bits(places: impl Iterator<Item = usize>) -> u64 {
+    places.fold(0, |bits, bit| bits | 1 << bit)
 }
 
 impl<'a> Formats<'a> {
     pub fn new(options: &'a CsvOptions) -> Result<Self> {
-        let (mut texts, mut places): (Vec<&str>, _) = (Vec::new(), Vec::new());
+        let mut texts = Vec::new();
         for setting in &options.date_format {
-            let place = texts.iter().position(|&text| text == setting.value);
-            places.push(place.unwrap_or(texts.len()));
-            texts.extend(place.is_none().then_some(setting.value.as_str()));
+            if !texts.contains(&&*setting.value) {
+                texts.push(&*setting.value);
+            }
         }
         let own = texts.len();
         if own > 32 {
-            return Err(Error::new(
-                Kind::Limit,
-                "`date_format` may hold up to 32 distinct formats.",
-            ));
+            let message = "`date_format` may hold up to 32 distinct formats.";
+            return Err(Error::new(Kind::Limit, message));
         }
         texts.extend(CLEAR_FORMATS.into_iter().chain(RIVAL_FORMATS).chain([DIGITS]));
-        let all = texts.into_iter().map(DateFormat::new).collect::<Result<_>>()?;
-        Ok(Self { all, options, places, own })
+        let all = texts.iter().copied().map(date_format).collect::<Result<_>>()?;
+        Ok(Self { all, texts, options, own })
     }
 
     /// The user's formats that name this column, or with `None` those that name none.
@@ -48,15 +46,18 @@ impl<'a> Formats<'a> {
             (Some(column), Some(name)) => same_name(column, name),
             (column, name) => column == name,
         };
-        let settings = self.options.date_format.iter().zip(&self.places);
-        let applying = settings.filter(|(setting, _)| applies(setting.column.as_deref()));
-        applying.fold(0, |bits, (_, place)| bits | 1 << place)
+        let settings = self.options.date_format.iter().filter(|it| applies(it.column.as_deref()));
+        let places = settings.filter_map(|it| self.texts.iter().position(|&text| text == it.value));
+        bits(places)
     }
 
     /// The user's formats that may apply to a column.
     pub fn given(&self, name: &str) -> Vec<&str> {
-        let bits = self.candidates(name, None);
-        (0..self.own).filter(|bit| bits >> bit & 1 == 1).map(|bit| &*self.all[bit].text).collect()
+        self.texts_of(self.candidates(name, None) & bits(0..self.own)).collect()
+    }
+
+    fn texts_of(&self, bits: u64) -> impl Iterator<Item = &'a str> {
+        (0..self.texts.len()).filter(move |bit| bits >> bit & 1 == 1).map(|bit| self.texts[bit])
     }
 
     /// The formats to try on a column.
@@ -79,11 +80,9 @@ impl<'a> Formats<'a> {
     pub fn choose(&self, fit: u64) -> std::result::Result<&str, String> {
         let first = fit.trailing_zeros() as usize;
         if first < self.own + CLEAR_FORMATS.len() || fit.is_power_of_two() {
-            return Ok(&self.all[first].text);
+            return Ok(self.texts[first]);
         }
-        let rivals = self.all.iter().enumerate().filter(|(bit, _)| fit >> bit & 1 == 1);
-        let rivals: Vec<_> =
-            rivals.map(|(_, one)| format!("`date_format = \"{}\"`", one.text)).collect();
-        Err(rivals.join(" or "))
+        let rivals = self.texts_of(fit).map(|text| format!("`date_format = \"{text}\"`"));
+        Err(Vec::from_iter(rivals).join(" or "))
     }
 }

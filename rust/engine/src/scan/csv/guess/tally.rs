@@ -5,8 +5,9 @@ use std::sync::LazyLock;
 use foldhash::HashMap;
 use regex::bytes::{Regex, RegexBuilder};
 
+use crate::expr::Format;
 use crate::scan::csv::fields::FieldText;
-use crate::scan::csv::value::date::DateFormat;
+use crate::scan::csv::value::date::is_distant;
 use crate::scan::csv::value::number::{NumberMarks, NumberText, SAFE_DIGITS};
 use crate::scan::csv::value::{Missing, logical};
 
@@ -197,7 +198,7 @@ impl ColumnTally {
         &mut self,
         cells: impl Iterator<Item = (FieldText<'a>, u32)>,
         missing: &Missing,
-        formats: &[DateFormat],
+        formats: &[Format],
     ) {
         let (mut point, mut comma) = (NumberText::default(), NumberText::default());
         for (cell, line) in cells {
@@ -246,15 +247,16 @@ impl ColumnTally {
         self.formats == 0 && self.values > 100 + others * 10
     }
 
-    fn rule_out_formats(&mut self, text: &str, formats: &[DateFormat]) {
+    fn rule_out_formats(&mut self, text: &str, formats: &[Format]) {
         let alive = self.formats;
         self.last_formats = alive;
         for (bit, format) in formats.iter().enumerate().filter(|(bit, _)| alive >> bit & 1 == 1) {
             match format.read(text) {
-                Some(moment) => {
-                    self.has_time |= moment.time.is_some();
-                    self.has_distant |= moment.is_distant();
-                    self.has_nanos |= !moment.nanos().is_multiple_of(1000) && !moment.is_distant();
+                Some(reading) => {
+                    let is_fine = !reading.time.nanoseconds().is_multiple_of(1000);
+                    self.has_time |= reading.time.fields > 0;
+                    self.has_distant |= is_distant(reading);
+                    self.has_nanos |= is_fine && !is_distant(reading);
                 }
                 None => self.formats &= !(1 << bit),
             }

@@ -20,7 +20,8 @@ pub use missing::{Missing, is_spelt_missing};
 
 use super::fields::FieldText;
 use crate::base::{Error, Kind, Result};
-use date::{DateFormat, ISO, time_of_day};
+use crate::expr::{Format, Zone};
+use date::{ISO, date_format, days, is_distant, ticks, time_of_day};
 use number::{NumberMarks, NumberText, short_double, short_integer};
 
 /// More distinct dates than a century has are not remembered.
@@ -37,8 +38,8 @@ pub struct Spelling {
     pub truncates: bool,
 }
 
-pub fn zone(name: &str) -> Result<Tz> {
-    name.parse().map_err(|_| {
+pub fn zone(name: &str) -> Result<Zone> {
+    name.parse::<Tz>().ok().and_then(|_| Zone::named(name).ok()).ok_or_else(|| {
         Error::new(Kind::Argument, format!("`tz` is \"{name}\", which is not a known time zone."))
             .hint("`OlsonNames()` lists them.")
     })
@@ -58,11 +59,9 @@ pub fn logical(text: &str, asked: bool) -> Option<bool> {
 /// Reads the cells of one column.
 pub struct FieldParser {
     data: DataType,
-    asked: bool,
-    marks: NumberMarks,
-    format: DateFormat,
-    truncates: bool,
-    zone: Tz,
+    spelling: Spelling,
+    format: Format,
+    zone: Zone,
     number: NumberText,
     /// Dates repeat, and looking one up costs a tenth of parsing it.
     dates: HashMap<Box<str>, i32>,
@@ -71,12 +70,14 @@ pub struct FieldParser {
 impl FieldParser {
     pub fn new(data: &DataType, spelling: &Spelling) -> Result<Self> {
         Ok(Self {
-            zone: if let DataType::Timestamp(_, Some(name)) = data { zone(name)? } else { Tz::UTC },
+            zone: if let DataType::Timestamp(_, Some(name)) = data {
+                zone(name)?
+            } else {
+                Zone::UTC
+            },
             data: data.clone(),
-            asked: spelling.asked,
-            marks: spelling.marks,
-            truncates: spelling.truncates,
-            format: DateFormat::new(spelling.date_format.as_deref().unwrap_or(ISO))?,
+            spelling: spelling.clone(),
+            format: date_format(spelling.date_format.as_deref().unwrap_or(ISO))?,
             number: NumberText::default(),
             dates: HashMap::default(),
         })
@@ -115,7 +116,7 @@ impl FieldParser {
             _ => {
                 let mut values = BooleanBuilder::with_capacity(texts.len());
                 for (row, text) in texts.enumerate() {
-                    let value = text.map(|text| logical(text, self.asked).ok_or(row));
+                    let value = text.map(|text| logical(text, self.spelling.asked).ok_or(row));
                     values.append_option(value.transpose()?);
                 }
                 Ok(Arc::new(values.finish()))
@@ -150,7 +151,8 @@ impl FieldParser {
             }
             DataType::Int32 | DataType::Int64 | DataType::Float64 => {
                 let mut fits = |marks| self.number.read(text, marks).is_some();
-                let mark = match [self.marks, NumberMarks::Point, NumberMarks::Comma].map(&mut fits)
+                let mark = match [self.spelling.marks, NumberMarks::Point, NumberMarks::Comma]
+                    .map(&mut fits)
                 {
                     [false, true, true] => Some(r#""."` or `",""#),
                     [false, true, false] => Some(r#"".""#),
@@ -159,23 +161,21 @@ impl FieldParser {
                 };
                 remedies.extend(mark.map(|it| format!("It is a number if `decimal_mark = {it}`.")));
             }
-            DataType::Date32 | DataType::Timestamp(..) => match self.format.read(text) {
-                Some(_) if self.data == DataType::Date32 => wider = "datetime",
-                Some(moment)
-                    if moment.ticks(1000, Tz::UTC).is_some()
-                        && moment.ticks(1000, self.zone).is_none() =>
-                {
-                    remedies
-                        .push(format!("Clocks in {} skipped that time: is `tz` right?", self.zone));
-                }
-                Some(_) => {
-                    remedies.push("It is more precise than the column, or beyond its range.".into())
-                }
-                None => remedies.push(format!(
-                    "Its dates are read as \"{}\". Set `date_format` if that is wrong.",
-                    self.format.text
-                )),
-            },
+            DataType::Date32 | DataType::Timestamp(..) if self.format.read(text).is_none() => {
+                let format = self.spelling.date_format.as_deref().unwrap_or(ISO);
+                remedies.push(format!(
+                    "Its dates are read as \"{format}\". Set `date_format` if that is wrong."
+                ));
+            }
+            DataType::Date32 => wider = "datetime",
+            DataType::Timestamp(_, Some(zone))
+                if self.format.read(text).and_then(|it| ticks(it, 1000, self.zone)).is_none() =>
+            {
+                remedies.push(format!("Clocks in {zone} skipped that time: is `tz` right?"));
+            }
+            DataType::Timestamp(..) => {
+                remedies.push("It is more precise than the column, or beyond its range.".into());
+            }
             _ => {}
         }
         remedies.push(format!("To keep it, set `{}`.", types_argument(name, wider)));
@@ -186,7 +186,9 @@ impl FieldParser {
     }
 
     fn number(&mut self, text: &str) -> Option<&NumberText> {
-        self.number.read(text, self.marks).filter(|number| self.asked || !number.is_code)
+        self.number
+            .read(text, self.spelling.marks)
+            .filter(|number| self.spelling.asked || !number.is_code)
     }
 
     #[inline]
@@ -196,15 +198,15 @@ impl FieldParser {
 
     #[inline]
     fn double(&mut self, text: &str) -> Option<f64> {
-        let may_round = self.asked;
-        short_double(text.as_bytes(), self.marks).or_else(|| self.number(text)?.double(may_round))
+        let Spelling { asked: may_round, marks, .. } = self.spelling;
+        short_double(text.as_bytes(), marks).or_else(|| self.number(text)?.double(may_round))
     }
 
     fn date(&mut self, text: &str) -> Option<i32> {
         if let Some(&days) = self.dates.get(text) {
             return Some(days);
         }
-        let days = self.format.read(text)?.days()?;
+        let days = days(self.format.read(text)?)?;
         if self.dates.len() < REMEMBERED_DATES && text.len() <= 32 {
             self.dates.insert(text.into(), days);
         }
@@ -212,10 +214,11 @@ impl FieldParser {
     }
 
     fn ticks(&self, text: &str, tick: u32) -> Option<i64> {
-        let moment = self.format.read(text)?;
+        let reading = self.format.read(text)?;
         // No unit holds both the year and the last digits of 9999-12-31 23:59:59.9999999.
-        let is_exact = moment.nanos().is_multiple_of(tick);
-        moment.ticks(tick, self.zone).filter(|_| is_exact || self.truncates || moment.is_distant())
+        let is_exact = reading.time.nanoseconds().is_multiple_of(tick);
+        ticks(reading, tick, self.zone)
+            .filter(|_| is_exact || self.spelling.truncates || is_distant(reading))
     }
 }
 
