@@ -9,7 +9,7 @@ use arrow_schema::DataType;
 
 use crate::base::{Batch, Error, Kind, Result, Run};
 use crate::expr::{common_type, convert};
-use crate::scan::Names;
+use crate::scan::ColumnNames;
 use crate::types::{Class, Column, Type, position, widen};
 
 /// Rows of the `given` columns in the types of the table's, which are in the same order.
@@ -70,7 +70,7 @@ fn holds(stored: &DataType, given: &DataType) -> bool {
 
 /// Gives columns the table's names where they differ only in case, and returns all their names.
 pub fn spelt_as(given: &mut [Column], table: &[Column]) -> Vec<String> {
-    let known = Names::new(table.iter().map(|column| column.name.as_str()));
+    let known = ColumnNames::new(table.iter().map(|column| column.name.as_str()));
     let places = known.locate(&Vec::from_iter(given.iter().map(|column| column.name.as_str())));
     for (column, place) in given.iter_mut().zip(places) {
         if let Some(at) = place {

@@ -10,7 +10,7 @@ mod parquet;
 
 pub use files::{FileRef, Partition, find_files, find_files_where, has_extension, natural_order};
 pub use files::{Snapshot, manifests_in, pin, release_waiting};
-pub use names::Names;
+pub use names::ColumnNames;
 pub use parquet::{
     Bounds, Comparison, Condition, ParquetSource, ParquetTable, RowGroup, find_parquet_files,
 };

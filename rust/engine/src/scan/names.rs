@@ -4,25 +4,34 @@ use std::collections::HashMap;
 
 /// The names of a table's columns.
 #[derive(Default)]
-pub struct Names {
+pub struct ColumnNames {
+    /// Each as it was first spelt.
+    pub spellings: Vec<String>,
     exact: HashMap<String, usize>,
     /// The columns that have each name, once in lower case.
     folded: HashMap<String, Vec<usize>>,
 }
 
-impl Names {
+impl ColumnNames {
     /// These names, which must be distinct.
     pub fn new<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
         let mut all = Self::default();
-        names.into_iter().for_each(|name| all.push(name));
+        names.into_iter().for_each(|name| _ = all.push(name));
         all
     }
 
-    /// Adds a column after the others. Its name must be new.
-    pub fn push(&mut self, name: &str) {
-        let at = self.exact.len();
+    fn push(&mut self, name: &str) -> usize {
+        let at = self.spellings.len();
+        self.spellings.push(name.into());
         self.exact.insert(name.into(), at);
         self.folded.entry(name.to_lowercase()).or_default().push(at);
+        at
+    }
+
+    /// As [`Self::locate`], but a name with no column becomes one, after the others.
+    pub fn add(&mut self, names: &[&str]) -> Vec<usize> {
+        let places = self.locate(names).into_iter().zip(names);
+        places.map(|(place, name)| place.unwrap_or_else(|| self.push(name))).collect()
     }
 
     /// For each of one file's `names`, its column in the table: the one of that very name, or

@@ -14,7 +14,7 @@ use super::source::FILES_AT_ONCE;
 use super::table::{ColumnPlace, ParquetTable, RowGroup};
 use crate::base::{Result, Run};
 use crate::scan::hive::partition_value;
-use crate::scan::{FileRef, Names};
+use crate::scan::{ColumnNames, FileRef};
 use crate::types::{Column, position};
 
 impl ParquetSource {
@@ -27,7 +27,7 @@ impl ParquetSource {
         run: &Arc<Run>,
     ) -> Result<Arc<ParquetTable>> {
         self.snapshot.iter().for_each(|snapshot| snapshot.pin(run));
-        let names = Names::new(self.schema.iter().map(|column| column.name.as_str()));
+        let names = ColumnNames::new(self.schema.iter().map(|column| column.name.as_str()));
         let places = columns.iter().map(|name| position(&self.schema, name));
         let mut places = places.collect::<Result<Vec<_>>>()?;
         let shown = places.len();
@@ -69,7 +69,7 @@ impl ParquetSource {
 
 struct Opener<'a> {
     source: &'a ParquetSource,
-    names: Names,
+    names: ColumnNames,
     /// The columns to open, and where each stands in the source's schema.
     columns: Vec<Column>,
     places: Vec<usize>,

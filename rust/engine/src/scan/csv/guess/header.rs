@@ -52,6 +52,12 @@ impl SampledRow {
     fn reach(&self) -> usize {
         self.fields.iter().rposition(|field| !field.is_empty()).map_or(0, |last| last + 1)
     }
+
+    /// Whether it has no missing value among its fields. The first may name the rows, and be empty.
+    fn is_gapless(&self) -> bool {
+        let mut names = self.fields[..self.reach()].iter().enumerate();
+        names.all(|(at, name)| name != "NA" && (at == 0 || !name.is_empty()))
+    }
 }
 
 impl HeaderRow {
@@ -64,9 +70,7 @@ impl HeaderRow {
     ) -> Result<Option<Self>> {
         let mut at = if text.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
         let mut delim = options.delim.map(|delim| delim as u8);
-        if let Some(skip) = options.skip {
-            at = (0..skip.min(text.len())).fold(at, |at, _| next_line(text, at));
-        }
+        at = (0..options.skip.unwrap_or(0).min(text.len())).fold(at, |at, _| next_line(text, at));
         // Excel's way to name the delimiter.
         if let [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', named, b'\r' | b'\n', ..] = text[at..]
             && DELIMITERS.contains(&named)
@@ -108,12 +112,8 @@ impl HeaderRow {
             let named = options.col_names.as_ref().map(Vec::len);
             usual = rows.iter().map(|row| row.fields.len()).chain(named).max()?;
         }
-        let top = match has_names && options.skip.is_none() {
-            true => {
-                title_rows(rows, usual).or_else(|| rows_of_other_width(rows, usual)).unwrap_or(0)
-            }
-            false => 0,
-        };
+        let title = || title_rows(rows, usual).or_else(|| rows_of_other_width(rows, usual));
+        let top = if has_names && options.skip.is_none() { title().unwrap_or(0) } else { 0 };
         let (first, below) = (&rows[top], &rows[top + 1..]);
 
         // A delimiter may trail the header, the rows or both, but it trails every row or none.
@@ -121,8 +121,8 @@ impl HeaderRow {
         let reach =
             below.iter().filter(|row| row.fields.len() == usual).map(SampledRow::reach).max();
         let reach = reach.unwrap_or(0).max(first.reach());
-        let width = if has_names && reach <= written.min(usual) { usual } else { written };
-        let width = if options.fill && !has_names { usual } else { width };
+        let is_usual = if has_names { reach <= written.min(usual) } else { options.fill };
+        let width = if is_usual { usual } else { written };
         let mut names = first.fields.clone();
         if !has_names {
             names.fill(String::new());
@@ -161,20 +161,19 @@ fn rows(text: &[u8], mut at: usize, is_whole: bool, syntax: Syntax) -> Vec<Sampl
             None if is_whole => Err(Fault::Unclosed),
             next => Ok(next),
         });
-        let row = match parsed {
+        let (next, names, fault) = match parsed {
             Ok(None) => break,
             Ok(Some(next)) => {
                 let names = fields.spans.iter().map(|&span| name(fields.bytes(text, span)));
-                let has_quotes = fields.spans.iter().any(|span| span.quoted);
-                SampledRow { at, next, fields: names.collect(), has_quotes, fault: None }
+                (next, names.collect(), None)
             }
             Err(fault) => {
-                let next = next_line(text, at);
-                let fields = vec![name(&text[at..next])];
-                SampledRow { at, next, fields, has_quotes: false, fault: Some(fault) }
+                (next_line(text, at), vec![name(&text[at..next_line(text, at)])], Some(fault))
             }
         };
-        at = row.next;
+        let has_quotes = fault.is_none() && fields.spans.iter().any(|span| span.quoted);
+        let row = SampledRow { at, next, fields: names, has_quotes, fault };
+        at = next;
         if row.filled() > 0 {
             seen += row.fields.len();
             rows.push(row);
@@ -200,12 +199,11 @@ fn title_rows(rows: &[SampledRow], width: usize) -> Option<usize> {
             || row.fields[0].starts_with('#')
     };
     let is_names = |row: &SampledRow| {
-        let names = &row.fields[..row.reach()];
         row.fields.len().abs_diff(width) <= 1
             && row.filled() > 1
-            && names.len() + 1 >= width
-            && names.iter().skip(1).all(|name| !name.is_empty())
-            && !names.iter().any(|name| looks_typed(name) || name == "NA")
+            && row.reach() + 1 >= width
+            && row.is_gapless()
+            && !row.fields.iter().any(|name| looks_typed(name))
     };
     let is_padded_title =
         |row: &SampledRow| row.filled() * 2 <= width && row.fields.len() == width && width > 3;
@@ -242,14 +240,11 @@ fn rows_of_other_width(rows: &[SampledRow], width: usize) -> Option<usize> {
     }
     let names = &header.fields[..header.reach()];
     let is_year = |name: &str| name.parse().is_ok_and(|year: u32| (1800..2200).contains(&year));
-    let are_names = names.iter().skip(1).all(|name| !name.is_empty())
-        && !looks_typed(&names[0])
-        && !names.iter().any(|name| name == "NA");
     let are_words = names.iter().all(|name| !looks_typed(name));
     let are_years = names.iter().filter(|name| is_year(name)).count() > 1
         && names.iter().all(|name| is_year(name) || !looks_typed(name));
     let is_set_apart =
         titles[top - 1].next < header.at && titles.iter().all(|row| row.reach() < width);
     let is_header = is_set_apart || (are_words || are_years) && has_typed_column(below, width);
-    (are_names && is_header).then_some(top)
+    (header.is_gapless() && !looks_typed(&names[0]) && is_header).then_some(top)
 }

@@ -1,77 +1,45 @@
 //! What the user should hear about the guesses, gathered so that each cause is told once.
 
-use std::collections::BTreeMap;
-
 use crate::base::{Run, Severity};
 
 const MOST_TOLD: usize = 5;
 
-/// A cause for a message.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Remark {
-    Empty,
-    Encoding,
-    Title,
-    Header,
-    SecondHeader,
-    Names,
-    Totals,
-    MissingColumns,
-    Ambiguous,
-    Precision,
-    KeptAsText,
-    MaybeMissing,
+/// Something that was found, and how to settle it.
+struct Remark {
+    /// The condition that R signals.
+    cause: (Severity, &'static str),
+    what: String,
+    remedy: String,
 }
 
-impl Remark {
-    /// It is a warning where going on regardless would likely give a wrong answer.
-    fn condition(self) -> (Severity, &'static str) {
-        match self {
-            Self::Empty => (Severity::Message, "empty_table"),
-            Self::Encoding => (Severity::Message, "encoding"),
-            Self::Title => (Severity::Message, "title"),
-            Self::Header => (Severity::Warning, "header"),
-            Self::SecondHeader => (Severity::Warning, "repeated_header"),
-            Self::Names => (Severity::Message, "names"),
-            Self::Totals => (Severity::Warning, "totals"),
-            Self::MissingColumns => (Severity::Message, "missing_columns"),
-            Self::Ambiguous => (Severity::Warning, "ambiguous"),
-            Self::Precision => (Severity::Warning, "precision"),
-            Self::KeptAsText => (Severity::Message, "kept_as_text"),
-            Self::MaybeMissing => (Severity::Message, "maybe_missing"),
-        }
-    }
-}
-
-/// For each cause, what was found and how to settle it.
 #[derive(Default)]
-pub struct Remarks(BTreeMap<Remark, Vec<(String, String)>>);
+pub struct Remarks(Vec<Remark>);
 
 impl Remarks {
-    pub fn add(&mut self, remark: Remark, what: String, remedy: impl Into<String>) {
-        self.0.entry(remark).or_default().push((what, remedy.into()));
+    pub fn inform(&mut self, class: &'static str, what: String, remedy: impl Into<String>) {
+        self.0.push(Remark { cause: (Severity::Message, class), what, remedy: remedy.into() });
+    }
+
+    /// For where going on regardless would likely give a wrong answer.
+    pub fn warn(&mut self, class: &'static str, what: String, remedy: impl Into<String>) {
+        self.0.push(Remark { cause: (Severity::Warning, class), what, remedy: remedy.into() });
     }
 
     pub fn take_from(&mut self, other: &mut Self) {
-        for (remark, found) in std::mem::take(&mut other.0) {
-            self.0.entry(remark).or_default().extend(found);
-        }
+        self.0.append(&mut other.0);
     }
 
-    pub fn tell(self, run: &Run) {
-        for (remark, found) in self.0 {
+    pub fn tell(mut self, run: &Run) {
+        while let Some(&Remark { cause, .. }) = self.0.first() {
+            let found = Vec::from_iter(self.0.extract_if(.., |it| it.cause == cause));
             let mut lines = Vec::new();
-            for (at, (what, remedy)) in found.iter().enumerate().take(MOST_TOLD) {
-                lines.push(what.clone());
-                if at + 1 == found.len().min(MOST_TOLD) || found[at + 1].1 != *remedy {
-                    lines.push(remedy.clone());
-                }
+            for alike in found[..found.len().min(MOST_TOLD)].chunk_by(|a, b| a.remedy == b.remedy) {
+                lines.extend(alike.iter().map(|it| &it.what).chain([&alike[0].remedy]).cloned());
             }
             if found.len() > MOST_TOLD {
                 lines.push(format!("There are {} more like these.", found.len() - MOST_TOLD));
             }
-            let (severity, class) = remark.condition();
-            run.report.notify(severity, class, lines);
+            run.report.notify(cause.0, cause.1, lines);
         }
     }
 }

@@ -3,9 +3,9 @@
 use super::formats::Formats;
 use super::header::HeaderRow;
 use super::names::{self, setting_for};
+use super::remarks::Remarks;
 use super::sample::{Effort, Sample};
 use super::tally::{ColumnTally, looks_typed};
-use super::{Remark, Remarks};
 use crate::base::{Error, Kind, Result, Run};
 use crate::scan::FileRef;
 use crate::scan::csv::dialect::{Fault, FileDialect};
@@ -16,6 +16,7 @@ use crate::scan::csv::{CsvOptions, MAX_ROW_BYTES};
 /// A head with fewer rows than this is read again, at greater length.
 const FEWEST_ROWS: usize = 20;
 const ROWS_AT_ONCE: usize = 256;
+const TOTALS: [&str; 3] = ["total", "totals", "grand total"];
 
 pub struct FileSurvey {
     pub file: FileRef,
@@ -47,12 +48,7 @@ impl FileSurvey {
             let is_last_try = sample.is_whole || effort.head_bytes > MAX_ROW_BYTES as u64;
             match HeaderRow::find(&sample.head, sample.is_whole, options, &file.path)? {
                 Some(header) => {
-                    let mut survey = Self::start(&file, &sample, &header, options, formats)?;
-                    let (dialect, names) =
-                        (&survey.dialect, &sample.head[header.at..header.data_at]);
-                    if dialect.undecoded(names, &file.path, run).is_some() {
-                        return Err(Fault::Encoding.error(&file.path, dialect.data_line - 1));
-                    }
+                    let mut survey = Self::start(&file, &sample, &header, options, formats, run)?;
                     survey.tally(&sample, header.data_at, formats, run)?;
                     if is_last_try || survey.rows_seen >= FEWEST_ROWS {
                         survey.finish(&header, options);
@@ -76,6 +72,7 @@ impl FileSurvey {
         header: &HeaderRow,
         options: &CsvOptions,
         formats: &Formats,
+        run: &Run,
     ) -> Result<Self> {
         let (head, path) = (&sample.head, file.path.display());
         let count = |byte, end: usize| memchr::memchr_iter(byte, &head[..end]).count() as u64;
@@ -93,19 +90,13 @@ impl FileSurvey {
         let mut remarks = Remarks::default();
         if header.has_title {
             let what = format!("The header of '{path}' was taken to be line {line}.");
-            remarks.add(
-                Remark::Title,
-                what,
-                format!("Confirm it with `skip = {}`, or give another number.", line - 1),
-            );
+            let remedy = format!("Confirm it with `skip = {}`, or give another number.", line - 1);
+            remarks.inform("title", what, remedy);
         }
         if sample.encoding_is_assumed {
             let what = format!("'{path}' is not UTF-8, and is read as Windows-1252.");
-            remarks.add(
-                Remark::Encoding,
-                what,
-                "Confirm it with `encoding = \"windows-1252\"`, or name another.",
-            );
+            let remedy = r#"Confirm it with `encoding = "windows-1252"`, or name another."#;
+            remarks.inform("encoding", what, remedy);
         }
         let mut names = match &options.col_names {
             Some(given) if (header.names.len()..=header.width).contains(&given.len()) => {
@@ -129,7 +120,7 @@ impl FileSurvey {
         if !repaired.is_empty() {
             let what =
                 format!("Empty or repeated names in '{path}' became {}.", names::list(&repaired));
-            remarks.add(Remark::Names, what, "Use `rename()` to choose others.");
+            remarks.inform("names", what, "Use `rename()` to choose others.");
         }
 
         let dialect = FileDialect {
@@ -144,22 +135,19 @@ impl FileSurvey {
             columns: names.len(),
             fill: options.fill,
         };
-        let missing = Missing {
-            spellings: options.na.clone(),
-            keep_blanks: options.keep_blanks,
-            quotes_all: true,
-        };
+        if dialect.undecoded(written, &file.path, run).is_some() {
+            return Err(Fault::Encoding.error(&file.path, dialect.data_line - 1));
+        }
+        let (spellings, keep_blanks) = (options.na.clone(), options.keep_blanks);
         let tally = |name: &String| {
             ColumnTally::new(formats.candidates(name, setting_for(&options.types, name)))
         };
-        let tallies = names.iter().map(tally).collect();
-        let file = file.clone();
         Ok(Self {
-            file,
+            file: file.clone(),
             dialect,
-            missing,
+            missing: Missing { spellings, keep_blanks, quotes_all: true },
+            tallies: names.iter().map(tally).collect(),
             names,
-            tallies,
             estimated_rows: 0,
             remarks,
             rows_seen: 0,
@@ -228,17 +216,12 @@ impl FileSurvey {
             for (field, tally) in self.tallies.iter_mut().enumerate() {
                 self.missing.quotes_all &=
                     cells.column(field).all(|cell| cell.quoted || cell.absent);
-                tally.add(
-                    cells.column(field).zip(lines.iter().copied()),
-                    &self.missing,
-                    &formats.all,
-                );
+                let cells = cells.column(field).zip(lines.iter().copied());
+                tally.add(cells, &self.missing, &formats.all);
             }
             for cell in cells.column(0) {
                 let label = cell.text.trim().trim_end_matches(':');
-                let is_total = ["total", "totals", "grand total"]
-                    .iter()
-                    .any(|word| word.eq_ignore_ascii_case(label));
+                let is_total = TOTALS.iter().any(|word| word.eq_ignore_ascii_case(label));
                 self.totals = (self.totals.0 + usize::from(is_total), is_total);
             }
             self.second_header = self.second_header.or_else(|| Some(lines[self.header_in(cells)?]));
@@ -258,19 +241,13 @@ impl FileSurvey {
         let path = self.file.path.display();
         if let Some(line) = self.second_header {
             let line = if line == 0 { "A line".into() } else { format!("Line {line}") };
-            self.remarks.add(
-                Remark::SecondHeader,
-                format!("{line} of '{path}' repeats the header, and is read as data."),
-                "If files were joined end to end, scan them as they were. Or drop it with `filter()`.",
-            );
+            let what = format!("{line} of '{path}' repeats the header, and is read as data.");
+            let remedy = "If files were joined end to end, scan them as they were. Or drop it with `filter()`.";
+            self.remarks.warn("repeated_header", what, remedy);
         }
         if self.totals == (1, true) {
             let what = format!("The last row of '{path}' looks like a row of totals.");
-            self.remarks.add(
-                Remark::Totals,
-                what,
-                "It is read as data. Use `filter()` to drop it.",
-            );
+            self.remarks.warn("totals", what, "It is read as data. Use `filter()` to drop it.");
         }
         let is_typed = |tally: &ColumnTally| {
             tally.values > 0
@@ -285,11 +262,8 @@ impl FileSurvey {
             && typed.all(|(name, _)| looks_typed(name))
         {
             let what = format!("The first row of '{path}' looks like data, but is read as names.");
-            self.remarks.add(
-                Remark::Header,
-                what,
-                "Set `col_names = FALSE` if it is data, or `TRUE` if not.",
-            );
+            let remedy = "Set `col_names = FALSE` if it is data, or `TRUE` if not.";
+            self.remarks.warn("header", what, remedy);
         }
         self.tallies.iter_mut().for_each(ColumnTally::finish);
     }

@@ -1,9 +1,10 @@
 //! What the sampled values of one column in one file could be.
 
+use std::cmp::Ordering;
 use std::sync::LazyLock;
 
 use foldhash::HashMap;
-use regex::bytes::{Regex, RegexBuilder};
+use regex::Regex;
 
 use crate::expr::Format;
 use crate::scan::csv::fields::FieldText;
@@ -17,8 +18,8 @@ pub struct NumberCounts {
     pub all: u32,
     /// Those with a decimal mark that are no number under the other.
     pub decisive: u32,
-    /// Those that are another number under the other mark: `1,234`.
-    pub two_faced: u32,
+    /// One that is another number under the other mark: `1,234`.
+    pub has_two_faced: bool,
     /// Infinite or NaN.
     pub words: u32,
     pub has_code: bool,
@@ -34,12 +35,12 @@ pub struct NumberCounts {
     pub stray_line: u32,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Debug, Default)]
 pub struct ColumnTally {
-    /// Values that would not be missing in a typed column. The other counts are of these.
+    /// Values that would not be missing in a typed column. The counts below are of these.
     pub values: u32,
-    /// Values that would be missing only in a typed column: `NULL`, `N/A`.
-    pub maybe_missing: u32,
+    /// One that would be missing only in a typed column: `NULL`, `N/A`.
+    pub has_maybe_missing: bool,
     pub logical: u32,
     pub point: NumberCounts,
     pub comma: NumberCounts,
@@ -91,45 +92,26 @@ impl QuotedNumbers {
     }
 }
 
-fn ascii_regex(pattern: &str) -> Regex {
-    RegexBuilder::new(pattern)
-        .unicode(false)
-        .case_insensitive(true)
-        .build()
-        .expect("a valid pattern")
+fn shape(pattern: &str) -> Regex {
+    Regex::new(&format!("(?i-u)^({pattern})")).expect("a valid pattern")
 }
 
-fn looks_like_date(text: &str) -> bool {
-    static SHAPE: LazyLock<Regex> = LazyLock::new(|| {
-        let month = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*";
-        ascii_regex(&format!(
-            r"^\d{{1,4}}([-/.]\d\d?[-/.]|[-/ ]?{month}[-/ ]?)\d\d(\d\d)?([ T:]|$)"
-        ))
-    });
-    SHAPE.is_match(text.as_bytes())
-}
-
-fn looks_dressed(text: &str) -> bool {
-    static SHAPE: LazyLock<Regex> = LazyLock::new(|| {
-        let amount = r"\d[\d.,]*";
-        ascii_regex(&format!(
-            r"^(\({amount}\)|{amount} ?(-|%|(?u:€))|-?(\$|(?u:€|£)) ?-?{amount})$"
-        ))
-    });
-    SHAPE.is_match(text.as_bytes())
-}
-
-fn looks_like_clock(text: &str) -> bool {
-    static SHAPE: LazyLock<Regex> =
-        LazyLock::new(|| ascii_regex(r"^\d{1,3}:[0-5]\d(:\d\d([.,]\d+)?)? ?([ap]m)?$"));
-    SHAPE.is_match(text.as_bytes())
-}
+static DATE: LazyLock<Regex> = LazyLock::new(|| {
+    let month = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*";
+    shape(&format!(r"\d{{1,4}}([-/.]\d\d?[-/.]|[-/ ]?{month}[-/ ]?)\d\d(\d\d)?([ T:]|$)"))
+});
+static DRESSED: LazyLock<Regex> = LazyLock::new(|| {
+    let amount = r"\d[\d.,]*";
+    shape(&format!(r"(\({amount}\)|{amount} ?(-|%|(?u:€))|-?(\$|(?u:€|£)) ?-?{amount})$"))
+});
+static CLOCK: LazyLock<Regex> =
+    LazyLock::new(|| shape(r"\d{1,3}:[0-5]\d(:\d\d([.,]\d+)?)? ?([ap]m)?$"));
 
 /// Whether `text` is a number or a date, as a column's name seldom is.
 pub fn looks_typed(text: &str) -> bool {
     let is_number =
         |marks| NumberText::default().read(text, marks).is_some_and(|number| !number.is_word);
-    is_number(NumberMarks::Point) || is_number(NumberMarks::Comma) || looks_like_date(text)
+    is_number(NumberMarks::Point) || is_number(NumberMarks::Comma) || DATE.is_match(text)
 }
 
 impl NumberCounts {
@@ -144,7 +126,7 @@ impl NumberCounts {
         let by_mark = matches!(number.thousands, Some(b'.' | b','));
         self.all += 1;
         self.decisive += u32::from(number.has_mark && !fits_other);
-        self.two_faced += u32::from(fits_other && (number.has_mark || by_mark));
+        self.has_two_faced |= fits_other && (number.has_mark || by_mark);
         self.words += u32::from(number.is_word);
         self.has_code |= number.is_code || is_whole && number.whole_digits > SAFE_DIGITS;
         self.has_fraction |= !is_whole;
@@ -163,25 +145,7 @@ impl NumberCounts {
 impl ColumnTally {
     /// Nothing seen, and so every format in `formats` still possible.
     pub fn new(formats: u64) -> Self {
-        Self {
-            values: 0,
-            maybe_missing: 0,
-            logical: 0,
-            point: NumberCounts::default(),
-            comma: NumberCounts::default(),
-            dressed: 0,
-            lengths: (usize::MAX, 0),
-            formats,
-            last_formats: formats,
-            date_like: 0,
-            undated_line: 0,
-            has_time: false,
-            has_nanos: false,
-            has_distant: false,
-            clocks: 0,
-            has_loose_clock: false,
-            quoted: QuotedNumbers::default(),
-        }
+        Self { lengths: (usize::MAX, 0), formats, last_formats: formats, ..Self::default() }
     }
 
     /// Lets go of what only more values would need.
@@ -191,6 +155,16 @@ impl ColumnTally {
 
     pub fn numbers(&self, marks: NumberMarks) -> &NumberCounts {
         if marks == NumberMarks::Comma { &self.comma } else { &self.point }
+    }
+
+    /// The decimal mark that the values show, if they are mostly numbers and show one.
+    pub fn marks(&self) -> Option<NumberMarks> {
+        let (marks, numbers) = match self.point.decisive.cmp(&self.comma.decisive) {
+            Ordering::Greater => (NumberMarks::Point, &self.point),
+            Ordering::Less => (NumberMarks::Comma, &self.comma),
+            Ordering::Equal => return None,
+        };
+        (numbers.all * 2 > self.values).then_some(marks)
     }
 
     /// Counts cells, each with its line or 0.
@@ -204,7 +178,7 @@ impl ColumnTally {
         for (cell, line) in cells {
             let Some(text) = missing.typed(cell) else {
                 let is_doubtful = |text: &str| !matches!(text.trim(), "" | "NA" | "None");
-                self.maybe_missing += u32::from(missing.text(cell).is_some_and(is_doubtful));
+                self.has_maybe_missing |= missing.text(cell).is_some_and(is_doubtful);
                 continue;
             };
             if self.is_surely_text() {
@@ -222,12 +196,12 @@ impl ColumnTally {
                 self.quoted.add(text, number);
             }
             if point.is_none() && comma.is_none() {
-                if looks_like_clock(text) {
+                if CLOCK.is_match(text) {
                     self.clocks += 1;
                     self.has_loose_clock |= text.find(':') != Some(2) || text.ends_with(['m', 'M']);
                 }
-                self.date_like += u32::from(looks_like_date(text));
-                self.dressed += u32::from(looks_dressed(text));
+                self.date_like += u32::from(DATE.is_match(text));
+                self.dressed += u32::from(DRESSED.is_match(text));
             }
             if self.formats != 0 {
                 self.rule_out_formats(text, formats);
@@ -238,12 +212,8 @@ impl ColumnTally {
 
     /// Whether so few values look like anything else that more could change nothing.
     fn is_surely_text(&self) -> bool {
-        let others = self.logical
-            + self.point.all
-            + self.comma.all
-            + self.dressed
-            + self.date_like
-            + self.clocks;
+        let numbers = self.point.all + self.comma.all + self.dressed;
+        let others = numbers + self.logical + self.date_like + self.clocks;
         self.formats == 0 && self.values > 100 + others * 10
     }
 

@@ -4,9 +4,9 @@
 use arrow_schema::{DataType, TimeUnit};
 
 use super::formats::Formats;
+use super::remarks::Remarks;
 use super::survey::FileSurvey;
 use super::tally::{ColumnTally, NumberCounts};
-use super::{Remark, Remarks};
 use crate::base::{Error, Kind, Result};
 use crate::scan::csv::options::Asked;
 use crate::scan::csv::value::number::NumberMarks;
@@ -14,6 +14,9 @@ use crate::scan::csv::value::{Spelling, types_argument};
 
 /// Whole numbers that all have one length of at least this are identifiers, not amounts.
 const IDENTIFIER_DIGITS: usize = 11;
+
+const AMBIGUOUS: &str = "ambiguous";
+const KEPT_AS_TEXT: &str = "kept_as_text";
 
 /// The column in one file.
 pub struct SampledColumn<'a> {
@@ -34,18 +37,9 @@ impl SampledColumn<'_> {
     }
 }
 
-/// The decimal mark that a column's own values show, if they are mostly numbers and show one.
-pub fn marks_shown(tally: &ColumnTally) -> Option<NumberMarks> {
-    let shows = |one: &NumberCounts, other: &NumberCounts| {
-        one.decisive > other.decisive && one.all * 2 > tally.values
-    };
-    let point = shows(&tally.point, &tally.comma).then_some(NumberMarks::Point);
-    point.or(shows(&tally.comma, &tally.point).then_some(NumberMarks::Comma))
-}
-
 pub struct TypeChoice<'a> {
     pub name: &'a str,
-    pub seen: &'a [SampledColumn<'a>],
+    pub seen: Vec<SampledColumn<'a>>,
     pub asked: Option<Asked>,
     pub formats: &'a Formats<'a>,
     pub zone: &'a str,
@@ -55,7 +49,8 @@ pub struct TypeChoice<'a> {
 impl TypeChoice<'_> {
     /// The type, and how each file spells it.
     pub fn make(mut self) -> Result<(DataType, Vec<Spelling>)> {
-        let has_format = self.formats.given_for(Some(self.name)) != 0;
+        let name = self.name;
+        let has_format = self.formats.given_for(Some(name)) != 0;
         let values = self.sum(|seen| seen.tally.values);
         let are_dates = values > 0 && self.seen.iter().all(|seen| seen.tally.formats != 0);
         let mut date_formats = vec![None; self.seen.len()];
@@ -68,17 +63,12 @@ impl TypeChoice<'_> {
                     self.dated()
                 }
                 Err(rivals) => {
-                    let what =
-                        format!("The dates in `{}` can be read in more than one way", self.name);
+                    let what = format!("The dates in `{name}` can be read in more than one way");
                     let remedy = format!("Say which, with {rivals}.");
                     if asked.is_some() {
                         return Err(Error::new(Kind::Argument, format!("{what}.")).hint(remedy));
                     }
-                    self.remarks.add(
-                        Remark::Ambiguous,
-                        format!("{what}, so they stay text."),
-                        remedy,
-                    );
+                    self.remarks.warn(AMBIGUOUS, format!("{what}, so they stay text."), remedy);
                     DataType::Utf8View
                 }
             },
@@ -86,12 +76,20 @@ impl TypeChoice<'_> {
         let truncates = matches!(data, DataType::Timestamp(TimeUnit::Microsecond, _))
             && self.seen.iter().any(|seen| seen.tally.has_nanos);
         if truncates {
-            let name = self.name;
             let what =
                 format!("Times in `{name}` are cut to the microsecond, so that distant dates fit.");
-            let remedy =
-                format!("To keep every digit, set `{}`.", types_argument(name, "character"));
-            self.remarks.add(Remark::Precision, what, remedy);
+            self.remarks.warn("precision", what, self.set("To keep every digit", "character"));
+        }
+        // Where semicolons separate the fields, `1.234` is as often a thousand as not.
+        let is_doubtful = |seen: &SampledColumn| {
+            seen.marks == NumberMarks::Unsettled
+                && seen.survey.dialect.syntax.delim == b';'
+                && seen.numbers().has_two_faced
+        };
+        if data == DataType::Float64 && self.seen.iter().any(is_doubtful) {
+            let what =
+                format!("A point in `{name}` is read as a decimal mark, but could mark thousands.");
+            self.remarks.warn(AMBIGUOUS, what, r#"Say which, with `decimal_mark = "."` or `","`."#);
         }
         let is_number = data.is_numeric();
         let spelling = |(seen, date_format): (&SampledColumn, _)| Spelling {
@@ -100,11 +98,12 @@ impl TypeChoice<'_> {
             date_format,
             truncates,
         };
-        let spellings = self.seen.iter().zip(date_formats).map(spelling).collect();
-        if matches!(data, DataType::Float64) {
-            self.doubt_points();
-        }
-        Ok((data, spellings))
+        Ok((data, self.seen.iter().zip(date_formats).map(spelling).collect()))
+    }
+
+    /// The advice to give the column a type.
+    fn set(&self, when: &str, ty: &str) -> String {
+        format!("{when}, set `{}`.", types_argument(self.name, ty))
     }
 
     fn sum(&self, count: impl Fn(&SampledColumn) -> u32) -> u64 {
@@ -154,7 +153,7 @@ impl TypeChoice<'_> {
     }
 
     fn undated(&mut self, values: u64) -> DataType {
-        let numbers = self.sum(|seen| seen.numbers().all);
+        let (name, numbers) = (self.name, self.sum(|seen| seen.numbers().all));
         if values > 0 && self.sum(|seen| seen.tally.logical) == values {
             return DataType::Boolean;
         }
@@ -162,151 +161,107 @@ impl TypeChoice<'_> {
         let is_code = has_code
             || self.any(|numbers| numbers.has_spaces) && !self.any(|numbers| numbers.has_fraction);
         if !is_code && numbers == values && self.sum(|seen| seen.numbers().words) < values {
-            return self.numeric();
+            return self.numeric().unwrap_or(DataType::Utf8View);
         }
         if !is_code {
             self.explain_text(values, numbers);
-        } else if !has_code && numbers == values && self.one_length().is_none() {
-            let name = self.name;
-            let what = format!("`{name}` stays text, but its digits may be grouped in thousands.");
-            let types = types_argument(name, "double");
-            let remedy = format!("If they are, set `{types}` and `decimal_mark`.");
-            self.remarks.add(Remark::KeptAsText, what, remedy);
         } else if numbers == values && self.one_length().is_none() {
-            let name = self.name;
-            let what = format!(
-                "`{name}` has digits that look like codes, so it is text and sorts as text."
-            );
-            let remedy = format!("If they are amounts, set `{}`.", types_argument(name, "double"));
-            self.remarks.add(Remark::KeptAsText, what, remedy);
+            let (what, remedy) = match has_code {
+                true => (
+                    "has digits that look like codes, so it is text and sorts as text",
+                    self.set("If they are amounts", "double"),
+                ),
+                false => (
+                    "stays text, but its digits may be grouped in thousands",
+                    format!(
+                        "If they are, set `{}` and `decimal_mark`.",
+                        types_argument(name, "double")
+                    ),
+                ),
+            };
+            self.remarks.inform(KEPT_AS_TEXT, format!("`{name}` {what}."), remedy);
         }
         if self.sum(|seen| seen.tally.clocks) * 2 > values
             && self.seen.iter().any(|seen| seen.tally.has_loose_clock)
         {
-            let name = self.name;
             let what =
                 format!("`{name}` stays text, so it doesn't sort or compare as a time does.");
-            let remedy = format!("If it is a time of day, set `{}`.", types_argument(name, "time"));
-            self.remarks.add(Remark::Ambiguous, what, remedy);
+            self.remarks.warn(AMBIGUOUS, what, self.set("If it is a time of day", "time"));
         }
-        if self.sum(|seen| seen.tally.maybe_missing) > 0 {
-            let what = format!("The text column `{}` has values such as NULL or N/A.", self.name);
+        if self.seen.iter().any(|seen| seen.tally.has_maybe_missing) {
+            let what = format!("The text column `{name}` has values such as NULL or N/A.");
             let remedy =
-                "They stay text unless `na` lists them, as in `na = c(\"\", \"NA\", \"NULL\")`.";
-            self.remarks.add(Remark::MaybeMissing, what, remedy);
+                r#"They stay text unless `na` lists them, as in `na = c("", "NA", "NULL")`."#;
+            self.remarks.inform("maybe_missing", what, remedy);
         }
         DataType::Utf8View
     }
 
-    fn numeric(&mut self) -> DataType {
+    /// The type of a column of numbers, unless it must stay text.
+    fn numeric(&mut self) -> Option<DataType> {
         let name = self.name;
-        if self
-            .seen
-            .iter()
-            .any(|seen| seen.marks == NumberMarks::Unsettled && seen.numbers().has_thousands)
-        {
-            let what =
-                format!("A comma in `{name}` could mark decimals or thousands, so it stays text.");
-            self.remarks.add(
-                Remark::Ambiguous,
-                what,
-                "Say which, with `decimal_mark = \",\"` or `\".\"`.",
-            );
-            return DataType::Utf8View;
-        }
+        let is_unsettled = |seen: &SampledColumn| {
+            seen.marks == NumberMarks::Unsettled && seen.numbers().has_thousands
+        };
         // A program writes numbers with a fixed count of decimals, or with no zero to spare.
         let quoted = || self.seen.iter().map(|seen| &seen.tally.quoted);
         let fewest = quoted().filter_map(|it| it.fewest_decimals).min().unwrap_or(0);
-        if quoted().any(|it| it.collide || it.padded_decimals > fewest) {
+        if self.seen.iter().any(is_unsettled) {
+            let what =
+                format!("A comma in `{name}` could mark decimals or thousands, so it stays text.");
+            self.remarks.warn(AMBIGUOUS, what, r#"Say which, with `decimal_mark = ","` or `"."`."#);
+        } else if quoted().any(|it| it.collide || it.padded_decimals > fewest) {
             let what =
                 format!("`{name}` stays text: as numbers, its quoted codes could be confused.");
-            let remedy = format!("If they are numbers, set `{}`.", types_argument(name, "double"));
-            self.remarks.add(Remark::Ambiguous, what, remedy);
-            return DataType::Utf8View;
-        }
-        if self.any(|numbers| numbers.has_inexact) {
+            self.remarks.warn(AMBIGUOUS, what, self.set("If they are numbers", "double"));
+        } else if self.any(|numbers| numbers.has_inexact) {
             let what =
                 format!("`{name}` stays text, because it has more digits than a double holds.");
-            let remedy =
-                format!("To round its decimals, set `{}`.", types_argument(name, "double"));
-            self.remarks.add(Remark::KeptAsText, what, remedy);
-            return DataType::Utf8View;
+            self.remarks.inform(KEPT_AS_TEXT, what, self.set("To round its decimals", "double"));
+        } else if self.any(|numbers| numbers.has_fraction) {
+            return Some(DataType::Float64);
+        } else if !self.are_identifiers() {
+            let has_big = self.any(|numbers| numbers.has_big);
+            return Some(if has_big { DataType::Int64 } else { DataType::Int32 });
         }
-        if self.any(|numbers| numbers.has_fraction) {
-            DataType::Float64
-        } else if self.one_length().is_some_and(|length| length >= IDENTIFIER_DIGITS)
-            && self.any(|n| n.has_big && !n.has_thousands)
-            && !self.any(|numbers| numbers.has_negative)
-        {
-            DataType::Utf8View
-        } else if self.any(|numbers| numbers.has_big) {
-            DataType::Int64
-        } else {
-            DataType::Int32
-        }
+        None
     }
 
-    /// Where semicolons separate the fields, `1.234` is as often a thousand as not.
-    fn doubt_points(&mut self) {
-        let is_doubtful = |seen: &SampledColumn| {
-            seen.marks == NumberMarks::Unsettled
-                && seen.survey.dialect.syntax.delim == b';'
-                && seen.numbers().two_faced > 0
-        };
-        if self.seen.iter().any(is_doubtful) {
-            let what = format!(
-                "A point in `{}` is read as a decimal mark, but could mark thousands.",
-                self.name
-            );
-            self.remarks.add(
-                Remark::Ambiguous,
-                what,
-                "Say which, with `decimal_mark = \".\"` or `\",\"`.",
-            );
-        }
+    fn are_identifiers(&self) -> bool {
+        self.one_length().is_some_and(|length| length >= IDENTIFIER_DIGITS)
+            && self.any(|numbers| numbers.has_big && !numbers.has_thousands)
+            && !self.any(|numbers| numbers.has_negative)
     }
 
     /// Says why a column is text, if most of it looks like something else.
     fn explain_text(&mut self, values: u64, numbers: u64) {
-        let name = self.name;
+        const CONFIRM: &str = "To confirm text, use `types`.";
         let first = |is: &dyn Fn(&SampledColumn) -> bool| self.seen.iter().find(|seen| is(seen));
-        let (what, remedy) = if values > 0
-            && self.sum(|seen| seen.tally.comma.all) == values
-            && numbers < values
-        {
-            (
-                format!("`{name}` stays text, but may have decimal commas."),
-                "If it has, set `decimal_mark = \",\"`.",
-            )
+        let (why, remedy) = if numbers < values && self.sum(|seen| seen.tally.comma.all) == values {
+            ("but may have decimal commas".into(), r#"If it has, set `decimal_mark = ","`."#.into())
         } else if (numbers + self.sum(|seen| seen.tally.dressed)) * 2 >= values
             && let Some(seen) = first(&|seen| seen.numbers().all < seen.tally.values)
         {
-            let place = seen.place(seen.numbers().stray_line);
-            let remedy = match u64::from(seen.numbers().stray_line) == seen.survey.dialect.data_line
-            {
-                true => {
-                    "If that line is part of the header, use `skip` and `col_names`. If the value \
-                         means missing, list it in `na`. To confirm text, use `types`."
-                }
-                false => {
-                    "If the value means missing, list it in `na`. To confirm text, use `types`."
-                }
-            };
-            (format!("`{name}` stays text, because {place} is not a plain number."), remedy)
+            let line = seen.numbers().stray_line;
+            let mut remedy = format!("If the value means missing, list it in `na`. {CONFIRM}");
+            if u64::from(line) == seen.survey.dialect.data_line {
+                remedy.insert_str(
+                    0,
+                    "If that line is part of the header, use `skip` and `col_names`. ",
+                );
+            }
+            (format!("because {} is not a plain number", seen.place(line)), remedy)
         } else if self.sum(|seen| seen.tally.date_like) * 2 >= values
             && let Some(seen) = first(&|seen| seen.tally.formats == 0 && seen.tally.values > 0)
         {
             let place = seen.place(seen.tally.undated_line);
-            let remedy = "Give its format in `date_format`, or list the value in `na`. To confirm text, use `types`.";
             (
-                format!(
-                    "`{name}` stays text, because {place} is not a date in a format that fits the rest."
-                ),
-                remedy,
+                format!("because {place} is not a date in a format that fits the rest"),
+                format!("Give its format in `date_format`, or list the value in `na`. {CONFIRM}"),
             )
         } else {
             return;
         };
-        self.remarks.add(Remark::KeptAsText, what, remedy);
+        self.remarks.inform(KEPT_AS_TEXT, format!("`{}` stays text, {why}.", self.name), remedy);
     }
 }

@@ -13,7 +13,7 @@ use crate::base::{Error, Kind, Result, Run, Severity};
 use crate::scan::hive::{partition_of, partition_text};
 use crate::scan::parquet::footer::Footer;
 use crate::scan::parquet::handles::TableFile;
-use crate::scan::{FileRef, Names};
+use crate::scan::{ColumnNames, FileRef};
 use crate::types::{Class, Column, Schema, Type, stored_type};
 
 /// Where our own sink keeps the classes and attributes of its columns.
@@ -136,15 +136,12 @@ impl Unifier {
     /// The stored columns in order of appearance, then the partitions as text, and how many those
     /// are.
     pub fn finish(self, files: &[FileRef], run: &Run) -> Result<(Schema, usize)> {
-        let (mut names, mut spellings) = (Names::default(), Vec::new());
+        let mut names = ColumnNames::default();
         let partitions = files.iter().flat_map(|file| &file.hive).map(|it| vec![it.name.as_str()]);
         for theirs in self.layouts.iter().map(|(layout, _)| layout.names()).chain(partitions) {
-            let places = names.locate(&theirs);
-            for (name, _) in theirs.into_iter().zip(places).filter(|(_, place)| place.is_none()) {
-                names.push(name);
-                spellings.push(name);
-            }
+            names.add(&theirs);
         }
+        let spellings = &names.spellings;
         // Matched afresh against all the names, as they will be when the files are read.
         let mut sightings = vec![Vec::new(); spellings.len()];
         let mut lacking = vec![Vec::new(); spellings.len()];
@@ -157,12 +154,12 @@ impl Unifier {
             }
             for place in (0..has.len()).filter(|&place| !has[place]) {
                 let without =
-                    |file: &&usize| partition_of(&files[**file], spellings[place]).is_none();
+                    |file: &&usize| partition_of(&files[**file], &spellings[place]).is_none();
                 lacking[place].extend(holders.iter().filter(without).take(1).copied());
             }
         }
-        report_lacking(&spellings, &lacking, files, run);
-        let column = |(name, seen): (&str, Vec<_>)| {
+        report_lacking(spellings, &lacking, files, run);
+        let column = |(name, seen): (&String, Vec<_>)| {
             let mut ty = if seen.is_empty() { Type::TEXT } else { unite(name, &seen)? };
             // A folder's name is no level.
             if !seen.is_empty()
@@ -175,11 +172,11 @@ impl Unifier {
             Ok(Column::new(name, ty))
         };
         let partitions = sightings.iter().rev().take_while(|seen| seen.is_empty()).count();
-        Ok((spellings.into_iter().zip(sightings).map(column).collect::<Result<_>>()?, partitions))
+        Ok((spellings.iter().zip(sightings).map(column).collect::<Result<_>>()?, partitions))
     }
 }
 
-fn report_lacking(names: &[&str], lacking: &[Vec<usize>], files: &[FileRef], run: &Run) {
+fn report_lacking(names: &[String], lacking: &[Vec<usize>], files: &[FileRef], run: &Run) {
     let mut lines =
         vec!["Some files lack columns that others have. Their rows get NA.".to_string()];
     let mut gaps =
