@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{ArrayRef, StringViewArray, new_null_array};
+use arrow_array::{ArrayRef, StringViewArray, UInt32Array, new_null_array};
 use arrow_cast::{CastOptions, cast, cast_with_options};
 use arrow_schema::{DataType, TimeUnit};
 
@@ -106,6 +106,14 @@ fn sorts_wrongly(texts: &[&str]) -> bool {
     };
     texts.len() > 1
         && numbers.map_or_else(|| RIVAL_FORMATS.iter().any(are_dates), |it| !it.is_sorted())
+}
+
+/// One value, in so many rows.
+pub fn repeated(value: &ArrayRef, rows: usize) -> Result<ArrayRef> {
+    if value.is_null(0) {
+        return Ok(new_null_array(value.data_type(), rows));
+    }
+    Ok(arrow_select::take::take(value, &UInt32Array::from_value(0, rows), None)?)
 }
 
 /// The one value, which may be missing, of a column that the file doesn't store.

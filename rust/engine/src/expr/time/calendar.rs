@@ -6,7 +6,6 @@ use chrono::{Datelike, NaiveDate};
 pub const SECONDS_PER_DAY: i64 = 86_400;
 /// The calendar repeats, weekdays and all, every 400 years. So chrono's range serves for all.
 const DAYS_PER_CYCLE: i64 = 146_097;
-const EPOCH_FROM_YEAR_ONE: i32 = 719_163;
 
 pub const MONTHS: [&str; 12] = [
     "January",
@@ -38,8 +37,8 @@ pub struct Civil {
 impl Civil {
     /// The day this many after 1970-01-01.
     pub fn of(days: i64) -> Self {
-        let within = days.rem_euclid(DAYS_PER_CYCLE) as i32 + EPOCH_FROM_YEAR_ONE;
-        let date = NaiveDate::from_num_days_from_ce_opt(within).unwrap_or_default();
+        let within = days.rem_euclid(DAYS_PER_CYCLE) as i32;
+        let date = NaiveDate::from_epoch_days(within).unwrap_or_default();
         let year = i64::from(date.year()) + 400 * days.div_euclid(DAYS_PER_CYCLE);
         Self { year, month: date.month(), day: date.day(), day_of_year: date.ordinal() }
     }
@@ -53,10 +52,7 @@ impl Civil {
 /// The days since 1970-01-01, if there is such a date.
 pub fn day_number(year: i64, month: u32, day: u32) -> Option<i64> {
     let date = NaiveDate::from_ymd_opt(year.rem_euclid(400) as i32, month, day)?;
-    Some(
-        i64::from(date.num_days_from_ce() - EPOCH_FROM_YEAR_ONE)
-            + year.div_euclid(400) * DAYS_PER_CYCLE,
-    )
+    Some(i64::from(date.to_epoch_days()) + year.div_euclid(400) * DAYS_PER_CYCLE)
 }
 
 /// 0 for Monday to 6 for Sunday.

@@ -95,20 +95,8 @@ pub fn round(name: &str, x: Bound, unit: &str, n: i64, week_start: i64) -> Resul
         let mark = if up && (first < clock || tick % per != 0) { next } else { first };
         // Of two instants that show the mark, the nearer on the side that we are rounding to.
         let found = match zone.instants(mark) {
-            Some((early, late)) if up => {
-                if early < instant {
-                    late
-                } else {
-                    early
-                }
-            }
-            Some((early, late)) => {
-                if late > instant {
-                    early
-                } else {
-                    late
-                }
-            }
+            Some((early, late)) if up && early < instant || !up && late <= instant => late,
+            Some((early, _)) => early,
             None => zone.instant(mark),
         };
         found.checked_mul(per)

@@ -11,10 +11,10 @@ use super::syntax::{QuoteState, Syntax};
 /// Where a field's value lies.
 #[derive(Clone, Copy, Debug)]
 pub struct FieldSpan {
-    pub start: u32,
-    pub end: u32,
+    start: u32,
+    end: u32,
     pub quoted: bool,
-    /// Whether it is in [`Fields::unquoted`], and not in the text.
+    /// Whether it is in the parser's output, and not in the text.
     copied: bool,
     /// Whether its row ended before it.
     absent: bool,
@@ -60,17 +60,12 @@ impl Fields {
         self.parser.read_field(b"\n", &mut [0]);
     }
 
-    /// The values of the quoted fields that were parsed.
-    pub fn unquoted(&self) -> &[u8] {
-        &self.output[..self.written]
-    }
-
     pub fn bytes<'a>(&'a self, text: &'a [u8], span: FieldSpan) -> &'a [u8] {
         &(if span.copied { &self.output } else { text })[span.start as usize..span.end as usize]
     }
 
     /// Whether a field holds no more than blanks, or the mark that DOS put at the end of a file.
-    pub fn is_empty(&self, text: &[u8], span: FieldSpan) -> bool {
+    fn is_empty(&self, text: &[u8], span: FieldSpan) -> bool {
         self.bytes(text, span).iter().all(|byte| matches!(byte, b' ' | b'\t' | 0x1a))
     }
 
@@ -99,36 +94,22 @@ impl Fields {
             {
                 self.dropped_empty_row |= fits;
                 self.spans.truncate(first);
-            } else if dialect.fill && row.len() < dialect.width {
-                self.spans.resize(
-                    first + dialect.width,
-                    FieldSpan { absent: true, ..FieldSpan::plain(0, 0) },
-                );
-                self.keep_row(text, first, *at, dialect)?;
-            } else if !fits {
-                return Err(Fault::Ragged { found: row.len(), expected: dialect.width });
             } else {
-                self.keep_row(text, first, *at, dialect)?;
+                if !fits {
+                    if !dialect.fill || row.len() > dialect.width {
+                        return Err(Fault::Ragged { found: row.len(), expected: dialect.width });
+                    }
+                    let absent = FieldSpan { absent: true, ..FieldSpan::plain(0, 0) };
+                    self.spans.resize(first + dialect.width, absent);
+                }
+                let unnamed = &self.spans[first + dialect.columns..];
+                if let Some(extra) = unnamed.iter().position(|&span| !self.is_empty(text, span)) {
+                    return Err(Fault::Unnamed(dialect.columns + extra + 1));
+                }
+                self.starts.push(*at as u32);
             }
             *at = next;
         }
-        Ok(())
-    }
-
-    /// Keeps the row at `at`, whose spans start at `first`.
-    #[inline]
-    fn keep_row(
-        &mut self,
-        text: &[u8],
-        first: usize,
-        at: usize,
-        dialect: &FileDialect,
-    ) -> Result<(), Fault> {
-        let unnamed = &self.spans[first + dialect.columns..];
-        if let Some(extra) = unnamed.iter().position(|&span| !self.is_empty(text, span)) {
-            return Err(Fault::Unnamed(dialect.columns + extra + 1));
-        }
-        self.starts.push(at as u32);
         Ok(())
     }
 
@@ -283,7 +264,7 @@ impl<'a> FieldTable<'a> {
             return Err((at, Fault::Nul));
         }
         let text = check(text).map_err(|error| (error.valid_up_to(), Fault::Encoding))?;
-        let unquoted = check(fields.unquoted()).map_err(|_| (0, Fault::Encoding))?;
+        let unquoted = check(&fields.output[..fields.written]).map_err(|_| (0, Fault::Encoding))?;
         Ok(Self { text, unquoted, spans: &fields.spans, width })
     }
 

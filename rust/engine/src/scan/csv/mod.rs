@@ -122,11 +122,9 @@ impl CsvSource {
             let readings = &self.readings[layout.readings];
             let edges = Arc::new(Edges::new(file.clone(), layout.dialect.clone(), part_bytes));
             let (count, rows) = (edges.parts() as u64, layout.estimated_rows);
+            let column = |&at: &usize| (self.schema[at].clone(), readings[at].clone());
             let reader = Arc::new(PartReader {
-                columns: columns
-                    .iter()
-                    .map(|&at| (self.schema[at].clone(), readings[at].clone()))
-                    .collect(),
+                columns: columns.iter().map(column).collect(),
                 edges,
                 missing: layout.missing.clone(),
                 keep_empty_rows: self.keep_empty_rows,

@@ -2,15 +2,12 @@
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, UInt32Array};
-
 use super::ColumnReading;
 use super::edges::Edges;
-use super::fields::FieldTable;
 use super::rows::RowReader;
 use super::value::{FieldParser, Missing};
 use crate::base::{Batch, Error, Kind, Result, Run, Stream, stream_from};
-use crate::scan::hive::partition_value;
+use crate::scan::hive::{partition_value, repeated};
 use crate::types::Column;
 
 /// What the parts of one file share.
@@ -42,33 +39,21 @@ impl PartReader {
             for ((column, _), converter) in self.columns.iter().zip(&mut converters) {
                 arrays.push(match converter {
                     Some((field, converter)) => {
-                        self.field(column, *field, converter, cells, &rows)?
+                        converter.convert(cells.column(*field), &self.missing).or_else(|row| {
+                            let text = cells.column(*field).nth(row).map_or("", |cell| cell.text);
+                            Err(self.misfit(rows.line_of(row)?, column, text, converter))
+                        })?
                     }
                     None => {
                         let value = partition_value(&self.edges.file, column)
                             .map_err(|error| Error { kind: Kind::Value, ..error })?;
-                        let first = UInt32Array::from_value(0, cells.rows());
-                        arrow_select::take::take(&value, &first, None)?
+                        repeated(&value, cells.rows())?
                     }
                 });
             }
             self.run.report.rows_read.add(cells.rows());
             Ok(Some(Batch::new(arrays, cells.rows())))
         }))
-    }
-
-    fn field(
-        &self,
-        column: &Column,
-        field: usize,
-        converter: &mut FieldParser,
-        cells: FieldTable,
-        rows: &RowReader,
-    ) -> Result<ArrayRef> {
-        converter.convert(cells.column(field), &self.missing).or_else(|row| {
-            let text = cells.column(field).nth(row).map_or("", |cell| cell.text);
-            Err(self.misfit(rows.line_of(row)?, column, text, converter))
-        })
     }
 
     fn misfit(&self, line: u64, column: &Column, text: &str, converter: &mut FieldParser) -> Error {
@@ -78,9 +63,7 @@ impl PartReader {
             "Line {line} of '{}' has a value{value} that doesn't fit the {ty} column `{name}`.",
             path.display()
         );
-        converter
-            .remedies(name, text)
-            .into_iter()
-            .fold(Error::new(Kind::Value, message).file(path), Error::hint)
+        let hints = converter.remedies(name, text);
+        Error { hints, ..Error::new(Kind::Value, message).file(path) }
     }
 }

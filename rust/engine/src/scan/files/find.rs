@@ -144,8 +144,8 @@ impl FileSearch<'_> {
         let root = path.ancestors().find(|folder| folder.is_dir()).unwrap_or(Path::new(""));
         let rest: Vec<_> = path.components().skip(root.components().count()).collect();
         // The `?` of a Windows prefix is no wildcard.
-        let is_pattern = |name: &Component| matches!(name, Component::Normal(name) if name.to_string_lossy().contains(['*', '?', '[']));
-        if !rest.iter().any(is_pattern) {
+        let is_pattern = |name: &OsStr| name.to_string_lossy().contains(['*', '?', '[']);
+        if !rest.iter().any(|name| matches!(name, Component::Normal(name) if is_pattern(name))) {
             return Err(match missing.kind() {
                 std::io::ErrorKind::NotFound => Error::io("read", named, "it doesn't exist"),
                 _ => Error::io("read", named, missing),

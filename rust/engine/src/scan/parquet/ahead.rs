@@ -141,8 +141,7 @@ impl ReadAhead {
                 &held.wait(&self.input)?[(at - from) as usize..(to.min(end) - from) as usize],
             );
         }
-        if let Some(Range { start: from, end: to }) =
-            self.held.as_ref().map(|held| held.span.clone())
+        if let Some(FetchedBlock { span: Range { start: from, end: to }, .. }) = self.held
             && self.coming.is_none()
             && end > from.midpoint(to)
             && to < self.likely_end

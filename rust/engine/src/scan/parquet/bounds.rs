@@ -1,12 +1,11 @@
 //! What statistics say of a column's values, less whatever can't be relied on.
 
-use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
 
 use arrow_array::{Array, ArrayRef, BooleanArray, UInt32Array, new_empty_array, new_null_array};
 use arrow_array::{BinaryViewArray, Decimal128Array, FixedSizeBinaryArray, StringViewArray};
-use arrow_array::{Float32Array, Float64Array, Int32Array, Int64Array, make_array};
+use arrow_array::{Float32Array, Float64Array, Int32Array, Int64Array};
 use arrow_schema::{DataType, SortOptions};
 use parquet::basic::{ColumnOrder, SortOrder, Type as Physical};
 use parquet::data_type::AsBytes;
@@ -16,8 +15,9 @@ use parquet::file::page_index::index_reader::{decode_column_index, decode_offset
 
 use super::damage::fenced;
 use super::footer::Footer;
-use super::schema::{ColumnStorage, conform};
+use super::schema::{ColumnStorage, conform, relabelled};
 use crate::base::{Result, compact_array};
+use crate::scan::hive::repeated;
 use crate::types::Column;
 
 /// A longer bound is not kept.
@@ -161,7 +161,7 @@ impl Bounds {
 
     /// The bounds of pieces of these sizes in which every row has `value`.
     pub(super) fn constant(value: &ArrayRef, rows: &[usize]) -> Result<Self> {
-        let all = arrow_select::take::take(value, &UInt32Array::from_value(0, rows.len()), None)?;
+        let all = repeated(value, rows.len())?;
         let nulls = rows.iter().map(|&rows| Some(if value.is_null(0) { rows as u64 } else { 0 }));
         Ok(Self { min: all.clone(), max: all, nulls: nulls.collect() })
     }
@@ -223,17 +223,16 @@ fn decode(values: &[Option<&[u8]>], stored: &ColumnStorage) -> Option<ArrayRef> 
         return Some(array);
     }
     if array.data_type().primitive_width() == stored.read.primitive_width() {
-        let data = array.to_data().into_builder().data_type(stored.read.clone());
-        return data.build().ok().map(make_array);
+        return relabelled(&array, &stored.read).ok();
     }
     arrow_cast::cast(&array, &stored.read).ok()
 }
 
 /// A decimal's digits: little-endian in an integer column, and big-endian in one of bytes.
 fn unscaled(bytes: &[u8], physical: Physical) -> Option<i128> {
-    let mut bytes = Cow::Borrowed(bytes);
+    let mut bytes = bytes.to_vec();
     if !is_bytes(physical) {
-        bytes.to_mut().reverse();
+        bytes.reverse();
     }
     let (first, rest) = bytes.split_first().filter(|_| bytes.len() <= 16)?;
     Some(rest.iter().fold((*first as i8).into(), |value, &byte| value << 8 | i128::from(byte)))

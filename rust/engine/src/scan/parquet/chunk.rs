@@ -5,9 +5,9 @@ use std::ops::Range;
 use parquet::basic::{CompressionCodec, Encoding};
 use parquet::file::metadata::ColumnChunkMetaData;
 
-use super::damage::damaged;
+use super::damage::{damaged, refusal};
 use super::handles::TableFile;
-use crate::base::{Error, Kind, Result};
+use crate::base::{Kind, Result};
 
 /// Most writers end a page, and give up on a dictionary, at about this size.
 const USUAL_PAGE_BYTES: u64 = 1 << 20;
@@ -37,14 +37,12 @@ impl ColumnChunk {
     pub fn new(chunk: &ColumnChunkMetaData, input: &TableFile) -> Result<Self> {
         let path = input.path();
         if chunk.file_path().is_some_and(|other| !other.is_empty() && !path.ends_with(other)) {
-            let message = format!("Can't read '{}': its rows are in other files.", path.display());
-            let hint = "It is a summary of a folder. Scan the folder instead.";
-            return Err(Error::new(Kind::Corrupt, message).hint(hint).file(path));
+            return Err(refusal(Kind::Corrupt, path, "its rows are in other files")
+                .hint("It is a summary of a folder. Scan the folder instead."));
         }
         if chunk.compression_codec() == CompressionCodec::LZO {
-            let message = format!("Can't read '{}': it is compressed with LZO.", path.display());
-            let hint = "Write it again with snappy, zstd, gzip, LZ4 or brotli.";
-            return Err(Error::new(Kind::Unsupported, message).hint(hint).file(path));
+            return Err(refusal(Kind::Unsupported, path, "it is compressed with LZO")
+                .hint("Write it again with snappy, zstd, gzip, LZ4 or brotli."));
         }
         let span = |start: i64, length: i64| {
             let start = u64::try_from(start).ok()?;

@@ -9,14 +9,19 @@ use crate::base::{Error, Kind, Result};
 /// Why some bytes are not what the format requires, as a clause that quotes none of them.
 pub type Flaw = &'static str;
 
+pub const SHORT_PAGE: Flaw = "a page ends before its values do";
+
+/// The error for a file that can't be read.
+pub fn refusal(kind: Kind, path: &Path, reason: &str) -> Error {
+    Error::new(kind, format!("Can't read '{}': {reason}.", path.display())).file(path)
+}
+
 /// The error for a damaged file.
 pub fn damaged(path: &Path, cause: impl Display) -> Error {
-    let message = format!("Can't read '{}': the file is damaged.", path.display());
     let cause = cause.to_string();
-    Error::new(Kind::Corrupt, message)
+    refusal(Kind::Corrupt, path, "the file is damaged")
         .hint(format!("Cause: {}.", cause.trim_end_matches('.')))
         .hint("Copy or write the file again, or leave it out of `path`.")
-        .file(path)
 }
 
 /// Calls the parquet or Arrow crate on a file's bytes. Both may panic on bad ones.

@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 
 use parquet::file::metadata::{
     ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader, ParquetStatisticsPolicy,
+    RowGroupMetaData,
 };
 
-use super::damage::{Flaw, damaged, fenced};
+use super::damage::{Flaw, damaged, fenced, refusal};
 use super::thrift::ThriftCursor;
 use crate::base::{Error, Kind, Result, read_exact_at};
 use crate::scan::FileRef;
@@ -48,6 +49,11 @@ impl Footer {
         Ok(Self { metadata, rows, waited })
     }
 
+    /// The row groups that have rows.
+    pub fn groups(&self) -> impl Iterator<Item = &RowGroupMetaData> {
+        self.metadata.row_groups().iter().filter(|group| group.num_rows() > 0)
+    }
+
     /// The value stored under `key`.
     pub fn value(&self, key: &str) -> Option<&str> {
         let pairs = self.metadata.file_metadata().key_value_metadata()?;
@@ -58,10 +64,6 @@ impl Footer {
     pub fn writer(&self) -> &str {
         self.metadata.file_metadata().created_by().unwrap_or_default()
     }
-}
-
-fn refusal(kind: Kind, path: &Path, reason: &str) -> Error {
-    Error::new(kind, format!("Can't read '{}': {reason}.", path.display())).file(path)
 }
 
 /// The error for a file, or a column in it, that is encrypted.

@@ -7,7 +7,7 @@ use super::ParquetSource;
 use super::bounds::{Bounds, Statistics};
 use super::chunk::ColumnChunk;
 use super::footer::{Footer, TAIL_BYTES};
-use super::handles::{Handles, TableFile};
+use super::handles::Handles;
 use super::prune::{Condition, Pieces, Test};
 use super::schema::{ColumnStorage, StoredColumns};
 use super::source::FILES_AT_ONCE;
@@ -85,24 +85,19 @@ impl Opener<'_> {
         let (file, input) = (&self.source.files[at], self.handles.input(at));
         let skipped = &self.handles.run.report.row_groups_skipped;
         if !self.partition_may_match(file) {
-            skipped.add(self.source.row_groups.get(at).copied().unwrap_or(0));
+            skipped.add(self.source.groups_in(at));
             return Ok(Default::default());
         }
         let footer = Footer::read(file)?;
         input.drive().record(TAIL_BYTES, footer.waited);
         let (places, leaves) = self.locate(&footer, file)?;
-        let mut first_row = 0;
-        let mut groups = Vec::new();
-        for group in footer.metadata.row_groups().iter().filter(|group| group.num_rows() > 0) {
-            groups.push((group, first_row));
-            first_row += group.num_rows() as u64;
-        }
-        let rows: Vec<_> = groups.iter().map(|(group, _)| group.num_rows() as usize).collect();
+        let groups = Vec::from_iter(footer.groups());
+        let rows = Vec::from_iter(groups.iter().map(|group| group.num_rows() as usize));
         let bounds_of = |(place, column): (&ColumnPlace, &Column)| match place {
             ColumnPlace::Constant(value) => Bounds::constant(value, &rows),
             ColumnPlace::Stored { stored, chunks, trusted } => {
                 let leaf = leaves.get(chunks.start).filter(|_| !stored.read.is_nested());
-                let pieces = groups.iter().map(|(group, _)| {
+                let pieces = groups.iter().map(|group| {
                     leaf.map(|&leaf| Statistics::of_chunk(group.column(leaf), *trusted))
                 });
                 Ok(Bounds::new(pieces.map(Option::unwrap_or_default), stored, column))
@@ -111,26 +106,25 @@ impl Opener<'_> {
         let bounds = places.iter().zip(&self.columns).map(bounds_of).collect::<Result<Vec<_>>>()?;
         let ends: Vec<_> =
             rows.iter().scan(0, |end, rows| Some(*end + rows).inspect(|it| *end = *it)).collect();
-        let wanted = self.test.rows(first_row as usize, &mut |column| {
+        let wanted = self.test.rows(footer.rows as usize, &mut |column| {
             Ok(Some(Pieces { bounds: bounds[column].clone(), ends: ends.clone() }))
         })?;
         let is_wanted = |row: usize| {
             wanted.get(wanted.partition_point(|it| it.end <= row)).is_some_and(|it| it.start <= row)
         };
-        let kept: Vec<_> =
-            (0..groups.len()).filter(|&at| is_wanted(groups[at].1 as usize)).collect();
+        let kept = Vec::from_iter((0..rows.len()).filter(|&at| is_wanted(ends[at] - rows[at])));
         skipped.add(groups.len() - kept.len());
         let (path, places) =
             (Arc::<Path>::from(file.path.as_path()), Arc::<[ColumnPlace]>::from(places));
         let group = |&group: &usize| {
-            let (metadata, first_row) = groups[group];
+            let chunk = |&leaf: &usize| ColumnChunk::new(groups[group].column(leaf), &input);
             Ok(RowGroup {
                 path: path.clone(),
                 file: at,
-                first_row,
+                first_row: (ends[group] - rows[group]) as u64,
                 rows: rows[group],
                 places: places.clone(),
-                chunks: chunks_of(metadata, &leaves, &input)?,
+                chunks: leaves.iter().map(chunk).collect::<Result<_>>()?,
             })
         };
         let groups = kept.iter().map(group).collect::<Result<_>>()?;
@@ -183,12 +177,4 @@ impl Opener<'_> {
             other => other.insert(Arc::new(stored)).clone(),
         }
     }
-}
-
-fn chunks_of(
-    group: &parquet::file::metadata::RowGroupMetaData,
-    leaves: &[usize],
-    input: &TableFile,
-) -> Result<Arc<[ColumnChunk]>> {
-    leaves.iter().map(|&leaf| ColumnChunk::new(group.column(leaf), input)).collect()
 }

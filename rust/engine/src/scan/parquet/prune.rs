@@ -10,6 +10,7 @@ use arrow_ord::ord::make_comparator;
 use arrow_schema::{DataType, SortOptions};
 
 use super::Bounds;
+use super::schema::in_zone_of;
 use crate::base::Result;
 use crate::types::{Class, Type};
 
@@ -114,11 +115,9 @@ impl Test {
                 let sorted =
                     arrow_ord::sort::sort(&exactly(values, &ty.data)?, Some(options)).ok()?;
                 let present = sorted.slice(0, sorted.len() - sorted.null_count());
-                let mut any = vec![Self::Column(column, Check::OneOf(present))];
-                any.extend(
-                    (sorted.null_count() > 0).then_some(Self::Column(column, Check::Missing(true))),
-                );
-                Self::Any(any)
+                let missing = (sorted.null_count() > 0).then_some(Check::Missing(true));
+                let checks = [Check::OneOf(present)].into_iter().chain(missing);
+                Self::Any(checks.map(|check| Self::Column(column, check)).collect())
             }
         })
     }
@@ -218,11 +217,8 @@ fn exactly(values: &ArrayRef, data: &DataType) -> Option<ArrayRef> {
             doubles.all(|x| x.abs() < 2f64.powi(53)).then(|| data.clone())?
         }
         (from, _) if from.is_integer() && data.is_integer() => data.clone(),
-        // Arrow would shift a time that has no zone, where we take it for the same instant.
-        (D::Timestamp(unit, _), D::Timestamp(_, zone)) => {
-            let relabelled =
-                values.to_data().into_builder().data_type(D::Timestamp(*unit, zone.clone()));
-            return round_trip(&arrow_array::make_array(relabelled.build().ok()?), data);
+        (D::Timestamp(..), D::Timestamp(..)) => {
+            return round_trip(&in_zone_of(&values, data).ok()?, data);
         }
         (D::Utf8 | D::LargeUtf8, D::Utf8View)
         | (D::Duration(_), D::Duration(_))

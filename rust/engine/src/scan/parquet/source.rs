@@ -83,14 +83,9 @@ impl ParquetSource {
         for some in Vec::from_iter(0..files.len()).chunks(FILES_AT_ONCE) {
             let found = run.parallel(some.to_vec(), |_, file| {
                 let footer = Footer::read(&files[file])?;
-                let groups = footer.metadata.row_groups().iter().filter(|it| it.num_rows() > 0);
                 let keys = ["r", PARTITIONS_KEY].map(|key| footer.value(key).map(String::from));
-                Ok((
-                    FileColumns::new(&footer, &handles.input(file))?,
-                    footer.rows,
-                    groups.count(),
-                    keys,
-                ))
+                let layout = FileColumns::new(&footer, &handles.input(file))?;
+                Ok((layout, footer.rows, footer.groups().count(), keys))
             })?;
             for (&file, (layout, file_rows, groups, [r, partitions])) in some.iter().zip(found) {
                 unifier.add(file, layout);
@@ -125,12 +120,13 @@ impl ParquetSource {
             schema: self.schema.clone(),
             rows: rows.sum::<Result<_>>()?,
             partitions: self.partitions,
-            row_groups: files
-                .iter()
-                .map(|&at| self.row_groups.get(at).copied().unwrap_or(0))
-                .collect(),
+            row_groups: files.iter().map(|&at| self.groups_in(at)).collect(),
             ..Self::default()
         })
+    }
+
+    pub(super) fn groups_in(&self, file: usize) -> usize {
+        self.row_groups.get(file).copied().unwrap_or(0)
     }
 
     /// All that decides a file's rows, besides its bytes and the schema.

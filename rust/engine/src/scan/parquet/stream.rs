@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, UInt32Array, new_null_array};
+use arrow_array::{Array, ArrayRef};
 use arrow_schema::DataType;
 
 use super::decode::Decoder;
 use super::handles::TableFile;
 use super::schema::{ColumnStorage, conform};
 use crate::base::{Batch, Error, Reservation, Result, Run, Stream, stream_from};
+use crate::scan::hive::repeated;
 use crate::types::Column;
 
 /// A batch is at most about twice this: once for its fixed part, and once for long values.
@@ -71,13 +72,7 @@ impl Lane {
     fn prepare(&mut self, rows: usize, bytes: usize, input: &TableFile) -> Result<usize> {
         let ready = match (&mut self.ready, &mut self.supply) {
             (Some(ready), _) => ready,
-            (none, Supply::Constant(value)) if value.is_null(0) => {
-                none.insert(new_null_array(value.data_type(), rows))
-            }
-            (none, Supply::Constant(value)) => {
-                let first = UInt32Array::from_value(0, rows);
-                none.insert(arrow_select::take::take(value, &first, None)?)
-            }
+            (none, Supply::Constant(value)) => none.insert(repeated(value, rows)?),
             (none, Supply::Decoded(decoder, stored)) => {
                 none.insert(conform(decoder.next(rows)?, stored, &self.column, input.path())?)
             }

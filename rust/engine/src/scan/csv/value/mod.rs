@@ -47,11 +47,8 @@ pub fn zone(name: &str) -> Result<Zone> {
 
 /// `T` and `F` are true and false only on request, since a column of `F` may as well be sexes.
 pub fn logical(text: &str, asked: bool) -> Option<bool> {
-    let is = |words: &[&str]| {
-        words[..if asked { words.len() } else { 1 }]
-            .iter()
-            .any(|word| word.eq_ignore_ascii_case(text))
-    };
+    let known = if asked { 5 } else { 1 };
+    let is = |words: &[&str; 5]| words[..known].iter().any(|word| word.eq_ignore_ascii_case(text));
     let is_true = is(&["true", "t", "yes", "y", "1"]);
     (is_true || is(&["false", "f", "no", "n", "0"])).then_some(is_true)
 }

@@ -115,11 +115,8 @@ impl<V: ValueDecoder> Flat<V> {
             let levels = large::levels(&mut body, &header, optional);
             let levels = levels.map_err(|cause| self.pages.stream_error(cause))?;
             let step = if V::WIDTH.is_some() { usize::MAX } else { large::step(&header) };
-            let page = OpenPage::new(
-                header.values,
-                optional.then_some(levels),
-                Encoded::Streamed(body, step),
-            );
+            let values = Encoded::Streamed(body, step);
+            let page = OpenPage::new(header.values, optional.then_some(levels), values);
             self.page = page.map_err(|flaw| self.pages.flaw(flaw))?;
             return Ok(true);
         }

@@ -7,7 +7,8 @@ use arrow_buffer::bit_chunk_iterator::UnalignedBitChunk;
 use bytes::Bytes;
 
 use super::unpack::{self, Unpack};
-use crate::scan::parquet::damage::Flaw;
+use crate::base::vectorised;
+use crate::scan::parquet::damage::{Flaw, SHORT_PAGE};
 use crate::scan::parquet::thrift::ThriftCursor;
 
 /// A repeated value is written this many at a time, and the excess is cut off: a loop that
@@ -16,7 +17,6 @@ pub const STRIDE: usize = 32;
 /// Codes are unpacked this many groups at a time.
 const GROUPS: usize = 32;
 
-const SHORT: Flaw = "a page ends before its values do";
 const BAD_CODE: Flaw = "a value is not in the dictionary";
 
 /// One value, as Arrow holds it.
@@ -37,11 +37,13 @@ impl ArraySlot for u128 {
     #[inline(always)]
     fn fill(&self, slots: &mut [MaybeUninit<Self>; STRIDE]) {
         use std::arch::x86_64::__m128i;
-        // SAFETY: the types are of one size, and any bits are valid in a vector.
-        let vector = unsafe { std::ptr::from_ref(self).cast::<__m128i>().read_unaligned() };
-        for slot in slots {
-            // SAFETY: as above.
-            unsafe { slot.as_mut_ptr().cast::<__m128i>().write_unaligned(vector) };
+        // SAFETY: the types are of one size, any bits are valid in either, and the pointers, which
+        // come from references, are used with no demand on their alignment.
+        unsafe {
+            let vector = std::ptr::from_ref(self).cast::<__m128i>().read_unaligned();
+            for slot in slots {
+                slot.as_mut_ptr().cast::<__m128i>().write_unaligned(vector);
+            }
         }
     }
 }
@@ -78,7 +80,7 @@ impl Hybrid {
     #[inline(always)]
     fn take(&mut self, most: usize) -> Result<(usize, usize), Flaw> {
         while self.left == 0 {
-            self.start_run().ok_or(SHORT)?;
+            self.start_run().ok_or(SHORT_PAGE)?;
         }
         let taken = self.left.min(most);
         let before =
@@ -153,27 +155,14 @@ impl Hybrid {
         dictionary: &[T],
         out: &mut Vec<T>,
     ) -> Result<(), Flaw> {
-        #[cfg(target_arch = "x86_64")]
-        if is_x86_feature_detected!("avx2") {
-            // SAFETY: the processor has the instructions, as was just detected.
-            return unsafe { self.look_up_avx2(count, dictionary, out) };
-        }
-        self.look_up_anywhere(count, dictionary, out)
-    }
-
-    #[cfg(target_arch = "x86_64")]
-    #[target_feature(enable = "avx2")]
-    fn look_up_avx2<T: ArraySlot>(
-        &mut self,
-        count: usize,
-        dictionary: &[T],
-        out: &mut Vec<T>,
-    ) -> Result<(), Flaw> {
-        self.look_up_anywhere(count, dictionary, out)
+        vectorised(
+            #[inline(always)]
+            || self.look_up_inline(count, dictionary, out),
+        )
     }
 
     #[inline(always)]
-    fn look_up_anywhere<T: ArraySlot>(
+    fn look_up_inline<T: ArraySlot>(
         &mut self,
         count: usize,
         dictionary: &[T],

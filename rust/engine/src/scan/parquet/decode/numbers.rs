@@ -10,9 +10,7 @@ use bytes::{Buf, Bytes};
 
 use super::flat::ValueDecoder;
 use super::hybrid::ArraySlot;
-use crate::scan::parquet::damage::Flaw;
-
-const SHORT: Flaw = "a page ends before its values do";
+use crate::scan::parquet::damage::{Flaw, SHORT_PAGE};
 
 /// The bits of a number, whatever they mean.
 pub trait Word: ArrowNativeType + ArraySlot {
@@ -50,13 +48,13 @@ impl<W: Word> ValueDecoder for WordDecoder<W> {
     }
 
     fn plain(&mut self, page: &mut Bytes, count: usize, out: &mut Vec<W>) -> Result<(), Flaw> {
-        W::extend(out, page.get(..count * size_of::<W>()).ok_or(SHORT)?);
+        W::extend(out, page.get(..count * size_of::<W>()).ok_or(SHORT_PAGE)?);
         self.skip(page, count)
     }
 
     fn skip(&self, page: &mut Bytes, count: usize) -> Result<(), Flaw> {
         let length = count * size_of::<W>();
-        (length <= page.len()).then(|| page.advance(length)).ok_or(SHORT)
+        (length <= page.len()).then(|| page.advance(length)).ok_or(SHORT_PAGE)
     }
 
     fn held_bytes(&self) -> usize {

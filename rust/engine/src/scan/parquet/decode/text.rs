@@ -11,9 +11,8 @@ use arrow_buffer::{Buffer, NullBuffer};
 use bytes::{Buf, Bytes};
 
 use super::flat::ValueDecoder;
-use crate::scan::parquet::damage::Flaw;
+use crate::scan::parquet::damage::{Flaw, SHORT_PAGE};
 
-const SHORT: Flaw = "a page ends before its values do";
 const NOT_UTF8: Flaw = "some text is not valid UTF-8";
 
 const MAX_INLINE: usize = 12;
@@ -51,7 +50,7 @@ impl TextDecoder {
         buffer: usize,
         out: &mut Vec<u128>,
     ) -> Result<Option<Buffer>, Flaw> {
-        let (length, any_long) = append_views(page, count, buffer as u32, out).ok_or(SHORT)?;
+        let (length, any_long) = append_views(page, count, buffer as u32, out).ok_or(SHORT_PAGE)?;
         let span = page.split_to(length);
         // Lengths under 128 are ASCII too, so most text is checked in one sweep.
         if self.utf8 && !span.is_ascii() {
@@ -85,7 +84,7 @@ impl ValueDecoder for TextDecoder {
     fn skip(&self, page: &mut Bytes, count: usize) -> Result<(), Flaw> {
         let mut rest = &page[..];
         for _ in 0..count {
-            next_value(&mut rest).ok_or(SHORT)?;
+            next_value(&mut rest).ok_or(SHORT_PAGE)?;
         }
         page.advance(page.len() - rest.len());
         Ok(())

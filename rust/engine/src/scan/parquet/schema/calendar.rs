@@ -6,6 +6,7 @@ use arrow_array::{Array, ArrayRef, make_array};
 use arrow_schema::{DataType, TimeUnit};
 use chrono::NaiveDate;
 
+use super::relabelled;
 use crate::base::Result;
 use crate::scan::parquet::footer::Footer;
 
@@ -52,9 +53,7 @@ pub fn from_legacy(array: ArrayRef) -> Result<ArrayRef> {
                 let day = tick.div_euclid(per_day);
                 tick.saturating_add((gregorian_day(day) - day) * per_day)
             });
-            make_array(
-                ticks.into_data().into_builder().data_type(data.data_type().clone()).build()?,
-            )
+            relabelled(&ticks, array.data_type())?
         }
         nested if nested.is_nested() => {
             let child = |child: &_| Ok(from_legacy(make_array(Clone::clone(child)))?.into_data());

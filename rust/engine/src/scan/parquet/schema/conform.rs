@@ -71,15 +71,19 @@ pub fn without_zones(data: &DataType) -> DataType {
     })
 }
 
+/// The same bits as another type of the same width.
+pub fn relabelled(array: &dyn Array, data: &DataType) -> Result<ArrayRef> {
+    Ok(make_array(array.to_data().into_builder().data_type(data.clone()).build()?))
+}
+
 /// The same counts from 1970. A cast would shift a date-time that has no zone.
-fn in_zone_of(array: &ArrayRef, target: &DataType) -> Result<ArrayRef> {
-    let (DataType::Timestamp(unit, None), DataType::Timestamp(_, zone)) =
-        (array.data_type(), target)
-    else {
-        return Ok(array.clone());
-    };
-    let data = array.to_data().into_builder().data_type(DataType::Timestamp(*unit, zone.clone()));
-    Ok(make_array(data.build()?))
+pub fn in_zone_of(array: &ArrayRef, target: &DataType) -> Result<ArrayRef> {
+    match (array.data_type(), target) {
+        (DataType::Timestamp(unit, _), DataType::Timestamp(_, zone)) => {
+            relabelled(array, &DataType::Timestamp(*unit, zone.clone()))
+        }
+        _ => Ok(array.clone()),
+    }
 }
 
 /// UUIDs in their usual spelling, which sorts as their bytes do.

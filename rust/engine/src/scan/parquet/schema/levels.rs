@@ -55,7 +55,7 @@ impl LevelUnion {
         input: &TableFile,
     ) -> Result<bool> {
         let mut last = None;
-        for group in footer.metadata.row_groups().iter().filter(|group| group.num_rows() > 0) {
+        for group in footer.groups() {
             let meta = group.column(leaf);
             let mut pages =
                 PageWalker::new(input, &meta.column_descr_ptr(), &ColumnChunk::new(meta, input)?);

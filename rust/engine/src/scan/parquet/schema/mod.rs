@@ -7,6 +7,6 @@ mod levels;
 mod stored;
 mod unify;
 
-pub use conform::conform;
+pub use conform::{conform, in_zone_of, relabelled};
 pub use stored::{ColumnStorage, StoredColumns};
 pub use unify::{FileColumns, Unifier};

@@ -42,20 +42,19 @@ struct FileColumn {
 impl FileColumns {
     pub fn new(footer: &Footer, input: &TableFile) -> Result<Self> {
         let columns = StoredColumns::new(footer, input.path())?;
-        let declared: Schema = footer
-            .value(COLUMNS_KEY)
-            .and_then(|it| serde_json::from_str(it).ok())
-            .unwrap_or_default();
-        let mut declared: HashMap<_, _> = declared.into_iter().map(|it| (it.name, it.ty)).collect();
+        let declared =
+            footer.value(COLUMNS_KEY).and_then(|it| serde_json::from_str::<Schema>(it).ok());
+        let mut declared =
+            HashMap::<_, _>::from_iter(declared.into_iter().flatten().map(|it| (it.name, it.ty)));
         let mut found = Vec::new();
         for (at, name) in columns.names().into_iter().enumerate() {
             let (stored, leaf) = (columns.stored(at)?, columns.leaves(at).start);
             let (data, is_int96) = (stored.data, has_int96(&stored.schema));
             let all_missing = !data.is_nested()
                 && data != DataType::Null
-                && footer.metadata.row_groups().iter().all(|group| {
+                && footer.groups().all(|group| {
                     let nulls = group.column(leaf).statistics().and_then(|it| it.null_count_opt());
-                    group.num_rows() == 0 || nulls == Some(group.num_rows() as u64)
+                    nulls == Some(group.num_rows() as u64)
                 });
             // R's bare NA is logical.
             let vacant = footer.rows == 0
