@@ -4,7 +4,7 @@ use arrow_array::{Array, ArrayRef};
 
 use super::node::Scan;
 use crate::expr::Expr;
-use crate::scan::{Comparison, Condition};
+use crate::scan::{Comparator, Condition};
 use crate::types::{Class, Column};
 
 /// Conditions that every row which passes the scan's filters meets.
@@ -24,7 +24,7 @@ fn implied(expr: &Expr, scan: &Scan) -> Vec<Condition> {
     let found = match (name.as_str(), &args[..]) {
         ("&", _) => return args.iter().flat_map(|arg| implied(arg, scan)).collect(),
         ("between", [x, low, high]) => {
-            let ends = [compare(x, Comparison::Ge, low), compare(x, Comparison::Le, high)];
+            let ends = [compare(x, Comparator::Ge, low), compare(x, Comparator::Le, high)];
             return ends.into_iter().flatten().collect();
         }
         ("|", _) => {
@@ -43,8 +43,8 @@ fn implied(expr: &Expr, scan: &Scan) -> Vec<Condition> {
 }
 
 /// An operator, and the one that means the same with its sides swapped.
-fn comparison(name: &str) -> Option<(Comparison, Comparison)> {
-    use Comparison as C;
+fn comparison(name: &str) -> Option<(Comparator, Comparator)> {
+    use Comparator as C;
     Some(match name {
         "==" => (C::Eq, C::Eq),
         "!=" => (C::Ne, C::Ne),
@@ -61,8 +61,8 @@ fn column<'a>(expr: &Expr, scan: &'a Scan) -> Option<&'a Column> {
     scan.stored(name)
 }
 
-fn compare(x: &Expr, op: Comparison, value: &Expr, scan: &Scan) -> Option<Condition> {
-    let (column, value) = operands(x, value, scan, !matches!(op, Comparison::Eq | Comparison::Ne))?;
+fn compare(x: &Expr, op: Comparator, value: &Expr, scan: &Scan) -> Option<Condition> {
+    let (column, value) = operands(x, value, scan, !matches!(op, Comparator::Eq | Comparator::Ne))?;
     (value.len() == 1).then_some(Condition::Compare { column, op, value })
 }
 

@@ -6,7 +6,7 @@ use arrow_array::{Array, ArrayRef};
 use crate::base::{Batch, Result, Run, compact_array};
 use crate::key::{KeyColumn, SortKey};
 use crate::physical::{Stage, Work};
-use crate::scan::{Comparison, Condition};
+use crate::scan::{Comparator, Condition};
 use crate::store::KeptRows;
 
 /// Up to this many keys are passed themselves. Of more, only the least and the greatest are.
@@ -46,7 +46,7 @@ fn condition(column: String, keys: &KeptRows, at: usize, run: &Run) -> Result<Co
         return Ok(Condition::OneOf { column, values });
     }
     let end = |op, at| Condition::Compare { column: column.clone(), op, value: ends.slice(at, 1) };
-    let mut either = vec![vec![end(Comparison::Ge, 0), end(Comparison::Le, 1)]];
+    let mut either = vec![vec![end(Comparator::Ge, 0), end(Comparator::Le, 1)]];
     either.extend((ends.len() > 2).then(|| vec![Condition::Missing { column, missing: true }]));
     Ok(Condition::Any(either))
 }

@@ -12,6 +12,6 @@ pub use files::{FileRef, Partition, find_files, find_files_where, has_extension,
 pub use files::{Snapshot, manifests_in, pin, release_waiting};
 pub use names::ColumnNames;
 pub use parquet::{
-    Bounds, Comparison, Condition, ParquetSource, ParquetTable, RowGroup, find_parquet_files,
+    Bounds, Comparator, Condition, ParquetSource, ParquetTable, TableGroup, find_parquet_files,
 };
 pub use parquet::{RMetadata, is_parquet};

@@ -91,7 +91,7 @@ impl FileDialect {
 
 /// A way in which text fails to be rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fault {
+pub enum RowFault {
     Ragged {
         found: usize,
         expected: usize,
@@ -107,7 +107,7 @@ pub enum Fault {
     Nul,
 }
 
-impl Fault {
+impl RowFault {
     pub fn error(self, path: &Path, line: u64) -> Error {
         let no_quotes = "If quotes have no special meaning in this file, set `quote = \"\"`.";
         let notes = "If it is a note below the table, give the number of such lines in `skip_end`.";

@@ -9,7 +9,7 @@ use std::fs::File;
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
-use super::dialect::{Fault, FileDialect};
+use super::dialect::{FileDialect, RowFault};
 use super::input::read_error;
 use super::syntax::QuoteState;
 use crate::base::{Result, Run, read_exact_at};
@@ -61,7 +61,7 @@ impl Edges {
             self.read(from..at.min(from + WINDOW), &mut bytes, open, run)?;
             state = self.dialect.syntax.skip(state, &bytes).map_err(|broken| {
                 let line = line + self.dialect.count_lines(&bytes[..broken]);
-                Fault::AfterQuote(None).error(&self.file.path, line)
+                RowFault::AfterQuote(None).error(&self.file.path, line)
             })?;
             line += self.dialect.count_lines(&bytes);
         }
@@ -111,7 +111,7 @@ impl Edges {
                     Ok(state) => state,
                     Err(broken) => {
                         let line = self.line_at(from + (done + broken) as u64, open, run)?;
-                        return Err(Fault::AfterQuote(None).error(&self.file.path, line));
+                        return Err(RowFault::AfterQuote(None).error(&self.file.path, line));
                     }
                 };
                 if at_break && state == QuoteState::FieldStart {

@@ -5,7 +5,7 @@ use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
 use memchr::{memchr2, memchr3};
 
 use super::MAX_COLUMNS;
-use super::dialect::{Fault, FileDialect};
+use super::dialect::{FileDialect, RowFault};
 use super::syntax::{QuoteState, Syntax};
 
 /// Where a field's value lies.
@@ -78,7 +78,7 @@ impl Fields {
         most: usize,
         dialect: &FileDialect,
         keep_empty: bool,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), RowFault> {
         self.clear();
         while self.starts.len() < most {
             let (first, written) = (self.spans.len(), self.written);
@@ -97,14 +97,14 @@ impl Fields {
             } else {
                 if !fits {
                     if !dialect.fill || row.len() > dialect.width {
-                        return Err(Fault::Ragged { found: row.len(), expected: dialect.width });
+                        return Err(RowFault::Ragged { found: row.len(), expected: dialect.width });
                     }
                     let absent = FieldSpan { absent: true, ..FieldSpan::plain(0, 0) };
                     self.spans.resize(first + dialect.width, absent);
                 }
                 let unnamed = &self.spans[first + dialect.columns..];
                 if let Some(extra) = unnamed.iter().position(|&span| !self.is_empty(text, span)) {
-                    return Err(Fault::Unnamed(dialect.columns + extra + 1));
+                    return Err(RowFault::Unnamed(dialect.columns + extra + 1));
                 }
                 self.starts.push(*at as u32);
             }
@@ -116,7 +116,7 @@ impl Fields {
     /// Adds the fields of the row at `at`, and returns where the next starts, or `None` if the
     /// text ends first.
     #[inline]
-    pub fn row(&mut self, text: &[u8], at: usize) -> Result<Option<usize>, Fault> {
+    pub fn row(&mut self, text: &[u8], at: usize) -> Result<Option<usize>, RowFault> {
         let stop = match self.syntax.quote {
             Some(quote) => memchr3(b'\n', b'\r', quote, &text[at..]),
             None => memchr2(b'\n', b'\r', &text[at..]),
@@ -142,12 +142,12 @@ impl Fields {
     /// Cuts a line at every delimiter. Fields are short, so it looks at eight bytes at once, which
     /// costs less than a search for each.
     #[inline]
-    fn cut(&mut self, text: &[u8], mut start: usize, end: usize) -> Result<(), Fault> {
+    fn cut(&mut self, text: &[u8], mut start: usize, end: usize) -> Result<(), RowFault> {
         const LOW: u64 = u64::from_le_bytes([0x7f; 8]);
         let delim = self.syntax.delim;
         let line = &text[start..end];
         if line.len() >= MAX_COLUMNS && memchr::memchr_iter(delim, line).count() >= MAX_COLUMNS {
-            return Err(Fault::TooWide);
+            return Err(RowFault::TooWide);
         }
         for at in (start..end).step_by(8) {
             let word = text[at..].first_chunk().copied().unwrap_or_else(|| {
@@ -194,7 +194,7 @@ impl Fields {
     }
 
     /// Parses a row that has quotes, and returns the position of the line break that ends it.
-    fn parse(&mut self, text: &[u8], mut start: usize) -> Result<Option<usize>, Fault> {
+    fn parse(&mut self, text: &[u8], mut start: usize) -> Result<Option<usize>, RowFault> {
         let syntax = self.syntax;
         if self.output.len() <= text.len() {
             self.output.resize(text.len() + 1, 0);
@@ -219,7 +219,7 @@ impl Fields {
                         syntax.skip(QuoteState::FieldStart, raw),
                         Ok(QuoteState::QuoteSeen | QuoteState::Closed)
                     ) {
-                        return Err(Fault::AfterQuote(Some(field)));
+                        return Err(RowFault::AfterQuote(Some(field)));
                     }
                     written -= raw.iter().rev().take_while(|&&b| syntax.is_blank(b)).count();
                 }
@@ -234,7 +234,7 @@ impl Fields {
             }
             start = end + 1;
         }
-        Err(Fault::TooWide)
+        Err(RowFault::TooWide)
     }
 }
 
@@ -258,13 +258,18 @@ pub struct FieldText<'a> {
 
 impl<'a> FieldTable<'a> {
     /// The rows that `fields` found in `text`, or where the text is not fit to read, and why.
-    pub fn new(text: &'a [u8], fields: &'a Fields, width: usize) -> Result<Self, (usize, Fault)> {
+    pub fn new(
+        text: &'a [u8],
+        fields: &'a Fields,
+        width: usize,
+    ) -> Result<Self, (usize, RowFault)> {
         let check = simdutf8::compat::from_utf8;
         if let Some(at) = memchr::memchr(0, text) {
-            return Err((at, Fault::Nul));
+            return Err((at, RowFault::Nul));
         }
-        let text = check(text).map_err(|error| (error.valid_up_to(), Fault::Encoding))?;
-        let unquoted = check(&fields.output[..fields.written]).map_err(|_| (0, Fault::Encoding))?;
+        let text = check(text).map_err(|error| (error.valid_up_to(), RowFault::Encoding))?;
+        let unquoted =
+            check(&fields.output[..fields.written]).map_err(|_| (0, RowFault::Encoding))?;
         Ok(Self { text, unquoted, spans: &fields.spans, width })
     }
 

@@ -5,7 +5,7 @@ use std::io::Read;
 use std::sync::Arc;
 
 use super::MAX_ROW_BYTES;
-use super::dialect::Fault;
+use super::dialect::RowFault;
 use super::edges::Edges;
 use super::fields::{FieldTable, Fields};
 use super::input::{ByteStream, read_error};
@@ -80,7 +80,7 @@ impl RowReader {
     pub fn cells(&self) -> Result<FieldTable<'_>> {
         let (text, Edges { dialect, file, .. }) = (&self.text[self.from..self.to], &*self.edges);
         if let Some(at) = dialect.undecoded(text, &file.path, &self.run) {
-            return Err(self.fault(at, Fault::Encoding));
+            return Err(self.fault(at, RowFault::Encoding));
         }
         FieldTable::new(text, &self.fields, dialect.width)
             .map_err(|(at, fault)| self.fault(at, fault))
@@ -102,7 +102,7 @@ impl RowReader {
         Ok(first + self.lines + dialect.count_lines(&self.text[self.from..self.from + at]))
     }
 
-    fn fault(&self, at: usize, fault: Fault) -> Error {
+    fn fault(&self, at: usize, fault: RowFault) -> Error {
         self.line_at(at).map_or_else(|error| error, |line| fault.error(&self.edges.file.path, line))
     }
 
@@ -112,7 +112,7 @@ impl RowReader {
         (self.from, self.to) = (0, 0);
         let held = self.text.len();
         if held > MAX_ROW_BYTES {
-            return Err(self.fault(0, Fault::TooLong));
+            return Err(self.fault(0, RowFault::TooLong));
         }
         let Some(input) = &mut self.input else { return Ok(false) };
         // A long row doubles the text, so that it is parsed only a few times over.
@@ -131,7 +131,7 @@ impl RowReader {
     fn finish(&self) -> Result<()> {
         self.edges.file.check_unchanged(&self.file)?;
         if !self.text.is_empty() {
-            return Err(self.fault(0, Fault::Unclosed));
+            return Err(self.fault(0, RowFault::Unclosed));
         }
         if self.fields.dropped_empty_row {
             let lines = [

@@ -26,6 +26,6 @@ mod thrift;
 mod wide;
 
 pub use bounds::Bounds;
-pub use prune::{Comparison, Condition};
+pub use prune::{Comparator, Condition};
 pub use source::{ParquetSource, RMetadata, find_parquet_files, is_parquet};
-pub use table::{ParquetTable, RowGroup};
+pub use table::{ParquetTable, TableGroup};

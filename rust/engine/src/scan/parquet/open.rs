@@ -11,7 +11,7 @@ use super::handles::Handles;
 use super::prune::{Condition, Pieces, Test};
 use super::schema::{ColumnStorage, StoredColumns};
 use super::source::FILES_AT_ONCE;
-use super::table::{ColumnPlace, ParquetTable, RowGroup};
+use super::table::{ColumnPlace, ParquetTable, TableGroup};
 use crate::base::{Result, Run};
 use crate::scan::hive::partition_value;
 use crate::scan::{ColumnNames, FileRef};
@@ -81,7 +81,7 @@ struct Opener<'a> {
 
 impl Opener<'_> {
     /// The file's row groups that may hold a row wanted, and each column's bounds in them.
-    fn open(&self, at: usize) -> Result<(Vec<RowGroup>, Vec<Bounds>)> {
+    fn open(&self, at: usize) -> Result<(Vec<TableGroup>, Vec<Bounds>)> {
         let (file, input) = (&self.source.files[at], self.handles.input(at));
         let skipped = &self.handles.run.report.row_groups_skipped;
         if !self.partition_may_match(file) {
@@ -118,7 +118,7 @@ impl Opener<'_> {
             (Arc::<Path>::from(file.path.as_path()), Arc::<[ColumnPlace]>::from(places));
         let group = |&group: &usize| {
             let chunk = |&leaf: &usize| ColumnChunk::new(groups[group].column(leaf), &input);
-            Ok(RowGroup {
+            Ok(TableGroup {
                 path: path.clone(),
                 file: at,
                 first_row: (ends[group] - rows[group]) as u64,

@@ -16,7 +16,7 @@ use crate::types::{Class, Type};
 
 /// How a column's value stands to a constant. Text is compared by its bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Comparison {
+pub enum Comparator {
     /// `==`
     Eq,
     /// `!=`
@@ -40,7 +40,7 @@ pub enum Condition {
         /// The column's name.
         column: String,
         /// How it compares.
-        op: Comparison,
+        op: Comparator,
         /// One value.
         value: ArrayRef,
     },
@@ -74,11 +74,11 @@ pub struct Pieces {
 pub enum Test {
     All(Vec<Test>),
     Any(Vec<Test>),
-    Column(usize, Check),
+    Column(usize, BoundsCheck),
 }
 
-pub enum Check {
-    Compare(Comparison, ArrayRef),
+pub enum BoundsCheck {
+    Compare(Comparator, ArrayRef),
     /// The values ascend, and none is missing.
     OneOf(ArrayRef),
     Missing(bool),
@@ -99,15 +99,15 @@ impl Test {
                 Self::Any(lists.iter().map(|it| Self::new(it, resolve)).collect())
             }
             Condition::Missing { column, missing } => {
-                Self::Column(resolve(column)?.0, Check::Missing(*missing))
+                Self::Column(resolve(column)?.0, BoundsCheck::Missing(*missing))
             }
             Condition::Compare { column, op, value } => {
                 let (column, ty) = resolve(column)?;
                 // A factor is in the order of its levels, of which statistics know nothing.
                 let by_level = matches!(ty.class, Class::Factor { .. })
-                    && !matches!(op, Comparison::Eq | Comparison::Ne);
+                    && !matches!(op, Comparator::Eq | Comparator::Ne);
                 let value = exactly(value, &ty.data).filter(|it| it.len() == 1 && it.is_valid(0));
-                Self::Column(column, Check::Compare(*op, value.filter(|_| !by_level)?))
+                Self::Column(column, BoundsCheck::Compare(*op, value.filter(|_| !by_level)?))
             }
             Condition::OneOf { column, values } => {
                 let (column, ty) = resolve(column)?;
@@ -115,8 +115,8 @@ impl Test {
                 let sorted =
                     arrow_ord::sort::sort(&exactly(values, &ty.data)?, Some(options)).ok()?;
                 let present = sorted.slice(0, sorted.len() - sorted.null_count());
-                let missing = (sorted.null_count() > 0).then_some(Check::Missing(true));
-                let checks = [Check::OneOf(present)].into_iter().chain(missing);
+                let missing = (sorted.null_count() > 0).then_some(BoundsCheck::Missing(true));
+                let checks = [BoundsCheck::OneOf(present)].into_iter().chain(missing);
                 Self::Any(checks.map(|check| Self::Column(column, check)).collect())
             }
         })
@@ -149,7 +149,7 @@ impl Test {
     }
 }
 
-impl Check {
+impl BoundsCheck {
     fn rows(&self, Pieces { bounds, ends }: &Pieces) -> Option<RowRanges> {
         let spans =
             (0..ends.len()).map(|at| (at, if at == 0 { 0 } else { ends[at - 1] }..ends[at]));
@@ -169,11 +169,11 @@ impl Check {
             |bound| make_comparator(&comparable(bound)?, values, SortOptions::default()).ok();
         let (min, max) = (against(&bounds.min)?, against(&bounds.max)?);
         let may_pass = |at: usize| match self {
-            Self::Compare(Comparison::Ne, _) => min(at, 0).is_ne() || max(at, 0).is_ne(),
-            Self::Compare(Comparison::Lt, _) => min(at, 0).is_lt(),
-            Self::Compare(Comparison::Le, _) => min(at, 0).is_le(),
-            Self::Compare(Comparison::Gt, _) => max(at, 0).is_gt(),
-            Self::Compare(Comparison::Ge, _) => max(at, 0).is_ge(),
+            Self::Compare(Comparator::Ne, _) => min(at, 0).is_ne() || max(at, 0).is_ne(),
+            Self::Compare(Comparator::Lt, _) => min(at, 0).is_lt(),
+            Self::Compare(Comparator::Le, _) => min(at, 0).is_le(),
+            Self::Compare(Comparator::Gt, _) => max(at, 0).is_gt(),
+            Self::Compare(Comparator::Ge, _) => max(at, 0).is_ge(),
             _ => {
                 // The first value that is not under the least.
                 let (mut low, mut high) = (0, values.len());

@@ -13,7 +13,7 @@ use super::handles::Handles;
 use super::prune::{Pieces, Test};
 use super::schema::ColumnStorage;
 use super::stream::{Limits, Supply, batches};
-use super::wide::{Staging, allowance};
+use super::wide::{StagedColumns, allowance};
 use crate::base::{Error, Result, Stream};
 use crate::types::Column;
 
@@ -22,7 +22,7 @@ const LEAST_PAGE_BYTES: usize = 2 << 20;
 
 /// A row group that has rows.
 #[derive(Clone)]
-pub struct RowGroup {
+pub struct TableGroup {
     /// Its file.
     pub path: Arc<Path>,
     /// Where that file stands in the source.
@@ -36,7 +36,7 @@ pub struct RowGroup {
     pub(super) chunks: Arc<[ColumnChunk]>,
 }
 
-impl RowGroup {
+impl TableGroup {
     /// About what a reader of an open column holds.
     fn reader_bytes(&self, column: usize) -> usize {
         match &self.places[column] {
@@ -66,7 +66,7 @@ pub(super) enum ColumnPlace {
 pub struct ParquetTable {
     /// Those asked for, and then those that only `test` uses.
     pub(super) columns: Vec<Column>,
-    pub(super) groups: Vec<RowGroup>,
+    pub(super) groups: Vec<TableGroup>,
     /// For each column asked for.
     pub(super) bounds: Vec<Bounds>,
     pub(super) test: Test,
@@ -75,7 +75,7 @@ pub struct ParquetTable {
 
 impl ParquetTable {
     /// The row groups that were not ruled out, in input order.
-    pub fn groups(&self) -> &[RowGroup] {
+    pub fn groups(&self) -> &[TableGroup] {
         &self.groups
     }
 
@@ -156,7 +156,7 @@ impl ParquetTable {
         let (run, count) = (&self.handles.run, rows.iter().map(ExactSizeIterator::len).sum());
         let limits = Limits::new(types, batch_rows, run);
         let costs = Vec::from_iter(columns.iter().map(|&column| group.reader_bytes(column)));
-        let mut staging = Staging::new(&costs, run);
+        let mut staging = StagedColumns::new(&costs, run);
         let mut supplies = Vec::new();
         for (at, &column) in columns.iter().enumerate() {
             let (place, column) = (&group.places[column], self.columns[column].clone());

@@ -17,7 +17,7 @@ pub fn allowance(run: &Run) -> usize {
 }
 
 /// Which of a row group's columns are put away, and where.
-pub struct Staging {
+pub struct StagedColumns {
     pub is_staged: Vec<bool>,
     /// The size of a block, of which one is held for each such column.
     pub block_bytes: usize,
@@ -26,7 +26,7 @@ pub struct Staging {
     stores: Vec<(DataType, Store)>,
 }
 
-impl Staging {
+impl StagedColumns {
     /// `costs` are what each column's reader would hold. The dearest are put away first.
     pub fn new(costs: &[usize], run: &Run) -> Self {
         let excess = costs.iter().sum::<usize>().saturating_sub(allowance(run));

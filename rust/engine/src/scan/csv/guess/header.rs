@@ -5,7 +5,7 @@ use std::path::Path;
 use super::tally::looks_typed;
 use crate::base::{Error, Kind, Result};
 use crate::scan::csv::CsvOptions;
-use crate::scan::csv::dialect::Fault;
+use crate::scan::csv::dialect::RowFault;
 use crate::scan::csv::fields::Fields;
 use crate::scan::csv::syntax::Syntax;
 
@@ -29,7 +29,7 @@ pub struct HeaderRow {
     /// Whether it has names, and no quote among them.
     pub is_bare: bool,
     /// What is wrong with the first row.
-    pub fault: Option<Fault>,
+    pub fault: Option<RowFault>,
     /// How many rows bear it out.
     support: usize,
 }
@@ -40,7 +40,7 @@ struct SampledRow {
     next: usize,
     fields: Vec<String>,
     has_quotes: bool,
-    fault: Option<Fault>,
+    fault: Option<RowFault>,
 }
 
 impl SampledRow {
@@ -86,7 +86,7 @@ impl HeaderRow {
         let mut found: Vec<_> = candidates.iter().filter_map(under).collect();
         // The sort is stable, so a table of one column takes the comma.
         found.sort_by_key(|one| {
-            std::cmp::Reverse((one.support, one.width, one.fault == Some(Fault::TooWide)))
+            std::cmp::Reverse((one.support, one.width, one.fault == Some(RowFault::TooWide)))
         });
         if let [best, rival, ..] = &found[..]
             && best.support == rival.support
@@ -158,7 +158,7 @@ fn rows(text: &[u8], mut at: usize, is_whole: bool, syntax: Syntax) -> Vec<Sampl
             name.trim_matches(|letter: char| letter.is_whitespace() || letter == '\u{feff}').into()
         };
         let parsed = fields.row(text, at).and_then(|next| match next {
-            None if is_whole => Err(Fault::Unclosed),
+            None if is_whole => Err(RowFault::Unclosed),
             next => Ok(next),
         });
         let (next, names, fault) = match parsed {

@@ -30,7 +30,7 @@ impl Effort {
 }
 
 /// Text from one file, decoded but not yet checked.
-pub struct Sample {
+pub struct FileSample {
     pub compression: Compression,
     pub encoding: &'static Encoding,
     /// Whether the encoding is only the likeliest of many.
@@ -46,7 +46,7 @@ pub struct Sample {
     pub end: Option<u64>,
 }
 
-impl Sample {
+impl FileSample {
     pub fn take(file: &FileRef, effort: Effort, options: &CsvOptions, run: &Run) -> Result<Self> {
         let fail = |cause| read_error(&file.path, cause);
         let mut open = file.open()?;

@@ -4,11 +4,11 @@ use super::formats::Formats;
 use super::header::HeaderRow;
 use super::names::{self, setting_for};
 use super::remarks::Remarks;
-use super::sample::{Effort, Sample};
+use super::sample::{Effort, FileSample};
 use super::tally::{ColumnTally, looks_typed};
 use crate::base::{Error, Kind, Result, Run};
 use crate::scan::FileRef;
-use crate::scan::csv::dialect::{Fault, FileDialect};
+use crate::scan::csv::dialect::{FileDialect, RowFault};
 use crate::scan::csv::fields::{FieldTable, Fields};
 use crate::scan::csv::value::Missing;
 use crate::scan::csv::{CsvOptions, MAX_ROW_BYTES};
@@ -44,7 +44,7 @@ impl FileSurvey {
     ) -> Result<Option<Self>> {
         loop {
             run.check()?;
-            let sample = Sample::take(&file, effort, options, run)?;
+            let sample = FileSample::take(&file, effort, options, run)?;
             let is_last_try = sample.is_whole || effort.head_bytes > MAX_ROW_BYTES as u64;
             match HeaderRow::find(&sample.head, sample.is_whole, options, &file.path)? {
                 Some(header) => {
@@ -58,7 +58,7 @@ impl FileSurvey {
                 None if sample.is_whole => return Ok(None),
                 None if is_last_try => {
                     let line = options.skip.unwrap_or(0) as u64 + 1;
-                    return Err(Fault::TooLong.error(&file.path, line));
+                    return Err(RowFault::TooLong.error(&file.path, line));
                 }
                 None => {}
             }
@@ -68,7 +68,7 @@ impl FileSurvey {
 
     fn start(
         file: &FileRef,
-        sample: &Sample,
+        sample: &FileSample,
         header: &HeaderRow,
         options: &CsvOptions,
         formats: &Formats,
@@ -80,9 +80,9 @@ impl FileSurvey {
             if count(b'\r', head.len()) > 2 * count(b'\n', head.len()) { b'\r' } else { b'\n' };
         let line = count(line_end, header.at) + 1;
         let written = &head[header.at..header.data_at];
-        let unreadable = str::from_utf8(written).is_err().then_some(Fault::Encoding);
+        let unreadable = str::from_utf8(written).is_err().then_some(RowFault::Encoding);
         if let Some(fault) =
-            written.contains(&0).then_some(Fault::Nul).or(unreadable).or(header.fault)
+            written.contains(&0).then_some(RowFault::Nul).or(unreadable).or(header.fault)
         {
             return Err(fault.error(&file.path, line));
         }
@@ -136,7 +136,7 @@ impl FileSurvey {
             fill: options.fill,
         };
         if dialect.undecoded(written, &file.path, run).is_some() {
-            return Err(Fault::Encoding.error(&file.path, dialect.data_line - 1));
+            return Err(RowFault::Encoding.error(&file.path, dialect.data_line - 1));
         }
         let (spellings, keep_blanks) = (options.na.clone(), options.keep_blanks);
         let tally = |name: &String| {
@@ -158,14 +158,14 @@ impl FileSurvey {
 
     fn tally(
         &mut self,
-        sample: &Sample,
+        sample: &FileSample,
         data_at: usize,
         formats: &Formats,
         run: &Run,
     ) -> Result<()> {
         let head = &sample.head[data_at..];
         let (used, fault) = self.tally_text(head, Some(self.dialect.data_line), formats, run)?;
-        let unclosed = (sample.is_whole && used < head.len()).then_some(Fault::Unclosed);
+        let unclosed = (sample.is_whole && used < head.len()).then_some(RowFault::Unclosed);
         if let Some(fault) = fault.or(unclosed) {
             let line = self.dialect.data_line + self.dialect.count_lines(&head[..used]);
             return Err(fault.error(&self.file.path, line));
@@ -191,7 +191,7 @@ impl FileSurvey {
         mut line: Option<u64>,
         formats: &Formats,
         run: &Run,
-    ) -> Result<(usize, Option<Fault>)> {
+    ) -> Result<(usize, Option<RowFault>)> {
         let (mut fields, mut done) = (Fields::new(self.dialect.syntax), 0);
         let most = (ROWS_AT_ONCE * 100 / self.dialect.width).clamp(1, ROWS_AT_ONCE);
         loop {

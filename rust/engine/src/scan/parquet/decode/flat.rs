@@ -40,7 +40,7 @@ pub trait ValueDecoder: Send {
     fn array(&mut self, items: Vec<Self::Item>, nulls: Option<NullBuffer>) -> ArrayRef;
 }
 
-enum Dictionary<T> {
+enum ChunkDictionary<T> {
     /// It is decoded only if a page needs it: the rows wanted may all be plain.
     Unread(PageHeader),
     Held(Vec<T>),
@@ -52,7 +52,7 @@ pub struct Flat<V: ValueDecoder> {
     request: DecodeRequest,
     pages: PageWalker,
     values: V,
-    dictionary: Option<Dictionary<V::Item>>,
+    dictionary: Option<ChunkDictionary<V::Item>>,
     page: OpenPage,
     /// The memory of a large page, and of a large dictionary.
     reserved: [Option<Reservation>; 2],
@@ -96,7 +96,7 @@ impl<V: ValueDecoder> Flat<V> {
             match self.pages.next_header()? {
                 None => return Err(self.pages.flaw("there are fewer values than rows")),
                 Some(header) if header.holds == Holds::Dictionary => {
-                    if self.dictionary.replace(Dictionary::Unread(header)).is_some() {
+                    if self.dictionary.replace(ChunkDictionary::Unread(header)).is_some() {
                         return Err(self.pages.flaw("there are two dictionaries"));
                     }
                 }
@@ -106,7 +106,7 @@ impl<V: ValueDecoder> Flat<V> {
                 Some(header) => break header,
             }
         };
-        if let (true, Some(Dictionary::Unread(page))) = (header.coded, &self.dictionary) {
+        if let (true, Some(ChunkDictionary::Unread(page))) = (header.coded, &self.dictionary) {
             self.dictionary = Some(self.read_dictionary(*page)?);
         }
         let optional = self.request.stored.schema.column(0).max_def_level() > 0;
@@ -129,7 +129,7 @@ impl<V: ValueDecoder> Flat<V> {
         Ok(page.map(|page| self.page = page).is_some())
     }
 
-    fn read_dictionary(&mut self, header: PageHeader) -> Result<Dictionary<V::Item>> {
+    fn read_dictionary(&mut self, header: PageHeader) -> Result<ChunkDictionary<V::Item>> {
         if !header.plain && !header.coded {
             return Err(self.pages.flaw("the dictionary is not plain"));
         }
@@ -142,18 +142,18 @@ impl<V: ValueDecoder> Flat<V> {
             && let Some(body) = self.pages.stream(&header)?
         {
             let run = self.request.input.run();
-            return Spilled::new(body, &header, &self.pages, run).map(Dictionary::Spilled);
+            return Spilled::new(body, &header, &self.pages, run).map(ChunkDictionary::Spilled);
         }
         let page = self.pages.load(&header)?;
         let values = self.values.dictionary(page.buffer().clone(), header.values);
-        values.map(Dictionary::Held).map_err(|flaw| self.pages.flaw(flaw))
+        values.map(ChunkDictionary::Held).map_err(|flaw| self.pages.flaw(flaw))
     }
 
     /// The most rows to read before the size of the batch is looked at again.
     fn step(&self) -> usize {
         match (&self.page.values, &self.dictionary) {
             (Encoded::Streamed(_, step), _) => *step,
-            (Encoded::Codes(_), Some(Dictionary::Spilled(spilled))) => spilled.step,
+            (Encoded::Codes(_), Some(ChunkDictionary::Spilled(spilled))) => spilled.step,
             _ => usize::MAX,
         }
     }
@@ -191,10 +191,10 @@ impl<V: ValueDecoder> Flat<V> {
         };
         let decoded = match (&mut self.page.values, &self.dictionary) {
             (Encoded::Plain(bytes), _) => self.values.plain(bytes, present, out),
-            (Encoded::Codes(codes), Some(Dictionary::Held(held))) => {
+            (Encoded::Codes(codes), Some(ChunkDictionary::Held(held))) => {
                 codes.look_up(present, held, out)
             }
-            (Encoded::Codes(codes), Some(Dictionary::Spilled(spilled))) => {
+            (Encoded::Codes(codes), Some(ChunkDictionary::Spilled(spilled))) => {
                 let plain = spilled.fetch(codes, present, &self.pages)?;
                 self.values.plain(&mut plain.into(), present, out)
             }

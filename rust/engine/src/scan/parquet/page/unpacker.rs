@@ -13,8 +13,8 @@ use parquet::schema::types::ColumnDescPtr;
 
 /// The crate's reader over an endless chunk, whose next page is whichever we hand it.
 pub struct Unpacker {
-    feed: Arc<Feed>,
-    reader: SerializedPageReader<Feed>,
+    feed: Arc<HandedPage>,
+    reader: SerializedPageReader<HandedPage>,
     /// Whether pages are in snappy. The crate is told to leave those as they are, since it would
     /// make up a block that is too short with zeros.
     is_snappy: bool,
@@ -27,7 +27,7 @@ impl Unpacker {
             .set_compression_codec(if is_snappy { CompressionCodec::UNCOMPRESSED } else { codec })
             .set_total_compressed_size(i64::MAX)
             .build()?;
-        let feed = Arc::new(Feed::default());
+        let feed = Arc::new(HandedPage::default());
         Ok(Self {
             reader: SerializedPageReader::new(feed.clone(), &endless, 0, None)?,
             feed,
@@ -67,19 +67,19 @@ fn decompress_snappy(page: &mut Page, size: usize) -> Option<()> {
 
 /// A header and a body, each given once.
 #[derive(Default)]
-struct Feed(Mutex<(Bytes, Bytes)>);
+struct HandedPage(Mutex<(Bytes, Bytes)>);
 
 fn mismatch() -> ParquetError {
     ParquetError::General("a page's header is ambiguous".into())
 }
 
-impl Length for Feed {
+impl Length for HandedPage {
     fn len(&self) -> u64 {
         u64::MAX
     }
 }
 
-impl ChunkReader for Feed {
+impl ChunkReader for HandedPage {
     type T = bytes::buf::Reader<Bytes>;
 
     fn get_read(&self, _: u64) -> Result<Self::T> {

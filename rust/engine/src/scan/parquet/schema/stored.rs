@@ -102,7 +102,7 @@ impl<'a> StoredColumns<'a> {
                 let (read, data) = (DataType::Null, DataType::Null);
                 return Ok(ColumnStorage { schema, read, data, is_julian: false });
             };
-            let read = match refine(plain.data_type(), hint, &mut schema.columns().iter()) {
+            let read = match with_hint(plain.data_type(), hint, &mut schema.columns().iter()) {
                 DataType::Utf8 => DataType::Utf8View,
                 DataType::Binary => DataType::BinaryView,
                 other => other,
@@ -156,7 +156,7 @@ fn readable(field: &TypePtr) -> std::result::Result<TypePtr, ParquetError> {
 }
 
 /// Takes from `hint` what parquet's own types can't say, and nothing about layout in memory.
-fn refine(
+fn with_hint(
     plain: &DataType,
     hint: Option<&DataType>,
     leaves: &mut std::slice::Iter<ColumnDescPtr>,
@@ -166,7 +166,7 @@ fn refine(
         let hints = hint.map_or(&[][..], fields_of);
         return map_fields(plain, &mut |at, field| {
             let hint = hints.get(at).filter(|_| hints.len() == fields_of(plain).len());
-            let data = refine(field.data_type(), hint.map(|hint| hint.data_type()), leaves);
+            let data = with_hint(field.data_type(), hint.map(|hint| hint.data_type()), leaves);
             field.clone().with_data_type(data)
         });
     }

@@ -186,7 +186,7 @@ fn partitions_are_columns_and_are_ruled_out_unopened() {
     fs::remove_file(first).unwrap();
     let is = |column: &str, value| Condition::Compare {
         column: column.into(),
-        op: Comparison::Eq,
+        op: Comparator::Eq,
         value: numbers([value], &D::Float64),
     };
     let table = source.open(&["x".into()], &[is("y", 10), is("x", 1)], &folder.run).unwrap();

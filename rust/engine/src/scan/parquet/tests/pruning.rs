@@ -1,6 +1,6 @@
 //! Skipping by statistics: it loses no row, and it does skip.
 
-use Comparison::*;
+use Comparator::*;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{Float64Array, UInt32Array};
@@ -8,7 +8,7 @@ use arrow_ord::ord::make_comparator;
 
 use super::*;
 
-fn compare(column: &str, op: Comparison, value: ArrayRef) -> Condition {
+fn compare(column: &str, op: Comparator, value: ArrayRef) -> Condition {
     Condition::Compare { column: column.into(), op, value }
 }
 
