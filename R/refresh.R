@@ -5,6 +5,7 @@
 #' [sink_parquet()] would give, and does only the work that changed inputs call for. Run the same
 #' script again after each delivery: see `vignette("refresh")`.
 #'
+#' @section What a refresh does:
 #' Beside the result it saves a little state for each key, such as its last row or its totals so
 #' far, and new rows go on from that. `last_run()$refresh` says what was done, and
 #' `last_run()$refresh_reason` why it was no cheaper. So does [explain()][explain.keyplyr_tbl], on

@@ -229,6 +229,23 @@ apply_change <- function(change, history) {
   )
 }
 
+possible_change <- function(change, history) {
+  if (change %in% c("removed", "moved") && length(history$parts) < 2L) "new" else change
+}
+
+# Makes a few changes with no refresh between them. Sometimes an argument of the refresh changes
+# too, so that a full run meets what earlier runs left.
+apply_several <- function(kinds, history) {
+  for (change in sample(names(kinds), 3L, TRUE, sqrt(kinds))) {
+    apply_change(possible_change(change, history), history)
+  }
+  if (stats::runif(1) < 0.25) {
+    history$compression <- "uncompressed"
+    return("full")
+  }
+  c("current", "increment", "keys", "full")
+}
+
 # Whether the CSV files have begun or ceased to show a decimal mark, which changes how all are read.
 has_new_mark <- function(history) {
   lines <- unlist(lapply(list.files(history$path, full.names = TRUE), readLines))
@@ -251,15 +268,20 @@ try_history <- function(seed, changes = 4L) {
   history$highest <- max(history$parts)
   history$has_previous <- length(history$months) > 1L
   history$is_merged <- FALSE
+  history$compression <- "snappy"
   lapply(seq_along(history$parts), put_month, history = history)
   kinds <- c(
     new = 8, late = 3, corrected = 3, removed = 2, none = 1, if (type != "csv") c(empty = 1),
     if (type == "clustered") c(reclustered = 2) else c(renamed = 1, moved = 1, widened = 0.5)
   )
   modes <- character()
-  for (change in c("first", sample(names(kinds), changes, TRUE, kinds))) {
-    change <- if (change %in% c("removed", "moved") && length(history$parts) < 2L) "new" else change
-    allowed <- if (change == "first") "full" else apply_change(change, history)
+  for (change in c("first", sample(names(kinds), changes, TRUE, kinds), "several")) {
+    change <- possible_change(change, history)
+    allowed <- switch(change,
+      first = "full",
+      several = apply_several(kinds, history),
+      apply_change(change, history)
+    )
     may_rebuild <- change == "late" && (history$is_merged || pipeline$is_pooled)
     if (may_rebuild || pipeline$is_loose && !identical(allowed, "current")) {
       allowed <- c(allowed, "keys", "full")
@@ -268,7 +290,7 @@ try_history <- function(seed, changes = 4L) {
       allowed <- c(allowed, "full")
     }
     x <- pipeline$build(history$place$scan())
-    result <- refresh_parquet(x, file.path(root, "result"))
+    result <- refresh_parquet(x, file.path(root, "result"), compression = history$compression)
     run <- last_run()
     modes <- c(modes, stats::setNames(run$refresh, change))
     agrees <- all.equal(collect(result), collect(x), tolerance = 1e-10)
