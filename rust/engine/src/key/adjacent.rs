@@ -1,6 +1,6 @@
 //! Comparing each row with the one before it, 64 rows to a word.
 
-use super::column::{INLINE, KeyColumn, Values, compare_bytes, inline_rank};
+use super::column::{INLINE, KeyColumn, KeyValues, compare_bytes, inline_rank};
 use crate::base::{bits_where, bits_where_differ, vectorised};
 
 /// A set of the rows of one batch.
@@ -127,9 +127,9 @@ pub fn run_edges(columns: &[KeyColumn], rows: usize) -> Bits {
 /// The rows, other than the first and those already `settled`, that differ from the one before.
 pub fn changes(column: &KeyColumn, settled: &Bits) -> Bits {
     let mut changed = match &column.values {
-        Values::Narrow(values) => pairs_where(values, |a, b| a != b),
-        Values::Wide(values) => pairs_where(values, |a, b| a != b),
-        Values::Bytes(values) => neighbours(values.views(), bits_where_differ),
+        KeyValues::Narrow(values) => pairs_where(values, |a, b| a != b),
+        KeyValues::Wide(values) => pairs_where(values, |a, b| a != b),
+        KeyValues::Bytes(values) => neighbours(values.views(), bits_where_differ),
     };
     if let Some(nulls) = &column.nulls {
         let mut carry = u64::from(nulls.is_valid(0));
@@ -144,7 +144,7 @@ pub fn changes(column: &KeyColumn, settled: &Bits) -> Bits {
     }
     changed.merge(settled, |changed, settled| changed & !settled);
     // Two views of long values may differ only in where the same bytes are kept.
-    if let Values::Bytes(values) = &column.values
+    if let KeyValues::Bytes(values) = &column.values
         && !values.data_buffers().is_empty()
         && changed.first().is_some()
     {
@@ -169,11 +169,11 @@ impl KeyColumn {
     /// Those of `candidates`, which leave out the first row, that sort before the row above them.
     pub fn descents(&self, candidates: &Bits) -> Bits {
         let mut found = match (&self.values, &self.nulls, self.descending) {
-            (Values::Narrow(values), None, false) => pairs_where(values, |a, b| a > b),
-            (Values::Narrow(values), None, true) => pairs_where(values, |a, b| a < b),
-            (Values::Wide(values), None, false) => pairs_where(values, |a, b| a > b),
-            (Values::Wide(values), None, true) => pairs_where(values, |a, b| a < b),
-            (Values::Bytes(values), None, false) if values.data_buffers().is_empty() => {
+            (KeyValues::Narrow(values), None, false) => pairs_where(values, |a, b| a > b),
+            (KeyValues::Narrow(values), None, true) => pairs_where(values, |a, b| a < b),
+            (KeyValues::Wide(values), None, false) => pairs_where(values, |a, b| a > b),
+            (KeyValues::Wide(values), None, true) => pairs_where(values, |a, b| a < b),
+            (KeyValues::Bytes(values), None, false) if values.data_buffers().is_empty() => {
                 let views = &values.views()[..];
                 candidates.those(|row| inline_rank(views[row - 1]) > inline_rank(views[row]))
             }

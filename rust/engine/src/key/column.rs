@@ -45,7 +45,7 @@ pub enum Point {
 }
 
 #[derive(Clone, Debug)]
-pub(super) enum Values {
+pub(super) enum KeyValues {
     Narrow(ScalarBuffer<i32>),
     Wide(ScalarBuffer<i64>),
     Bytes(BinaryViewArray),
@@ -54,7 +54,7 @@ pub(super) enum Values {
 /// A key column. Integers, dates, times and text are seen without a copy.
 #[derive(Clone, Debug)]
 pub struct KeyColumn {
-    pub(super) values: Values,
+    pub(super) values: KeyValues,
     pub(super) nulls: Option<NullBuffer>,
     pub(super) descending: bool,
 }
@@ -93,12 +93,12 @@ fn rank_of_double(x: f64) -> i64 {
 }
 
 /// Big-endian two's complement sorts as bytes once its sign bit is flipped.
-fn signed_bytes<const N: usize>(values: impl Iterator<Item = [u8; N]>) -> Values {
+fn signed_bytes<const N: usize>(values: impl Iterator<Item = [u8; N]>) -> KeyValues {
     let flipped = values.map(|mut bytes| {
         bytes[0] ^= 0x80;
         bytes
     });
-    Values::Bytes(BinaryViewArray::from_iter_values(flipped))
+    KeyValues::Bytes(BinaryViewArray::from_iter_values(flipped))
 }
 
 impl KeyColumn {
@@ -108,15 +108,15 @@ impl KeyColumn {
         let mut nulls = array.nulls().cloned();
         let mut descending = key.descending;
         let values = match array.data_type() {
-            D::Utf8View => Values::Bytes(array.as_string_view().clone().to_binary_view()),
-            D::BinaryView => Values::Bytes(array.as_binary_view().clone()),
+            D::Utf8View => KeyValues::Bytes(array.as_string_view().clone().to_binary_view()),
+            D::BinaryView => KeyValues::Bytes(array.as_binary_view().clone()),
             D::Boolean | D::Int8 | D::Int16 | D::UInt8 | D::UInt16 => {
-                Values::Narrow(raw(&cast(array, &D::Int32)?))
+                KeyValues::Narrow(raw(&cast(array, &D::Int32)?))
             }
-            D::UInt32 => Values::Wide(raw(&cast(array, &D::Int64)?)),
+            D::UInt32 => KeyValues::Wide(raw(&cast(array, &D::Int64)?)),
             D::UInt64 => {
                 let values = array.as_primitive::<UInt64Type>().values();
-                Values::Wide(values.iter().map(|&x| x as i64 ^ i64::MIN).collect())
+                KeyValues::Wide(values.iter().map(|&x| x as i64 ^ i64::MIN).collect())
             }
             D::Float32 | D::Float64 => {
                 let doubles = cast(array, &D::Float64)?;
@@ -128,7 +128,7 @@ impl KeyColumn {
                 }
                 // Negating, unlike reversing, leaves NaN last.
                 let sign = if std::mem::take(&mut descending) { -1.0 } else { 1.0 };
-                Values::Wide(doubles.iter().map(|&x| rank_of_double(sign * x)).collect())
+                KeyValues::Wide(doubles.iter().map(|&x| rank_of_double(sign * x)).collect())
             }
             D::Decimal128(..) => {
                 let values = array.as_primitive::<Decimal128Type>().values();
@@ -140,11 +140,11 @@ impl KeyColumn {
             }
             D::FixedSizeBinary(_) => {
                 let values = array.as_fixed_size_binary().iter().map(Option::unwrap_or_default);
-                Values::Bytes(BinaryViewArray::from_iter_values(values))
+                KeyValues::Bytes(BinaryViewArray::from_iter_values(values))
             }
             other => match other.primitive_width() {
-                Some(4) => Values::Narrow(raw(array)),
-                Some(8) => Values::Wide(raw(array)),
+                Some(4) => KeyValues::Narrow(raw(array)),
+                Some(8) => KeyValues::Wide(raw(array)),
                 Some(16) => signed_bytes(raw::<i128>(array).iter().map(|x| x.to_be_bytes())),
                 _ => return Err(Error::internal(format!("{other} was used as a key"))),
             },
@@ -155,9 +155,9 @@ impl KeyColumn {
     /// The number of rows.
     pub fn rows(&self) -> usize {
         match &self.values {
-            Values::Narrow(values) => values.len(),
-            Values::Wide(values) => values.len(),
-            Values::Bytes(values) => values.len(),
+            KeyValues::Narrow(values) => values.len(),
+            KeyValues::Wide(values) => values.len(),
+            KeyValues::Bytes(values) => values.len(),
         }
     }
 
@@ -175,9 +175,9 @@ impl KeyColumn {
             return missing.cmp(&other_missing);
         }
         let order = match (&self.values, &other.values) {
-            (Values::Narrow(a), Values::Narrow(b)) => a[row].cmp(&b[other_row]),
-            (Values::Wide(a), Values::Wide(b)) => a[row].cmp(&b[other_row]),
-            (Values::Bytes(a), Values::Bytes(b)) => {
+            (KeyValues::Narrow(a), KeyValues::Narrow(b)) => a[row].cmp(&b[other_row]),
+            (KeyValues::Wide(a), KeyValues::Wide(b)) => a[row].cmp(&b[other_row]),
+            (KeyValues::Bytes(a), KeyValues::Bytes(b)) => {
                 let (x, y) = (a.views()[row], b.views()[other_row]);
                 if x as u32 <= INLINE && y as u32 <= INLINE {
                     inline_rank(x).cmp(&inline_rank(y))
@@ -197,12 +197,12 @@ impl KeyColumn {
         let number = |x: i64| Point::Number((if self.descending { !x } else { x }).into());
         match &self.values {
             _ if self.is_missing(row) => Point::Missing,
-            Values::Narrow(values) => number(values[row].into()),
-            Values::Wide(values) => number(values[row]),
-            Values::Bytes(values) if self.descending => {
+            KeyValues::Narrow(values) => number(values[row].into()),
+            KeyValues::Wide(values) => number(values[row]),
+            KeyValues::Bytes(values) if self.descending => {
                 Point::Reversed(Reverse(values.value(row).to_vec()))
             }
-            Values::Bytes(values) => Point::Bytes(values.value(row).to_vec()),
+            KeyValues::Bytes(values) => Point::Bytes(values.value(row).to_vec()),
         }
     }
 
@@ -215,9 +215,9 @@ impl KeyColumn {
             i64::from_be_bytes(bytes) ^ i64::MIN
         };
         let mut ranks: Vec<_> = match &self.values {
-            Values::Narrow(values) => values.iter().map(|&x| i64::from(x) ^ flip).collect(),
-            Values::Wide(values) => values.iter().map(|&x| x ^ flip).collect(),
-            Values::Bytes(values) => values.iter().map(|x| x.map_or(0, start) ^ flip).collect(),
+            KeyValues::Narrow(values) => values.iter().map(|&x| i64::from(x) ^ flip).collect(),
+            KeyValues::Wide(values) => values.iter().map(|&x| x ^ flip).collect(),
+            KeyValues::Bytes(values) => values.iter().map(|x| x.map_or(0, start) ^ flip).collect(),
         };
         if let Some(nulls) = &self.nulls {
             (!nulls.inner()).set_indices().for_each(|row| ranks[row] = i64::MAX);

@@ -10,8 +10,8 @@
 
 use arrow_array::BinaryViewArray;
 
-use super::column::{INLINE, KeyColumn, Values};
-use super::radix::Item;
+use super::column::{INLINE, KeyColumn, KeyValues};
+use super::radix::CodedRow;
 
 /// Text is read this many bytes at a time.
 const STEP: usize = INLINE as usize;
@@ -69,12 +69,12 @@ impl<'a> Digits<'a> {
 
     /// Gives each item, whose code is zero, as many of the next digits as fit. Text is dear to code,
     /// so it waits for the rows that still tie once the codes could tell most of a `stretch` apart.
-    pub fn encode(&mut self, items: &mut [Item], stretch: usize) {
+    pub fn encode(&mut self, items: &mut [CodedRow], stretch: usize) {
         (self.room, self.stretch) = (1 << 64, stretch);
         let enough = self.room / (SPARSE * stretch.max(1) as u128);
         while !self.is_done()
             && !self.is_long()
-            && (self.room > enough || !matches!(self.columns[0].values, Values::Bytes(_)))
+            && (self.room > enough || !matches!(self.columns[0].values, KeyValues::Bytes(_)))
             && self.add(items).is_some()
         {}
     }
@@ -84,7 +84,7 @@ impl<'a> Digits<'a> {
     }
 
     /// Gives `None` when the codes are full.
-    fn add(&mut self, items: &mut [Item]) -> Option<()> {
+    fn add(&mut self, items: &mut [CodedRow]) -> Option<()> {
         let column = &self.columns[0];
         match (self.next, &column.values) {
             (Next::Missing, _) => {
@@ -94,15 +94,15 @@ impl<'a> Digits<'a> {
                 self.next = Next::Value(0);
                 return Some(());
             }
-            (Next::Value(offset), Values::Bytes(values)) => {
+            (Next::Value(offset), KeyValues::Bytes(values)) => {
                 return self.text(items, values, offset);
             }
-            (_, Values::Bytes(values)) => {
+            (_, KeyValues::Bytes(values)) => {
                 let views = &values.views()[..];
                 self.number(items, |row| (views[row] as u32).into())?;
             }
-            (_, Values::Narrow(values)) => self.number(items, |row| values[row].into())?,
-            (_, Values::Wide(values)) => self.number(items, |row| values[row])?,
+            (_, KeyValues::Narrow(values)) => self.number(items, |row| values[row].into())?,
+            (_, KeyValues::Wide(values)) => self.number(items, |row| values[row])?,
         }
         self.next_column();
         Some(())
@@ -110,7 +110,12 @@ impl<'a> Digits<'a> {
 
     /// Adds a digit that has `span` values.
     #[inline]
-    fn push(&mut self, items: &mut [Item], span: u128, digit: impl Fn(usize) -> u64) -> Option<()> {
+    fn push(
+        &mut self,
+        items: &mut [CodedRow],
+        span: u128,
+        digit: impl Fn(usize) -> u64,
+    ) -> Option<()> {
         self.room = Some(self.room / span).filter(|&room| room > 0)?;
         if span > 1 {
             for item in items {
@@ -122,7 +127,7 @@ impl<'a> Digits<'a> {
     }
 
     #[inline]
-    fn number(&mut self, items: &mut [Item], read: impl Fn(usize) -> i64) -> Option<()> {
+    fn number(&mut self, items: &mut [CodedRow], read: impl Fn(usize) -> i64) -> Option<()> {
         let column = &self.columns[0];
         let (nulls, flip) = (column.nulls.as_ref(), -i64::from(column.descending));
         let known = |row: usize| nulls.is_none_or(|it| it.is_valid(row)).then(|| read(row) ^ flip);
@@ -132,7 +137,12 @@ impl<'a> Digits<'a> {
         self.push(items, span, |row| known(row).map_or(0, |x| x.abs_diff(least)))
     }
 
-    fn text(&mut self, items: &mut [Item], values: &BinaryViewArray, offset: usize) -> Option<()> {
+    fn text(
+        &mut self,
+        items: &mut [CodedRow],
+        values: &BinaryViewArray,
+        offset: usize,
+    ) -> Option<()> {
         let (column, views) = (&self.columns[0], &values.views()[..]);
         if offset == 0 && column.nulls.is_none() && values.data_buffers().is_empty() {
             return self.bytes(items, 0, |row| views[row]);
@@ -159,7 +169,7 @@ impl<'a> Digits<'a> {
     #[inline]
     fn bytes(
         &mut self,
-        items: &mut [Item],
+        items: &mut [CodedRow],
         offset: usize,
         read: impl Fn(usize) -> u128,
     ) -> Option<()> {
@@ -185,7 +195,7 @@ impl<'a> Digits<'a> {
     #[inline]
     fn bytes_as_they_are(
         &mut self,
-        items: &mut [Item],
+        items: &mut [CodedRow],
         read: impl Fn(usize) -> u128,
         mut measure: impl FnMut(u32),
     ) -> Option<usize> {
@@ -209,7 +219,7 @@ impl<'a> Digits<'a> {
     #[inline]
     fn bytes_by_rank(
         &mut self,
-        items: &mut [Item],
+        items: &mut [CodedRow],
         read: impl Fn(usize) -> u128,
         mut measure: impl FnMut(u32),
     ) -> Option<usize> {

@@ -10,7 +10,7 @@ use foldhash::fast::FixedState;
 use hashbrown::HashTable;
 
 use super::adjacent::{Bits, run_starts};
-use super::column::{INLINE, KeyColumn, Keys, Values};
+use super::column::{INLINE, KeyColumn, KeyValues, Keys};
 use crate::base::prefetch;
 
 /// The number of a key that isn't there.
@@ -72,19 +72,20 @@ impl Packed {
         let starts = Some(starts).filter(|starts| 4 * starts.count() < 3 * keys.rows);
         let rows = starts.as_ref().map_or_else(|| (0..keys.rows as u32).collect(), Bits::to_rows);
 
-        let words_for = |it: &KeyColumn| if matches!(it.values, Values::Narrow(_)) { 1 } else { 2 };
+        let words_for =
+            |it: &KeyColumn| if matches!(it.values, KeyValues::Narrow(_)) { 1 } else { 2 };
         let width = keys.columns.iter().map(words_for).sum::<usize>().max(1);
         let (mut words, mut at) = (vec![0; rows.len() * width], 0);
         for column in &keys.columns {
             let places = words.chunks_exact_mut(width).zip(rows.iter().map(|&row| row as usize));
             match &column.values {
-                Values::Narrow(values) => {
+                KeyValues::Narrow(values) => {
                     places.for_each(|(key, row)| key[at] = u64::from(values[row] as u32) << 8);
                 }
-                Values::Wide(values) => {
+                KeyValues::Wide(values) => {
                     places.for_each(|(key, row)| key[at + 1] = values[row] as u64)
                 }
-                Values::Bytes(values) => places.for_each(|(key, row)| {
+                KeyValues::Bytes(values) => places.for_each(|(key, row)| {
                     let view = values.views()[row];
                     (key[at], key[at + 1]) = match view as u32 {
                         ..=INLINE => (view as u64, (view >> 64) as u64),
@@ -165,7 +166,7 @@ struct Slot(u32, u32);
 const EMPTY: Slot = Slot(0, ABSENT);
 
 /// How far the search for each key of a step has come.
-struct Search {
+struct StepSearch {
     digests: [u32; STEP],
     /// The slot that was tried last.
     places: [u32; STEP],
@@ -173,7 +174,7 @@ struct Search {
     listed: [u16; STEP],
 }
 
-impl Search {
+impl StepSearch {
     fn new() -> Self {
         Self { digests: [0; STEP], places: [0; STEP], listed: [0; STEP] }
     }
@@ -230,7 +231,7 @@ impl KeyIndex {
         let packed = Packed::new(keys, |value| self.long.insert(value));
         let (mut numbers, mut new_rows) = (vec![0; packed.rows.len()], Vec::new());
         let steps = packed.words.chunks(STEP * packed.width).zip(packed.rows.chunks(STEP));
-        let (width, mut search) = (packed.width, Search::new());
+        let (width, mut search) = (packed.width, StepSearch::new());
         for ((words, rows), numbers) in steps.zip(numbers.chunks_mut(STEP)) {
             self.find_step(words, width, numbers, &mut search);
             let (mut absent, size) = (0, self.slots.len());
@@ -260,7 +261,7 @@ impl KeyIndex {
     /// The number of each row's key, or [`ABSENT`]. NA matches NA.
     pub fn find(&self, keys: &Keys) -> Vec<u32> {
         let packed = Packed::new(keys, |value| self.long.find(value).unwrap_or(usize::MAX));
-        let (mut numbers, mut search) = (vec![0; packed.rows.len()], Search::new());
+        let (mut numbers, mut search) = (vec![0; packed.rows.len()], StepSearch::new());
         for (words, numbers) in
             packed.words.chunks(STEP * packed.width).zip(numbers.chunks_mut(STEP))
         {
@@ -270,7 +271,7 @@ impl KeyIndex {
     }
 
     /// The usual widths get loops of their own.
-    fn find_step(&self, words: &[u64], width: usize, numbers: &mut [u32], search: &mut Search) {
+    fn find_step(&self, words: &[u64], width: usize, numbers: &mut [u32], search: &mut StepSearch) {
         match width {
             1 => self.find_each(words, 1, numbers, search),
             2 => self.find_each(words, 2, numbers, search),
@@ -283,9 +284,9 @@ impl KeyIndex {
     /// Whether a slot is another key's can't be foretold, so there is no branch on it. Those keys
     /// are listed, and each tries its next slot in a later round.
     #[inline(always)]
-    fn find_each(&self, words: &[u64], width: usize, numbers: &mut [u32], search: &mut Search) {
+    fn find_each(&self, words: &[u64], width: usize, numbers: &mut [u32], search: &mut StepSearch) {
         let (slots, mask) = (&self.slots[..], (self.slots.len() - 1) as u32);
-        let Search { digests, places, listed } = search;
+        let StepSearch { digests, places, listed } = search;
         for (digest, key) in digests.iter_mut().zip(words.chunks_exact(width)) {
             *digest = hash(key);
             prefetch(slots, (*digest & mask) as usize);

@@ -10,7 +10,7 @@ const FEW_RUNS: usize = 4;
 /// A row, and a number that sorts as some of its key does.
 #[derive(Clone, Copy, Default)]
 #[repr(C, packed(4))]
-pub struct Item {
+pub struct CodedRow {
     pub code: u64,
     pub row: u32,
 }
@@ -18,19 +18,19 @@ pub struct Item {
 /// Room to work in, kept from one sort to the next.
 #[derive(Default)]
 pub struct Radix {
-    spare: Vec<Item>,
+    spare: Vec<CodedRow>,
     /// The end of each bucket, for every pass that is under way.
     ends: Vec<u32>,
 }
 
 impl Radix {
     /// Sorts by code. Equal codes keep their order.
-    pub fn sort(&mut self, items: &mut [Item]) {
+    pub fn sort(&mut self, items: &mut [CodedRow]) {
         if items.len() <= FEW {
             return insert_each(items);
         }
         let (mut least, mut most, mut last, mut runs) = (u64::MAX, 0, 0, 1);
-        for &Item { code, .. } in &*items {
+        for &CodedRow { code, .. } in &*items {
             (least, most, runs) =
                 (least.min(code), most.max(code), runs + usize::from(code < last));
             last = code;
@@ -63,7 +63,12 @@ impl Radix {
     }
 
     #[inline]
-    fn distribute(&mut self, items: &mut [Item], buckets: usize, bucket: impl Fn(u64) -> usize) {
+    fn distribute(
+        &mut self,
+        items: &mut [CodedRow],
+        buckets: usize,
+        bucket: impl Fn(u64) -> usize,
+    ) {
         let first = self.ends.len();
         self.ends.resize(first + buckets, 0);
         let places = &mut self.ends[first..];
@@ -83,7 +88,7 @@ impl Radix {
 }
 
 #[inline]
-fn insert_each(items: &mut [Item]) {
+fn insert_each(items: &mut [CodedRow]) {
     for next in 1..items.len() {
         let (item, mut at) = (items[next], next);
         while at > 0 && items[at - 1].code > item.code {

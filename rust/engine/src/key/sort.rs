@@ -10,7 +10,7 @@ use arrow_array::UInt32Array;
 use super::adjacent::{Bits, changes, run_edges};
 use super::column::Keys;
 use super::digits::Digits;
-use super::radix::{Item, Radix};
+use super::radix::{CodedRow, Radix};
 
 /// Making codes has a fixed cost, which this few rows don't repay.
 const DIRECT_ROWS: usize = 48;
@@ -101,7 +101,7 @@ fn sort_within(keys: &Keys, settled: usize, order: &mut [u32], mut tied: Vec<Ran
         items.clear();
         items.reserve_exact(rows);
         for stretch in &tied {
-            items.extend(order[stretch.clone()].iter().map(|&row| Item { code: 0, row }));
+            items.extend(order[stretch.clone()].iter().map(|&row| CodedRow { code: 0, row }));
         }
         digits.encode(&mut items, rows.div_ceil(tied.len()));
         let mut rest = &mut items[..];

@@ -20,4 +20,4 @@ pub use states::KeyStates;
 pub use summary::{Aggregate, Form, partial_summary, summarise, summarise_batches};
 pub use ties::{Tally, TieWatch, watch};
 pub use top::top_rows;
-pub use window::{BoundCall, Kernel, Values, window};
+pub use window::{BoundCall, Kernel, ValueQueue, window};

@@ -9,7 +9,7 @@ use super::ordering::{Claimed, WantedOrder};
 use super::planner::Planner;
 use super::stage::{JoinWork, SortReason, Stage, Work};
 use crate::base::{Assumption, Result};
-use crate::operate::join::{JoinKind, Multiple, Output, Rules};
+use crate::operate::join::{JoinKind, JoinedColumn, Multiple, Rules};
 use crate::plan::{Join, Key, Node, Op};
 
 /// What a join needs of its left and its right, and its work on those columns.
@@ -33,9 +33,9 @@ fn sides(join: &Join, need: &Need) -> ([Need; 2], JoinWork) {
     let output = |source: &[Option<String>; 2]| match [0, 1]
         .map(|side| source[side].as_ref().and_then(|_| places[side].next()))
     {
-        [Some(left), Some(right)] => Output::Either(left, right),
-        [Some(left), None] => Output::Left(left),
-        [None, right] => Output::Right(right.expect("a column is of one side or both")),
+        [Some(left), Some(right)] => JoinedColumn::Either(left, right),
+        [Some(left), None] => JoinedColumn::Left(left),
+        [None, right] => JoinedColumn::Right(right.expect("a column is of one side or both")),
     };
     let pairs = join.left_order.iter().zip(&join.right_order).take(join.keys);
     let work = JoinWork {
@@ -150,8 +150,8 @@ impl Planner<'_> {
             summary = self.keep(summary, usize::MAX);
         }
         let output = |column: &String| match rows.columns.iter().position(|it| it == column) {
-            Some(at) => Output::Left(at),
-            None => Output::Right(summary.positions([column])[0]),
+            Some(at) => JoinedColumn::Left(at),
+            None => JoinedColumn::Right(summary.positions([column])[0]),
         };
         let join = JoinWork {
             rules: Rules { na_matches: true, ..Rules::of(JoinKind::Left) },

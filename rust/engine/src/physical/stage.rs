@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::need::positions;
 use crate::expr::Expr;
 use crate::key::SortKey;
-use crate::operate::join::{Direction, Output, Rules};
+use crate::operate::join::{Direction, JoinedColumn, Rules};
 use crate::operate::{Aggregate, KeyStates, TieWatch};
 use crate::plan::{Formula, Inequality, Key, PassColumn, Scan};
 use crate::types::Type;
@@ -75,7 +75,7 @@ pub struct JoinWork {
     /// Whether only the closest rows in the first inequality match.
     pub closest: bool,
     /// Where each of the stage's columns comes from.
-    pub outputs: Vec<Output>,
+    pub outputs: Vec<JoinedColumn>,
 }
 
 /// What a stage does. Those that read all their input before they give a row say "now".

@@ -14,7 +14,7 @@ use super::table::Table;
 use crate::base::{Error, Kind, Result};
 use crate::expr::{Expr, common_type};
 use crate::operate::Axis;
-use crate::operate::join::{Comparison, Direction, JoinKind, Multiple, Rules};
+use crate::operate::join::{Direction, InequalitySign, JoinKind, Multiple, Rules};
 use crate::types::Type;
 
 /// A join as R asks for it. The table so far is its left side.
@@ -53,7 +53,7 @@ impl JoinStep {
 #[allow(missing_docs)]
 pub struct Inequality {
     pub left: String,
-    pub comparison: Comparison,
+    pub comparison: InequalitySign,
     pub right: String,
 }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use arrow_array::ArrayRef;
 
-use super::{Flags, Fold, ShortFrames};
+use super::{Fold, ShortFrames, WantedRows};
 use crate::base::{Result, Run};
 
 /// A fold whose values may be followed by a logical argument.
@@ -26,7 +26,7 @@ impl<F> Conditional<F> {
 
 impl<F: Fold> Fold for Conditional<F> {
     type State = F::State;
-    type Input = (F::Input, Flags);
+    type Input = (F::Input, WantedRows);
 
     const SHORT_FRAME: usize = F::SHORT_FRAME;
 
@@ -35,7 +35,7 @@ impl<F: Fold> Fold for Conditional<F> {
     }
 
     fn read(&self, args: &[ArrayRef]) -> Result<Self::Input> {
-        Ok((self.fold.read(args)?, Flags::new(args.get(self.values))))
+        Ok((self.fold.read(args)?, WantedRows::new(args.get(self.values))))
     }
 
     #[inline]

@@ -4,7 +4,7 @@ use arrow_array::ArrayRef;
 use serde::{Deserialize, Serialize};
 
 use super::numbers::Conversion;
-use super::{Fold, Numbers};
+use super::{Fold, NumberColumn};
 use crate::base::{Result, Run};
 
 /// Deviations of pairs, about an origin near the data so that large means cost no precision.
@@ -26,7 +26,7 @@ pub struct Covariance {
 
 impl Fold for Covariance {
     type State = PairSpread;
-    type Input = [Numbers<f64>; 2];
+    type Input = [NumberColumn<f64>; 2];
 
     fn read(&self, args: &[ArrayRef]) -> Result<Self::Input> {
         Ok([self.numbers.doubles(&args[0])?, self.numbers.doubles(&args[1])?])

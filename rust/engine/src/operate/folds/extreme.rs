@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::numbers::Conversion;
-use super::{Cell, Cells, Fold, Numbers};
+use super::{Cell, Cells, Fold, NumberColumn};
 use crate::base::{Result, Run};
 use crate::types::{Class, Type};
 
@@ -88,7 +88,7 @@ pub struct Doubles(Conversion);
 
 impl Ordered for Doubles {
     type Value = f64;
-    type Input = Numbers<f64>;
+    type Input = NumberColumn<f64>;
 
     fn read(&self, array: &ArrayRef) -> Result<Self::Input> {
         self.0.doubles(array)
@@ -119,7 +119,7 @@ pub struct Integers(Conversion);
 
 impl Ordered for Integers {
     type Value = i64;
-    type Input = Numbers<i64>;
+    type Input = NumberColumn<i64>;
 
     fn read(&self, array: &ArrayRef) -> Result<Self::Input> {
         self.0.integers(array)

@@ -21,7 +21,7 @@ use arrow_schema::DataType;
 pub use cell::{Cell, Cells};
 use conditional::Conditional;
 pub use moments::{Quantile, interpolate};
-pub use numbers::{Flags, Numbers};
+pub use numbers::{NumberColumn, WantedRows};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 pub use short::ShortFrames;

@@ -8,7 +8,7 @@ use arrow_schema::DataType;
 use serde::{Deserialize, Serialize};
 
 use super::numbers::Conversion;
-use super::{Fold, Numbers};
+use super::{Fold, NumberColumn};
 use crate::base::{Error, Kind, Result, Run};
 use crate::expr::warn_of_overflow;
 use crate::operate::Function;
@@ -50,7 +50,7 @@ pub struct IntegerSum {
 impl Fold for IntegerSum {
     /// The total, and whether NA has been seen.
     type State = (i128, bool);
-    type Input = Numbers<i64>;
+    type Input = NumberColumn<i64>;
 
     fn read(&self, args: &[ArrayRef]) -> Result<Self::Input> {
         self.numbers.integers(&args[0])
@@ -93,7 +93,7 @@ pub struct Product {
 impl Fold for Product {
     /// The product, if there has been a value, and whether NA has been seen.
     type State = (Option<f64>, bool);
-    type Input = Numbers<f64>;
+    type Input = NumberColumn<f64>;
 
     fn read(&self, args: &[ArrayRef]) -> Result<Self::Input> {
         self.numbers.doubles(&args[0])
@@ -118,7 +118,7 @@ impl Fold for Product {
 
 /// Squared deviations, about an origin near the data so that a large mean costs no precision.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Spread {
+pub struct Deviations {
     count: f64,
     origin: f64,
     mean: f64,
@@ -132,26 +132,29 @@ pub struct Variance {
 }
 
 impl Fold for Variance {
-    type State = Spread;
-    type Input = Numbers<f64>;
+    type State = Deviations;
+    type Input = NumberColumn<f64>;
 
     fn read(&self, args: &[ArrayRef]) -> Result<Self::Input> {
         self.numbers.doubles(&args[0])
     }
 
     #[inline]
-    fn add(&self, state: &mut Spread, input: &Self::Input, row: usize) {
+    fn add(&self, state: &mut Deviations, input: &Self::Input, row: usize) {
         match input.get(row).filter(|value| !value.is_nan()) {
             None => state.missing |= !self.na_rm,
             Some(origin) => {
                 let squares = if origin.is_finite() { 0.0 } else { f64::NAN };
-                self.merge(state, &Spread { count: 1.0, origin, squares, ..Spread::default() });
+                self.merge(
+                    state,
+                    &Deviations { count: 1.0, origin, squares, ..Deviations::default() },
+                );
             }
         }
     }
 
     #[inline]
-    fn merge(&self, state: &mut Spread, later: &Spread) {
+    fn merge(&self, state: &mut Deviations, later: &Deviations) {
         let missing = state.missing | later.missing;
         if state.count == 0.0 {
             *state = *later;
@@ -165,9 +168,10 @@ impl Fold for Variance {
         state.missing = missing;
     }
 
-    fn finish(&self, states: &[Spread], _: &Run) -> Result<ArrayRef> {
-        let result =
-            |it: &Spread| (!it.missing && it.count > 1.0).then(|| it.squares / (it.count - 1.0));
+    fn finish(&self, states: &[Deviations], _: &Run) -> Result<ArrayRef> {
+        let result = |it: &Deviations| {
+            (!it.missing && it.count > 1.0).then(|| it.squares / (it.count - 1.0))
+        };
         self.numbers.double_column(states.iter().map(result))
     }
 }
@@ -203,7 +207,7 @@ impl Quantile {
     }
 
     /// The values of the argument.
-    pub fn values(&self, array: &ArrayRef) -> Result<Numbers<f64>> {
+    pub fn values(&self, array: &ArrayRef) -> Result<NumberColumn<f64>> {
         self.numbers.doubles(array)
     }
 
@@ -222,10 +226,14 @@ impl Quantile {
 impl Fold for Quantile {
     /// The index with the value below it, the value above it, and whether NA has been seen.
     type State = (Option<(f64, f64)>, Option<f64>, bool);
-    type Input = (Numbers<f64>, Numbers<i64>, Numbers<i64>);
+    type Input = (NumberColumn<f64>, NumberColumn<i64>, NumberColumn<i64>);
 
     fn read(&self, args: &[ArrayRef]) -> Result<Self::Input> {
-        Ok((self.values(&args[0])?, Numbers::integers(&args[1])?, Numbers::integers(&args[2])?))
+        Ok((
+            self.values(&args[0])?,
+            NumberColumn::integers(&args[1])?,
+            NumberColumn::integers(&args[2])?,
+        ))
     }
 
     fn add(&self, state: &mut Self::State, (values, ranks, known): &Self::Input, row: usize) {

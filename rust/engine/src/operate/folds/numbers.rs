@@ -15,12 +15,12 @@ use crate::expr::{test, to_working};
 use crate::types::Type;
 
 /// Numbers, some of them missing.
-pub struct Numbers<T: ArrowNativeType> {
+pub struct NumberColumn<T: ArrowNativeType> {
     values: ScalarBuffer<T>,
     nulls: Option<NullBuffer>,
 }
 
-impl<T: ArrowNativeType> Numbers<T> {
+impl<T: ArrowNativeType> NumberColumn<T> {
     /// The number in this row.
     #[inline]
     pub fn get(&self, row: usize) -> Option<T> {
@@ -33,7 +33,7 @@ impl<T: ArrowNativeType> Numbers<T> {
     }
 }
 
-impl Numbers<i64> {
+impl NumberColumn<i64> {
     /// The stored integers of a column of integers, flags, dates or date-times.
     pub fn integers(array: &ArrayRef) -> Result<Self> {
         let (_, values, nulls) =
@@ -43,9 +43,9 @@ impl Numbers<i64> {
 }
 
 /// The rows that an optional logical argument lets through.
-pub struct Flags(Option<BooleanBuffer>);
+pub struct WantedRows(Option<BooleanBuffer>);
 
-impl Flags {
+impl WantedRows {
     /// The rows where `array` is true, or all if there is none.
     pub fn new(array: Option<&ArrayRef>) -> Self {
         Self(array.map(|array| match (array.as_boolean().values(), array.nulls()) {
@@ -74,18 +74,18 @@ pub struct Conversion {
 }
 
 impl Conversion {
-    pub fn integers(&self, array: &ArrayRef) -> Result<Numbers<i64>> {
-        Numbers::integers(&to_working(array, &self.from)?)
+    pub fn integers(&self, array: &ArrayRef) -> Result<NumberColumn<i64>> {
+        NumberColumn::integers(&to_working(array, &self.from)?)
     }
 
-    pub fn doubles(&self, array: &ArrayRef) -> Result<Numbers<f64>> {
+    pub fn doubles(&self, array: &ArrayRef) -> Result<NumberColumn<f64>> {
         let mut array = to_working(array, &self.from)?;
         if array.data_type().is_temporal() {
             array = cast(&array, &DataType::Int64)?;
         }
         let (_, values, nulls) =
             cast(&array, &DataType::Float64)?.as_primitive::<Float64Type>().clone().into_parts();
-        Ok(Numbers { values, nulls: nulls.filter(|nulls| nulls.null_count() > 0) })
+        Ok(NumberColumn { values, nulls: nulls.filter(|nulls| nulls.null_count() > 0) })
     }
 
     pub fn integer_column(&self, values: impl Iterator<Item = Option<i64>>) -> Result<ArrayRef> {

@@ -8,7 +8,7 @@ use arrow_array::{Array, ArrayRef, BooleanArray};
 use arrow_buffer::BooleanBuffer;
 use arrow_schema::DataType;
 
-use super::{Cell, Cells, Flags, Fold};
+use super::{Cell, Cells, Fold, WantedRows};
 use crate::base::{Result, Run};
 
 /// The first or last value among the rows that a condition lets through.
@@ -19,10 +19,10 @@ pub struct Pick {
 
 impl Fold for Pick {
     type State = Option<Cell>;
-    type Input = (Cells, Flags);
+    type Input = (Cells, WantedRows);
 
     fn read(&self, args: &[ArrayRef]) -> Result<Self::Input> {
-        Ok((Cells::new(&args[0]), Flags::new(args.get(1))))
+        Ok((Cells::new(&args[0]), WantedRows::new(args.get(1))))
     }
 
     #[inline]

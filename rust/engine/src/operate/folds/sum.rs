@@ -5,7 +5,7 @@ use arrow_array::ArrayRef;
 use serde::{Deserialize, Serialize};
 
 use super::numbers::Conversion;
-use super::{Fold, Numbers, ShortFrames};
+use super::{Fold, NumberColumn, ShortFrames};
 use crate::base::{Result, Run, vectorised};
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -59,7 +59,7 @@ impl Sum {
 
 impl Fold for Sum {
     type State = Total;
-    type Input = Numbers<f64>;
+    type Input = NumberColumn<f64>;
 
     const SHORT_FRAME: usize = 32;
 

@@ -17,7 +17,7 @@ use arrow_buffer::NullBuffer;
 use serde::{Deserialize, Serialize};
 
 use super::probe::Picks;
-use super::{Comparison, NONE, Output, Side};
+use super::{InequalitySign, JoinedColumn, NONE, Side};
 use crate::base::{Batch, Result, Stream, stream_from};
 use crate::key::Keys;
 use crate::operate::{Axis, Distance};
@@ -42,17 +42,17 @@ pub struct AsOf {
     /// The side that is searched.
     pub right: Side,
     /// How the left time must stand to the right.
-    pub comparison: Comparison,
+    pub comparison: InequalitySign,
     /// Where to look.
     pub direction: Direction,
     /// The axis of both times.
     pub axis: Axis,
     /// The result's columns.
-    pub outputs: Vec<Output>,
+    pub outputs: Vec<JoinedColumn>,
 }
 
 /// A batch, and how far the walk has come in it.
-struct Cursor {
+struct TimedBatch {
     batch: Batch,
     keys: Keys,
     times: Int64Array,
@@ -60,12 +60,12 @@ struct Cursor {
     complete: Option<NullBuffer>,
     /// The rows that start a key, and then the number of rows.
     edges: Vec<u32>,
-    /// The first edge after `row`, once [`Cursor::key_end`] has been called.
+    /// The first edge after `row`, once [`TimedBatch::key_end`] has been called.
     edge: usize,
     row: usize,
 }
 
-impl Cursor {
+impl TimedBatch {
     fn new(KeyedBatch { batch, marks }: KeyedBatch, side: &Side, axis: &Axis) -> Result<Self> {
         let (keys, times) =
             (side.keys_of(&batch)?, axis.positions(&batch.columns[side.operands[0]])?);
@@ -100,35 +100,36 @@ impl Cursor {
 
 /// A right row, by its place among the carried rows and the batch's.
 #[derive(Clone, Copy)]
-struct Candidate {
+struct TimedRow {
     place: u32,
     time: i64,
 }
 
-const NOBODY: Candidate = Candidate { place: NONE, time: 0 };
+const NOBODY: TimedRow = TimedRow { place: NONE, time: 0 };
 
 struct Walk {
     join: Arc<AsOf>,
     inputs: (KeyedStream, KeyedStream),
-    left: Option<Cursor>,
+    left: Option<TimedBatch>,
     /// `None` before the first batch, and after the last.
-    right: Option<Cursor>,
+    right: Option<TimedBatch>,
     right_has_ended: bool,
     /// The right's columns that the result has, with the carried rows first.
     payload: Batch,
     /// Where those columns are in the right's batches.
     payload_columns: Vec<usize>,
     /// The last row behind the cursor, if it has the left's key.
-    last: Candidate,
+    last: TimedRow,
     /// The last row with a time before that of `last`.
-    earlier: Candidate,
+    earlier: TimedRow,
 }
 
 impl AsOf {
     /// Joins two streams. Both are read to their ends, where the check of their order may yet fail.
     pub fn join(self: &Arc<Self>, left: KeyedStream, right: KeyedStream) -> Stream {
-        let of_right =
-            |output: &Output| if let Output::Right(at) = output { Some(*at) } else { None };
+        let of_right = |output: &JoinedColumn| {
+            if let JoinedColumn::Right(at) = output { Some(*at) } else { None }
+        };
         let payload_columns: Vec<_> = self.outputs.iter().filter_map(of_right).collect();
         let mut walk = Walk {
             join: self.clone(),
@@ -151,7 +152,7 @@ impl Walk {
             let Some(mut left) = self.next_left()? else {
                 return self.inputs.1.try_for_each(|rows| rows.map(drop)).map(|()| None);
             };
-            if !self.right_has_ended && self.right.as_ref().is_none_or(Cursor::is_spent) {
+            if !self.right_has_ended && self.right.as_ref().is_none_or(TimedBatch::is_spent) {
                 self.next_right()?;
             }
             let start = left.row;
@@ -164,7 +165,7 @@ impl Walk {
         }
     }
 
-    fn next_left(&mut self) -> Result<Option<Cursor>> {
+    fn next_left(&mut self) -> Result<Option<TimedBatch>> {
         if self.left.is_some() {
             return Ok(self.left.take());
         }
@@ -172,7 +173,7 @@ impl Walk {
         if keyed.marks.continued().is_empty() {
             (self.last, self.earlier) = (NOBODY, NOBODY);
         }
-        Cursor::new(keyed, &self.join.left, &self.join.axis).map(Some)
+        TimedBatch::new(keyed, &self.join.left, &self.join.axis).map(Some)
     }
 
     fn next_right(&mut self) -> Result<()> {
@@ -189,31 +190,33 @@ impl Walk {
                 candidate.place = place as u32;
             }
         }
-        self.right = Some(Cursor::new(keyed, &self.join.right, &self.join.axis)?);
+        self.right = Some(TimedBatch::new(keyed, &self.join.right, &self.join.axis)?);
         Ok(())
     }
 
     fn gather(&self, left: &Batch, places: &[u32]) -> Result<Batch> {
         let (picks, mut payload) = (Picks::new(places), 0..);
-        let column = |output: &Output| match *output {
-            Output::Left(at) | Output::Either(at, _) => Ok(left.columns[at].clone()),
-            Output::Right(_) => picks.of(&self.payload.columns[payload.next().unwrap_or_default()]),
+        let column = |output: &JoinedColumn| match *output {
+            JoinedColumn::Left(at) | JoinedColumn::Either(at, _) => Ok(left.columns[at].clone()),
+            JoinedColumn::Right(_) => {
+                picks.of(&self.payload.columns[payload.next().unwrap_or_default()])
+            }
         };
         Ok(Batch::new(self.join.outputs.iter().map(column).collect::<Result<_>>()?, left.rows))
     }
 
     /// The place of each left row's match, until either batch is spent. The three directions are
     /// compiled apart, so that the loop over rows holds only what one needs.
-    fn walk(&mut self, left: &mut Cursor) -> Vec<u32> {
+    fn walk(&mut self, left: &mut TimedBatch) -> Vec<u32> {
         let join = self.join.clone();
         let (axis, strict, tolerance) =
             (&join.axis, join.comparison.is_strict(), join.direction.tolerance);
         let (least, most) = (axis.at_least(-tolerance), axis.at_most(tolerance));
         let is_limited = tolerance.length().is_finite();
         let back =
-            |time, it: Candidate| if is_limited && it.time < least(time) { NONE } else { it.place };
+            |time, it: TimedRow| if is_limited && it.time < least(time) { NONE } else { it.place };
         let ahead =
-            |time, it: Candidate| if is_limited && it.time > most(time) { NONE } else { it.place };
+            |time, it: TimedRow| if is_limited && it.time > most(time) { NONE } else { it.place };
         if join.direction.nearest {
             self.walk_with(left, true, |time, [earlier, last, next]| {
                 let before = if strict && last.time == time { earlier } else { last };
@@ -233,9 +236,9 @@ impl Walk {
     /// `passes_equals` says whether the cursor moves over right rows at the left row's own time.
     fn walk_with(
         &mut self,
-        left: &mut Cursor,
+        left: &mut TimedBatch,
         passes_equals: bool,
-        choose: impl Fn(i64, [Candidate; 3]) -> u32,
+        choose: impl Fn(i64, [TimedRow; 3]) -> u32,
     ) -> Vec<u32> {
         let mut places = Vec::with_capacity(left.batch.rows - left.row);
         let (mut earlier, mut last) = (self.earlier, self.last);
@@ -269,11 +272,11 @@ impl Walk {
                     if tracks_earlier && passed != last.time {
                         earlier = last;
                     }
-                    last = Candidate { place: (at + CARRIED) as u32, time: passed };
+                    last = TimedRow { place: (at + CARRIED) as u32, time: passed };
                     at += 1;
                 }
                 let next = match times.get(at) {
-                    Some(&time) => Candidate { place: (at + CARRIED) as u32, time },
+                    Some(&time) => TimedRow { place: (at + CARRIED) as u32, time },
                     None if may_go_on => {
                         is_waiting = true;
                         break;

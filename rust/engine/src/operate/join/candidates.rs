@@ -9,7 +9,7 @@
 use std::ops::Range;
 
 use super::operands::{Operands, has};
-use super::{Comparison, Matching, Multiple, NONE};
+use super::{InequalitySign, Matching, Multiple, NONE};
 use crate::base::{Batch, Reservation, Result};
 use crate::key::{KeyColumn, Keys, Point, Presorted, sort_order};
 use crate::store::KeptRows;
@@ -70,9 +70,9 @@ pub(super) struct Candidates {
     /// Where each key starts in `order`, and then its end.
     edges: Vec<u32>,
     /// The inequalities on the column that the rows are sorted by.
-    searched: Vec<(usize, Comparison)>,
+    searched: Vec<(usize, InequalitySign)>,
     /// Those that are tested row by row. The tree is for the first.
-    tested: Vec<(usize, Comparison)>,
+    tested: Vec<(usize, InequalitySign)>,
     /// The best row under each node. Node `n` has the children `2n` and `2n + 1`.
     tree: Vec<u32>,
 }
@@ -288,14 +288,14 @@ impl Candidates {
 
     /// Whether an inequality holds in the order of keys, where missing values are greatest.
     #[inline]
-    fn holds(&self, (at, comparison): (usize, Comparison), sought: Sought, row: u32) -> bool {
+    fn holds(&self, (at, comparison): (usize, InequalitySign), sought: Sought, row: u32) -> bool {
         let (left, right) = (&sought.operands.values[at], &self.operands.values[at]);
         comparison.holds(left.compare(sought.row, right, row as usize))
     }
 
     /// As in vctrs, a missing value is equal to its like, and neither less nor more than another.
     #[inline]
-    fn holds_exactly(&self, test: (usize, Comparison), sought: Sought, row: u32) -> bool {
+    fn holds_exactly(&self, test: (usize, InequalitySign), sought: Sought, row: u32) -> bool {
         let at = test.0;
         let (left, right) = (&sought.operands.values[at], &self.operands.values[at]);
         let are_known = has(&sought.operands.known[at], sought.row)
@@ -318,7 +318,7 @@ impl Candidates {
                 *(if back { &mut end } else { &mut start }) = start + early;
                 continue;
             }
-            let mut cut = |comparison: Comparison| {
+            let mut cut = |comparison: InequalitySign| {
                 let back = comparison.looks_back();
                 let is_early = |&row: &u32| self.holds((at, comparison), sought, row) == back;
                 let edge = start + self.order[start..end].partition_point(is_early);
@@ -326,8 +326,8 @@ impl Candidates {
             };
             cut(comparison);
             if !has(&sought.operands.known[at], sought.row) {
-                cut(Comparison::AtLeast);
-                cut(Comparison::AtMost);
+                cut(InequalitySign::AtLeast);
+                cut(InequalitySign::AtMost);
             } else if let Some(known) = &self.operands.known[at] {
                 let rows = &self.order[start..end];
                 end = start + rows.partition_point(|&row| known.is_valid(row as usize));

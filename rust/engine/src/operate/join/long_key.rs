@@ -9,7 +9,7 @@ use crate::base::{Batch, Reservation, Result, Stream};
 use crate::store::KeptRows;
 use crate::store::Store;
 
-pub(super) struct LongKey {
+pub(super) struct StoredKey {
     matching: Arc<Matching>,
     store: Store,
     kept: KeptRows,
@@ -19,7 +19,7 @@ pub(super) struct LongKey {
     _room: Option<Reservation>,
 }
 
-impl LongKey {
+impl StoredKey {
     pub fn new(matching: &Arc<Matching>) -> Self {
         let (run, sweeps) = (&matching.run, !matching.comparisons.is_empty());
         Self {

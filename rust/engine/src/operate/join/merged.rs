@@ -9,7 +9,7 @@ use std::sync::Arc;
 use arrow_array::BooleanArray;
 
 use super::candidates::Candidates;
-use super::long_key::LongKey;
+use super::long_key::StoredKey;
 use super::probe::{Probe, Seen, flatten};
 use super::{Matching, NONE, Side};
 use crate::base::{Batch, Reservation, Result, Stream};
@@ -18,8 +18,8 @@ use crate::key::{Keys, run_edges};
 /// Joins two streams that are sorted by the keys. Both are read to their ends, where the check
 /// of their order may yet fail.
 pub fn merge_join(left: Stream, right: Stream, matching: &Arc<Matching>) -> Stream {
-    let right = Chunks { input: right, rest: None, matching: matching.clone() };
-    let mut merge = Merge { left, rest: None, right, chunk: None, matching: matching.clone() };
+    let right = RightChunks { input: right, rest: None, matching: matching.clone() };
+    let mut merge = KeyMerge { left, rest: None, right, chunk: None, matching: matching.clone() };
     flatten(move || merge.step())
 }
 
@@ -108,22 +108,22 @@ impl WholeKeys {
     }
 }
 
-enum Chunk {
+enum RightChunk {
     Whole(WholeKeys),
     /// One key, given beside its rows.
-    Long(Arc<LongKey>, Keys),
+    Long(Arc<StoredKey>, Keys),
     End,
 }
 
 /// Cuts the right side at the ends of keys.
-struct Chunks {
+struct RightChunks {
     input: Stream,
     /// Rows that were read and not used. They start a key.
     rest: Option<Batch>,
     matching: Arc<Matching>,
 }
 
-impl Chunks {
+impl RightChunks {
     fn pull(&mut self) -> Result<Option<Batch>> {
         let matching = &self.matching;
         while self.rest.as_ref().is_none_or(|rest| rest.rows == 0) {
@@ -142,12 +142,12 @@ impl Chunks {
         batch.slice(0..rows)
     }
 
-    fn next(&mut self) -> Result<Chunk> {
+    fn next(&mut self) -> Result<RightChunk> {
         let matching = self.matching.clone();
-        let Some(first) = self.pull()? else { return Ok(Chunk::End) };
+        let Some(first) = self.pull()? else { return Ok(RightChunk::End) };
         let key = matching.right.keys_of(&first.slice(0..1))?;
         let (mut held, mut bytes, mut rows) = (Vec::new(), 0, 0);
-        let (mut next, mut long) = (Some(first), None::<LongKey>);
+        let (mut next, mut long) = (Some(first), None::<StoredKey>);
         while let Some(batch) = next.take() {
             let keys = matching.right.keys_of(&batch)?;
             let of_first_key = keys.rows_up_to(&key, 0, true);
@@ -160,34 +160,34 @@ impl Chunks {
             held.push(batch);
             if matching.is_plenty(bytes, rows) {
                 let block = Batch::concat(&std::mem::take(&mut held))?;
-                long.get_or_insert_with(|| LongKey::new(&matching)).push(&block)?;
+                long.get_or_insert_with(|| StoredKey::new(&matching)).push(&block)?;
                 (bytes, rows) = (0, 0);
             }
             next = self.pull()?;
         }
         let Some(mut long) = long else {
-            return Ok(Chunk::Whole(WholeKeys::new(Batch::concat(&held)?, None, &matching)?));
+            return Ok(RightChunk::Whole(WholeKeys::new(Batch::concat(&held)?, None, &matching)?));
         };
         if !held.is_empty() {
             long.push(&Batch::concat(&held)?)?;
         }
         Ok(match long.load()? {
-            Some((rows, room)) => Chunk::Whole(WholeKeys::new(rows, Some(room), &matching)?),
-            None => Chunk::Long(Arc::new(long), key),
+            Some((rows, room)) => RightChunk::Whole(WholeKeys::new(rows, Some(room), &matching)?),
+            None => RightChunk::Long(Arc::new(long), key),
         })
     }
 }
 
-struct Merge {
+struct KeyMerge {
     left: Stream,
     /// Left rows that were read and not used.
     rest: Option<Batch>,
-    right: Chunks,
-    chunk: Option<Chunk>,
+    right: RightChunks,
+    chunk: Option<RightChunk>,
     matching: Arc<Matching>,
 }
 
-impl Merge {
+impl KeyMerge {
     /// The next left rows, as far as `count` allows. `None` if it allows none.
     fn pull(&mut self, count: impl Fn(&Keys) -> usize) -> Result<Option<Batch>> {
         while self.rest.as_ref().is_none_or(|rest| rest.rows == 0) {
@@ -205,11 +205,11 @@ impl Merge {
         let matching = self.matching.clone();
         let mut chunk = self.chunk.take().map_or_else(|| self.right.next(), Ok)?;
         let rows = match &mut chunk {
-            Chunk::End => match self.pull(|keys| keys.rows)? {
+            RightChunk::End => match self.pull(|keys| keys.rows)? {
                 Some(left) => matching.lone_left(left)?,
                 None => return Ok(None),
             },
-            Chunk::Whole(whole) => {
+            RightChunk::Whole(whole) => {
                 let last = &whole.keys;
                 let Some(left) = self.pull(|keys| keys.rows_up_to(last, last.rows - 1, true))?
                 else {
@@ -218,17 +218,19 @@ impl Merge {
                 };
                 whole.probe(left, &matching)?
             }
-            Chunk::Long(long, key) => match self.pull(|keys| keys.rows_up_to(key, 0, false))? {
-                Some(left) => matching.lone_left(left)?,
-                None => match self.rows_of_key(key)? {
-                    Some(left) if matching.comparisons.is_empty() => long.join(left)?,
-                    Some(first) => {
-                        let rest = std::iter::from_fn(|| self.rows_of_key(key).transpose());
-                        long.search([Ok(first)].into_iter().chain(rest))?
-                    }
-                    None => return Ok(Some(long.lone_right())),
-                },
-            },
+            RightChunk::Long(long, key) => {
+                match self.pull(|keys| keys.rows_up_to(key, 0, false))? {
+                    Some(left) => matching.lone_left(left)?,
+                    None => match self.rows_of_key(key)? {
+                        Some(left) if matching.comparisons.is_empty() => long.join(left)?,
+                        Some(first) => {
+                            let rest = std::iter::from_fn(|| self.rows_of_key(key).transpose());
+                            long.search([Ok(first)].into_iter().chain(rest))?
+                        }
+                        None => return Ok(Some(long.lone_right())),
+                    },
+                }
+            }
         };
         self.chunk = Some(chunk);
         Ok(Some(rows))

@@ -23,7 +23,7 @@ use std::sync::Arc;
 pub use asof::{AsOf, Direction};
 pub use hashed::{Hashed, KeyFilter};
 pub use merged::merge_join;
-pub use rules::{Comparison, JoinKind, Multiple, Rules};
+pub use rules::{InequalitySign, JoinKind, Multiple, Rules};
 
 use crate::base::{Batch, Run};
 
@@ -32,7 +32,7 @@ const NONE: u32 = crate::key::ABSENT;
 
 /// Where a column of the result comes from.
 #[derive(Clone, Copy, Debug)]
-pub enum Output {
+pub enum JoinedColumn {
     /// This column of the left.
     Left(usize),
     /// This column of the right.
@@ -61,11 +61,11 @@ pub struct Matching {
     /// The side that is searched.
     pub right: Side,
     /// How the left operand must stand to the right, for each inequality.
-    pub comparisons: Vec<Comparison>,
+    pub comparisons: Vec<InequalitySign>,
     /// Whether only the matches that are closest in the first inequality count.
     pub closest: bool,
     /// The result's columns.
-    pub outputs: Vec<Output>,
+    pub outputs: Vec<JoinedColumn>,
     /// The run.
     pub run: Arc<Run>,
 }

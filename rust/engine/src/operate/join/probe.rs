@@ -13,7 +13,7 @@ use arrow_select::take::take;
 use super::candidates::Candidates;
 use super::operands::Operands;
 use super::rules::{repeated, unmatched};
-use super::{Matching, NONE, Output, Rules};
+use super::{JoinedColumn, Matching, NONE, Rules};
 use crate::base::{Batch, Result, Stream, stream_from};
 
 /// Rows to take from a batch, where [`NONE`] is a row of missing values.
@@ -55,10 +55,10 @@ impl Matching {
             NONE => (1, right as usize),
             _ => (0, left as usize),
         };
-        let column = |output: &Output| match *output {
-            Output::Left(at) => left_picks.of(&left.0.columns[at]),
-            Output::Right(at) => right_picks.of(&right.0.columns[at]),
-            Output::Either(a, b) => {
+        let column = |output: &JoinedColumn| match *output {
+            JoinedColumn::Left(at) => left_picks.of(&left.0.columns[at]),
+            JoinedColumn::Right(at) => right_picks.of(&right.0.columns[at]),
+            JoinedColumn::Either(a, b) => {
                 let places: Vec<_> = left.1.iter().zip(right.1).map(place).collect();
                 Ok(interleave(&[&left.0.columns[a], &right.0.columns[b]], &places)?)
             }

@@ -40,7 +40,7 @@ impl Multiple {
 /// How a value of the left must stand to one of the right.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[allow(missing_docs)]
-pub enum Comparison {
+pub enum InequalitySign {
     #[serde(rename = ">")]
     Greater,
     #[serde(rename = ">=")]
@@ -51,7 +51,7 @@ pub enum Comparison {
     AtMost,
 }
 
-impl Comparison {
+impl InequalitySign {
     /// Whether it is the lesser values of the right that match.
     pub fn looks_back(self) -> bool {
         matches!(self, Self::Greater | Self::AtLeast)

@@ -28,10 +28,10 @@ use crate::store::{Store, Stored};
 const BATCH_BITS: u32 = 32;
 
 /// The least and greatest value of each operand.
-type Extent = Vec<(Point, Point)>;
+type OperandRanges = Vec<(Point, Point)>;
 
 /// `None` if there are no rows.
-fn extent(operands: &Operands, rows: &[u32]) -> Option<Extent> {
+fn extent(operands: &Operands, rows: &[u32]) -> Option<OperandRanges> {
     let rows = || rows.iter().map(|&row| row as usize);
     let ends = operands.values.iter().map(|values| {
         let order = |a: &usize, b: &usize| values.compare(*a, values, *b);
@@ -68,7 +68,7 @@ fn sorted_blocks(
 /// Right rows that can all match.
 struct Block {
     rows: Stored,
-    extent: Extent,
+    extent: OperandRanges,
     /// The least [`Sweep::rank`] of its rows.
     rank: i64,
 }
@@ -141,7 +141,7 @@ impl<'a> Sweep<'a> {
         Ok(Box::new(pairs.into_stream()?.map(move |batch| Ok(batch?.select(&outputs)))))
     }
 
-    fn reaches(&self, left: &Option<Extent>, block: &Block) -> bool {
+    fn reaches(&self, left: &Option<OperandRanges>, block: &Block) -> bool {
         let Some(left) = left else { return false };
         left.iter().zip(&block.extent).zip(&self.matching.comparisons).all(|((x, y), test)| {
             test.holds(if test.looks_back() { x.1.cmp(&y.0) } else { x.0.cmp(&y.1) })

@@ -31,9 +31,9 @@ trait KeyState: Send {
     fn bytes(&self) -> usize;
 }
 
-struct Lag(Vec<Box<dyn KeyState>>);
+struct KeyLag(Vec<Box<dyn KeyState>>);
 
-impl KeyState for Lag {
+impl KeyState for KeyLag {
     fn advance(
         &mut self,
         args: &[ArrayRef],
@@ -108,7 +108,7 @@ fn state_of(call: &Call, args: &[Type]) -> Option<Box<dyn KeyState>> {
     let (from, to) = (args.first().unwrap_or(&Type::LOGICAL).clone(), call.result_type(args).ok()?);
     match (call.function, call.frame) {
         (Function::Lag { n: n @ ..=LONGEST_LAG }, _) => {
-            Some(Box::new(Lag((0..n).map(|_| previous_of(&from.data)).collect::<Option<_>>()?)))
+            Some(Box::new(KeyLag((0..n).map(|_| previous_of(&from.data)).collect::<Option<_>>()?)))
         }
         (Function::RowNumber, _) => Some(Box::new(RowsSoFar(Vec::new()))),
         (Function::Quantile { .. }, _) => None,

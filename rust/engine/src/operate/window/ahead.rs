@@ -6,9 +6,9 @@ use arrow_array::{ArrayRef, UInt32Array, new_null_array};
 use arrow_schema::DataType;
 use arrow_select::take::take;
 
-use super::{Kernel, Values, restored, saved};
+use super::{Kernel, ValueQueue, restored, saved};
 use crate::base::{Batch, Result, Run};
-use crate::operate::folds::{Cell, Cells, Flags};
+use crate::operate::folds::{Cell, Cells, WantedRows};
 use crate::order::Marks;
 use crate::store::{Store, Stored};
 use crate::types::Type;
@@ -27,8 +27,8 @@ impl NextWanted {
 }
 
 impl Kernel for NextWanted {
-    fn push(&mut self, args: &[ArrayRef], marks: &Marks, out: &mut Values) -> Result<()> {
-        let wanted = Flags::new(args.get(1));
+    fn push(&mut self, args: &[ArrayRef], marks: &Marks, out: &mut ValueQueue) -> Result<()> {
+        let wanted = WantedRows::new(args.get(1));
         match marks.continued().find(|&row| wanted.has(row)) {
             Some(row) => {
                 out.push_repeated(args[0].slice(row, 1), vec![std::mem::take(&mut self.waiting)])?;
@@ -50,7 +50,7 @@ impl Kernel for NextWanted {
         out.push(take(&args[0], &UInt32Array::from(picks), None)?)
     }
 
-    fn finish(&mut self, out: &mut Values) -> Result<()> {
+    fn finish(&mut self, out: &mut ValueQueue) -> Result<()> {
         out.push_repeated(self.missing.clone(), vec![std::mem::take(&mut self.waiting)])
     }
 
@@ -83,7 +83,7 @@ fn pick(column: &ArrayRef, rows: impl Iterator<Item = usize>) -> Result<ArrayRef
 }
 
 impl Kernel for Reverse {
-    fn push(&mut self, args: &[ArrayRef], marks: &Marks, out: &mut Values) -> Result<()> {
+    fn push(&mut self, args: &[ArrayRef], marks: &Marks, out: &mut ValueQueue) -> Result<()> {
         let batch = Batch::new(args.to_vec(), marks.rows);
         if !marks.continued().is_empty() {
             self.open.push(self.store.put(&batch.slice(marks.continued()))?);
@@ -96,7 +96,7 @@ impl Kernel for Reverse {
         Ok(())
     }
 
-    fn finish(&mut self, out: &mut Values) -> Result<()> {
+    fn finish(&mut self, out: &mut ValueQueue) -> Result<()> {
         for stored in self.open.drain(..).rev() {
             let rows = stored.rows();
             out.defer(rows, move || pick(&stored.load()?.columns[0], (0..rows).rev()));

@@ -18,7 +18,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::paged::Paged;
-use super::{Kernel, Values, restored, saved};
+use super::{Kernel, ValueQueue, restored, saved};
 use crate::base::{Result, Run};
 use crate::operate::folds::ShortFrames;
 use crate::operate::{Axis, Frame};
@@ -122,7 +122,7 @@ struct SavedFrame<C, E> {
 impl<C: Contents, A: Fn(i64) -> i64, B: Fn(i64) -> i64> Sliding<C, A, B> {
     /// Answers each position whose frame ends before `next`, or all if the key has ended.
     #[inline]
-    fn answer_before(&mut self, next: Option<i64>, out: &mut Values) -> Result<()> {
+    fn answer_before(&mut self, next: Option<i64>, out: &mut ValueQueue) -> Result<()> {
         while let Some(&(position, rows)) = self.unanswered.front() {
             let last = (self.last_of)(position);
             if next.is_some_and(|next| next <= last) {
@@ -160,7 +160,7 @@ impl<C: Contents, A: Fn(i64) -> i64, B: Fn(i64) -> i64> Sliding<C, A, B> {
         Ok(())
     }
 
-    fn end_key(&mut self, out: &mut Values) -> Result<()> {
+    fn end_key(&mut self, out: &mut ValueQueue) -> Result<()> {
         self.answer_before(None, out)?;
         self.ahead.clear();
         self.inside.clear();
@@ -170,7 +170,13 @@ impl<C: Contents, A: Fn(i64) -> i64, B: Fn(i64) -> i64> Sliding<C, A, B> {
     }
 
     #[inline]
-    fn add_row(&mut self, at: i64, input: &C::Input, row: usize, out: &mut Values) -> Result<()> {
+    fn add_row(
+        &mut self,
+        at: i64,
+        input: &C::Input,
+        row: usize,
+        out: &mut ValueQueue,
+    ) -> Result<()> {
         match self.unanswered.back_mut() {
             Some((last, rows)) if *last == at => *rows += 1,
             _ => {
@@ -196,7 +202,7 @@ impl<C: Contents, A: Fn(i64) -> i64, B: Fn(i64) -> i64> Sliding<C, A, B> {
             .then(|| self.contents.answer_directly(input, &frames, &self.run))?
     }
 
-    fn flush(&mut self, out: &mut Values) -> Result<()> {
+    fn flush(&mut self, out: &mut ValueQueue) -> Result<()> {
         self.run.check()?;
         let mut column = self.contents.column(&self.answers, &self.run)?;
         if !self.unplaced.is_empty() {
@@ -215,7 +221,7 @@ where
     A: Fn(i64) -> i64 + Send,
     B: Fn(i64) -> i64 + Send,
 {
-    fn push(&mut self, args: &[ArrayRef], marks: &Marks, out: &mut Values) -> Result<()> {
+    fn push(&mut self, args: &[ArrayRef], marks: &Marks, out: &mut ValueQueue) -> Result<()> {
         let (positions, args) = match args.split_last().filter(|_| self.frame.descending.is_some())
         {
             Some((axis, args)) => (Some(self.axis.positions(axis)?), args),
@@ -253,7 +259,7 @@ where
         self.flush(out)
     }
 
-    fn finish(&mut self, out: &mut Values) -> Result<()> {
+    fn finish(&mut self, out: &mut ValueQueue) -> Result<()> {
         self.end_key(out)?;
         self.flush(out)
     }

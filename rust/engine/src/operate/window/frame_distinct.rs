@@ -12,7 +12,7 @@ use super::frame::Contents;
 use super::paged::Paged;
 use crate::base::{Result, Run};
 use crate::operate::Frame;
-use crate::operate::folds::{Flags, Numbers};
+use crate::operate::folds::{NumberColumn, WantedRows};
 
 /// The distance to a row that there isn't, which is outside every frame.
 const NEVER: u64 = u64::MAX;
@@ -34,16 +34,20 @@ impl FrameDistinct {
 impl Contents for FrameDistinct {
     /// The distances back and ahead. A row that doesn't count has 0, as if it repeated itself.
     type Entry = (u64, u64);
-    type Input = (Numbers<i64>, Numbers<i64>, Flags);
+    type Input = (NumberColumn<i64>, NumberColumn<i64>, WantedRows);
     type Answer = i64;
     type Saved = (u64, i64, Vec<u64>);
 
     fn read(&self, args: &[ArrayRef]) -> Result<Self::Input> {
-        Ok((Numbers::integers(&args[0])?, Numbers::integers(&args[1])?, Flags::new(args.get(2))))
+        Ok((
+            NumberColumn::integers(&args[0])?,
+            NumberColumn::integers(&args[1])?,
+            WantedRows::new(args.get(2)),
+        ))
     }
 
     fn add(&self, entry: &mut Self::Entry, (back, ahead, wanted): &Self::Input, row: usize) {
-        let distance = |to: &Numbers<i64>| to.get(row).map_or(NEVER, i64::unsigned_abs);
+        let distance = |to: &NumberColumn<i64>| to.get(row).map_or(NEVER, i64::unsigned_abs);
         if wanted.has(row) {
             *entry = (distance(back), distance(ahead));
         }

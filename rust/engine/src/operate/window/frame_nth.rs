@@ -8,7 +8,7 @@ use arrow_schema::DataType;
 use super::frame::Contents;
 use super::paged::Paged;
 use crate::base::{Result, Run};
-use crate::operate::folds::{Cell, Cells, Flags};
+use crate::operate::folds::{Cell, Cells, WantedRows};
 use crate::types::Type;
 
 /// The frame's values in two parts, which meet at the one that is wanted.
@@ -30,12 +30,12 @@ impl FrameNth {
 
 impl Contents for FrameNth {
     type Entry = Option<Cell>;
-    type Input = (Cells, Flags);
+    type Input = (Cells, WantedRows);
     type Answer = Cell;
     type Saved = (Vec<Cell>, Vec<Cell>, Vec<bool>);
 
     fn read(&self, args: &[ArrayRef]) -> Result<Self::Input> {
-        Ok((Cells::new(&args[0]), Flags::new(args.get(1))))
+        Ok((Cells::new(&args[0]), WantedRows::new(args.get(1))))
     }
 
     fn add(&self, entry: &mut Self::Entry, (cells, wanted): &Self::Input, row: usize) {

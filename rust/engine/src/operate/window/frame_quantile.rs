@@ -18,7 +18,7 @@ use super::paged::Paged;
 use crate::base::{Result, Run};
 use crate::operate::Function;
 use crate::operate::axis::flip;
-use crate::operate::folds::{Numbers, Quantile, interpolate};
+use crate::operate::folds::{NumberColumn, Quantile, interpolate};
 use crate::store::Store;
 use crate::types::Type;
 
@@ -27,9 +27,9 @@ const RUN_PAGE_BYTES: usize = 8 << 10;
 
 /// A value and the number of its row, which makes it unique.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-struct Sample(i64, i64);
+struct HeapValue(i64, i64);
 
-impl Sample {
+impl HeapValue {
     fn new(value: f64, row: i64) -> Self {
         Self(flip(value.to_bits() as i64), row)
     }
@@ -52,9 +52,9 @@ impl Sample {
 /// Samples, greatest first. `gone` is always the number of rows that have left the frame.
 struct Heap {
     /// Each sample, with the number of the run that it leads, if it leads one.
-    near: BinaryHeap<(Sample, Option<u32>)>,
+    near: BinaryHeap<(HeapValue, Option<u32>)>,
     /// The rest of each run, and its latest row.
-    runs: HashMap<u32, (Paged<Sample>, i64)>,
+    runs: HashMap<u32, (Paged<HeapValue>, i64)>,
     runs_made: u32,
     /// How many of the samples are in the frame.
     live: usize,
@@ -65,7 +65,7 @@ struct Heap {
 
 impl Heap {
     fn new(run: &Arc<Run>) -> Self {
-        let capacity = (run.working_bytes() / 4 / size_of::<(Sample, Option<u32>)>()).max(4);
+        let capacity = (run.working_bytes() / 4 / size_of::<(HeapValue, Option<u32>)>()).max(4);
         let (near, runs, store) = (BinaryHeap::new(), HashMap::new(), Store::new(run));
         Self { near, runs, runs_made: 0, live: 0, prune_at: 0, capacity, store }
     }
@@ -76,7 +76,7 @@ impl Heap {
         (self.live, self.prune_at) = (0, 0);
     }
 
-    fn push(&mut self, sample: Sample, gone: i64) -> Result<()> {
+    fn push(&mut self, sample: HeapValue, gone: i64) -> Result<()> {
         self.near.push((sample, None));
         self.live += 1;
         if self.near.len() > self.prune_at.max(self.capacity.min(32)) {
@@ -86,7 +86,7 @@ impl Heap {
         }
     }
 
-    fn top(&mut self, gone: i64) -> Result<Option<Sample>> {
+    fn top(&mut self, gone: i64) -> Result<Option<HeapValue>> {
         while self.near.peek().is_some_and(|(sample, _)| sample.row() < gone) {
             self.remove_first()?;
         }
@@ -130,7 +130,7 @@ impl Heap {
         Ok(())
     }
 
-    fn add_run(&mut self, mut ascending: Vec<Sample>) -> Result<()> {
+    fn add_run(&mut self, mut ascending: Vec<HeapValue>) -> Result<()> {
         let latest = ascending.iter().map(|sample| sample.row()).max();
         let Some((first, latest)) = ascending.pop().zip(latest) else { return Ok(()) };
         let mut rest = Paged::in_store(self.store.clone(), RUN_PAGE_BYTES);
@@ -158,14 +158,14 @@ impl FrameQuantile {
         Self { quantile, low: Heap::new(run), high: Heap::new(run), values, gone: 0 }
     }
 
-    fn is_low(&mut self, sample: Sample) -> Result<bool> {
+    fn is_low(&mut self, sample: HeapValue) -> Result<bool> {
         Ok(Some(sample) <= self.low.top(self.gone)?)
     }
 }
 
 impl Contents for FrameQuantile {
     type Entry = f64;
-    type Input = Numbers<f64>;
+    type Input = NumberColumn<f64>;
     type Answer = (Option<f64>, bool);
     type Saved = Vec<f64>;
 
@@ -178,7 +178,7 @@ impl Contents for FrameQuantile {
     }
 
     fn admit(&mut self, value: f64) -> Result<()> {
-        let sample = Sample::new(value, self.gone + self.values.len() as i64);
+        let sample = HeapValue::new(value, self.gone + self.values.len() as i64);
         self.values.push_back(value)?;
         if value.is_nan() {
             Ok(())
@@ -191,7 +191,7 @@ impl Contents for FrameQuantile {
 
     fn evict(&mut self) -> Result<()> {
         if let Some(value) = self.values.pop_front()?.filter(|value| !value.is_nan()) {
-            let is_low = self.is_low(Sample::new(value, self.gone))?;
+            let is_low = self.is_low(HeapValue::new(value, self.gone))?;
             (if is_low { &mut self.low } else { &mut self.high }).live -= 1;
         }
         self.gone += 1;
@@ -213,9 +213,9 @@ impl Contents for FrameQuantile {
         while self.low.live > index as usize {
             self.low.give(&mut self.high, gone)?;
         }
-        let above = self.high.top(gone)?.map(Sample::inverted);
+        let above = self.high.top(gone)?.map(HeapValue::inverted);
         let between =
-            |below: Sample| interpolate(index, below.value(), above.unwrap_or(below).value());
+            |below: HeapValue| interpolate(index, below.value(), above.unwrap_or(below).value());
         Ok((self.low.top(gone)?.map(between), known < self.values.len()))
     }
 

@@ -30,7 +30,7 @@ use frame_quantile::FrameQuantile;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use smallvec::SmallVec;
-pub use values::Values;
+pub use values::ValueQueue;
 use waiting::WaitingRows;
 
 use super::folds::{Fold, FromFold, with_fold};
@@ -42,10 +42,10 @@ use crate::types::Type;
 /// A window function at work on one stream.
 pub trait Kernel: Send {
     /// Takes the next batch's arguments, and gives values for the earliest rows that lack them.
-    fn push(&mut self, args: &[ArrayRef], marks: &Marks, out: &mut Values) -> Result<()>;
+    fn push(&mut self, args: &[ArrayRef], marks: &Marks, out: &mut ValueQueue) -> Result<()>;
 
     /// The last key has ended: gives the values that are left.
-    fn finish(&mut self, _out: &mut Values) -> Result<()> {
+    fn finish(&mut self, _out: &mut ValueQueue) -> Result<()> {
         Ok(())
     }
 
@@ -147,7 +147,8 @@ fn kernel(call: &Call, args: &[Type], to: &Type, run: &Arc<Run>) -> Result<Box<d
 
 /// Appends to each batch the result of each call.
 pub fn window(input: KeyedStream, calls: &[BoundCall], run: &Arc<Run>) -> Result<KeyedStream> {
-    let start = |call: &BoundCall| Ok((call.kernel(run)?, call.columns.clone(), Values::new(run)));
+    let start =
+        |call: &BoundCall| Ok((call.kernel(run)?, call.columns.clone(), ValueQueue::new(run)));
     let mut kernels = calls.iter().map(start).collect::<Result<Vec<_>>>()?;
     let (mut input, mut waiting) = (Some(input), WaitingRows::new(run));
     let mut next = move || loop {

@@ -23,7 +23,7 @@ const FREE_PAGES: usize = 3;
 /// About what a value that can't be serialised holds: it is an array of its own.
 const OPAQUE_BYTES: usize = 512;
 
-enum Page<T> {
+enum ItemPage<T> {
     Stored(Stored),
     /// Items that can't be serialised, and so can't spill.
     Reserved(Vec<T>, #[allow(dead_code)] Reservation),
@@ -32,7 +32,7 @@ enum Page<T> {
 /// Both ends are always in memory: with pages neither is empty, and without them `back` is.
 pub struct Paged<T> {
     front: VecDeque<T>,
-    pages: VecDeque<Page<T>>,
+    pages: VecDeque<ItemPage<T>>,
     back: VecDeque<T>,
     len: usize,
     /// The bytes added since the items in memory were last weighed.
@@ -168,24 +168,26 @@ impl<T: Serialize + DeserializeOwned> Paged<T> {
         Ok(())
     }
 
-    fn page(&self, items: Vec<T>, weight: usize) -> Result<Page<T>> {
+    fn page(&self, items: Vec<T>, weight: usize) -> Result<ItemPage<T>> {
         let Ok(bytes) = postcard::to_allocvec(&items) else {
             let reserved = self.store.run.pool.reserve(weight).ok_or_else(|| {
                 Error::new(Kind::Memory, "A frame holds more nested values than fit in memory.")
                     .hint("Use a narrower frame, or raise `options(keyplyr.memory = )`.")
             });
-            return Ok(Page::Reserved(items, reserved?));
+            return Ok(ItemPage::Reserved(items, reserved?));
         };
         let rows = bytes.len();
-        self.store.put(&Batch::new(vec![Arc::new(UInt8Array::from(bytes))], rows)).map(Page::Stored)
+        self.store
+            .put(&Batch::new(vec![Arc::new(UInt8Array::from(bytes))], rows))
+            .map(ItemPage::Stored)
     }
 
     #[cold]
-    fn load(&self, page: Page<T>) -> Result<VecDeque<T>> {
+    fn load(&self, page: ItemPage<T>) -> Result<VecDeque<T>> {
         self.store.run.check()?;
         let items: Vec<T> = match page {
-            Page::Reserved(items, _) => items,
-            Page::Stored(stored) => {
+            ItemPage::Reserved(items, _) => items,
+            ItemPage::Stored(stored) => {
                 let batch = stored.load()?;
                 let bytes = batch.columns[0].as_primitive::<UInt8Type>().values();
                 postcard::from_bytes(bytes).map_err(Error::internal)?

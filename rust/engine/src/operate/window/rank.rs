@@ -22,7 +22,7 @@ use arrow_array::{Array, ArrayRef, Float64Array, Int64Array, UInt32Array};
 use arrow_buffer::NullBuffer;
 
 use super::paged::Paged;
-use super::{Kernel, Values, restored, saved};
+use super::{Kernel, ValueQueue, restored, saved};
 use crate::base::{Batch, Result, Run, concat_arrays};
 use crate::expr::test;
 use crate::key::{Keys, Presorted, sort_order};
@@ -239,7 +239,7 @@ impl Rank {
 }
 
 impl Kernel for Rank {
-    fn push(&mut self, args: &[ArrayRef], marks: &Marks, out: &mut Values) -> Result<()> {
+    fn push(&mut self, args: &[ArrayRef], marks: &Marks, out: &mut ValueQueue) -> Result<()> {
         let positions = self.axis.positions(&args[0])?;
         if !marks.continued().is_empty() {
             self.hold(&positions, marks.continued())?;
@@ -255,7 +255,7 @@ impl Kernel for Rank {
         self.hold(&positions, last as usize..marks.rows)
     }
 
-    fn finish(&mut self, out: &mut Values) -> Result<()> {
+    fn finish(&mut self, out: &mut ValueQueue) -> Result<()> {
         if self.open_rows > 0 && self.earlier.is_empty() {
             let mut ranks = Vec::new();
             self.take_open_census()?;

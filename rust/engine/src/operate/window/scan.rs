@@ -8,11 +8,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use smallvec::SmallVec;
 
-use super::{Kernel, Values, restored, saved};
+use super::{Kernel, ValueQueue, restored, saved};
 use crate::base::Result;
 use crate::key::{Bits, Keys, Point, changes};
 use crate::operate::axis::{Axis, Distance};
-use crate::operate::folds::Flags;
+use crate::operate::folds::WantedRows;
 use crate::order::Marks;
 
 #[derive(Default)]
@@ -21,7 +21,7 @@ pub struct RowNumber {
 }
 
 impl Kernel for RowNumber {
-    fn push(&mut self, _: &[ArrayRef], marks: &Marks, out: &mut Values) -> Result<()> {
+    fn push(&mut self, _: &[ArrayRef], marks: &Marks, out: &mut ValueQueue) -> Result<()> {
         let mut numbers = Vec::with_capacity(marks.rows);
         for (rows, is_first) in marks.segments() {
             let before = if is_first { 0 } else { self.open_rows };
@@ -47,7 +47,7 @@ pub struct IsNew {
 }
 
 impl Kernel for IsNew {
-    fn push(&mut self, args: &[ArrayRef], marks: &Marks, out: &mut Values) -> Result<()> {
+    fn push(&mut self, args: &[ArrayRef], marks: &Marks, out: &mut ValueQueue) -> Result<()> {
         let keys = Keys::of_groups(args, marks.rows)?;
         let mut new = Bits::none(marks.rows);
         keys.columns.iter().for_each(|column| new.merge(&changes(column, &new), |a, b| a | b));
@@ -84,7 +84,7 @@ where
     P: Fn(&[ArrayRef]) -> Result<I> + Send,
     D: Fn(&mut S, &I, usize, bool) -> bool + Send,
 {
-    fn push(&mut self, args: &[ArrayRef], marks: &Marks, out: &mut Values) -> Result<()> {
+    fn push(&mut self, args: &[ArrayRef], marks: &Marks, out: &mut ValueQueue) -> Result<()> {
         let input = (self.prepare)(args)?;
         let mut flags = BooleanBufferBuilder::new(marks.rows);
         for (rows, is_first) in marks.segments() {
@@ -131,7 +131,7 @@ pub fn washout(axis: Axis, gap: Distance, since_any: bool) -> Box<dyn Kernel> {
 /// A row with no end ends where it starts. Rows with no start, which come last, have no gap
 /// among themselves, and are beyond any finite gap from the rest.
 pub fn opens_spell(axis: Axis, max_gap: Distance) -> Box<dyn Kernel> {
-    type Input = (Int64Array, Int64Array, Option<Flags>);
+    type Input = (Int64Array, Int64Array, Option<WantedRows>);
     let reach_of = axis.at_most(max_gap);
     let decide = move |reach: &mut i64, (starts, ends, forced): &Input, row, is_first| {
         let start = at(starts, row).unwrap_or(i64::MAX);
@@ -145,7 +145,7 @@ pub fn opens_spell(axis: Axis, max_gap: Distance) -> Box<dyn Kernel> {
         Ok((
             axis.positions(&args[0])?,
             axis.positions(&args[1])?,
-            args.get(2).map(|it| Flags::new(Some(it))),
+            args.get(2).map(|it| WantedRows::new(Some(it))),
         ))
     };
     Box::new(Flagger { state: i64::MIN, prepare, decide })

@@ -16,7 +16,7 @@ use arrow_schema::DataType;
 use arrow_select::nullif::nullif;
 use smallvec::{SmallVec, smallvec};
 
-use super::{Kernel, Values, restored, saved};
+use super::{Kernel, ValueQueue, restored, saved};
 use crate::base::{Batch, Result, Run, concat_arrays};
 use crate::operate::folds::{Cell, Cells};
 use crate::order::Marks;
@@ -47,7 +47,7 @@ impl Lag {
 }
 
 impl Kernel for Lag {
-    fn push(&mut self, args: &[ArrayRef], marks: &Marks, out: &mut Values) -> Result<()> {
+    fn push(&mut self, args: &[ArrayRef], marks: &Marks, out: &mut ValueQueue) -> Result<()> {
         let (column, rows, n) = (&args[0], marks.rows, self.n);
         let keep = marks.open_rows(self.recent.rows()).min(n);
         let mut filled = (n - self.recent.rows()).min(rows);
@@ -97,7 +97,7 @@ impl Lead {
 }
 
 impl Kernel for Lead {
-    fn push(&mut self, args: &[ArrayRef], marks: &Marks, out: &mut Values) -> Result<()> {
+    fn push(&mut self, args: &[ArrayRef], marks: &Marks, out: &mut ValueQueue) -> Result<()> {
         let (column, n, head) = (&args[0], self.n, marks.continued().end);
         let from = (n - self.waiting).min(head);
         out.push(column.slice(from, head - from))?;
@@ -117,7 +117,7 @@ impl Kernel for Lead {
         out.push(masked(&[moved, padding], hidden)?)
     }
 
-    fn finish(&mut self, out: &mut Values) -> Result<()> {
+    fn finish(&mut self, out: &mut ValueQueue) -> Result<()> {
         out.push_repeated(self.missing.clone(), vec![self.waiting])
     }
 

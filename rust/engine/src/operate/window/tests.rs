@@ -11,26 +11,26 @@ use arrow_schema::DataType;
 use serde_json::{Value, json};
 
 use super::paged::Paged;
-use super::{BoundCall, Values};
+use super::{BoundCall, ValueQueue};
 use crate::base::{Run, Settings};
 use crate::order::Marks;
 use crate::types::Type;
 
 #[derive(Clone, Copy)]
-struct Row {
+struct Observation {
     time: i64,
     x: Option<f64>,
     is_wanted: bool,
 }
 
-fn random_keys() -> Vec<Vec<Row>> {
+fn random_keys() -> Vec<Vec<Observation>> {
     let mut random = fastrand::Rng::with_seed(1);
     let key = |rows| {
         let mut time = 0;
         let row = |_| {
             time += random.i64(0..3);
             let x = (random.u8(..8) > 0).then(|| f64::from(random.i8(-20..20)) / 2.0);
-            Row { time, x, is_wanted: random.u8(..4) > 0 }
+            Observation { time, x, is_wanted: random.u8(..4) > 0 }
         };
         (0..rows).map(row).collect()
     };
@@ -38,15 +38,15 @@ fn random_keys() -> Vec<Vec<Row>> {
 }
 
 /// For each row, the distance in this direction to the next with the same value.
-fn distances(key: &[Row], step: isize) -> impl Iterator<Item = Option<i64>> {
+fn distances(key: &[Observation], step: isize) -> impl Iterator<Item = Option<i64>> {
     (0..key.len()).map(move |at| {
         let others = (1..).map_while(|by| key.get(at.checked_add_signed(by * step)?));
-        let is_same = |it: &Row| (it.x, it.is_wanted) == (key[at].x, key[at].is_wanted);
+        let is_same = |it: &Observation| (it.x, it.is_wanted) == (key[at].x, key[at].is_wanted);
         others.zip(1..).find(|(it, _)| is_same(it)).map(|(_, by)| by)
     })
 }
 
-fn column(name: &str, keys: &[Vec<Row>]) -> ArrayRef {
+fn column(name: &str, keys: &[Vec<Observation>]) -> ArrayRef {
     let rows = keys.iter().flatten();
     match name {
         "time" => Arc::new(Int64Array::from_iter_values(rows.map(|row| row.time))),
@@ -62,7 +62,7 @@ fn new_run(batch_rows: usize, memory: usize) -> Arc<Run> {
 }
 
 /// Checks a call against `slow`, which gets a key's rows and the place of one.
-fn check(call: Value, slow: impl Fn(&[Row], usize) -> Option<f64>) {
+fn check(call: Value, slow: impl Fn(&[Observation], usize) -> Option<f64>) {
     let keys = random_keys();
     let expected: Vec<_> =
         keys.iter().flat_map(|key| (0..key.len()).map(|at| slow(key, at))).collect();
@@ -75,7 +75,7 @@ fn check(call: Value, slow: impl Fn(&[Row], usize) -> Option<f64>) {
         [(1000, 1 << 30, false), (1, 1 << 30, false), (7, 2000, false), (61, 2000, true)]
     {
         let run = new_run(size, memory);
-        let (mut kernel, mut values) = (call.kernel(&run).unwrap(), Values::new(&run));
+        let (mut kernel, mut values) = (call.kernel(&run).unwrap(), ValueQueue::new(&run));
         for (at, places) in places.chunks(size).enumerate() {
             let starts = (0..).zip(places).filter(|it| *it.1 == 0).map(|it| it.0).collect();
             let marks = Marks { rows: places.len(), starts, ..Marks::default() };
@@ -145,7 +145,7 @@ fn ranks_agree_with_counting_the_other_rows() {
     for kind in kinds.map(Value::from).into_iter().chain([json!({ "tile": 7 })]) {
         check(call(json!({ "name": "rank", "kind": kind }), &["x"]), |key, at| {
             let own = key[at].x?;
-            let count = |rows: &[Row], test: &dyn Fn(f64) -> bool| {
+            let count = |rows: &[Observation], test: &dyn Fn(f64) -> bool| {
                 rows.iter().filter(|row| row.x.is_some_and(test)).count() as f64
             };
             let (less, known) = (count(key, &|x| x < own), count(key, &|_| true));
@@ -169,7 +169,7 @@ fn ranks_agree_with_counting_the_other_rows() {
 }
 
 /// Checks an aggregate in many frames against `slow`, which gets the rows of one.
-fn check_frames(function: Value, args: &[&str], slow: impl Fn(Vec<Row>) -> Option<f64>) {
+fn check_frames(function: Value, args: &[&str], slow: impl Fn(Vec<Observation>) -> Option<f64>) {
     let end = |x: f64| if x.is_finite() { json!(x) } else { json!("-Inf") };
     for (from, to) in [(-2.0, 0.0), (f64::NEG_INFINITY, 0.0), (-90.0, 45.0), (1.0, 3.0)] {
         for in_time in [false, true] {
@@ -187,7 +187,7 @@ fn check_frames(function: Value, args: &[&str], slow: impl Fn(Vec<Row>) -> Optio
     }
 }
 
-fn wanted(rows: Vec<Row>) -> impl DoubleEndedIterator<Item = Option<f64>> {
+fn wanted(rows: Vec<Observation>) -> impl DoubleEndedIterator<Item = Option<f64>> {
     rows.into_iter().filter(|row| row.is_wanted).map(|row| row.x)
 }
 

@@ -21,7 +21,7 @@ struct Repeated {
 
 type Deferred = Box<dyn FnOnce() -> Result<Repeated> + Send>;
 
-enum Waiting {
+enum QueuedValues {
     Ready(Repeated),
     /// Values that are made, or read back, when their turn comes.
     Deferred(Deferred),
@@ -29,14 +29,14 @@ enum Waiting {
 
 /// A queue of values. Repeats are expanded only as they leave, so one value can stand for all
 /// the rows of a key of any length. A long queue is stored, and so may spill.
-pub struct Values {
-    chunks: VecDeque<Waiting>,
+pub struct ValueQueue {
+    chunks: VecDeque<QueuedValues>,
     rows: usize,
     stored_values: Store,
     stored_repeats: Store,
 }
 
-impl Values {
+impl ValueQueue {
     /// An empty queue.
     pub fn new(run: &Arc<Run>) -> Self {
         let (stored_values, stored_repeats) = (Store::new(run), Store::new(run));
@@ -65,15 +65,18 @@ impl Values {
     pub fn defer(&mut self, rows: usize, make: impl FnOnce() -> Result<ArrayRef> + Send + 'static) {
         self.rows += rows;
         let make = move || Ok(Repeated { values: make()?, repeats: None });
-        self.chunks.push_back(Waiting::Deferred(Box::new(make)));
+        self.chunks.push_back(QueuedValues::Deferred(Box::new(make)));
     }
 
     fn add(&mut self, rows: usize, chunk: Repeated) -> Result<()> {
         self.rows += rows;
         if rows > 0 {
             let is_free = self.chunks.len() < FREE_CHUNKS;
-            let chunk =
-                if is_free { Waiting::Ready(chunk) } else { Waiting::Deferred(self.store(chunk)?) };
+            let chunk = if is_free {
+                QueuedValues::Ready(chunk)
+            } else {
+                QueuedValues::Deferred(self.store(chunk)?)
+            };
             self.chunks.push_back(chunk);
         }
         Ok(())
@@ -102,8 +105,8 @@ impl Values {
         let mut pieces = Vec::new();
         while rows > 0 {
             let mut chunk = match self.chunks.pop_front().expect("values were taken too soon") {
-                Waiting::Ready(chunk) => chunk,
-                Waiting::Deferred(make) => make()?,
+                QueuedValues::Ready(chunk) => chunk,
+                QueuedValues::Deferred(make) => make()?,
             };
             let (piece, used) = match &mut chunk.repeats {
                 None => {
@@ -117,7 +120,7 @@ impl Values {
             };
             chunk.values = chunk.values.slice(used, chunk.values.len() - used);
             if !chunk.values.is_empty() {
-                self.chunks.push_front(Waiting::Ready(chunk));
+                self.chunks.push_front(QueuedValues::Ready(chunk));
             }
             rows -= piece.len();
             pieces.push(piece);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::ArrayRef;
 
-use super::{Kernel, Values, restored, saved};
+use super::{Kernel, ValueQueue, restored, saved};
 use crate::base::{Result, Run};
 use crate::operate::folds::Fold;
 use crate::order::Marks;
@@ -25,7 +25,7 @@ impl<F: Fold> WholeKey<F> {
 }
 
 impl<F: Fold> Kernel for WholeKey<F> {
-    fn push(&mut self, args: &[ArrayRef], marks: &Marks, out: &mut Values) -> Result<()> {
+    fn push(&mut self, args: &[ArrayRef], marks: &Marks, out: &mut ValueQueue) -> Result<()> {
         let input = self.fold.read(args)?;
         let (mut states, mut repeats) = (Vec::new(), Vec::new());
         for (rows, is_first) in marks.segments() {
@@ -46,7 +46,7 @@ impl<F: Fold> Kernel for WholeKey<F> {
         out.push_repeated(self.fold.finish(&states, &self.run)?, repeats)
     }
 
-    fn finish(&mut self, out: &mut Values) -> Result<()> {
+    fn finish(&mut self, out: &mut ValueQueue) -> Result<()> {
         let value = self.fold.finish(std::slice::from_ref(&self.open), &self.run)?;
         out.push_repeated(value, vec![self.waiting])
     }
@@ -75,7 +75,7 @@ impl<F: Fold> Running<F> {
 }
 
 impl<F: Fold> Kernel for Running<F> {
-    fn push(&mut self, args: &[ArrayRef], marks: &Marks, out: &mut Values) -> Result<()> {
+    fn push(&mut self, args: &[ArrayRef], marks: &Marks, out: &mut ValueQueue) -> Result<()> {
         let input = self.fold.read(args)?;
         let mut states = Vec::with_capacity(marks.rows);
         for (rows, is_first) in marks.segments() {
