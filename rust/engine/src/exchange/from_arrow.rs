@@ -11,7 +11,7 @@ use arrow_schema::{ArrowError, DataType};
 use super::cast_exactly;
 use super::from_r::from_r;
 use crate::base::{Batch, Error, Kind, Result};
-use crate::types::{Class, Column, Schema, Type};
+use crate::types::{Class, Column, Schema, Type, storage_of};
 
 const MILLIS_PER_DAY: i64 = 86_400_000;
 
@@ -92,22 +92,6 @@ pub fn import_batch(batch: &RecordBatch, schema: &Schema) -> Result<Batch> {
     };
     let columns = batch.columns().iter().zip(schema).map(convert);
     Ok(Batch::new(columns.collect::<Result<_>>()?, batch.num_rows()))
-}
-
-/// The one storage that the engine has for this kind of value: see [`Type`].
-pub fn storage_of(data: &DataType) -> DataType {
-    use DataType as D;
-    match data {
-        D::Utf8 | D::LargeUtf8 => D::Utf8View,
-        D::Binary | D::LargeBinary => D::BinaryView,
-        D::Date64 => D::Date32,
-        D::Decimal32(digits, scale) | D::Decimal64(digits, scale) => D::Decimal128(*digits, *scale),
-        D::Null => D::Boolean,
-        D::Float16 => D::Float32,
-        D::Dictionary(_, values) => storage_of(values),
-        D::RunEndEncoded(_, values) => storage_of(values.data_type()),
-        other => other.clone(),
-    }
 }
 
 /// The array in its [`storage_of`].

@@ -6,7 +6,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{Date32Type, Int32Type};
 use arrow_array::{Array, ArrayRef, Float64Array, Int64Array, ListArray};
 use arrow_array::{StringViewArray, StructArray};
-use arrow_buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
+use arrow_buffer::{BooleanBuffer, ScalarBuffer};
 use arrow_schema::DataType;
 use arrow_select::take::{TakeOptions, take};
 
@@ -14,7 +14,7 @@ use super::cast_exactly;
 use super::clock::to_ticks;
 use super::vectors::is_na;
 use crate::base::{Error, Kind, Result};
-use crate::types::{Class, Column, per_second};
+use crate::types::{Class, Column, per_second, unless_all};
 
 /// One column of a data frame.
 pub fn from_r(array: &ArrayRef, column: &Column) -> Result<ArrayRef> {
@@ -49,8 +49,7 @@ fn store(array: &ArrayRef, to: &DataType, name: &str) -> Result<ArrayRef> {
 fn store_doubles(array: &Float64Array, to: &DataType, name: &str) -> Result<ArrayRef> {
     let values = array.values();
     let present = |test: &dyn Fn(f64) -> bool| {
-        let valid = BooleanBuffer::collect_bool(values.len(), |row| test(values[row]));
-        Some(NullBuffer::new(valid)).filter(|nulls| nulls.null_count() > 0)
+        unless_all(BooleanBuffer::collect_bool(values.len(), |row| test(values[row])))
     };
     let times = || Float64Array::new(values.clone(), present(&|x| !x.is_nan()));
     Ok(match to {
@@ -68,9 +67,6 @@ fn store_doubles(array: &Float64Array, to: &DataType, name: &str) -> Result<Arra
             })?;
             cast_exactly(&ticks, to, name)?
         }
-        _ => {
-            let nulls = present(&|x| !is_na(x));
-            Arc::new(Float64Array::new(values.clone(), nulls))
-        }
+        _ => Arc::new(Float64Array::new(values.clone(), present(&|x| !is_na(x)))),
     })
 }

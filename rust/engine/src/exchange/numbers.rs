@@ -16,12 +16,13 @@ use crate::base::{Error, Kind, Result};
 const DOUBLE_DIGITS: usize = 15;
 const DOUBLE_INTEGERS: u64 = 1 << 53;
 
-fn as_doubles(values: Vec<f64>) -> Converted {
+pub fn as_doubles(values: Vec<f64>) -> Converted {
     Converted::flat(VectorForm::Double, doubles(values))
 }
 
-fn as_integers(values: Vec<i32>) -> Converted {
-    Converted::flat(VectorForm::Integer, integers(values))
+/// 32-bit integers, none of which is R's NA.
+pub fn exact_integers(form: VectorForm, chunks: Vec<ArrayRef>) -> Converted {
+    Converted::flat(form, integers(gather::<Int32Type, _>(chunks, NA_INTEGER, |x| x)))
 }
 
 fn bits(value: i64) -> f64 {
@@ -34,7 +35,7 @@ pub fn float64(chunks: Vec<ArrayRef>) -> Converted {
 
 pub fn int32(chunks: Vec<ArrayRef>) -> Converted {
     if all::<Int32Type>(&chunks, |x| x != NA_INTEGER) {
-        return as_integers(gather::<Int32Type, _>(chunks, NA_INTEGER, |x| x));
+        return exact_integers(VectorForm::Integer, chunks);
     }
     as_doubles(gather::<Int32Type, _>(chunks, NA_REAL, f64::from))
 }
@@ -42,7 +43,8 @@ pub fn int32(chunks: Vec<ArrayRef>) -> Converted {
 /// Counts and sums: integer if all fit, as base R has it.
 pub fn whole(chunks: Vec<ArrayRef>) -> Converted {
     if all::<Float64Type>(&chunks, |x| x == f64::from(x as i32) && x as i32 != NA_INTEGER) {
-        return as_integers(gather::<Float64Type, _>(chunks, NA_INTEGER, |x| x as i32));
+        let values = gather::<Float64Type, _>(chunks, NA_INTEGER, |x| x as i32);
+        return Converted::flat(VectorForm::Integer, integers(values));
     }
     float64(chunks)
 }

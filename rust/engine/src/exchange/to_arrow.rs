@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{DurationMicrosecondType, Float64Type};
+use arrow_array::types::{DurationMicrosecondType, Float64Type, Int32Type};
 use arrow_array::{ArrayRef, DictionaryArray, StringArray};
 use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchOptions, RecordBatchReader};
 use arrow_schema::{ArrowError, DataType, Field, SchemaRef, TimeUnit};
 
 use super::clock::{MICROS_PER_SECOND, to_ticks};
-use super::{Levels, cast_exactly};
+use super::{cast_exactly, levels};
 use crate::base::{Batch, Error, Kind, Result, Stream, catch_panic};
+use crate::key::Positions;
 use crate::types::{Class, Column, Schema, map_leaves, unit_seconds};
 
 /// `Utf8` and `Binary` have 32-bit offsets, so a larger batch is cut.
@@ -39,7 +40,7 @@ pub fn to_arrow(
     r_metadata: Option<&str>,
     stream: Stream,
 ) -> Result<Box<dyn RecordBatchReader + Send>> {
-    let (fields, steps): (Vec<_>, Vec<_>) = schema.iter().map(ExportStep::plan).unzip();
+    let (fields, steps): (Vec<_>, Vec<_>) = schema.iter().map(export_step).unzip();
     let metadata = std::collections::HashMap::from_iter(
         r_metadata.map(|text| ("r".to_owned(), text.to_owned())),
     );
@@ -48,48 +49,40 @@ pub fn to_arrow(
     Ok(Box::new(RecordBatchIterator::new(export, schema)))
 }
 
-enum ExportStep {
-    Cast,
-    Factor(Levels, ArrayRef),
-    Duration { unit_seconds: f64 },
+/// Makes a column's values what its field says.
+type ExportStep = Box<dyn Fn(&ArrayRef, &Field) -> Result<ArrayRef> + Send>;
+
+fn export_step(column: &Column) -> (Field, ExportStep) {
+    let field = ordinary_field(column);
+    match &column.ty.class {
+        Class::Factor { levels, .. } => {
+            let values: ArrayRef = Arc::new(StringArray::from_iter_values(levels.iter()));
+            let levels = Positions::of_levels(levels);
+            let encode = move |array: &ArrayRef, field: &Field| -> Result<ArrayRef> {
+                let codes = levels::codes(array, &levels, field.name())?;
+                let codes = codes.unary::<_, Int32Type>(|code| code - 1);
+                Ok(Arc::new(DictionaryArray::try_new(codes, values.clone())?))
+            };
+            (field, Box::new(encode))
+        }
+        Class::Difftime { units } => {
+            let unit = unit_seconds(units);
+            let field = field.with_data_type(DataType::Duration(TimeUnit::Microsecond));
+            (field, Box::new(move |array, field| durations(array, unit, field.name())))
+        }
+        _ => (field, Box::new(|array, field| cast_exactly(array, field.data_type(), field.name()))),
+    }
 }
 
-impl ExportStep {
-    fn plan(column: &Column) -> (Field, Self) {
-        let field = ordinary_field(column);
-        match &column.ty.class {
-            Class::Factor { levels, .. } => {
-                let values = Arc::new(StringArray::from_iter_values(levels.iter()));
-                (field, Self::Factor(Levels::new(&column.name, levels), values))
-            }
-            Class::Difftime { units } => {
-                let field = field.with_data_type(DataType::Duration(TimeUnit::Microsecond));
-                (field, Self::Duration { unit_seconds: unit_seconds(units) })
-            }
-            _ => (field, Self::Cast),
-        }
-    }
-
-    fn apply(&self, array: &ArrayRef, field: &Field) -> Result<ArrayRef> {
-        let name = field.name();
-        Ok(match self {
-            Self::Cast => cast_exactly(array, field.data_type(), name)?,
-            Self::Factor(levels, values) => {
-                let codes = levels.codes(array.as_string_view())?;
-                Arc::new(DictionaryArray::try_new(codes, values.clone())?)
-            }
-            Self::Duration { unit_seconds } => {
-                let micros = |count: f64| {
-                    to_ticks(count * unit_seconds, MICROS_PER_SECOND).ok_or_else(|| {
-                        let message = format!("Column `{name}` is NaN or too long for a duration.");
-                        Error::new(Kind::Value, message).hint("Convert it with `as.double()`.")
-                    })
-                };
-                let counts = array.as_primitive::<Float64Type>();
-                Arc::new(counts.try_unary::<_, DurationMicrosecondType, _>(micros)?)
-            }
+fn durations(counts: &ArrayRef, unit_seconds: f64, name: &str) -> Result<ArrayRef> {
+    let micros = |count: f64| {
+        to_ticks(count * unit_seconds, MICROS_PER_SECOND).ok_or_else(|| {
+            let message = format!("Column `{name}` is NaN or too long for a duration.");
+            Error::new(Kind::Value, message).hint("Convert it with `as.double()`.")
         })
-    }
+    };
+    let counts = counts.as_primitive::<Float64Type>();
+    Ok(Arc::new(counts.try_unary::<_, DurationMicrosecondType, _>(micros)?))
 }
 
 struct Export {
@@ -114,7 +107,7 @@ impl Export {
             }
         };
         let columns = self.steps.iter().zip(&batch.columns).zip(self.schema.fields());
-        let columns = columns.map(|((step, array), field)| step.apply(array, field));
+        let columns = columns.map(|((step, array), field)| step(array, field));
         let columns = columns.collect::<Result<_>>()?;
         let options = RecordBatchOptions::new().with_row_count(Some(batch.rows));
         Ok(Some(RecordBatch::try_new_with_options(self.schema.clone(), columns, &options)?))

@@ -14,11 +14,12 @@ use arrow_select::nullif::nullif;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::from_arrow::{normalise, storage_of};
-use super::vectors::{NA_INTEGER, NA_REAL, doubles, gather, integers, total_rows, vector_stream};
-use super::{Levels, cast_exactly, numbers, text};
+use super::from_arrow::normalise;
+use super::vectors::{NA_INTEGER, NA_REAL, gather, integers, total_rows, vector_stream};
+use super::{cast_exactly, levels, numbers, text};
 use crate::base::{Batch, Error, Kind, Result, Run};
-use crate::types::{Class, Column, Schema, Type, per_second};
+use crate::key::Positions;
+use crate::types::{Class, Column, Schema, Type, per_second, storage_of};
 
 /// The most rows in a data frame.
 const MOST_ROWS: usize = i32::MAX as usize;
@@ -124,18 +125,14 @@ impl Converter<'_> {
         use DataType as D;
         Ok(match (&ty.class, &ty.data) {
             (Class::Factor { levels, .. }, _) => {
-                let levels = Levels::new(self.name, levels);
-                let code =
-                    |chunk: ArrayRef| Ok(Arc::new(levels.codes(chunk.as_string_view())?) as _);
+                let levels = Positions::of_levels(levels);
+                let code = |chunk| Ok(Arc::new(levels::codes(&chunk, &levels, self.name)?) as _);
                 let codes = chunks.into_iter().map(code).collect::<Result<_>>()?;
-                let codes = gather::<Int32Type, _>(codes, NA_INTEGER, |code| code + 1);
-                Converted::flat(VectorForm::Integer, integers(codes))
+                numbers::exact_integers(VectorForm::Integer, codes)
             }
             (Class::Whole, _) => numbers::whole(self.cast(chunks, &D::Float64)?),
             (_, D::Boolean) => {
-                let flags = self.cast(chunks, &D::Int32)?;
-                let flags = gather::<Int32Type, _>(flags, NA_INTEGER, |flag| flag);
-                Converted::flat(VectorForm::Logical, integers(flags))
+                numbers::exact_integers(VectorForm::Logical, self.cast(chunks, &D::Int32)?)
             }
             (_, D::Int8 | D::Int16 | D::Int32 | D::UInt8 | D::UInt16) => {
                 numbers::int32(self.cast(chunks, &D::Int32)?)
@@ -152,8 +149,7 @@ impl Converter<'_> {
                 self.decimal::<Decimal256Type>(chunks, *scale, |x| x.to_i128()?.try_into().ok())?
             }
             (_, D::Date32) => {
-                let days = gather::<Date32Type, _>(chunks, NA_REAL, f64::from);
-                Converted::flat(VectorForm::Double, doubles(days))
+                numbers::as_doubles(gather::<Date32Type, _>(chunks, NA_REAL, f64::from))
             }
             (_, D::Timestamp(unit, _) | D::Time64(unit) | D::Duration(unit)) => {
                 self.seconds(chunks, per_second(*unit))?

@@ -57,10 +57,8 @@ pub fn if_else(test: Bound, values: Vec<Bound>) -> Result<Bound> {
     values.resize(3, Bound::missing(ty.clone()));
     Ok(Bound::computed(ty, move |batch, run| {
         let test = test.values(batch, run)?;
-        let mut choice = FirstOffers::new(batch, run);
-        choice.offer(&equal_to(true, &test, batch.rows), &values[0])?;
-        choice.offer(&equal_to(false, &test, batch.rows), &values[1])?;
-        choice.finish(&values[2])
+        let rows = [true, false].map(|wanted| Ok(equal_to(wanted, &test, batch.rows)));
+        first_chosen(rows.into_iter(), &values, batch, run)
     }))
 }
 
@@ -76,11 +74,8 @@ pub fn case_when(args: Vec<Bound>) -> Result<Bound> {
     }
     let (values, ty) = unify("case_when", values)?;
     Ok(Bound::computed(ty, move |batch, run| {
-        let mut choice = FirstOffers::new(batch, run);
-        for (test, value) in tests.iter().zip(&values) {
-            choice.offer(&equal_to(true, &test.values(batch, run)?, batch.rows), value)?;
-        }
-        choice.finish(&values[tests.len()])
+        let rows = |test: &Bound| Ok(equal_to(true, &test.values(batch, run)?, batch.rows));
+        first_chosen(tests.iter().map(rows), &values, batch, run)
     }))
 }
 
@@ -180,33 +175,24 @@ pub fn extreme(name: &str, na_rm: bool, args: &[Bound]) -> Result<Bound> {
     }))
 }
 
-/// A column in the making, where each row keeps the first value offered to it.
-struct FirstOffers<'a> {
-    batch: &'a Batch,
-    run: &'a Evaluation<'a>,
-    open: BooleanBuffer,
-    result: Option<ArrayRef>,
-}
-
-impl<'a> FirstOffers<'a> {
-    fn new(batch: &'a Batch, run: &'a Evaluation<'a>) -> Self {
-        Self { batch, run, open: BooleanBuffer::new_set(batch.rows), result: None }
-    }
-
-    fn offer(&mut self, rows: &BooleanBuffer, value: &Bound) -> Result<ArrayRef> {
-        let taken = rows & &self.open;
-        self.open = &self.open ^ &taken;
-        let values = values_at(value, &taken, self.batch, self.run)?;
-        let result = match &self.result {
-            Some(result) => pick(&taken, &values, result)?,
-            None => values,
-        };
-        Ok(self.result.insert(result).clone())
-    }
-
-    fn finish(mut self, default: &Bound) -> Result<ArrayRef> {
-        self.offer(&self.open.clone(), default)
-    }
+/// For each row, the first of `values` whose `rows` have it. The last value is for the rest.
+fn first_chosen(
+    mut rows: impl Iterator<Item = Result<BooleanBuffer>>,
+    values: &[Bound],
+    batch: &Batch,
+    run: &Evaluation,
+) -> Result<ArrayRef> {
+    let mut open = BooleanBuffer::new_set(batch.rows);
+    let mut choose = |value| -> Result<_> {
+        let taken = rows.next().transpose()?.map_or_else(|| open.clone(), |rows| &rows & &open);
+        open = &open ^ &taken;
+        Ok((values_at(value, &taken, batch, run)?, taken))
+    };
+    let (first, _) = choose(&values[0])?;
+    values[1..].iter().try_fold(first, |result, value| {
+        let (values, taken) = choose(value)?;
+        pick(&taken, &values, &result)
+    })
 }
 
 /// The values of a branch, right at least in the `taken` rows. As in R it is computed for every

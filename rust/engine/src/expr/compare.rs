@@ -15,7 +15,8 @@ use super::lookup::position_in;
 use super::recycle::{bit_buffer, doubles, either_null, known, logicals, test_pairs, widen_bits};
 use super::{Bound, choose, factor, logic, time};
 use crate::base::{Result, bits_where_differ};
-use crate::types::{Class, Mode, Type, common_type, difftime, per_second, time_unit};
+use crate::key::Positions;
+use crate::types::{Class, Mode, Type, common_type, difftime, is_inline, per_second, time_unit};
 
 /// A comparison, reduced to `==` or `<` by swapping the sides and negating the answer.
 #[derive(Clone, Copy)]
@@ -102,7 +103,8 @@ fn by_level(a: Bound, b: Bound) -> Option<(Bound, Bound)> {
     let class = if a.mode() == Mode::Factor { &a } else { &b }.ty().class.clone();
     let fits = |x: &Bound| x.mode() == Mode::Text || x.ty().class == class;
     let Class::Factor { levels, ordered: true } = &class else { return None };
-    (fits(&a) && fits(&b)).then(|| (position_in(levels, a), position_in(levels, b)))
+    let number = |x| position_in(Positions::of_levels(levels), x);
+    (fits(&a) && fits(&b)).then(|| (number(a), number(b)))
 }
 
 /// `x >= left & x <= right`. dplyr first finds a common type, which matters for factors and dates.
@@ -218,7 +220,7 @@ pub fn equal_text(a: &StringViewArray, b: &StringViewArray) -> BooleanBuffer {
         buffer.get((view >> 96) as usize..)?.get(..view as u32 as usize)
     }
     test_pairs(a.views(), b.views(), |x, y| {
-        if x as u32 <= 12 {
+        if is_inline(x) {
             return x == y;
         }
         (shared && x == y) || (x as u64 == y as u64 && text(left, x) == text(right, y))

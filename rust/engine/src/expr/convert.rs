@@ -1,6 +1,5 @@
 //! Changing the type of an array without changing a value.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
@@ -13,6 +12,7 @@ use arrow_schema::DataType as D;
 use super::compare::equal_exactly;
 use super::time::{SECONDS_PER_DAY, Zone};
 use crate::base::{Error, Kind, Result, Run};
+use crate::key::Positions;
 use crate::types::{
     Class, Mode, Type, per_second, time_unit, unit_seconds, units_of, working_type,
 };
@@ -38,18 +38,13 @@ pub fn convert(array: &ArrayRef, from: &Type, to: &Type, run: &Run) -> Result<Ar
     if modes.0 == Mode::Logical && array.null_count() == array.len() {
         return Ok(new_null_array(&to.data, array.len()));
     }
+    let checked = |converted: ArrayRef| (converted.clone(), first_lost(array, &converted));
     let (converted, changed) = match modes {
         (x, y) if x.is_text() && y.is_text() => (array.clone(), outside_levels(array, &to.class)),
         (x, y) if x.is_number() && y.is_number() => convert_number(array, &to.data)?,
-        (Mode::Binary, Mode::Binary) => {
-            let converted = cast(&cast(array, &D::Binary)?, &to.data)?;
-            (converted.clone(), first_lost(array, &converted))
-        }
+        (Mode::Binary, Mode::Binary) => checked(cast(&cast(array, &D::Binary)?, &to.data)?),
         (Mode::Date | Mode::Datetime, Mode::Date | Mode::Datetime)
-        | (Mode::Difftime, Mode::Difftime) => {
-            let converted = convert_time(array, from, to)?;
-            (converted.clone(), first_lost(array, &converted))
-        }
+        | (Mode::Difftime, Mode::Difftime) => checked(convert_time(array, from, to)?),
         _ => return Err(Error::new(Kind::Type, format!("Can't convert <{from}> to <{to}>."))),
     };
     let Some(row) = changed else { return Ok(converted) };
@@ -118,7 +113,7 @@ pub(super) fn whole_part(x: f64) -> Option<i64> {
     (x.abs() < i64::MAX as f64).then_some(x as i64)
 }
 
-fn first_lost(before: &ArrayRef, after: &ArrayRef) -> Option<usize> {
+fn first_lost(before: &dyn Array, after: &dyn Array) -> Option<usize> {
     if before.null_count() == after.null_count() {
         return None;
     }
@@ -127,9 +122,7 @@ fn first_lost(before: &ArrayRef, after: &ArrayRef) -> Option<usize> {
 
 fn outside_levels(array: &ArrayRef, class: &Class) -> Option<usize> {
     let Class::Factor { levels, .. } = class else { return None };
-    let levels: HashSet<&str, foldhash::fast::RandomState> =
-        levels.iter().map(String::as_str).collect();
-    array.as_string_view().iter().position(|text| text.is_some_and(|text| !levels.contains(text)))
+    first_lost(array, &Positions::of_levels(levels).find(array))
 }
 
 /// The converted array, and the first row that changed.

@@ -16,7 +16,7 @@ use super::cast::{digits_of, is_whole_decimal};
 use super::functions::wrong_types;
 use super::recycle::widen;
 use crate::base::Result;
-use crate::types::{Mode, Type, per_second, time_unit};
+use crate::types::{Mode, Type, byte_views, per_second, time_unit};
 
 /// What a key is taken for. A whole number is the same in every type that can hold it.
 enum Drawn<'a> {
@@ -72,21 +72,12 @@ fn key_adder(x: Bound) -> Result<(Bound, KeyAdder)> {
             add_all(x.as_primitive::<Int64Type>().iter().map(|x| x.map(whole)), to)
         })
     };
+    let bytes: KeyAdder =
+        Box::new(|x, to| add_all(byte_views(x).iter().map(|x| x.map(Drawn::Bytes)), to));
     Ok(match x.mode() {
         Mode::Other => return Err(wrong_types("sample_keys", &[&x])),
-        Mode::Text | Mode::Factor | Mode::Binary => {
-            let bytes = Type::of(D::BinaryView);
-            let as_bytes = |x: &ArrayRef| Arc::new(x.as_string_view().clone().to_binary_view());
-            (
-                match x.mode() {
-                    Mode::Binary => x.converted(&bytes),
-                    _ => x.map(bytes, move |x, _| Ok(as_bytes(x))),
-                },
-                Box::new(|x, to| {
-                    add_all(x.as_binary_view().iter().map(|x| x.map(Drawn::Bytes)), to)
-                }),
-            )
-        }
+        Mode::Binary => (x.converted(&Type::of(D::BinaryView)), bytes),
+        Mode::Text | Mode::Factor => (x, bytes),
         _ if x.ty().data == D::UInt64 || is_whole_decimal(x.ty()) => {
             fn read(digits: &str) -> Drawn<'_> {
                 digits.parse().map_or(Drawn::Bytes(digits.as_bytes()), Drawn::Whole)

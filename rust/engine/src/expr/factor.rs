@@ -9,6 +9,7 @@ use super::cast::as_integer;
 use super::functions::wrong_types;
 use super::lookup::{position_in, values_at};
 use crate::base::Result;
+use crate::key::Positions;
 use crate::types::{Class, Type};
 
 /// A factor's level numbers, from 1.
@@ -16,7 +17,7 @@ pub fn level(x: Bound) -> Result<Bound> {
     let Class::Factor { levels, .. } = &x.ty().class.clone() else {
         return Err(wrong_types("level", &[&x]));
     };
-    Ok(position_in(levels, x))
+    Ok(position_in(Positions::of_levels(levels), x))
 }
 
 /// The factor with these level numbers, and the levels of `like`.

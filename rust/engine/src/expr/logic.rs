@@ -2,13 +2,12 @@
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
-use arrow_buffer::NullBuffer;
 
 use super::Bound;
 use super::functions::wrong_types;
 use super::recycle::{doubles, equal_to, known, logicals, repeat_bit, test, unknown};
 use crate::base::Result;
-use crate::types::{Mode, Type};
+use crate::types::{Mode, Type, unless_all};
 
 /// A number as a logical: true unless it is zero.
 pub fn truth(name: &str, x: Bound) -> Result<Bound> {
@@ -34,15 +33,14 @@ pub fn connect(name: &str, a: Bound, b: Bound) -> Result<Bound> {
 }
 
 /// The `decisive` value where either side has it, even if the other is missing.
-pub fn decide(decisive: bool, a: &ArrayRef, b: &ArrayRef) -> ArrayRef {
+fn decide(decisive: bool, a: &ArrayRef, b: &ArrayRef) -> ArrayRef {
     let rows = a.len().max(b.len());
     let decided = &equal_to(decisive, a, rows) | &equal_to(decisive, b, rows);
     let nulls = (a.null_count() + b.null_count() > 0).then(|| {
         let agreed = &equal_to(!decisive, a, rows) & &equal_to(!decisive, b, rows);
-        NullBuffer::new(&decided | &agreed)
+        &decided | &agreed
     });
-    let nulls = nulls.filter(|nulls| nulls.null_count() > 0);
-    logicals(if decisive { decided } else { !&decided }, nulls)
+    logicals(if decisive { decided } else { !&decided }, nulls.and_then(unless_all))
 }
 
 pub fn is_na(x: Bound) -> Bound {

@@ -3,7 +3,6 @@
 //! A set is hashed when the first batch comes, since most bindings only check types.
 
 use std::collections::HashSet;
-use std::hash::BuildHasher;
 use std::sync::{Arc, LazyLock};
 
 use arrow_array::cast::AsArray;
@@ -11,17 +10,16 @@ use arrow_array::types::{Float64Type, Int32Type, Int64Type};
 use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, StringViewArray};
 use arrow_buffer::BooleanBuffer;
 use arrow_schema::DataType as D;
-use foldhash::fast::{FixedState, RandomState};
-use hashbrown::HashTable;
+use foldhash::fast::RandomState;
 
 use super::cast::{as_character, digits_of, is_whole_decimal};
 use super::compare::equal_text;
 use super::convert::{ticks, whole_part};
 use super::functions::wrong_types;
-use super::lookup::key;
 use super::recycle::{logicals, repeat_bit, test};
 use super::{Bound, to_working};
 use crate::base::Result;
+use crate::key::{Positions, rank_of_double};
 use crate::types::{Mode, Type, per_second, time_unit};
 
 /// Up to this many values, a pass over the column for each is quicker than hashing.
@@ -41,10 +39,7 @@ pub fn member(x: Bound, set: Bound) -> Result<Bound> {
         (a, b) if a.is_number() && b.is_number() => {
             among_numbers(x, &to_working(&values, set.ty())?)?
         }
-        (Mode::Date, Mode::Date) | (Mode::Difftime, Mode::Difftime) => {
-            among_numbers(x.working(), &set.doubles().folded()?)?
-        }
-        (Mode::Difftime, b) if b.is_number() => {
+        (a @ (Mode::Date | Mode::Difftime), b) if a == b || (a != Mode::Date && b.is_number()) => {
             among_numbers(x.working(), &set.doubles().folded()?)?
         }
         (Mode::Datetime, Mode::Datetime) => {
@@ -87,13 +82,13 @@ fn among_numbers(x: Bound, set: &ArrayRef) -> Result<(Bound, Finder)> {
         (x.stored_as(Type::INTEGER), among::<Int32Type>(longs, i64::from))
     } else {
         let keys: Vec<_> = match set.as_primitive_opt::<Float64Type>() {
-            Some(reals) => reals.iter().flatten().map(key).collect(),
+            Some(reals) => reals.iter().flatten().map(rank_of_double).collect(),
             None => {
                 let exact = longs.into_iter().filter(|&n| whole_part(n as f64) == Some(n));
-                exact.map(|n| key(n as f64)).collect()
+                exact.map(|n| rank_of_double(n as f64)).collect()
             }
         };
-        (x.doubles(), among::<Float64Type>(keys, key))
+        (x.doubles(), among::<Float64Type>(keys, rank_of_double))
     })
 }
 
@@ -114,58 +109,15 @@ fn among<T: ArrowPrimitiveType>(
 }
 
 fn among_text(set: &ArrayRef) -> Finder {
-    let set = set.as_string_view().clone();
+    let set = set.clone();
     if set.len() <= FEW {
         return Box::new(move |x| {
             let wanted = (0..set.len()).filter(|&at| set.is_valid(at));
-            let each = wanted.map(|at| equal_text(x.as_string_view(), &set.slice(at, 1)));
+            let each =
+                wanted.map(|at| equal_text(x.as_string_view(), set.slice(at, 1).as_string_view()));
             each.fold(repeat_bit(false, x.len()), |found, more| &found | &more)
         });
     }
-    let set = LazyLock::new(move || TextSet::new(set));
-    Box::new(move |x| {
-        let text = x.as_string_view();
-        let has = |row: usize| text.is_valid(row) && set.contains(text, row);
-        BooleanBuffer::collect_bool(text.len(), has)
-    })
-}
-
-/// Strings that are found without being copied. One of up to 12 bytes is its own view.
-struct TextSet {
-    values: StringViewArray,
-    short: HashSet<u128, RandomState>,
-    /// Positions in `values`.
-    long: HashTable<usize>,
-}
-
-impl TextSet {
-    fn new(values: StringViewArray) -> Self {
-        let known = || (0..values.len()).filter(|&at| values.is_valid(at));
-        let count = known().filter(|&at| !is_short(values.views()[at])).count();
-        let mut short =
-            HashSet::with_capacity_and_hasher(values.len() - count, RandomState::default());
-        let mut long = HashTable::with_capacity(count);
-        let hash = |at: &usize| FixedState::default().hash_one(values.value(*at));
-        for at in known() {
-            if is_short(values.views()[at]) {
-                short.insert(values.views()[at]);
-            } else {
-                let is_same = |other: &usize| values.value(*other) == values.value(at);
-                long.entry(hash(&at), is_same, hash).or_insert(at);
-            }
-        }
-        Self { values, short, long }
-    }
-
-    fn contains(&self, text: &StringViewArray, row: usize) -> bool {
-        if is_short(text.views()[row]) {
-            return self.short.contains(&text.views()[row]);
-        }
-        let hash = FixedState::default().hash_one(text.value(row));
-        self.long.find(hash, |&at| self.values.value(at) == text.value(row)).is_some()
-    }
-}
-
-fn is_short(view: u128) -> bool {
-    view as u32 <= 12
+    let set = LazyLock::new(move || Positions::new(&set));
+    Box::new(move |x| set.contains(x))
 }

@@ -31,7 +31,7 @@ pub use bound::Bound;
 pub use convert::{convert, to_working};
 pub use literal::Literal;
 pub use number::arithmetic::warn_of_overflow;
-pub use recycle::test;
+pub use recycle::{equal_to, known, test, unknown};
 pub use time::{Civil, SECONDS_PER_DAY, Zone, month_start};
 pub(crate) use time::{ClockReading, Format, Rigour, TimeReading};
 pub use tree::Expr;

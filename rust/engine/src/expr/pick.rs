@@ -3,15 +3,13 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Float64Type, Int32Type, Int64Type};
-use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, BooleanArray, PrimitiveArray};
-use arrow_array::{Scalar, StringViewArray};
-use arrow_buffer::{BooleanBuffer, NullBuffer};
+use arrow_array::{Array, ArrayRef, BooleanArray, Scalar, StringViewArray};
+use arrow_buffer::{ArrowNativeType, BooleanBuffer, NullBuffer};
 use arrow_schema::DataType as D;
 
-use super::convert::cast_storage;
 use super::recycle::{logicals, repeat_bit, widen_bits, widen_nulls};
 use crate::base::Result;
+use crate::types::{from_raw_values, is_inline, raw_values};
 
 /// `yes` where the mask is set, and `no` elsewhere.
 pub fn pick(mask: &BooleanBuffer, yes: &ArrayRef, no: &ArrayRef) -> Result<ArrayRef> {
@@ -27,15 +25,15 @@ pub fn pick(mask: &BooleanBuffer, yes: &ArrayRef, no: &ArrayRef) -> Result<Array
         };
         NullBuffer::new(pick_bits(mask, &valid(yes), &valid(no)))
     });
-    match yes.data_type() {
-        D::Boolean => {
+    let data = yes.data_type();
+    match (data, data.primitive_width()) {
+        (D::Boolean, _) => {
             let bits = |x: &ArrayRef| widen_bits(x.as_boolean().values(), rows);
             Ok(logicals(pick_bits(mask, &bits(yes), &bits(no)), nulls))
         }
-        D::Int32 | D::Date32 => pick_numbers::<Int32Type>(mask, yes, no, nulls),
-        D::Int64 | D::Timestamp(..) => pick_numbers::<Int64Type>(mask, yes, no, nulls),
-        D::Float64 => pick_numbers::<Float64Type>(mask, yes, no, nulls),
-        D::Utf8View => Ok(pick_text(mask, yes.as_string_view(), no.as_string_view(), nulls)),
+        (D::Utf8View, _) => Ok(pick_text(mask, yes.as_string_view(), no.as_string_view(), nulls)),
+        (_, Some(4)) => from_raw_values(data, pick_numbers::<u32>(mask, yes, no), nulls),
+        (_, Some(8)) => from_raw_values(data, pick_numbers::<u64>(mask, yes, no), nulls),
         _ => {
             let (mask, zip) = (BooleanArray::new(mask.clone(), None), arrow_select::zip::zip);
             Ok(match (yes.len(), no.len()) {
@@ -58,16 +56,8 @@ fn pick_values<T: Copy>(mask: &BooleanBuffer, yes: &[T], no: &[T], f: impl Fn(T)
     values
 }
 
-fn pick_numbers<T: ArrowPrimitiveType>(
-    mask: &BooleanBuffer,
-    yes: &ArrayRef,
-    no: &ArrayRef,
-    nulls: Option<NullBuffer>,
-) -> Result<ArrayRef> {
-    let (a, b) = (cast_storage(yes, &T::DATA_TYPE)?, cast_storage(no, &T::DATA_TYPE)?);
-    let (a, b) = (a.as_primitive::<T>().values(), b.as_primitive::<T>().values());
-    let picked = PrimitiveArray::<T>::new(pick_values(mask, a, b, |x| x).into(), nulls);
-    cast_storage(&(Arc::new(picked) as ArrayRef), yes.data_type())
+fn pick_numbers<T: ArrowNativeType>(mask: &BooleanBuffer, yes: &ArrayRef, no: &ArrayRef) -> Vec<T> {
+    pick_values(mask, &raw_values(yes), &raw_values(no), |x| x)
 }
 
 fn pick_text(
@@ -77,7 +67,7 @@ fn pick_text(
     nulls: Option<NullBuffer>,
 ) -> ArrayRef {
     let shift = (no.data_buffers().len() as u128) << 64;
-    let moved = |view: u128| if view as u32 > 12 { view + shift } else { view };
+    let moved = |view: u128| if is_inline(view) { view } else { view + shift };
     let views = pick_values(mask, yes.views(), no.views(), moved);
     let buffers = no.data_buffers().iter().chain(yes.data_buffers().iter()).cloned().collect();
     // SAFETY: each view is from a valid array, and still points at the buffer that it did there.

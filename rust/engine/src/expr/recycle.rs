@@ -9,6 +9,7 @@ use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer};
 use arrow_schema::DataType;
 
 use crate::base::{Result, bits_where};
+use crate::types::unless_all;
 
 /// The array at its full length.
 pub fn widen(array: &ArrayRef, rows: usize) -> Result<ArrayRef> {
@@ -45,10 +46,9 @@ pub fn known(array: &dyn Array) -> Option<NullBuffer> {
     let numbers = match array.data_type() {
         DataType::Float64 => test(array.as_primitive::<Float64Type>().values(), |x| !x.is_nan()),
         DataType::Float32 => test(array.as_primitive::<Float32Type>().values(), |x| !x.is_nan()),
-        _ => return array.nulls().filter(|nulls| nulls.null_count() > 0).cloned(),
+        _ => return array.nulls().cloned().and_then(unless_all),
     };
-    let known = NullBuffer::union(array.nulls(), Some(&NullBuffer::new(numbers)));
-    known.filter(|known| known.null_count() > 0)
+    NullBuffer::union(array.nulls(), Some(&NullBuffer::new(numbers)))
 }
 
 /// Where `is.na()` is true.

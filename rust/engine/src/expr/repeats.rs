@@ -14,13 +14,13 @@ use std::ops::Range;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, UInt32Array};
-use arrow_buffer::{ArrowNativeType, NullBuffer, ScalarBuffer};
+use arrow_buffer::NullBuffer;
 use arrow_select::take::take;
 
 use super::bound::{Arguments, Evaluation};
 use super::{Bound, functions, member};
 use crate::base::{Batch, Result};
-use crate::types::Mode;
+use crate::types::{Mode, raw_values};
 
 /// A smaller batch isn't worth a table.
 const LEAST_ROWS: usize = 8;
@@ -141,10 +141,6 @@ impl Repeats {
     /// `None` if too few values repeat. Equal views are equal text. Equal text that is too long
     /// for a view may have several, unless it was read from a dictionary.
     fn of(array: &ArrayRef) -> Option<Self> {
-        fn bits<K: ArrowNativeType>(array: &ArrayRef) -> ScalarBuffer<K> {
-            let data = array.to_data();
-            ScalarBuffer::new(data.buffers()[0].clone(), data.offset(), data.len())
-        }
         if array.len() < LEAST_ROWS || array.null_count() == array.len() {
             return None;
         }
@@ -154,8 +150,8 @@ impl Repeats {
             return Self::find(text.views(), nulls, |view| view as u64 ^ tail(view));
         }
         match array.data_type().primitive_width()? {
-            4 => Self::find(&bits::<u32>(array), nulls, u64::from),
-            8 => Self::find(&bits::<u64>(array), nulls, |x| x ^ x >> 32),
+            4 => Self::find(&raw_values::<u32>(array), nulls, u64::from),
+            8 => Self::find(&raw_values::<u64>(array), nulls, |x| x ^ x >> 32),
             _ => None,
         }
     }

@@ -1,7 +1,8 @@
 //! Comparing each row with the one before it, 64 rows to a word.
 
-use super::column::{INLINE, KeyColumn, KeyValues, compare_bytes, inline_rank};
+use super::column::{KeyColumn, KeyValues, compare_bytes, inline_rank};
 use crate::base::{bits_where, bits_where_differ, vectorised};
+use crate::types::is_inline;
 
 /// A set of the rows of one batch.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -149,7 +150,7 @@ pub fn changes(column: &KeyColumn, settled: &Bits) -> Bits {
         && changed.first().is_some()
     {
         let views = &values.views()[..];
-        let alike = pairs_where(views, |a, b| (a as u32 > INLINE) & (a as u64 == b as u64));
+        let alike = pairs_where(views, |a, b| !is_inline(a) & (a as u64 == b as u64));
         for (at, (word, alike)) in changed.0.iter_mut().zip(alike.0).enumerate() {
             let mut unsure = *word & alike;
             while unsure != 0 {

@@ -3,15 +3,16 @@
 use std::cmp::{Ordering, Reverse};
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Decimal128Type, Decimal256Type, Float64Type, UInt64Type};
+use arrow_array::types::{Decimal256Type, Float64Type, UInt64Type};
 use arrow_array::{Array, ArrayRef, BinaryViewArray};
-use arrow_buffer::{ArrowNativeType, BooleanBuffer, NullBuffer, ScalarBuffer};
+use arrow_buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 use arrow_cast::cast;
 use arrow_schema::DataType;
 use serde::{Deserialize, Serialize};
 
 use super::adjacent::Bits;
 use crate::base::{Batch, Error, Result, bits_where};
+use crate::types::{byte_views, is_inline, raw_values, unless_all};
 
 /// A column to order by, and how.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,9 +60,6 @@ pub struct KeyColumn {
     pub(super) descending: bool,
 }
 
-/// The longest value that a view holds within itself.
-pub(super) const INLINE: u32 = 12;
-
 /// A number that sorts as the value of an inline view does: its bytes, and then its length.
 #[inline]
 pub(super) fn inline_rank(view: u128) -> u128 {
@@ -81,15 +79,16 @@ pub(super) fn compare_bytes(a: &[u8], b: &[u8]) -> Ordering {
     }
 }
 
-fn raw<T: ArrowNativeType>(array: &dyn Array) -> ScalarBuffer<T> {
-    let data = array.to_data();
-    ScalarBuffer::new(data.buffers()[0].clone(), data.offset(), data.len())
+/// Maps a double's bits to an integer in the same order, and back.
+#[inline]
+pub fn flip_bits(bits: i64) -> i64 {
+    bits ^ (((bits >> 63) as u64) >> 1) as i64
 }
 
 /// An integer that sorts as the double does, with one zero and one NaN, which is last.
-fn rank_of_double(x: f64) -> i64 {
-    let bits = (x + 0.0).to_bits() as i64;
-    if x.is_nan() { i64::MAX } else { bits ^ (((bits >> 63) as u64) >> 1) as i64 }
+#[inline]
+pub fn rank_of_double(x: f64) -> i64 {
+    if x.is_nan() { i64::MAX } else { flip_bits((x + 0.0).to_bits() as i64) }
 }
 
 /// Big-endian two's complement sorts as bytes once its sign bit is flipped.
@@ -108,12 +107,11 @@ impl KeyColumn {
         let mut nulls = array.nulls().cloned();
         let mut descending = key.descending;
         let values = match array.data_type() {
-            D::Utf8View => KeyValues::Bytes(array.as_string_view().clone().to_binary_view()),
-            D::BinaryView => KeyValues::Bytes(array.as_binary_view().clone()),
+            D::Utf8View | D::BinaryView => KeyValues::Bytes(byte_views(array)),
             D::Boolean | D::Int8 | D::Int16 | D::UInt8 | D::UInt16 => {
-                KeyValues::Narrow(raw(&cast(array, &D::Int32)?))
+                KeyValues::Narrow(raw_values(&cast(array, &D::Int32)?))
             }
-            D::UInt32 => KeyValues::Wide(raw(&cast(array, &D::Int64)?)),
+            D::UInt32 => KeyValues::Wide(raw_values(&cast(array, &D::Int64)?)),
             D::UInt64 => {
                 let values = array.as_primitive::<UInt64Type>().values();
                 KeyValues::Wide(values.iter().map(|&x| x as i64 ^ i64::MIN).collect())
@@ -130,10 +128,6 @@ impl KeyColumn {
                 let sign = if std::mem::take(&mut descending) { -1.0 } else { 1.0 };
                 KeyValues::Wide(doubles.iter().map(|&x| rank_of_double(sign * x)).collect())
             }
-            D::Decimal128(..) => {
-                let values = array.as_primitive::<Decimal128Type>().values();
-                signed_bytes(values.iter().map(|x| x.to_be_bytes()))
-            }
             D::Decimal256(..) => {
                 let values = array.as_primitive::<Decimal256Type>().values();
                 signed_bytes(values.iter().map(|x| x.to_be_bytes()))
@@ -143,13 +137,13 @@ impl KeyColumn {
                 KeyValues::Bytes(BinaryViewArray::from_iter_values(values))
             }
             other => match other.primitive_width() {
-                Some(4) => KeyValues::Narrow(raw(array)),
-                Some(8) => KeyValues::Wide(raw(array)),
-                Some(16) => signed_bytes(raw::<i128>(array).iter().map(|x| x.to_be_bytes())),
+                Some(4) => KeyValues::Narrow(raw_values(array)),
+                Some(8) => KeyValues::Wide(raw_values(array)),
+                Some(16) => signed_bytes(raw_values::<i128>(array).iter().map(|x| x.to_be_bytes())),
                 _ => return Err(Error::internal(format!("{other} was used as a key"))),
             },
         };
-        Ok(Self { values, nulls: nulls.filter(|nulls| nulls.null_count() > 0), descending })
+        Ok(Self { values, nulls: nulls.and_then(unless_all), descending })
     }
 
     /// The number of rows.
@@ -179,7 +173,7 @@ impl KeyColumn {
             (KeyValues::Wide(a), KeyValues::Wide(b)) => a[row].cmp(&b[other_row]),
             (KeyValues::Bytes(a), KeyValues::Bytes(b)) => {
                 let (x, y) = (a.views()[row], b.views()[other_row]);
-                if x as u32 <= INLINE && y as u32 <= INLINE {
+                if is_inline(x) && is_inline(y) {
                     inline_rank(x).cmp(&inline_rank(y))
                 } else if x == y && std::ptr::eq(a, b) {
                     Ordering::Equal
@@ -263,6 +257,11 @@ impl Keys {
         Ok(Self { columns: arrays.iter().map(column).collect::<Result<_>>()?, rows })
     }
 
+    /// Sees the columns of `batch` at these positions as keys of groups.
+    pub fn of_columns(batch: &Batch, columns: &[usize]) -> Result<Self> {
+        Self::of_groups(&batch.select(columns).columns, batch.rows)
+    }
+
     /// Compares a row with a row of other keys of the same types.
     #[inline]
     pub fn compare(&self, row: usize, other: &Self, other_row: usize) -> Ordering {
@@ -289,9 +288,7 @@ impl Keys {
 
     /// The number of rows in which any of the first `columns` is NA.
     pub fn count_missing(&self, columns: usize) -> usize {
-        let either = |all: Option<NullBuffer>, column: &KeyColumn| {
-            NullBuffer::union(all.as_ref(), column.nulls.as_ref())
-        };
-        self.columns[..columns].iter().fold(None, either).map_or(0, |nulls| nulls.null_count())
+        let nulls = self.columns[..columns].iter().map(|column| column.nulls.as_ref());
+        NullBuffer::union_many(nulls).map_or(0, |nulls| nulls.null_count())
     }
 }

@@ -9,8 +9,9 @@
 //! ```
 
 use arrow_array::BinaryViewArray;
+use arrow_data::MAX_INLINE_VIEW_LEN as INLINE;
 
-use super::column::{INLINE, KeyColumn, KeyValues};
+use super::column::{KeyColumn, KeyValues};
 use super::radix::CodedRow;
 
 /// Text is read this many bytes at a time.

@@ -10,8 +10,10 @@ use foldhash::fast::FixedState;
 use hashbrown::HashTable;
 
 use super::adjacent::{Bits, run_starts};
-use super::column::{INLINE, KeyColumn, KeyValues, Keys};
+use super::column::{KeyColumn, KeyValues, Keys};
+use super::radix::by_number;
 use crate::base::prefetch;
+use crate::types::is_inline;
 
 /// The number of a key that isn't there.
 pub const ABSENT: u32 = u32::MAX;
@@ -87,8 +89,8 @@ impl Packed {
                 }
                 KeyValues::Bytes(values) => places.for_each(|(key, row)| {
                     let view = values.views()[row];
-                    (key[at], key[at + 1]) = match view as u32 {
-                        ..=INLINE => (view as u64, (view >> 64) as u64),
+                    (key[at], key[at + 1]) = match view {
+                        _ if is_inline(view) => (view as u64, (view >> 64) as u64),
                         _ if column.is_missing(row) => (0, 0),
                         _ => pack_text(values.value(row), &mut number_of_long),
                     };
@@ -148,15 +150,8 @@ pub fn shares_of(keys: &Keys, shares: usize) -> (Vec<u32>, Vec<usize>) {
     let share = |key| ((u64::from(hash(key)) * shares as u64) >> 32) as u32;
     let dealt =
         packed.spread(packed.words.chunks_exact(packed.width).map(share).collect(), keys.rows);
-    let (mut places, mut total) = (vec![0; shares], 0);
-    dealt.iter().for_each(|&share| places[share as usize] += 1);
-    places.iter_mut().for_each(|place| total += std::mem::replace(place, total));
-    let mut order = vec![0; keys.rows];
-    for (row, share) in (0..).zip(dealt) {
-        order[places[share as usize]] = row;
-        places[share as usize] += 1;
-    }
-    (order, places)
+    let (order, edges) = by_number(0..keys.rows as u32, &dealt, shares);
+    (order, edges[1..].iter().map(|&end| end as usize).collect())
 }
 
 /// A key's hash, and its number.
@@ -174,11 +169,8 @@ struct StepSearch {
     listed: [u16; STEP],
 }
 
-impl StepSearch {
-    fn new() -> Self {
-        Self { digests: [0; STEP], places: [0; STEP], listed: [0; STEP] }
-    }
-}
+const NEW_SEARCH: StepSearch =
+    StepSearch { digests: [0; STEP], places: [0; STEP], listed: [0; STEP] };
 
 /// Numbers for keys.
 #[derive(Debug)]
@@ -231,7 +223,7 @@ impl KeyIndex {
         let packed = Packed::new(keys, |value| self.long.insert(value));
         let (mut numbers, mut new_rows) = (vec![0; packed.rows.len()], Vec::new());
         let steps = packed.words.chunks(STEP * packed.width).zip(packed.rows.chunks(STEP));
-        let (width, mut search) = (packed.width, StepSearch::new());
+        let (width, mut search) = (packed.width, NEW_SEARCH);
         for ((words, rows), numbers) in steps.zip(numbers.chunks_mut(STEP)) {
             self.find_step(words, width, numbers, &mut search);
             let (mut absent, size) = (0, self.slots.len());
@@ -261,7 +253,7 @@ impl KeyIndex {
     /// The number of each row's key, or [`ABSENT`]. NA matches NA.
     pub fn find(&self, keys: &Keys) -> Vec<u32> {
         let packed = Packed::new(keys, |value| self.long.find(value).unwrap_or(usize::MAX));
-        let (mut numbers, mut search) = (vec![0; packed.rows.len()], StepSearch::new());
+        let (mut numbers, mut search) = (vec![0; packed.rows.len()], NEW_SEARCH);
         for (words, numbers) in
             packed.words.chunks(STEP * packed.width).zip(numbers.chunks_mut(STEP))
         {

@@ -6,12 +6,15 @@ mod adjacent;
 mod column;
 mod digits;
 mod index;
+mod positions;
 mod radix;
 mod sort;
 #[cfg(test)]
 mod tests;
 
 pub use adjacent::{Bits, changes, run_edges, run_starts};
-pub use column::{KeyColumn, Keys, Point, SortKey};
+pub use column::{KeyColumn, Keys, Point, SortKey, flip_bits, rank_of_double};
 pub use index::{ABSENT, KeyIndex, shares_of};
+pub use positions::Positions;
+pub use radix::by_number;
 pub use sort::{Presorted, sort_order};

@@ -87,6 +87,25 @@ impl Radix {
     }
 }
 
+/// The rows in order of their numbers, which are less than `count`, and otherwise as they come.
+/// With them is where each number starts, and then the end.
+pub fn by_number(
+    rows: impl DoubleEndedIterator<Item = u32> + Clone,
+    numbers: &[u32],
+    count: usize,
+) -> (Vec<u32>, Vec<u32>) {
+    let mut edges = vec![0; count + 1];
+    rows.clone().for_each(|row| edges[numbers[row as usize] as usize] += 1);
+    (1..=count).for_each(|number| edges[number] += edges[number - 1]);
+    let mut order = vec![0; edges[count] as usize];
+    for row in rows.rev() {
+        let end = &mut edges[numbers[row as usize] as usize];
+        *end -= 1;
+        order[*end as usize] = row;
+    }
+    (order, edges)
+}
+
 #[inline]
 fn insert_each(items: &mut [CodedRow]) {
     for next in 1..items.len() {

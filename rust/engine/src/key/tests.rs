@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, BinaryViewArray, Int32Array, Int64Array};
+use arrow_array::{Array, ArrayRef, BinaryViewArray, Int32Array, Int64Array};
 use arrow_ord::ord::make_comparator;
 use arrow_schema::SortOptions;
 use fastrand::Rng;
@@ -151,5 +151,19 @@ fn the_index_numbers_equal_keys_alike_and_ranks_follow_the_order() {
         let first = Keys::new(&batch, &[key]).unwrap();
         let (ranks, order) = (first.columns[0].ranks(), sort_order(&first, Presorted::No));
         assert!(order.values().iter().map(|&row| ranks[row as usize]).is_sorted());
+    }
+}
+
+#[test]
+fn a_value_s_position_is_that_of_its_first_equal() {
+    let mut rng = Rng::with_seed(6);
+    for _ in 0..100 {
+        let (column, size) = (random_column(&mut rng, 200), rng.usize(..100));
+        let compare = comparator(&Batch::new(vec![column.clone()], 200), &[SortKey::group(0)]);
+        let first = |row| (0..size as i32).find(|&at| compare(at as u32, row).is_eq());
+        let expected = Int32Array::from_iter((0..200).map(|row| Some(first(row)? + 1)));
+        let positions = Positions::new(&column.slice(0, size));
+        assert_eq!(positions.find(&column), expected);
+        assert!(positions.contains(&column).iter().eq((0..200).map(|row| expected.is_valid(row))));
     }
 }

@@ -1,5 +1,6 @@
 //! Column types: how Arrow stores the values, and what they mean in R.
 
+mod buffers;
 mod combine;
 mod mode;
 mod nested;
@@ -10,8 +11,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use arrow_schema::{DataType, Field};
+pub use buffers::{byte_views, from_raw_values, is_inline, raw_values, unless_all};
 pub use combine::common_type;
-pub use mode::{Mode, working_type};
+pub use mode::{Mode, storage_of, working_type};
 pub use nested::{fields_of, map_fields, map_leaves};
 use serde::{Deserialize, Serialize};
 pub use units::{AUTO_UNITS, difftime, per_second, time_unit, unit_seconds, units_of};
@@ -106,25 +108,24 @@ impl Type {
 /// The name that an R user knows the type by.
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        use DataType as D;
-        f.write_str(match (&self.class, &self.data) {
-            (Class::Whole, _) | (_, D::Int8 | D::Int16 | D::Int32 | D::UInt8 | D::UInt16) => {
-                "integer"
+        f.write_str(match Mode::of(self) {
+            Mode::Logical => "logical",
+            Mode::Integer | Mode::Whole => "integer",
+            Mode::Integer64 => "integer64",
+            Mode::Double if self.data.is_decimal() => "decimal",
+            Mode::Double => "double",
+            Mode::Text => "character",
+            Mode::Factor if matches!(self.class, Class::Factor { ordered: true, .. }) => "ordered",
+            Mode::Factor => "factor",
+            Mode::Date => "date",
+            Mode::Datetime => "datetime",
+            Mode::Difftime if matches!(self.data, DataType::Time32(_) | DataType::Time64(_)) => {
+                "time"
             }
-            (Class::Factor { ordered: true, .. }, _) => "ordered",
-            (Class::Factor { .. }, _) => "factor",
-            (Class::Difftime { .. }, _) | (_, D::Duration(_)) => "difftime",
-            (_, D::Boolean) => "logical",
-            (_, D::Int64 | D::UInt64) => "integer64",
-            (_, D::UInt32 | D::Float32 | D::Float64) => "double",
-            (_, D::Decimal128(..) | D::Decimal256(..)) => "decimal",
-            (_, D::Utf8View) => "character",
-            (_, D::BinaryView | D::FixedSizeBinary(_)) => "binary",
-            (_, D::Date32) => "date",
-            (_, D::Timestamp(..)) => "datetime",
-            (_, D::Time32(_) | D::Time64(_)) => "time",
-            (_, D::Interval(_)) => "interval",
-            _ => "nested",
+            Mode::Difftime => "difftime",
+            Mode::Binary => "binary",
+            Mode::Other if matches!(self.data, DataType::Interval(_)) => "interval",
+            Mode::Other => "nested",
         })
     }
 }

@@ -56,6 +56,21 @@ impl Mode {
     }
 }
 
+/// The one storage that the engine has for this kind of value: see [`Type`].
+pub fn storage_of(data: &D) -> D {
+    match data {
+        D::Utf8 | D::LargeUtf8 => D::Utf8View,
+        D::Binary | D::LargeBinary => D::BinaryView,
+        D::Date64 => D::Date32,
+        D::Decimal32(digits, scale) | D::Decimal64(digits, scale) => D::Decimal128(*digits, *scale),
+        D::Null => D::Boolean,
+        D::Float16 => D::Float32,
+        D::Dictionary(_, values) => storage_of(values),
+        D::RunEndEncoded(_, values) => storage_of(values.data_type()),
+        other => other.clone(),
+    }
+}
+
 /// The type that R computes in: narrow integers are `Int32`, other reals `Float64`, `UInt64` is
 /// `Int64`, and durations and times of day are a difftime in seconds.
 pub fn working_type(ty: &Type) -> Type {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int32Type, Int64Type};
-use arrow_array::{Array, ArrayRef, Float64Array, Int32Array};
+use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, Float64Array, Int32Array};
 use arrow_buffer::NullBuffer;
 use arrow_schema::DataType;
 
@@ -41,10 +41,6 @@ impl Operator {
             _ => return None,
         })
     }
-
-    fn divides(self) -> bool {
-        matches!(self, Self::Quotient | Self::Remainder)
-    }
 }
 
 /// Unary `-` or `+`.
@@ -72,9 +68,10 @@ pub fn operate(name: &str, operator: Operator, a: Bound, b: Bound) -> Result<Bou
     } else if real {
         on_whole_doubles(operator, a, b)
     } else if either(Mode::Whole) {
-        on_longs(operator, a, b, Type::COUNT)
+        on_longs(operator, a, b).seen_as(Type::COUNT)
     } else {
-        on_integers(operator, a, b)
+        let narrow = |x: i64| (x.abs() <= i32::MAX.into()).then_some(x as i32);
+        on_integers::<Int32Type>(operator, a, b, narrow)
     })
 }
 
@@ -85,58 +82,35 @@ pub fn warn_of_overflow(run: &Run) {
     run.report.warn("overflow", OVERFLOW);
 }
 
-/// Division by zero is `NA` too, but R gives no warning for it.
-fn on_integers(operator: Operator, a: Bound, b: Bound) -> Bound {
-    fn apply(
-        a: &ArrayRef,
-        b: &ArrayRef,
-        f: impl Fn(i64, i64) -> Option<i64>,
-        lost: impl Fn(),
-    ) -> ArrayRef {
-        let narrow = |x: i64| (x.abs() <= i32::MAX.into()).then_some(x as i32);
-        try_zip::<Int32Type, Int32Type, Int32Type>(
-            a,
-            b,
-            |x, y| narrow(f(x.into(), y.into())?),
-            lost,
-        )
-    }
-    a.stored_as(Type::INTEGER).zip(b.stored_as(Type::INTEGER), Type::INTEGER, move |a, b, run| {
+/// A result that `narrow` refuses has overflowed. Division by zero is `NA` too, but R gives no
+/// warning for it.
+fn on_integers<T: ArrowPrimitiveType<Native: Into<i64>>>(
+    operator: Operator,
+    a: Bound,
+    b: Bound,
+    narrow: impl Fn(i64) -> Option<T::Native> + Send + Sync + 'static,
+) -> Bound {
+    let ty = || Type::of(T::DATA_TYPE);
+    a.stored_as(ty()).zip(b.stored_as(ty()), ty(), move |a, b, run| {
+        // Each operator is compiled into a loop of its own.
+        macro_rules! apply {
+            ($f:expr, $lost:expr) => {
+                try_zip::<T, T, T>(a, b, |x, y| narrow($f(x.into(), y.into())?), $lost)
+            };
+        }
         let warn = || run.warn("overflow", OVERFLOW);
         Ok(match operator {
-            Operator::Add => apply(a, b, |x, y| Some(x + y), warn),
-            Operator::Subtract => apply(a, b, |x, y| Some(x - y), warn),
-            Operator::Multiply => apply(a, b, |x, y| Some(x * y), warn),
-            Operator::Quotient => apply(a, b, quotient, || ()),
-            _ => apply(a, b, remainder, || ()),
+            Operator::Add => apply!(i64::checked_add, warn),
+            Operator::Subtract => apply!(i64::checked_sub, warn),
+            Operator::Multiply => apply!(i64::checked_mul, warn),
+            Operator::Quotient => apply!(quotient, || ()),
+            _ => apply!(remainder, || ()),
         })
     })
 }
 
-fn on_longs(operator: Operator, a: Bound, b: Bound, ty: Type) -> Bound {
-    fn apply(
-        a: &ArrayRef,
-        b: &ArrayRef,
-        f: impl Fn(i64, i64) -> Option<i64>,
-        lost: impl Fn(),
-    ) -> ArrayRef {
-        try_zip::<Int64Type, Int64Type, Int64Type>(
-            a,
-            b,
-            |x, y| f(x, y).filter(|&z| z != i64::MIN),
-            lost,
-        )
-    }
-    a.stored_as(Type::INTEGER64).zip(b.stored_as(Type::INTEGER64), ty, move |a, b, run| {
-        let warn = || run.warn("overflow", OVERFLOW);
-        Ok(match operator {
-            Operator::Add => apply(a, b, i64::checked_add, warn),
-            Operator::Subtract => apply(a, b, i64::checked_sub, warn),
-            Operator::Multiply => apply(a, b, i64::checked_mul, warn),
-            Operator::Quotient => apply(a, b, quotient, || ()),
-            _ => apply(a, b, remainder, || ()),
-        })
-    })
+fn on_longs(operator: Operator, a: Bound, b: Bound) -> Bound {
+    on_integers::<Int64Type>(operator, a, b, |x| (x != i64::MIN).then_some(x))
 }
 
 /// bit64 rounds a product with a double, and for the other operators truncates the double first.
@@ -159,7 +133,7 @@ fn on_integer64(operator: Operator, a: Bound, b: Bound) -> Bound {
     };
     let (a, b) = (checked(a), checked(b));
     if exact {
-        return on_longs(operator, truncated(a), truncated(b), Type::INTEGER64);
+        return on_longs(operator, truncated(a), truncated(b));
     }
     a.zip(b, Type::INTEGER64, |a, b, run| {
         let warn = || run.warn("overflow", OVERFLOW);
@@ -199,7 +173,7 @@ fn rounded_product(x: i64, y: f64) -> Option<i64> {
 /// Whole numbers that are stored as doubles, because an extreme of no values is infinite.
 fn on_whole_doubles(operator: Operator, a: Bound, b: Bound) -> Bound {
     let ty = Type::DOUBLE.with_class(Class::Whole);
-    if !operator.divides() {
+    if !matches!(operator, Operator::Quotient | Operator::Remainder) {
         return on_doubles(operator, a, b).seen_as(ty);
     }
     let f = if operator == Operator::Quotient { real_quotient } else { real_remainder };

@@ -7,8 +7,6 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 use arrow_buffer::{NullBuffer, NullBufferBuilder};
 
-use crate::base::Result;
-
 /// `f` of each string; missing where the string is, or where `f` gives nothing.
 pub fn map_text<T: Default>(
     text: &ArrayRef,
@@ -23,16 +21,17 @@ pub fn map_text<T: Default>(
     (values.collect(), nulls.finish())
 }
 
-/// The text that `write` gives for each string; missing where it returns false.
-pub fn rewrite(
-    text: &ArrayRef,
-    mut write: impl FnMut(&str, &mut String) -> bool,
-) -> Result<ArrayRef> {
-    let (mut results, mut out) = (StringViewBuilder::with_capacity(text.len()), String::new());
-    for text in text.as_string_view() {
+/// The text that `write` gives for each value; missing where it gives `None`.
+pub fn write_all<T>(
+    values: impl IntoIterator<Item = T>,
+    mut write: impl FnMut(T, &mut String) -> Option<()>,
+) -> ArrayRef {
+    let values = values.into_iter();
+    let (mut results, mut out) =
+        (StringViewBuilder::with_capacity(values.size_hint().0), String::new());
+    for value in values {
         out.clear();
-        let is_known = text.is_some_and(|text| write(text, &mut out));
-        results.append_option(is_known.then_some(&out));
+        results.append_option(write(value, &mut out).map(|()| &out));
     }
-    Ok(Arc::new(results.finish()))
+    Arc::new(results.finish())
 }

@@ -12,7 +12,7 @@ use regex_automata::util::syntax;
 use regex_automata::{Anchored, Input, MatchKind};
 
 use super::dialect::{self, RegexDialect, Rewritten};
-use super::each::{map_text, rewrite};
+use super::each::{map_text, write_all};
 use super::strings::{at, text};
 use crate::base::{Error, Kind, Result};
 use crate::expr::Bound;
@@ -159,12 +159,8 @@ pub fn detect(name: &str, x: Bound, pattern: Pattern) -> Result<Bound> {
     Ok(text(name, x)?.map(Type::LOGICAL, move |x, _| {
         let mut cache = pattern.first.create_cache();
         let (found, nulls) = map_text(x, |text| {
-            Some(
-                pattern
-                    .first
-                    .search_half_with(&mut cache, &Input::new(text).earliest(true))
-                    .is_some(),
-            )
+            let input = Input::new(text).earliest(true);
+            Some(pattern.first.search_half_with(&mut cache, &input).is_some())
         });
         Ok(logicals(test(&found, |found| found), nulls.filter(|_| keeps_missing)))
     }))
@@ -177,12 +173,12 @@ pub fn extract(x: Bound, pattern: Pattern, group: usize) -> Result<Bound> {
     let group = group.checked_sub(1).map_or(Ok(0), numbered)?;
     Ok(text("str_extract", x)?.map(Type::TEXT, move |x, _| {
         let mut found = pattern.found();
-        rewrite(x, |text, out| {
-            let is_found = pattern.find(text, 0, &mut found).is_some()
-                && found.groups.get_group(group).is_some();
-            out.push_str(found.group(text, group));
-            is_found
-        })
+        Ok(write_all(x.as_string_view(), |text, out| {
+            pattern.find(text?, 0, &mut found)?;
+            found.groups.get_group(group)?;
+            out.push_str(found.group(text?, group));
+            Some(())
+        }))
     }))
 }
 
@@ -240,11 +236,11 @@ pub fn replace(name: &str, x: Bound, pattern: Pattern, replacement: &Bound) -> R
     }
     Ok(text(name, x)?.map(Type::TEXT, move |x, _| {
         let mut found = pattern.found();
-        rewrite(x, |text, out| {
-            let (mut copied, mut from) = (0, 0);
+        Ok(write_all(x.as_string_view(), |text, out| {
+            let (text, mut copied, mut from) = (text?, 0, 0);
             while let Some(span) = pattern.find(text, from, &mut found) {
                 if is_missing {
-                    return false;
+                    return None;
                 }
                 out.push_str(&text[copied..span.start]);
                 template.iter().for_each(|piece| match *piece {
@@ -256,7 +252,7 @@ pub fn replace(name: &str, x: Bound, pattern: Pattern, replacement: &Bound) -> R
                 from = copied + if span.is_empty() { next.len_utf8() } else { 0 };
             }
             out.push_str(&text[copied..]);
-            true
-        })
+            Some(())
+        }))
     }))
 }

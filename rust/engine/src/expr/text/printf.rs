@@ -2,13 +2,12 @@
 
 use std::fmt::Write;
 use std::iter::repeat_n;
-use std::sync::Arc;
 
 use arrow_array::ArrayRef;
-use arrow_array::builder::StringViewBuilder;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int64Type};
 
+use super::each::write_all;
 use crate::base::{Error, Kind, Result};
 use crate::expr::Bound;
 use crate::expr::cast::as_number;
@@ -136,7 +135,7 @@ impl PrintfSpec {
 pub fn write(x: Bound, how: PrintfSpec) -> Result<Bound> {
     if how.letter == 's' && x.mode().is_text() {
         return Ok(x.map(Type::TEXT, move |x, _| {
-            Ok(write_all(x.as_string_view(), |text, out| {
+            Ok(write_known(x.as_string_view(), |text, out| {
                 let text = text.unwrap_or("NA");
                 let end = how.precision.and_then(|most| text.char_indices().nth(most));
                 how.text(&text[..end.map_or(text.len(), |(end, _)| end)], out);
@@ -150,23 +149,21 @@ pub fn write(x: Bound, how: PrintfSpec) -> Result<Bound> {
     let x = as_number("sprintf", x)?;
     if "feEgG".contains(how.letter) {
         return Ok(x.doubles().map(Type::TEXT, move |x, _| {
-            Ok(write_all(x.as_primitive::<Float64Type>(), |x, out| how.real(x, out)))
+            Ok(write_known(x.as_primitive::<Float64Type>(), |x, out| how.real(x, out)))
         }));
     }
     Ok(x.working().converted(&Type::INTEGER64).map(Type::TEXT, move |wholes, _| {
-        Ok(write_all(wholes.as_primitive::<Int64Type>(), |x, out| match x {
+        Ok(write_known(wholes.as_primitive::<Int64Type>(), |x, out| match x {
             Some(x) => how.whole(x, out),
             None => how.text("NA", out),
         }))
     }))
 }
 
-fn write_all<T>(values: impl IntoIterator<Item = T>, write: impl Fn(T, &mut String)) -> ArrayRef {
-    let (mut builder, mut text) = (StringViewBuilder::new(), String::new());
-    for value in values {
-        text.clear();
-        write(value, &mut text);
-        builder.append_value(&text);
-    }
-    Arc::new(builder.finish())
+/// As [`write_all`], where every value is written.
+fn write_known<T>(values: impl IntoIterator<Item = T>, write: impl Fn(T, &mut String)) -> ArrayRef {
+    write_all(values, |value, out| {
+        write(value, out);
+        Some(())
+    })
 }

@@ -8,7 +8,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Int32Type;
 use arrow_array::{Array, ArrayAccessor, ArrayRef, Int32Array};
 
-use super::each::{map_text, rewrite};
+use super::each::{map_text, write_all};
 use crate::base::Result;
 use crate::expr::Bound;
 use crate::expr::cast::{as_character, as_integer};
@@ -22,6 +22,17 @@ pub fn text(name: &str, x: Bound) -> Result<Bound> {
         return Ok(x.converted(&Type::TEXT));
     }
     Err(wrong_types(name, &[&x]).hint("Use `as.character()` first."))
+}
+
+/// The function that writes new text for each string of `x`.
+fn rewritten(
+    name: &str,
+    x: Bound,
+    write: impl Fn(&str, &mut String) + Send + Sync + 'static,
+) -> Result<Bound> {
+    Ok(text(name, x)?.map(Type::TEXT, move |x, _| {
+        Ok(write_all(x.as_string_view(), |text, out| text.map(|text| write(text, out))))
+    }))
 }
 
 /// The value in a row of an array that may be recycled.
@@ -38,16 +49,12 @@ pub fn join(name: &str, separator: &str, parts: &[Bound]) -> Result<Bound> {
         let parts = parts.iter().map(|part| part.values(batch, run)).collect::<Result<Vec<_>>>()?;
         let parts: Vec<_> = parts.iter().map(|part| part.as_string_view()).collect();
         let rows = parts.iter().map(|part| part.len()).max().unwrap_or(1);
-        let (mut builder, mut out) = (StringViewBuilder::with_capacity(rows), String::new());
-        for row in 0..rows {
-            out.clear();
-            let whole = parts.iter().enumerate().try_for_each(|(n, &part)| {
+        Ok(write_all(0..rows, |row, out| {
+            parts.iter().enumerate().try_for_each(|(n, &part)| {
                 out.push_str(if n == 0 { "" } else { &separator });
                 at(part, row).or(missing).map(|text| out.push_str(text))
-            });
-            builder.append_option(whole.map(|()| &out));
-        }
-        Ok(Arc::new(builder.finish()))
+            })
+        }))
     }))
 }
 
@@ -105,12 +112,7 @@ pub fn transform(name: &str, x: Bound) -> Result<Bound> {
         "str_to_title" => write_title,
         _ => |text, out| out.push_str(&text.split_whitespace().collect::<Vec<_>>().join(" ")),
     };
-    Ok(text(name, x)?.map(Type::TEXT, move |x, _| {
-        rewrite(x, |text, out| {
-            write(text, out);
-            true
-        })
-    }))
+    rewritten(name, x, write)
 }
 
 /// Each word in lower case, but for its first character. An apostrophe between two letters, as in
@@ -148,44 +150,35 @@ fn columns(c: char) -> usize {
 /// Text with `fill` added on the `left`, the `right` or `both`, until it is `width` columns wide.
 pub fn pad(x: Bound, width: i64, side: &str, fill: &str) -> Result<Bound> {
     let (side, fill) = (side.to_owned(), fill.to_owned());
-    Ok(text("str_pad", x)?.map(Type::TEXT, move |x, _| {
-        rewrite(x, |text, out| {
-            let lacking = (width as usize).saturating_sub(text.chars().map(columns).sum());
-            let before = match side.as_str() {
-                "left" => lacking,
-                "both" => lacking / 2,
-                _ => 0,
-            };
-            out.extend(
-                repeat_n(&*fill, before).chain([text]).chain(repeat_n(&*fill, lacking - before)),
-            );
-            true
-        })
-    }))
+    rewritten("str_pad", x, move |text, out| {
+        let lacking = (width as usize).saturating_sub(text.chars().map(columns).sum());
+        let before = match side.as_str() {
+            "left" => lacking,
+            "both" => lacking / 2,
+            _ => 0,
+        };
+        out.extend(
+            repeat_n(&*fill, before).chain([text]).chain(repeat_n(&*fill, lacking - before)),
+        );
+    })
 }
 
 /// `chartr()`: each character of `old` becomes the one at its place in `new`.
 pub fn swap_characters(x: Bound, old: &str, new: &str) -> Result<Bound> {
     let swaps: foldhash::HashMap<char, char> = old.chars().zip(new.chars()).collect();
-    Ok(text("chartr", x)?.map(Type::TEXT, move |x, _| {
-        rewrite(x, |text, out| {
-            out.extend(text.chars().map(|c| swaps.get(&c).copied().unwrap_or(c)));
-            true
-        })
-    }))
+    rewritten("chartr", x, move |text, out| {
+        out.extend(text.chars().map(|c| swaps.get(&c).copied().unwrap_or(c)));
+    })
 }
 
 /// `side` is `left`, `right` or `both`. Base R trims four characters, and stringr any space.
 pub fn trim(name: &str, x: Bound, side: &str) -> Result<Bound> {
     let (left, right, any) = (side != "right", side != "left", name == "str_trim");
     let is_space = move |c: char| if any { c.is_whitespace() } else { " \t\r\n".contains(c) };
-    Ok(text(name, x)?.map(Type::TEXT, move |x, _| {
-        rewrite(x, |text, out| {
-            let text = if left { text.trim_start_matches(is_space) } else { text };
-            out.push_str(if right { text.trim_end_matches(is_space) } else { text });
-            true
-        })
-    }))
+    rewritten(name, x, move |text, out| {
+        let text = if left { text.trim_start_matches(is_space) } else { text };
+        out.push_str(if right { text.trim_end_matches(is_space) } else { text });
+    })
 }
 
 /// `startsWith()` and `endsWith()`.
