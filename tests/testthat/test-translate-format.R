@@ -56,3 +56,12 @@ test_that("stringr pads, counts, splits and fills as it does in R", {
     as.vector(readr::parse_number(s))
   )
 })
+
+test_that("a word's first letter takes its title case, which is not always its upper case", {
+  need("stringr")
+  data <- tibble(s = c(
+    "\ufb01rst \ufb02oor", "\u00dfa", "\u01c6ep \u01c7ubav \u01cbiva \u01f3a",
+    "\u10d7\u10d1\u10d8\u10da\u10d8\u10e1\u10d8", "\u00e9cole"
+  ))
+  expect_like_r(data, stringr::str_to_title(s))
+})

@@ -124,7 +124,7 @@ fn write_title(text: &str, out: &mut String) {
         if in_word {
             out.push(c)
         } else {
-            out.extend(c.to_uppercase())
+            write_capital(c, out)
         }
         let joins = matches!(c, '\'' | '\u{2019}' | '.')
             && last.is_alphabetic()
@@ -133,6 +133,21 @@ fn write_title(text: &str, out: &mut String) {
             || joins
             || (in_word && (c == '_' || columns(c) == 0 && !c.is_control()));
         last = c;
+    }
+}
+
+/// A lower-case character as it starts a word. A ligature or digraph has only its first letter
+/// raised, and Georgian has no capitals but in headings.
+fn write_capital(c: char, out: &mut String) {
+    match c {
+        '\u{1c6}' | '\u{1c9}' | '\u{1cc}' | '\u{1f3}' => {
+            out.extend(char::from_u32(u32::from(c) - 1))
+        }
+        '\u{10d0}'..='\u{10ff}' => out.push(c),
+        _ => {
+            let mut upper = c.to_uppercase();
+            out.extend(upper.next().into_iter().chain(upper.flat_map(char::to_lowercase)));
+        }
     }
 }
 
