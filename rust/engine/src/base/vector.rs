@@ -151,4 +151,27 @@ mod tests {
             assert_eq!(bits_where_differ(&a, &b), expected);
         }
     }
+
+    #[test]
+    fn a_vectorised_loop_gives_the_plain_one_s_values() {
+        let mut rng = fastrand::Rng::with_seed(2);
+        let values: Vec<_> = (0..1000).map(|_| 200.0 * rng.f64() - 100.0).collect();
+        let work = || Vec::from_iter(values.iter().map(|x| x.floor().mul_add(*x, 0.1)));
+        assert_eq!(vectorised(work), work());
+    }
+
+    #[test]
+    fn looking_ahead_to_any_place_changes_nothing() {
+        let mut rng = fastrand::Rng::with_seed(3);
+        for length in [0, 1, 1000] {
+            let items: Vec<_> = (0..length).map(|_| rng.u64(..)).collect();
+            let places: Vec<_> = (0..100).map(|_| rng.u32(..) >> rng.u32(..32)).collect();
+            let before = items.clone();
+            for row in 0..places.len() {
+                look_ahead(&items, &places, row);
+                prefetch(&items, rng.usize(..));
+            }
+            assert_eq!(items, before);
+        }
+    }
 }

@@ -7,8 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::axis::{Axis, Distance, Period};
 use crate::base::{Error, Kind, Real, Result};
-use crate::expr::working_type;
-use crate::types::{Class, Type};
+use crate::types::{Class, Type, working_type};
 
 /// A function of the rows of a key. `na_rm` is R's `na.rm`, which drops NaN too.
 ///
@@ -220,12 +219,16 @@ impl Call {
         Self { function, args, frame: None, quiet: false }
     }
 
-    /// How the result depends on the order of rows.
+    /// How the result depends on the order of rows. Every function and ranking is named here, so
+    /// that a new one doesn't compile until it is known whether ties matter to it.
+    #[deny(clippy::wildcard_enum_match_arm, clippy::match_wildcard_for_single_variants)]
     pub fn sensitivity(&self) -> Sensitivity {
         use {Function as F, Ranking as R};
         let is_plain = self.frame.is_none() && self.args.len() == 1;
+        if self.frame.is_some_and(|frame| frame.descending.is_none()) {
+            return Sensitivity::Rows;
+        }
         match self.function {
-            _ if self.frame.is_some_and(|frame| frame.descending.is_none()) => Sensitivity::Rows,
             F::Lag { .. } | F::Lead { .. } | F::RowNumber | F::Washout { .. } => Sensitivity::Rows,
             F::Reverse | F::Cumsum => Sensitivity::Rows,
             F::Rank { kind: R::First | R::Tile(_), .. } => Sensitivity::Rows,

@@ -2,6 +2,7 @@
 
 mod attach;
 mod axis;
+mod flatten;
 mod folds;
 mod function;
 pub mod join;
@@ -20,4 +21,4 @@ pub use states::KeyStates;
 pub use summary::{Aggregate, Form, partial_summary, summarise, summarise_batches};
 pub use ties::{Tally, TieWatch, watch};
 pub use top::top_rows;
-pub use window::{BoundCall, Kernel, ValueQueue, window};
+pub use window::{BoundCall, Kernel, Transfer, ValueQueue, window};

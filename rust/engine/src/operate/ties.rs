@@ -41,8 +41,8 @@ fn differences(
     if columns.iter().any(|&at| batch.columns[at].data_type().is_nested()) {
         return Ok(vec![true; rows.len()]);
     }
-    let keys = Keys::of_groups(&batch.select(columns).columns, batch.rows)?;
-    let before = Keys::of_groups(&previous.select(columns).columns, previous.rows)?;
+    let keys = Keys::of_columns(batch, columns)?;
+    let before = Keys::of_columns(previous, columns)?;
     let differs = |&row: &u32| match row as usize {
         0 => keys.compare(0, &before, before.rows - 1).is_ne(),
         row => keys.compare(row, &keys, row - 1).is_ne(),

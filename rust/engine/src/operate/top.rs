@@ -41,8 +41,7 @@ impl Leaders {
     }
 
     fn sift(&mut self, batch: &Batch, groups: &[usize], by: SortKey, n: usize) -> Result<Batch> {
-        let keys = Keys::of_groups(&batch.select(groups).columns, batch.rows)?;
-        let (numbers, _) = self.groups.insert(&keys);
+        let (numbers, _) = self.groups.insert(&Keys::of_columns(batch, groups)?);
         self.ranks.resize_with(self.groups.count(), BinaryHeap::new);
         self.bounds.resize(self.groups.count(), i64::MAX);
         let ranks = KeyColumn::new(&batch.columns[by.column], by)?.ranks();

@@ -85,8 +85,7 @@ impl Share {
             run.check()?;
             let mut batch = Batch::concat(pieces)?;
             // Whether a tie matters is for the sort to say, which has both rows.
-            let ties =
-                self.states.enter(&batch, run)?.filter(|&ties| ties == 0 || !steps.minds_ties);
+            let ties = self.states.enter(&batch)?.filter(|&ties| ties == 0 || !steps.minds_ties);
             steps.tally.ties.add(ties.ok_or_else(|| steps.setback.clone())?);
             let mut numbers = 0..;
             for pass in &steps.passes {

@@ -8,13 +8,14 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int64Type};
 use arrow_array::{ArrayRef, Int64Array};
 use arrow_cast::cast;
-use arrow_schema::{DataType, TimeUnit};
+use arrow_schema::DataType;
 use serde::{Deserialize, Serialize};
 
 pub use self::period::Period;
 use crate::base::{Error, Kind, Real, Result};
-use crate::expr::{Zone, to_working, working_type};
-use crate::types::Type;
+use crate::expr::{Zone, to_working};
+use crate::key::{flip_bits, rank_of_double};
+use crate::types::{Type, per_second, time_unit, working_type};
 
 /// How far to go along an axis.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -72,28 +73,17 @@ pub struct Axis {
     descending: bool,
 }
 
-/// Maps a double's bits to an integer in the same order, and back.
-pub(super) fn flip(bits: i64) -> i64 {
-    bits ^ (((bits >> 63) as u64) >> 1) as i64
-}
-
-fn rank(x: f64) -> i64 {
-    flip((x + 0.0).to_bits() as i64)
+/// The double at a position.
+fn double(position: i64) -> f64 {
+    f64::from_bits(flip_bits(position) as u64)
 }
 
 impl Axis {
     /// The axis of a column of this type.
     pub fn new(ty: &Type, descending: bool) -> Result<Self> {
         use DataType as D;
-        let ticks = match (&ty.data, working_type(ty).data) {
-            (D::Timestamp(unit, _) | D::Duration(unit) | D::Time32(unit) | D::Time64(unit), _) => {
-                Some(match unit {
-                    TimeUnit::Second => 1.0,
-                    TimeUnit::Millisecond => 1e3,
-                    TimeUnit::Microsecond => 1e6,
-                    TimeUnit::Nanosecond => 1e9,
-                })
-            }
+        let ticks = match (time_unit(&ty.data), working_type(ty).data) {
+            (Some(unit), _) => Some(per_second(unit) as f64),
             (_, D::Int32 | D::Int64 | D::Date32) => Some(1.0),
             (_, D::Float64) => None,
             _ => {
@@ -116,7 +106,7 @@ impl Axis {
             let sign = if self.descending { -1.0 } else { 1.0 };
             let doubles = to_working(array, &self.ty)?;
             let doubles = doubles.as_primitive::<Float64Type>();
-            return Ok(doubles.unary_opt(|x| (!x.is_nan()).then(|| rank(sign * x))));
+            return Ok(doubles.unary_opt(|x| (!x.is_nan()).then(|| rank_of_double(sign * x))));
         }
         let stored = match self.ty.data {
             DataType::Time32(_) => cast(array, &DataType::Int32)?,
@@ -137,18 +127,17 @@ impl Axis {
     }
 
     /// The function that gives the least position at least `distance` after another.
-    pub fn at_least<D: Into<Distance>>(&self, distance: D) -> impl Fn(i64) -> i64 + Send + use<D> {
-        self.mover(distance.into(), Rounding::Up)
+    pub fn at_least(&self, distance: Distance) -> impl Fn(i64) -> i64 + Send + use<> {
+        self.mover(distance, Rounding::Up)
     }
 
     /// The function that gives the greatest position at most `distance` after another.
-    pub fn at_most<D: Into<Distance>>(&self, distance: D) -> impl Fn(i64) -> i64 + Send + use<D> {
-        self.mover(distance.into(), Rounding::Down)
+    pub fn at_most(&self, distance: Distance) -> impl Fn(i64) -> i64 + Send + use<> {
+        self.mover(distance, Rounding::Down)
     }
 
     /// Whether the middle of three ascending positions is strictly nearer to the last.
     pub fn is_nearer_to_last(&self, first: i64, middle: i64, last: i64) -> bool {
-        let double = |position: i64| f64::from_bits(flip(position) as u64);
         match self.ticks {
             Some(_) => last.abs_diff(middle) < middle.abs_diff(first),
             None => double(last) - double(middle) < double(middle) - double(first),
@@ -178,7 +167,7 @@ impl Axis {
             (Distance::Period(period), _) => by_period(period, position),
             _ if length.is_infinite() => length as i64,
             (_, Some(steps)) => position.saturating_add(steps),
-            (_, None) => rank(f64::from_bits(flip(position) as u64) + length),
+            (_, None) => rank_of_double(double(position) + length),
         }
     }
 }

@@ -11,6 +11,7 @@ use arrow_schema::DataType;
 use serde::{Deserialize, Serialize};
 
 use crate::base::{Result, compact_array};
+use crate::types::{byte_views, is_inline, unless_all};
 
 /// A value that pins no buffer.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -52,9 +53,8 @@ impl Cell {
         data: &DataType,
     ) -> Result<ArrayRef> {
         let rows = cells.len();
-        let known: BooleanBuffer =
-            cells.clone().map(|cell| !matches!(cell, Self::Missing)).collect();
-        let nulls = Some(NullBuffer::new(known)).filter(|nulls| nulls.null_count() > 0);
+        let known = cells.clone().map(|cell| !matches!(cell, Self::Missing));
+        let nulls = unless_all(BooleanBuffer::from_iter(known));
         let short = |cell: &Self| if let Self::Short(bytes) = cell { *bytes } else { [0; 16] };
         if !Self::is_portable(data) {
             let missing = new_null_array(data, 1);
@@ -64,10 +64,8 @@ impl Cell {
             return Ok(arrow_select::concat::concat(&arrays)?.slice(0, rows));
         }
         if *data == DataType::Boolean {
-            return Ok(Arc::new(BooleanArray::new(
-                cells.map(|c| short(c)[0] == 1).collect(),
-                nulls,
-            )));
+            let flags = cells.map(|cell| short(cell)[0] == 1).collect();
+            return Ok(Arc::new(BooleanArray::new(flags, nulls)));
         }
         let mut buffers = Vec::new();
         if let Some(width) = data.primitive_width() {
@@ -86,7 +84,8 @@ impl Cell {
             buffers.push(cells.map(|cell| u128::from_ne_bytes(short(cell))).collect());
         }
         let array = ArrayData::builder(data.clone()).len(rows).nulls(nulls).buffers(buffers);
-        // SAFETY: each value was copied whole from a valid array of this storage.
+        // SAFETY: the buffers hold `rows` values, each zero or copied whole from a valid array of
+        // this storage, so text is still UTF-8. A view is inline unless the builder made it.
         Ok(make_array(unsafe { array.build_unchecked() }))
     }
 }
@@ -110,10 +109,7 @@ impl Cells {
     pub fn new(array: &ArrayRef) -> Self {
         let storage = match (array.data_type(), array.data_type().primitive_width()) {
             (DataType::Boolean, _) => Storage::Flags(array.as_boolean().values().clone()),
-            (DataType::Utf8View, _) => {
-                Storage::Views(array.as_string_view().clone().to_binary_view())
-            }
-            (DataType::BinaryView, _) => Storage::Views(array.as_binary_view().clone()),
+            (DataType::Utf8View | DataType::BinaryView, _) => Storage::Views(byte_views(array)),
             (_, Some(width @ ..=16)) => {
                 let data = array.to_data();
                 Storage::Fixed(data.buffers()[0].slice(data.offset() * width), width)
@@ -144,11 +140,50 @@ impl Cells {
                 bytes[..*width].copy_from_slice(&values[row * width..][..*width]);
             }
             Storage::Views(views) => match views.views()[row] {
-                view if view as u32 <= 12 => bytes = view.to_ne_bytes(),
+                view if is_inline(view) => bytes = view.to_ne_bytes(),
                 _ => return Cell::Long(views.value(row).into()),
             },
             Storage::Other => return Cell::Other(compact_array(&self.array.slice(row, 1))),
         }
         Cell::Short(bytes)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow_array::{Int64Array, StringViewArray, UInt32Array};
+    use arrow_schema::TimeUnit;
+    use arrow_select::take::take;
+
+    use super::*;
+
+    #[test]
+    fn saved_cells_make_a_valid_column_of_the_rows_that_they_came_from() {
+        use DataType as D;
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..100 {
+            let (longest, missing) = ([7, 30][rng.usize(..2)], [0, 60, 255][rng.usize(..3)]);
+            let sizes = (0..40).map(|_| (rng.u8(..) >= missing).then(|| rng.i64(0..longest)));
+            let numbers = Int64Array::from_iter(sizes);
+            let text = numbers.iter().map(|size| size.map(|n| "\u{e9}".repeat(n as usize)));
+            let (text, numbers): (ArrayRef, ArrayRef) =
+                (Arc::new(StringViewArray::from_iter(text)), Arc::new(numbers));
+            let time = D::Timestamp(TimeUnit::Second, None);
+            let fixed =
+                [D::Boolean, D::Int8, D::Int16, D::Int32, D::Float64, time, D::Decimal128(30, 2)];
+            let fixed = fixed.map(|data| arrow_cast::cast(&numbers, &data).unwrap());
+            let bytes = Arc::new(byte_views(&text));
+            for column in fixed.into_iter().chain([text, bytes]) {
+                let (column, count) = (column.slice(3, 30), rng.usize(..50));
+                let rows = UInt32Array::from_iter_values((0..count).map(|_| rng.u32(..30)));
+                let read = Cells::new(&column);
+                let cells = Vec::from_iter(rows.values().iter().map(|&row| read.get(row as usize)));
+                let saved = postcard::to_allocvec(&cells).unwrap();
+                let cells: Vec<Cell> = postcard::from_bytes(&saved).unwrap();
+                let made = Cell::column(cells.iter(), column.data_type()).unwrap();
+                made.to_data().validate_full().unwrap();
+                assert_eq!(&made, &take(&column, &rows, None).unwrap());
+            }
+        }
     }
 }

@@ -8,21 +8,7 @@ use super::{Fold, ShortFrames, WantedRows};
 use crate::base::{Result, Run};
 
 /// A fold whose values may be followed by a logical argument.
-pub struct Conditional<F> {
-    fold: F,
-    /// How many arguments are the fold's own.
-    values: usize,
-}
-
-impl<F> Conditional<F> {
-    pub fn of_one(fold: F) -> Self {
-        Self { fold, values: 1 }
-    }
-
-    pub fn of_two(fold: F) -> Self {
-        Self { fold, values: 2 }
-    }
-}
+pub struct Conditional<F>(pub F);
 
 impl<F: Fold> Fold for Conditional<F> {
     type State = F::State;
@@ -31,24 +17,24 @@ impl<F: Fold> Fold for Conditional<F> {
     const SHORT_FRAME: usize = F::SHORT_FRAME;
 
     fn heap_bytes(&self, state: &F::State) -> usize {
-        self.fold.heap_bytes(state)
+        self.0.heap_bytes(state)
     }
 
     fn read(&self, args: &[ArrayRef]) -> Result<Self::Input> {
-        Ok((self.fold.read(args)?, WantedRows::new(args.get(self.values))))
+        Ok((self.0.read(args)?, WantedRows::new(args.get(F::VALUES))))
     }
 
     #[inline]
     fn add(&self, state: &mut F::State, (input, wanted): &Self::Input, row: usize) {
         if wanted.has(row) {
-            self.fold.add(state, input, row);
+            self.0.add(state, input, row);
         }
     }
 
     #[inline]
     fn add_rows(&self, state: &mut F::State, input: &Self::Input, rows: Range<usize>) {
         if input.1.is_all() {
-            self.fold.add_rows(state, &input.0, rows);
+            self.0.add_rows(state, &input.0, rows);
         } else {
             rows.for_each(|row| self.add(state, input, row));
         }
@@ -56,15 +42,15 @@ impl<F: Fold> Fold for Conditional<F> {
 
     #[inline]
     fn merge(&self, state: &mut F::State, later: &F::State) {
-        self.fold.merge(state, later);
+        self.0.merge(state, later);
     }
 
     fn is_settled(&self, state: &F::State) -> bool {
-        self.fold.is_settled(state)
+        self.0.is_settled(state)
     }
 
     fn finish(&self, states: &[F::State], run: &Run) -> Result<ArrayRef> {
-        self.fold.finish(states, run)
+        self.0.finish(states, run)
     }
 
     fn short_frames(
@@ -74,7 +60,7 @@ impl<F: Fold> Fold for Conditional<F> {
         run: &Run,
     ) -> Result<ArrayRef> {
         if input.1.is_all() {
-            self.fold.short_frames(&input.0, frames, run)
+            self.0.short_frames(&input.0, frames, run)
         } else {
             self.finish(&frames.states(self, input), run)
         }

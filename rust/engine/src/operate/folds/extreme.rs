@@ -32,9 +32,9 @@ pub trait Ordered: Send + 'static {
 }
 
 pub struct Extreme<O> {
-    values: O,
-    is_max: bool,
-    na_rm: bool,
+    pub values: O,
+    pub is_max: bool,
+    pub na_rm: bool,
 }
 
 impl<O: Ordered> Extreme<O> {
@@ -84,7 +84,7 @@ impl<O: Ordered> Fold for Extreme<O> {
     }
 }
 
-pub struct Doubles(Conversion);
+pub struct Doubles(pub Conversion);
 
 impl Ordered for Doubles {
     type Value = f64;
@@ -115,7 +115,7 @@ impl Ordered for Doubles {
     }
 }
 
-pub struct Integers(Conversion);
+pub struct Integers(pub Conversion);
 
 impl Ordered for Integers {
     type Value = i64;
@@ -141,6 +141,13 @@ impl Ordered for Integers {
 /// Text by its bytes, or an ordered factor by the place of each level.
 pub struct Text(Option<HashMap<Vec<u8>, usize>>);
 
+impl Text {
+    pub fn new(ty: &Type) -> Self {
+        let Class::Factor { levels, .. } = &ty.class else { return Self(None) };
+        Self(Some(levels.iter().map(|level| level.as_bytes().to_vec()).zip(0..).collect()))
+    }
+}
+
 impl Ordered for Text {
     type Value = Cell;
     type Input = Cells;
@@ -164,22 +171,4 @@ impl Ordered for Text {
         let cells: Vec<_> = values.into_iter().map(Option::unwrap_or_default).collect();
         Cell::column(cells.iter(), &Type::TEXT.data)
     }
-}
-
-pub fn doubles(numbers: Conversion, is_max: bool, na_rm: bool) -> Extreme<Doubles> {
-    Extreme { values: Doubles(numbers), is_max, na_rm }
-}
-
-pub fn integers(numbers: Conversion, is_max: bool, na_rm: bool) -> Extreme<Integers> {
-    Extreme { values: Integers(numbers), is_max, na_rm }
-}
-
-pub fn text(ty: &Type, is_max: bool, na_rm: bool) -> Extreme<Text> {
-    let places = match &ty.class {
-        Class::Factor { levels, .. } => {
-            Some(levels.iter().map(|level| level.as_bytes().to_vec()).zip(0..).collect())
-        }
-        _ => None,
-    };
-    Extreme { values: Text(places), is_max, na_rm }
 }

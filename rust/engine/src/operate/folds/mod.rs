@@ -6,13 +6,13 @@
 mod cell;
 mod concatenate;
 mod conditional;
-mod covariance;
 mod extreme;
 mod moments;
 mod numbers;
 mod pick;
 mod short;
 mod sum;
+mod variance;
 
 use std::ops::Range;
 
@@ -20,11 +20,15 @@ use arrow_array::ArrayRef;
 use arrow_schema::DataType;
 pub use cell::{Cell, Cells};
 use conditional::Conditional;
+use extreme::{Doubles, Extreme, Integers, Text};
+use moments::{Count, IntegerSum, Product};
 pub use moments::{Quantile, interpolate};
 pub use numbers::{NumberColumn, WantedRows};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 pub use short::ShortFrames;
+use sum::Sum;
+use variance::Variance;
 
 use super::Function;
 use crate::base::{Error, Result, Run};
@@ -37,6 +41,8 @@ pub trait Fold: Send + 'static {
     /// A batch's arguments, ready to read.
     type Input;
 
+    /// How many arguments it reads, before any condition.
+    const VALUES: usize = 1;
     /// Up to this many rows, [`Self::short_frames`] is quicker than a frame that slides.
     const SHORT_FRAME: usize = 8;
 
@@ -96,49 +102,44 @@ pub fn with_fold<B: FromFold>(
     builder: B,
 ) -> Result<B::Built> {
     use Function as F;
-    let (from, to) = (from.clone(), to.clone());
     let numbers = numbers::Conversion { from: from.clone(), to: to.clone() };
     let na_rm = matches!(function, F::Sum { na_rm: true });
     Ok(match function {
-        F::Count => builder.build(moments::Count),
+        F::Count => builder.build(Count),
         F::Sum { .. } | F::Cumsum if to.data == DataType::Float64 => {
-            builder.build(Conditional::of_one(sum::Sum { numbers, na_rm, is_mean: false }))
+            builder.build(Conditional(Sum { numbers, na_rm, is_mean: false }))
         }
-        F::Sum { .. } | F::Cumsum => {
-            builder.build(Conditional::of_one(moments::IntegerSum { numbers, na_rm }))
-        }
-        F::Product { na_rm } => {
-            builder.build(Conditional::of_one(moments::Product { numbers, na_rm }))
-        }
-        F::Mean { na_rm } => {
-            builder.build(Conditional::of_one(sum::Sum { numbers, na_rm, is_mean: true }))
-        }
+        F::Sum { .. } | F::Cumsum => builder.build(Conditional(IntegerSum { numbers, na_rm })),
+        F::Product { na_rm } => builder.build(Conditional(Product { numbers, na_rm })),
+        F::Mean { na_rm } => builder.build(Conditional(Sum { numbers, na_rm, is_mean: true })),
         F::Var { na_rm } => {
-            builder.build(Conditional::of_one(moments::Variance { numbers, na_rm }))
+            builder.build(Conditional(Variance::<1> { numbers, na_rm, is_scaled: false }))
         }
         F::Covariance { na_rm, is_scaled } => {
-            builder.build(Conditional::of_two(covariance::Covariance { numbers, na_rm, is_scaled }))
+            builder.build(Conditional(Variance::<2> { numbers, na_rm, is_scaled }))
         }
-        F::Concatenate => builder.build(Conditional::of_one(concatenate::Concatenate)),
-        F::Quantile { .. } => builder.build(Quantile::new(function, &from, &to)),
+        F::Concatenate => builder.build(Conditional(concatenate::Concatenate)),
+        F::Quantile { .. } => builder.build(Quantile::new(function, from, to)),
         F::Min { na_rm } | F::Max { na_rm } => {
             let is_max = matches!(function, F::Max { .. });
             match to.data {
                 DataType::Float64 => {
-                    builder.build(Conditional::of_one(extreme::doubles(numbers, is_max, na_rm)))
+                    builder.build(Conditional(Extreme { values: Doubles(numbers), is_max, na_rm }))
                 }
                 DataType::Utf8View => {
-                    builder.build(Conditional::of_one(extreme::text(&to, is_max, na_rm)))
+                    builder.build(Conditional(Extreme { values: Text::new(to), is_max, na_rm }))
                 }
-                _ => builder.build(Conditional::of_one(extreme::integers(numbers, is_max, na_rm))),
+                _ => {
+                    builder.build(Conditional(Extreme { values: Integers(numbers), is_max, na_rm }))
+                }
             }
         }
         F::Any { na_rm } | F::All { na_rm } => {
             let decisive = matches!(function, F::Any { .. });
-            builder.build(Conditional::of_one(pick::Logic { decisive, na_rm }))
+            builder.build(Conditional(pick::Logic { decisive, na_rm }))
         }
         F::First | F::Last => {
-            builder.build(pick::Pick { data: to.data, is_last: function == F::Last })
+            builder.build(pick::Pick { data: to.data.clone(), is_last: function == F::Last })
         }
         _ => return Err(Error::internal(format!("{function:?} is not an aggregate"))),
     })

@@ -1,11 +1,10 @@
-//! Arithmetic aggregates: counts, sums of integers, products, variances and quantiles.
+//! Arithmetic aggregates: counts, sums of integers, products and quantiles.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Int64Array};
 use arrow_schema::DataType;
-use serde::{Deserialize, Serialize};
 
 use super::numbers::Conversion;
 use super::{Fold, NumberColumn};
@@ -112,66 +111,6 @@ impl Fold for Product {
 
     fn finish(&self, states: &[Self::State], _: &Run) -> Result<ArrayRef> {
         let result = |&(product, missing): &Self::State| (!missing).then(|| product.unwrap_or(1.0));
-        self.numbers.double_column(states.iter().map(result))
-    }
-}
-
-/// Squared deviations, about an origin near the data so that a large mean costs no precision.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Deviations {
-    count: f64,
-    origin: f64,
-    mean: f64,
-    squares: f64,
-    missing: bool,
-}
-
-pub struct Variance {
-    pub numbers: Conversion,
-    pub na_rm: bool,
-}
-
-impl Fold for Variance {
-    type State = Deviations;
-    type Input = NumberColumn<f64>;
-
-    fn read(&self, args: &[ArrayRef]) -> Result<Self::Input> {
-        self.numbers.doubles(&args[0])
-    }
-
-    #[inline]
-    fn add(&self, state: &mut Deviations, input: &Self::Input, row: usize) {
-        match input.get(row).filter(|value| !value.is_nan()) {
-            None => state.missing |= !self.na_rm,
-            Some(origin) => {
-                let squares = if origin.is_finite() { 0.0 } else { f64::NAN };
-                self.merge(
-                    state,
-                    &Deviations { count: 1.0, origin, squares, ..Deviations::default() },
-                );
-            }
-        }
-    }
-
-    #[inline]
-    fn merge(&self, state: &mut Deviations, later: &Deviations) {
-        let missing = state.missing | later.missing;
-        if state.count == 0.0 {
-            *state = *later;
-        } else if later.count > 0.0 {
-            let step = (later.origin - state.origin) + (later.mean - state.mean);
-            let share = later.count / (state.count + later.count);
-            state.squares += later.squares + step * step * state.count * share;
-            state.mean += step * share;
-            state.count += later.count;
-        }
-        state.missing = missing;
-    }
-
-    fn finish(&self, states: &[Deviations], _: &Run) -> Result<ArrayRef> {
-        let result = |it: &Deviations| {
-            (!it.missing && it.count > 1.0).then(|| it.squares / (it.count - 1.0))
-        };
         self.numbers.double_column(states.iter().map(result))
     }
 }

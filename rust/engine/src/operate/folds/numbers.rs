@@ -11,8 +11,8 @@ use arrow_cast::cast;
 use arrow_schema::DataType;
 
 use crate::base::Result;
-use crate::expr::{test, to_working};
-use crate::types::Type;
+use crate::expr::{equal_to, test, to_working};
+use crate::types::{Type, unless_all};
 
 /// Numbers, some of them missing.
 pub struct NumberColumn<T: ArrowNativeType> {
@@ -38,7 +38,7 @@ impl NumberColumn<i64> {
     pub fn integers(array: &ArrayRef) -> Result<Self> {
         let (_, values, nulls) =
             cast(array, &DataType::Int64)?.as_primitive::<Int64Type>().clone().into_parts();
-        Ok(Self { values, nulls: nulls.filter(|nulls| nulls.null_count() > 0) })
+        Ok(Self { values, nulls: nulls.and_then(unless_all) })
     }
 }
 
@@ -48,10 +48,7 @@ pub struct WantedRows(Option<BooleanBuffer>);
 impl WantedRows {
     /// The rows where `array` is true, or all if there is none.
     pub fn new(array: Option<&ArrayRef>) -> Self {
-        Self(array.map(|array| match (array.as_boolean().values(), array.nulls()) {
-            (values, Some(nulls)) => values & nulls.inner(),
-            (values, None) => values.clone(),
-        }))
+        Self(array.map(|array| equal_to(true, array, array.len())))
     }
 
     /// Whether there is no condition.
@@ -85,7 +82,7 @@ impl Conversion {
         }
         let (_, values, nulls) =
             cast(&array, &DataType::Float64)?.as_primitive::<Float64Type>().clone().into_parts();
-        Ok(NumberColumn { values, nulls: nulls.filter(|nulls| nulls.null_count() > 0) })
+        Ok(NumberColumn { values, nulls: nulls.and_then(unless_all) })
     }
 
     pub fn integer_column(&self, values: impl Iterator<Item = Option<i64>>) -> Result<ArrayRef> {
@@ -99,8 +96,7 @@ impl Conversion {
         states: &[S],
         is_known: impl Fn(S) -> bool,
     ) -> Result<ArrayRef> {
-        let nulls = Some(NullBuffer::new(test(states, is_known)));
-        let doubles = Float64Array::new(values.into(), nulls.filter(|it| it.null_count() > 0));
+        let doubles = Float64Array::new(values.into(), unless_all(test(states, is_known)));
         match self.to.data {
             DataType::Float64 => Ok(Arc::new(doubles)),
             _ => self.double_column(doubles.iter()),

@@ -3,13 +3,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BooleanArray};
 use arrow_buffer::BooleanBuffer;
 use arrow_schema::DataType;
 
 use super::{Cell, Cells, Fold, WantedRows};
 use crate::base::{Result, Run};
+use crate::expr::{equal_to, unknown};
 
 /// The first or last value among the rows that a condition lets through.
 pub struct Pick {
@@ -69,13 +69,8 @@ impl Fold for Logic {
     type Input = (BooleanBuffer, BooleanBuffer);
 
     fn read(&self, args: &[ArrayRef]) -> Result<Self::Input> {
-        let (values, nulls) =
-            arrow_cast::cast(&args[0], &DataType::Boolean)?.as_boolean().clone().into_parts();
-        let decisive = if self.decisive { values } else { !&values };
-        Ok(match nulls {
-            Some(known) => (&decisive & known.inner(), !known.inner()),
-            None => (decisive, BooleanBuffer::new_unset(args[0].len())),
-        })
+        let flags = arrow_cast::cast(&args[0], &DataType::Boolean)?;
+        Ok((equal_to(self.decisive, &flags, flags.len()), unknown(&flags)))
     }
 
     #[inline]

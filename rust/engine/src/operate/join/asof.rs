@@ -113,7 +113,6 @@ struct Walk {
     left: Option<TimedBatch>,
     /// `None` before the first batch, and after the last.
     right: Option<TimedBatch>,
-    right_has_ended: bool,
     /// The right's columns that the result has, with the carried rows first.
     payload: Batch,
     /// Where those columns are in the right's batches.
@@ -133,10 +132,9 @@ impl AsOf {
         let payload_columns: Vec<_> = self.outputs.iter().filter_map(of_right).collect();
         let mut walk = Walk {
             join: self.clone(),
-            inputs: (left, right),
+            inputs: (left, Box::new(right.fuse())),
             left: None,
             right: None,
-            right_has_ended: false,
             payload: self.right.empty.select(&payload_columns),
             payload_columns,
             last: NOBODY,
@@ -152,7 +150,7 @@ impl Walk {
             let Some(mut left) = self.next_left()? else {
                 return self.inputs.1.try_for_each(|rows| rows.map(drop)).map(|()| None);
             };
-            if !self.right_has_ended && self.right.as_ref().is_none_or(TimedBatch::is_spent) {
+            if self.right.as_ref().is_none_or(TimedBatch::is_spent) {
                 self.next_right()?;
             }
             let start = left.row;
@@ -178,7 +176,7 @@ impl Walk {
 
     fn next_right(&mut self) -> Result<()> {
         let Some(keyed) = self.inputs.1.next().transpose()? else {
-            (self.right, self.right_has_ended) = (None, true);
+            self.right = None;
             return Ok(());
         };
         let picks = Picks::new(&[self.earlier.place, self.last.place]);

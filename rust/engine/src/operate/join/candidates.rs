@@ -11,7 +11,7 @@ use std::ops::Range;
 use super::operands::{Operands, has};
 use super::{InequalitySign, Matching, Multiple, NONE};
 use crate::base::{Batch, Reservation, Result};
-use crate::key::{KeyColumn, Keys, Point, Presorted, sort_order};
+use crate::key::{KeyColumn, Keys, Point, Presorted, by_number, sort_order};
 use crate::store::KeptRows;
 
 /// The rows under a leaf of the tree.
@@ -21,20 +21,6 @@ const LEAF: usize = 16;
 #[inline]
 fn number(column: &KeyColumn, row: usize) -> Option<i64> {
     if let Point::Number(number) = column.point(row) { Some(number as i64) } else { None }
-}
-
-/// The rows in order of key and otherwise as they come, and where each of `count` keys starts.
-fn by_key(rows: &[u32], keys: &[u32], count: usize) -> (Vec<u32>, Vec<u32>) {
-    let mut edges = vec![0; count + 1];
-    rows.iter().for_each(|&row| edges[keys[row as usize] as usize] += 1);
-    (1..=count).for_each(|key| edges[key] += edges[key - 1]);
-    let mut order = vec![0; rows.len()];
-    for &row in rows.iter().rev() {
-        let end = &mut edges[keys[row as usize] as usize];
-        *end -= 1;
-        order[*end as usize] = row;
-    }
-    (order, edges)
 }
 
 impl Matching {
@@ -93,7 +79,7 @@ impl Candidates {
         let operands = Operands::new(&rows, &matching.right, matching)?;
         let arrange = |mut rows: Vec<u32>| {
             rows.retain(|&row| operands.is_eligible(row as usize));
-            by_key(&rows, keys, count)
+            by_number(rows.iter().copied(), keys, count)
         };
         let (mut order, mut edges) = arrange((0..rows.rows as u32).collect());
         let mut numbers = None;

@@ -10,10 +10,11 @@ use arrow_array::BooleanArray;
 use arrow_buffer::BooleanBuffer;
 
 use super::candidates::Candidates;
-use super::probe::{Probe, Seen, flatten};
+use super::probe::{Probe, Seen};
 use super::{JoinKind, Matching, NONE, Side};
 use crate::base::{Batch, Error, Kind, Part, Reservation, Result, Stream};
 use crate::key::KeyIndex;
+use crate::operate::flatten::flatten;
 use crate::store::KeptRows;
 
 /// What a left row's matches take while they wait to go out, each.

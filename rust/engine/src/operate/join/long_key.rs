@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use super::probe::{Seen, flatten};
+use super::probe::Seen;
 use super::sweep::Sweep;
 use super::{Matching, Multiple};
 use crate::base::{Batch, Reservation, Result, Stream};
-use crate::store::KeptRows;
-use crate::store::Store;
+use crate::operate::flatten::flatten;
+use crate::store::{KeptRows, Store};
 
 pub(super) struct StoredKey {
     matching: Arc<Matching>,
@@ -73,31 +73,20 @@ impl StoredKey {
         let rows = if rules.is_filter() && !rules.stands_alone(1)? { 0 } else { left.rows };
         let (lefts, rights) = (Vec::from_iter(0..rows as u32), vec![row; rows]);
         self.seen[at].mark(&rights, rules)?;
-        let (matching, block) = (matching.clone(), self.kept.blocks[at].load()?);
-        let step = matching.run.settings.batch_rows;
-        Ok(Box::new((0..rows).step_by(step).map(move |start| {
-            let pairs = start..rows.min(start + step);
-            matching.gather((&left, &lefts[pairs.clone()]), (&block, &rights[pairs]))
-        })))
+        Ok(matching.gather_all((left, lefts), (self.kept.blocks[at].load()?, rights)))
     }
 
     fn with_every_row(self: &Arc<Self>, left: Batch) -> Result<Stream> {
-        self.matching.rules.stands_alone(self.kept.blocks.iter().map(|it| it.rows()).sum())?;
+        self.matching.rules.stands_alone(self.kept.rows)?;
         let (this, count) = (self.clone(), self.seen.len());
         let mut visits =
             (0..left.rows as u32).flat_map(move |row| (0..count).map(move |at| (row, at)));
         Ok(flatten(move || {
             let Some((row, at)) = visits.next() else { return Ok(None) };
-            let (matching, left) = (this.matching.clone(), left.clone());
             let block = this.kept.blocks[at].load()?;
             let all = Vec::from_iter(0..block.rows as u32);
-            this.seen[at].mark(&all, &matching.rules)?;
-            let step = matching.run.settings.batch_rows;
-            Ok(Some(Box::new((0..block.rows).step_by(step).map(move |start| {
-                matching.run.check()?;
-                let rights = &all[start..block.rows.min(start + step)];
-                matching.gather((&left, &vec![row; rights.len()]), (&block, rights))
-            }))))
+            this.seen[at].mark(&all, &this.matching.rules)?;
+            Ok(Some(this.matching.gather_all((left.clone(), vec![row; all.len()]), (block, all))))
         }))
     }
 }

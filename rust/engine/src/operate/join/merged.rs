@@ -10,16 +10,20 @@ use arrow_array::BooleanArray;
 
 use super::candidates::Candidates;
 use super::long_key::StoredKey;
-use super::probe::{Probe, Seen, flatten};
+use super::probe::{Probe, Seen};
 use super::{Matching, NONE, Side};
 use crate::base::{Batch, Reservation, Result, Stream};
 use crate::key::{Keys, run_edges};
+use crate::operate::flatten::flatten;
 
 /// Joins two streams that are sorted by the keys. Both are read to their ends, where the check
 /// of their order may yet fail.
 pub fn merge_join(left: Stream, right: Stream, matching: &Arc<Matching>) -> Stream {
-    let right = RightChunks { input: right, rest: None, matching: matching.clone() };
-    let mut merge = KeyMerge { left, rest: None, right, chunk: None, matching: matching.clone() };
+    let (shared, keeps_all) = (matching.clone(), matching.rules.minds_lone_right());
+    let right = right
+        .map(move |batch| if keeps_all { batch } else { shared.eligible(batch?, &shared.right) });
+    let [left, right] = [left, Box::new(right)].map(|input| Cuttable { input, rest: None });
+    let mut merge = KeyMerge { left, right, chunk: None, matching: matching.clone() };
     flatten(move || merge.step())
 }
 
@@ -115,36 +119,39 @@ enum RightChunk {
     End,
 }
 
-/// Cuts the right side at the ends of keys.
-struct RightChunks {
+/// A side whose batches can be cut, to leave their last rows for later.
+struct Cuttable {
     input: Stream,
-    /// Rows that were read and not used. They start a key.
+    /// Rows that were read and not used.
     rest: Option<Batch>,
-    matching: Arc<Matching>,
 }
 
-impl RightChunks {
+impl Cuttable {
+    /// The next rows, of which there is at least one.
     fn pull(&mut self) -> Result<Option<Batch>> {
-        let matching = &self.matching;
-        while self.rest.as_ref().is_none_or(|rest| rest.rows == 0) {
-            let Some(batch) = self.input.next().transpose()? else { return Ok(None) };
-            self.rest = Some(match matching.rules.minds_lone_right() {
-                true => batch,
-                false => matching.eligible(batch, &matching.right)?,
-            });
-        }
-        Ok(self.rest.take())
+        let has_rows = |batch: &Result<Batch>| !matches!(batch, Ok(Batch { rows: 0, .. }));
+        self.rest.take().map(Ok).or_else(|| self.input.find(has_rows)).transpose()
     }
 
     /// The first `rows` of a batch. The rest are put back.
     fn cut(&mut self, batch: &Batch, rows: usize) -> Batch {
-        self.rest = Some(batch.slice(rows..batch.rows));
+        self.rest = (rows < batch.rows).then(|| batch.slice(rows..batch.rows));
         batch.slice(0..rows)
     }
+}
 
-    fn next(&mut self) -> Result<RightChunk> {
+struct KeyMerge {
+    left: Cuttable,
+    right: Cuttable,
+    chunk: Option<RightChunk>,
+    matching: Arc<Matching>,
+}
+
+impl KeyMerge {
+    /// The next rows of the right, as far as the end of a key.
+    fn next_chunk(&mut self) -> Result<RightChunk> {
         let matching = self.matching.clone();
-        let Some(first) = self.pull()? else { return Ok(RightChunk::End) };
+        let Some(first) = self.right.pull()? else { return Ok(RightChunk::End) };
         let key = matching.right.keys_of(&first.slice(0..1))?;
         let (mut held, mut bytes, mut rows) = (Vec::new(), 0, 0);
         let (mut next, mut long) = (Some(first), None::<StoredKey>);
@@ -153,7 +160,8 @@ impl RightChunks {
             let of_first_key = keys.rows_up_to(&key, 0, true);
             if of_first_key < batch.rows {
                 let whole = keys.rows_up_to(&keys, batch.rows - 1, false);
-                held.push(self.cut(&batch, if long.is_some() { of_first_key } else { whole }));
+                let taken = if long.is_some() { of_first_key } else { whole };
+                held.push(self.right.cut(&batch, taken));
                 break;
             }
             (bytes, rows) = (bytes + batch.bytes(), rows + batch.rows);
@@ -163,7 +171,7 @@ impl RightChunks {
                 long.get_or_insert_with(|| StoredKey::new(&matching)).push(&block)?;
                 (bytes, rows) = (0, 0);
             }
-            next = self.pull()?;
+            next = self.right.pull()?;
         }
         let Some(mut long) = long else {
             return Ok(RightChunk::Whole(WholeKeys::new(Batch::concat(&held)?, None, &matching)?));
@@ -176,34 +184,18 @@ impl RightChunks {
             None => RightChunk::Long(Arc::new(long), key),
         })
     }
-}
 
-struct KeyMerge {
-    left: Stream,
-    /// Left rows that were read and not used.
-    rest: Option<Batch>,
-    right: RightChunks,
-    chunk: Option<RightChunk>,
-    matching: Arc<Matching>,
-}
-
-impl KeyMerge {
     /// The next left rows, as far as `count` allows. `None` if it allows none.
     fn pull(&mut self, count: impl Fn(&Keys) -> usize) -> Result<Option<Batch>> {
-        while self.rest.as_ref().is_none_or(|rest| rest.rows == 0) {
-            let Some(batch) = self.left.next().transpose()? else { return Ok(None) };
-            self.rest = Some(batch);
-        }
-        let Some(batch) = self.rest.take() else { return Ok(None) };
+        let Some(batch) = self.left.pull()? else { return Ok(None) };
         let rows = count(&self.matching.left.keys_of(&batch)?);
-        self.rest = Some(batch.slice(rows..batch.rows));
-        Ok((rows > 0).then(|| batch.slice(0..rows)))
+        Ok(Some(self.left.cut(&batch, rows)).filter(|_| rows > 0))
     }
 
     /// The next rows of the result.
     fn step(&mut self) -> Result<Option<Stream>> {
         let matching = self.matching.clone();
-        let mut chunk = self.chunk.take().map_or_else(|| self.right.next(), Ok)?;
+        let mut chunk = self.chunk.take().map_or_else(|| self.next_chunk(), Ok)?;
         let rows = match &mut chunk {
             RightChunk::End => match self.pull(|keys| keys.rows)? {
                 Some(left) => matching.lone_left(left)?,

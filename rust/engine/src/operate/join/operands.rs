@@ -1,31 +1,11 @@
 //! The values of a batch that a join compares, and which rows have them all.
 
-use arrow_array::ArrayRef;
-use arrow_array::cast::AsArray;
-use arrow_array::types::{Float32Type, Float64Type};
-use arrow_buffer::{BooleanBuffer, NullBuffer};
-use arrow_schema::DataType;
+use arrow_buffer::NullBuffer;
 
 use super::{Matching, Side};
 use crate::base::{Batch, Result};
+use crate::expr::known;
 use crate::key::{KeyColumn, Keys, SortKey};
-
-/// The values that are neither NA nor NaN. `None` means all.
-fn known(array: &ArrayRef) -> Option<NullBuffer> {
-    let numbers = |is_nan: &dyn Fn(usize) -> bool| {
-        Some(NullBuffer::from(BooleanBuffer::collect_bool(array.len(), |row| !is_nan(row))))
-    };
-    let numbers = match array.data_type() {
-        DataType::Float64 => {
-            numbers(&|row| array.as_primitive::<Float64Type>().value(row).is_nan())
-        }
-        DataType::Float32 => {
-            numbers(&|row| array.as_primitive::<Float32Type>().value(row).is_nan())
-        }
-        _ => None,
-    };
-    NullBuffer::union(array.nulls(), numbers.as_ref()).filter(|known| known.null_count() > 0)
-}
 
 #[inline]
 pub(super) fn has(rows: &Option<NullBuffer>, row: usize) -> bool {
@@ -34,7 +14,7 @@ pub(super) fn has(rows: &Option<NullBuffer>, row: usize) -> bool {
 
 impl Side {
     pub(super) fn keys_of(&self, batch: &Batch) -> Result<Keys> {
-        Keys::of_groups(&batch.select(&self.keys).columns, batch.rows)
+        Keys::of_columns(batch, &self.keys)
     }
 
     /// The rows with no missing value to compare. `None` means all.

@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use arrow_array::{ArrayRef, UInt32Array, new_null_array};
-use arrow_buffer::{BooleanBuffer, NullBuffer};
+use arrow_buffer::BooleanBuffer;
 use arrow_select::interleave::interleave;
 use arrow_select::take::take;
 
@@ -15,6 +15,7 @@ use super::operands::Operands;
 use super::rules::{repeated, unmatched};
 use super::{JoinedColumn, Matching, NONE, Rules};
 use crate::base::{Batch, Result, Stream, stream_from};
+use crate::types::unless_all;
 
 /// Rows to take from a batch, where [`NONE`] is a row of missing values.
 pub(super) enum Picks {
@@ -32,10 +33,9 @@ impl Picks {
         } else if is_stretch() {
             return Self::Stretch(first..first + rows.len());
         }
-        let known =
-            NullBuffer::from(BooleanBuffer::collect_bool(rows.len(), |at| rows[at] != NONE));
+        let known = BooleanBuffer::collect_bool(rows.len(), |at| rows[at] != NONE);
         let rows = rows.iter().map(|&row| if row == NONE { 0 } else { row }).collect();
-        Self::Rows(UInt32Array::new(rows, Some(known).filter(|known| known.null_count() > 0)))
+        Self::Rows(UInt32Array::new(rows, unless_all(known)))
     }
 
     pub fn of(&self, array: &ArrayRef) -> Result<ArrayRef> {
@@ -64,6 +64,20 @@ impl Matching {
             }
         };
         Ok(Batch::new(self.outputs.iter().map(column).collect::<Result<_>>()?, left.1.len()))
+    }
+
+    /// As [`Self::gather`], for any number of pairs.
+    pub(super) fn gather_all(
+        self: &Arc<Self>,
+        left: (Batch, Vec<u32>),
+        right: (Batch, Vec<u32>),
+    ) -> Stream {
+        let (this, step, count) = (self.clone(), self.run.settings.batch_rows, left.1.len());
+        Box::new((0..count).step_by(step).map(move |start| {
+            this.run.check()?;
+            let pairs = start..count.min(start + step);
+            this.gather((&left.0, &left.1[pairs.clone()]), (&right.0, &right.1[pairs]))
+        }))
     }
 
     /// The result's rows for those of these right rows that have matched nothing. They are
@@ -177,21 +191,4 @@ impl Probe {
             (!left.is_empty()).then(gather).transpose()
         }))
     }
-}
-
-/// The streams that `next` gives, one after the other. Each is read before the next is asked for.
-pub(super) fn flatten(mut next: impl FnMut() -> Result<Option<Stream>> + Send + 'static) -> Stream {
-    let mut current: Option<Stream> = None;
-    stream_from(move || {
-        loop {
-            if let Some(batch) = current.as_mut().and_then(Iterator::next) {
-                return batch.map(Some);
-            }
-            current = None;
-            match next()? {
-                None => return Ok(None),
-                stream => current = stream,
-            }
-        }
-    })
 }

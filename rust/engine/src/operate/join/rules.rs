@@ -7,10 +7,11 @@ use serde::{Deserialize, Serialize};
 use crate::base::{Error, Kind, Result};
 
 /// dplyr's six joins.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[allow(missing_docs)]
 pub enum JoinKind {
+    #[default]
     Inner,
     Left,
     Right,
@@ -72,7 +73,7 @@ impl InequalitySign {
 }
 
 /// The arguments of a join, other than its columns.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Rules {
     /// Which rows are kept.
     pub kind: JoinKind,
@@ -102,16 +103,7 @@ pub struct Rules {
 impl Rules {
     /// A join that keeps every match, and checks nothing.
     pub fn of(kind: JoinKind) -> Self {
-        Self {
-            kind,
-            multiple: Multiple::All,
-            na_matches: false,
-            warns_of_missing: false,
-            left_must_match: false,
-            right_must_match: false,
-            left_matches_once: false,
-            right_matches_once: false,
-        }
+        Self { kind, ..Self::default() }
     }
 
     /// Whether the result is only some rows of the left.

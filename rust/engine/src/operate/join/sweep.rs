@@ -14,6 +14,7 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{ArrayRef, Int64Array};
+use smallvec::SmallVec;
 
 use super::candidates::Candidates;
 use super::operands::Operands;
@@ -28,7 +29,7 @@ use crate::store::{Store, Stored};
 const BATCH_BITS: u32 = 32;
 
 /// The least and greatest value of each operand.
-type OperandRanges = Vec<(Point, Point)>;
+type OperandRanges = SmallVec<[(Point, Point); 2]>;
 
 /// `None` if there are no rows.
 fn extent(operands: &Operands, rows: &[u32]) -> Option<OperandRanges> {
@@ -106,7 +107,7 @@ impl<'a> Sweep<'a> {
             let Some(extent) = extent(&operands, &Vec::from_iter(0..rows.rows as u32)) else {
                 continue;
             };
-            // A haystack picks by position. Ties for closest are in order of place already.
+            // `Candidates` picks by position. Ties for closest are in order of place already.
             if picks_by_place {
                 let keys = Keys::of_groups(&[place_column(&rows).clone()], rows.rows)?;
                 rows = rows.take(&sort_order(&keys, Presorted::No))?;

@@ -3,10 +3,9 @@
 
 mod previous;
 
-use std::sync::Arc;
-
-use arrow_array::{ArrayRef, Int64Array};
-use previous::previous_of;
+use arrow_array::ArrayRef;
+use previous::Previous;
+use smallvec::SmallVec;
 
 use super::folds::{Fold, FromFold, with_fold};
 use super::{Call, Frame, Function};
@@ -17,54 +16,32 @@ use crate::types::Type;
 /// A lag is a state for each row that it looks back by.
 const LONGEST_LAG: usize = 4;
 
+/// The keys of a batch.
+#[derive(Default)]
+struct RowKeys {
+    /// The number of each row's key.
+    numbers: Vec<u32>,
+    /// How many keys there have been, with these.
+    count: usize,
+}
+
 /// One function's state for every key.
 trait KeyState: Send {
-    /// The value for each row, given the number of its key. There are now `count` keys.
-    fn advance(
-        &mut self,
-        args: &[ArrayRef],
-        keys: &[u32],
-        count: usize,
-        run: &Run,
-    ) -> Result<ArrayRef>;
+    /// The value for each row.
+    fn advance(&mut self, args: &[ArrayRef], keys: &RowKeys, run: &Run) -> Result<ArrayRef>;
     /// The memory held.
     fn bytes(&self) -> usize;
 }
 
-struct KeyLag(Vec<Box<dyn KeyState>>);
+struct KeyLag(SmallVec<[Previous; LONGEST_LAG]>);
 
 impl KeyState for KeyLag {
-    fn advance(
-        &mut self,
-        args: &[ArrayRef],
-        keys: &[u32],
-        count: usize,
-        run: &Run,
-    ) -> Result<ArrayRef> {
-        let step =
-            |column, state: &mut Box<dyn KeyState>| state.advance(&[column], keys, count, run);
-        self.0.iter_mut().try_fold(args[0].clone(), step)
+    fn advance(&mut self, args: &[ArrayRef], keys: &RowKeys, _: &Run) -> Result<ArrayRef> {
+        self.0.iter_mut().try_fold(args[0].clone(), |column, state| state.advance(&column, keys))
     }
 
     fn bytes(&self) -> usize {
-        self.0.iter().map(|state| state.bytes()).sum()
-    }
-}
-
-struct RowsSoFar(Vec<i64>);
-
-impl KeyState for RowsSoFar {
-    fn advance(&mut self, _: &[ArrayRef], keys: &[u32], count: usize, _: &Run) -> Result<ArrayRef> {
-        self.0.resize(count, 0);
-        let next = |&key: &u32| {
-            self.0[key as usize] += 1;
-            self.0[key as usize]
-        };
-        Ok(Arc::new(Int64Array::from_iter_values(keys.iter().map(next))))
-    }
-
-    fn bytes(&self) -> usize {
-        self.0.capacity() * size_of::<i64>()
+        self.0.iter().map(Previous::bytes).sum()
     }
 }
 
@@ -81,22 +58,16 @@ impl FromFold for NewFoldSoFar {
 }
 
 impl<F: Fold> KeyState for FoldSoFar<F> {
-    fn advance(
-        &mut self,
-        args: &[ArrayRef],
-        keys: &[u32],
-        count: usize,
-        run: &Run,
-    ) -> Result<ArrayRef> {
+    fn advance(&mut self, args: &[ArrayRef], keys: &RowKeys, run: &Run) -> Result<ArrayRef> {
         let Self(fold, states) = self;
         let input = fold.read(args)?;
-        states.resize_with(count, F::State::default);
+        states.resize_with(keys.count, F::State::default);
         let next = |(row, &key): (usize, &u32)| {
-            look_ahead(states, keys, row);
+            look_ahead(states, &keys.numbers, row);
             fold.add(&mut states[key as usize], &input, row);
             states[key as usize].clone()
         };
-        fold.finish(&Vec::from_iter(keys.iter().enumerate().map(next)), run)
+        fold.finish(&Vec::from_iter(keys.numbers.iter().enumerate().map(next)), run)
     }
 
     fn bytes(&self) -> usize {
@@ -107,10 +78,10 @@ impl<F: Fold> KeyState for FoldSoFar<F> {
 fn state_of(call: &Call, args: &[Type]) -> Option<Box<dyn KeyState>> {
     let (from, to) = (args.first().unwrap_or(&Type::LOGICAL).clone(), call.result_type(args).ok()?);
     match (call.function, call.frame) {
-        (Function::Lag { n: n @ ..=LONGEST_LAG }, _) => {
-            Some(Box::new(KeyLag((0..n).map(|_| previous_of(&from.data)).collect::<Option<_>>()?)))
-        }
-        (Function::RowNumber, _) => Some(Box::new(RowsSoFar(Vec::new()))),
+        (Function::Lag { n: n @ ..=LONGEST_LAG }, _) => Some(Box::new(KeyLag(
+            (0..n).map(|_| Previous::new(&from.data)).collect::<Option<_>>()?,
+        ))),
+        (Function::RowNumber, _) => with_fold(Function::Count, &from, &to, NewFoldSoFar).ok(),
         (Function::Quantile { .. }, _) => None,
         // A state that holds text has no fixed size.
         (function, Some(Frame::RUNNING)) if to.data.is_primitive() || to == Type::LOGICAL => {
@@ -125,10 +96,10 @@ pub struct KeyStates {
     index: KeyIndex,
     groups: Vec<usize>,
     /// The window order, each with its column's value in a key's previous row.
-    order: Vec<(SortKey, Box<dyn KeyState>)>,
+    order: Vec<(SortKey, Previous)>,
     calls: Vec<Box<dyn KeyState>>,
     /// The keys of the batch in hand.
-    keys: Vec<u32>,
+    keys: RowKeys,
 }
 
 impl KeyStates {
@@ -138,7 +109,7 @@ impl KeyStates {
         order: &[(SortKey, Type)],
         calls: &[(Call, Vec<Type>)],
     ) -> Option<Self> {
-        let previous = |(key, ty): &(SortKey, Type)| Some((*key, previous_of(&ty.data)?));
+        let previous = |(key, ty): &(SortKey, Type)| Some((*key, Previous::new(&ty.data)?));
         Some(Self {
             index: KeyIndex::default(),
             groups: groups.to_vec(),
@@ -147,7 +118,7 @@ impl KeyStates {
                 .iter()
                 .map(|(call, types)| state_of(call, types))
                 .collect::<Option<_>>()?,
-            keys: Vec::new(),
+            keys: RowKeys::default(),
         })
     }
 
@@ -158,24 +129,21 @@ impl KeyStates {
 
     /// The memory held.
     pub fn bytes(&self) -> usize {
-        let states = self.order.iter().map(|(_, state)| state).chain(&self.calls);
-        self.index.bytes() + states.map(|state| state.bytes()).sum::<usize>()
+        let order = self.order.iter().map(|(_, state)| state.bytes());
+        self.index.bytes() + order.chain(self.calls.iter().map(|it| it.bytes())).sum::<usize>()
     }
 
     /// Takes the next batch, and counts its rows that tie with their key's previous row. `None`
     /// if one belongs before that row.
-    pub fn enter(&mut self, batch: &Batch, run: &Run) -> Result<Option<usize>> {
-        let groups = Keys::of_groups(&batch.select(&self.groups).columns, batch.rows)?;
-        let firsts;
-        (self.keys, firsts) = self.index.insert(&groups);
+    pub fn enter(&mut self, batch: &Batch) -> Result<Option<usize>> {
+        let (numbers, firsts) = self.index.insert(&Keys::of_columns(batch, &self.groups)?);
+        self.keys = RowKeys { numbers, count: self.index.count() };
         if self.order.is_empty() {
             return Ok(Some(0));
         }
         let (keys, mut before) = (Vec::from_iter(self.order.iter().map(|it| it.0)), batch.clone());
         for (key, state) in &mut self.order {
-            let column = &batch.columns[key.column..=key.column];
-            before.columns[key.column] =
-                state.advance(column, &self.keys, self.index.count(), run)?;
+            before.columns[key.column] = state.advance(&batch.columns[key.column], &self.keys)?;
         }
         let (before, own) = (Keys::new(&before, &keys)?, Keys::new(batch, &keys)?);
         let mut ties = 0;
@@ -191,6 +159,6 @@ impl KeyStates {
 
     /// The result of a call for the batch in hand.
     pub fn result(&mut self, call: usize, args: &[ArrayRef], run: &Run) -> Result<ArrayRef> {
-        self.calls[call].advance(args, &self.keys, self.index.count(), run)
+        self.calls[call].advance(args, &self.keys, run)
     }
 }

@@ -6,7 +6,7 @@ use arrow_array::ArrayRef;
 use arrow_array::builder::BinaryViewBuilder;
 use arrow_array::cast::AsArray;
 
-use super::Form;
+use super::{Aggregate, Form};
 use crate::base::{Error, Result, Run, look_ahead};
 use crate::operate::folds::{Fold, FromFold};
 
@@ -24,10 +24,7 @@ impl Membership<'_> {
     pub fn each(&self, mut add: impl FnMut(usize, std::ops::Range<usize>)) {
         match self {
             Self::Rows(groups) => {
-                groups
-                    .iter()
-                    .enumerate()
-                    .for_each(|(row, &group)| add(group as usize, row..row + 1));
+                (0..).zip(*groups).for_each(|(row, &group)| add(group as usize, row..row + 1));
             }
             Self::Stretches(stretches) => {
                 let mut start = 0;
@@ -41,16 +38,17 @@ impl Membership<'_> {
 
 pub(super) trait Accumulator: Send {
     /// Adds rows to their groups, of which there are now `count`.
-    fn add(&mut self, args: &[ArrayRef], form: Form, rows: &Membership, count: usize)
-    -> Result<()>;
+    fn add(&mut self, args: &[ArrayRef], rows: &Membership, count: usize) -> Result<()>;
     /// Removes the first `count` groups. Any that is lacking has had no rows.
-    fn emit(&mut self, count: usize, form: Form, run: &Run) -> Result<ArrayRef>;
+    fn emit(&mut self, count: usize, run: &Run) -> Result<ArrayRef>;
     /// The memory held.
     fn bytes(&self) -> usize;
 }
 
 struct States<F: Fold> {
     fold: F,
+    takes: Form,
+    gives: Form,
     states: Vec<F::State>,
     /// What the states point to.
     heap_bytes: usize,
@@ -66,27 +64,22 @@ impl<F: Fold> States<F> {
     }
 }
 
-/// Makes the accumulator of a fold.
-pub(super) struct OfFold;
+/// Makes the accumulator of an aggregate's fold.
+pub(super) struct OfFold<'a>(pub &'a Aggregate);
 
-impl FromFold for OfFold {
+impl FromFold for OfFold<'_> {
     type Built = Box<dyn Accumulator>;
 
     fn build<F: Fold>(self, fold: F) -> Self::Built {
-        Box::new(States { fold, states: Vec::new(), heap_bytes: 0 })
+        let Aggregate { takes, gives, .. } = *self.0;
+        Box::new(States { fold, takes, gives, states: Vec::new(), heap_bytes: 0 })
     }
 }
 
 impl<F: Fold> Accumulator for States<F> {
-    fn add(
-        &mut self,
-        args: &[ArrayRef],
-        form: Form,
-        rows: &Membership,
-        count: usize,
-    ) -> Result<()> {
+    fn add(&mut self, args: &[ArrayRef], rows: &Membership, count: usize) -> Result<()> {
         self.states.resize_with(count, F::State::default);
-        if form == Form::States {
+        if self.takes == Form::States {
             let (column, mut failure) = (args[0].as_binary_view(), None);
             rows.each(|group, own| {
                 if let Membership::Rows(groups) = rows {
@@ -114,11 +107,11 @@ impl<F: Fold> Accumulator for States<F> {
         Ok(())
     }
 
-    fn emit(&mut self, count: usize, form: Form, run: &Run) -> Result<ArrayRef> {
+    fn emit(&mut self, count: usize, run: &Run) -> Result<ArrayRef> {
         self.states.resize_with(count.max(self.states.len()), F::State::default);
         self.heap_bytes = self.states[count..].iter().map(|it| self.fold.heap_bytes(it)).sum();
         let done = self.states.drain(..count);
-        if form == Form::Values {
+        if self.gives == Form::Values {
             return self.fold.finish(done.as_slice(), run);
         }
         let (mut column, mut bytes) = (BinaryViewBuilder::with_capacity(count), Vec::new());

@@ -10,6 +10,7 @@ use arrow_array::UInt32Array;
 use selection::Selection;
 
 use super::Function;
+use super::flatten::flatten;
 use super::folds::{Cell, with_fold};
 use crate::base::{Assumption, Batch, Error, Result, Run, Stream, array_bytes, stream_from};
 use crate::key::{KeyIndex, Keys, Presorted, sort_order};
@@ -60,7 +61,7 @@ impl Aggregate {
     fn accumulator(&self) -> Result<Box<dyn Accumulator>> {
         match self.holds_values {
             true => Ok(Box::new(Selection::new(self))),
-            false => with_fold(self.function, &self.from, &self.to, OfFold),
+            false => with_fold(self.function, &self.from, &self.to, OfFold(self)),
         }
     }
 }
@@ -105,7 +106,7 @@ impl Groups {
             self.keys.push(keys.compact());
         }
         for (accumulator, it) in self.accumulators.iter_mut().zip(&self.aggregates) {
-            accumulator.add(&batch.select(&it.args).columns, it.takes, rows, self.count)?;
+            accumulator.add(&batch.select(&it.args).columns, rows, self.count)?;
         }
         Ok(())
     }
@@ -118,8 +119,7 @@ impl Groups {
     }
 
     fn add_hashed(&mut self, batch: &Batch, index: &mut KeyIndex) -> Result<()> {
-        let keys = Keys::of_groups(&batch.select(&self.key_columns).columns, batch.rows)?;
-        let (groups, new) = index.insert(&keys);
+        let (groups, new) = index.insert(&Keys::of_columns(batch, &self.key_columns)?);
         let changes = groups.iter().zip(groups.iter().skip(1)).filter(|(a, b)| a != b).count();
         if changes * LONG_STRETCH >= batch.rows {
             return self.add(batch, &new, &Membership::Rows(&groups));
@@ -140,8 +140,8 @@ impl Groups {
             self.keys = vec![keys.slice(count..keys.rows).compact()];
             columns = keys.slice(0..count).columns;
         }
-        for (accumulator, it) in self.accumulators.iter_mut().zip(&self.aggregates) {
-            columns.push(accumulator.emit(count, it.gives, run)?);
+        for accumulator in &mut self.accumulators {
+            columns.push(accumulator.emit(count, run)?);
         }
         (self.count, self.copied_bytes) = (self.count - count, 0);
         Ok(Batch::new(columns, count))
@@ -164,13 +164,10 @@ pub fn summarise(
         while let Some(keyed) = input.as_mut().and_then(Iterator::next).transpose()? {
             groups.add_keyed(&keyed)?;
             let is_full = groups.count > run.settings.batch_rows || groups.bytes() > OUTPUT_BYTES;
-            if is_full && groups.count > 1 {
+            let is_heavy = holds_values && groups.bytes() > run.working_bytes();
+            if (is_full || is_heavy) && groups.count > 1 {
                 return groups.emit(groups.count - 1, &run).map(Some);
-            }
-            if holds_values && groups.bytes() > run.working_bytes() {
-                if groups.count > 1 {
-                    return groups.emit(groups.count - 1, &run).map(Some);
-                }
+            } else if is_heavy {
                 _room = None;
                 let room = run.pool.reserve(groups.bytes() - run.working_bytes());
                 _room = Some(room.ok_or_else(|| Error::setback(step, Assumption::FitsInMemory))?);
@@ -194,17 +191,17 @@ pub fn partial_summary(
     let (mut groups, mut input, run) = (Groups::new(keys, aggregates)?, input.fuse(), run.clone());
     let holds_values = aggregates.iter().any(|it| it.holds_values);
     let most = run.working_bytes().min(if holds_values { HELD_VALUE_BYTES } else { 1 << 30 });
-    let batch_rows = run.settings.batch_rows;
-    let tables = stream_from(move || {
+    Ok(flatten(move || {
         let mut index = KeyIndex::default();
         while groups.count == 0 || groups.bytes() + index.bytes() <= most {
             let Some(batch) = input.next().transpose()? else { break };
             groups.add_hashed(&batch, &mut index)?;
         }
         drop(index);
-        (groups.count > 0).then(|| groups.emit(groups.count, &run)).transpose()
-    });
-    Ok(in_batches(tables, batch_rows))
+        (groups.count > 0)
+            .then(|| Ok(in_batches(groups.emit(groups.count, &run)?, &run)))
+            .transpose()
+    }))
 }
 
 /// As [`summarise`], for batches that each hold all the rows of their keys, in any order. The
@@ -216,27 +213,22 @@ pub fn summarise_batches(
     sorts: bool,
     run: &Arc<Run>,
 ) -> Stream {
-    let (mut index, run, batch_rows) = (KeyIndex::default(), run.clone(), run.settings.batch_rows);
-    let has_rows = |batch: &Result<Batch>| !matches!(batch, Ok(Batch { rows: 0, .. }));
-    let summaries = input.filter(has_rows).map(move |batch| {
+    let (mut index, run) = (KeyIndex::default(), run.clone());
+    let mut input = input.filter(|batch| !matches!(batch, Ok(Batch { rows: 0, .. })));
+    flatten(move || {
+        let Some(batch) = input.next().transpose()? else { return Ok(None) };
         let mut groups = Groups::new(&keys, &aggregates)?;
         index.clear();
-        groups.add_hashed(&batch?, &mut index)?;
-        let summary = groups.emit(groups.count, &run)?;
-        if !sorts {
-            return Ok(summary);
+        groups.add_hashed(&batch, &mut index)?;
+        let mut summary = groups.emit(groups.count, &run)?;
+        if sorts {
+            let keys = Keys::of_groups(&summary.columns[..keys.len()], summary.rows)?;
+            summary = summary.take(&sort_order(&keys, Presorted::No))?;
         }
-        let keys = Keys::of_groups(&summary.columns[..keys.len()], summary.rows)?;
-        summary.take(&sort_order(&keys, Presorted::No))
-    });
-    in_batches(Box::new(summaries), batch_rows)
+        Ok(Some(in_batches(summary, &run)))
+    })
 }
 
-fn in_batches(tables: Stream, rows: usize) -> Stream {
-    Box::new(tables.flat_map(move |table| -> Stream {
-        match table {
-            Ok(table) => Box::new(table.chunks(rows).map(Ok)),
-            Err(error) => Box::new(std::iter::once(Err(error))),
-        }
-    }))
+fn in_batches(table: Batch, run: &Run) -> Stream {
+    Box::new(table.chunks(run.settings.batch_rows).map(Ok))
 }

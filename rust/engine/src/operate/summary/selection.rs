@@ -17,6 +17,8 @@ const VALUE_BYTES: usize = size_of::<f64>();
 /// A state is a group's values as they are, with NaN for a missing one.
 pub(super) struct Selection {
     quantile: Quantile,
+    takes: Form,
+    gives: Form,
     values: Vec<f64>,
     /// The group of each value, once they have stopped coming group by group.
     groups: Vec<u32>,
@@ -28,7 +30,9 @@ pub(super) struct Selection {
 impl Selection {
     pub fn new(aggregate: &Aggregate) -> Self {
         let quantile = Quantile::new(aggregate.function, &aggregate.from, &aggregate.to);
-        Self { quantile, values: Vec::new(), groups: Vec::new(), sizes: Vec::new(), last_group: 0 }
+        let Aggregate { takes, gives, .. } = *aggregate;
+        let (values, groups, sizes) = Default::default();
+        Self { quantile, takes, gives, values, groups, sizes, last_group: 0 }
     }
 
     /// Notes that the next `count` values are of this group.
@@ -89,15 +93,9 @@ impl Selection {
 }
 
 impl Accumulator for Selection {
-    fn add(
-        &mut self,
-        args: &[ArrayRef],
-        form: Form,
-        rows: &Membership,
-        count: usize,
-    ) -> Result<()> {
+    fn add(&mut self, args: &[ArrayRef], rows: &Membership, count: usize) -> Result<()> {
         self.sizes.resize(count, 0);
-        if form == Form::Values {
+        if self.takes == Form::Values {
             let values = self.quantile.values(&args[0])?;
             let all = 0..args[0].len();
             match values.all_known(all.clone()) {
@@ -124,13 +122,13 @@ impl Accumulator for Selection {
         Ok(())
     }
 
-    fn emit(&mut self, count: usize, form: Form, run: &Run) -> Result<ArrayRef> {
+    fn emit(&mut self, count: usize, run: &Run) -> Result<ArrayRef> {
         self.sizes.resize(count.max(self.sizes.len()), 0);
         let mut values = self.arranged();
         let sizes: Vec<_> = self.sizes.drain(..count).collect();
         self.values.extend(values.drain(sizes.iter().sum::<usize>()..));
         self.last_group = self.sizes.len().saturating_sub(1);
-        if form == Form::States {
+        if self.gives == Form::States {
             let (mut states, mut start) = (BinaryViewBuilder::with_capacity(count), 0);
             let block = states.append_block(Buffer::from_vec(values));
             for size in sizes {

@@ -6,9 +6,9 @@ use arrow_array::{ArrayRef, UInt32Array, new_null_array};
 use arrow_schema::DataType;
 use arrow_select::take::take;
 
-use super::{Kernel, ValueQueue, restored, saved};
+use super::{Kernel, Transfer, ValueQueue};
 use crate::base::{Batch, Result, Run};
-use crate::operate::folds::{Cell, Cells, WantedRows};
+use crate::operate::folds::WantedRows;
 use crate::order::Marks;
 use crate::store::{Store, Stored};
 use crate::types::Type;
@@ -54,13 +54,8 @@ impl Kernel for NextWanted {
         out.push_repeated(self.missing.clone(), vec![std::mem::take(&mut self.waiting)])
     }
 
-    fn save(self: Box<Self>) -> Result<Vec<u8>> {
-        saved(&self.waiting)
-    }
-
-    fn restore(&mut self, saved: &[u8]) -> Result<()> {
-        self.waiting = restored(saved)?;
-        Ok(())
+    fn transfer(&mut self, state: &mut Transfer) -> Result<()> {
+        state.value(&mut self.waiting)
     }
 }
 
@@ -104,20 +99,10 @@ impl Kernel for Reverse {
         Ok(())
     }
 
-    fn save(self: Box<Self>) -> Result<Vec<u8>> {
-        let mut cells = Vec::new();
-        for stored in &self.open {
-            cells.extend(Cells::new(&stored.load()?.columns[0]).each());
-        }
-        saved(&cells)
-    }
-
-    fn restore(&mut self, saved: &[u8]) -> Result<()> {
-        let cells: Vec<Cell> = restored(saved)?;
-        for cells in cells.chunks(self.store.run.settings.batch_rows) {
-            let column = Cell::column(cells.iter(), &self.data)?;
-            self.open.push(self.store.put(&Batch::new(vec![column], cells.len()))?);
-        }
+    fn transfer(&mut self, state: &mut Transfer) -> Result<()> {
+        let open = state.column(self.open.drain(..).map(|stored| stored.load()), &self.data)?;
+        let batches = open.chunks(self.store.run.settings.batch_rows);
+        self.open = batches.map(|batch| self.store.put(&batch)).collect::<Result<_>>()?;
         Ok(())
     }
 }

@@ -14,11 +14,11 @@ use std::sync::Arc;
 
 use arrow_array::{Array, ArrayRef, BooleanArray};
 use arrow_select::nullif::nullif;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
 use super::paged::Paged;
-use super::{Kernel, ValueQueue, restored, saved};
+use super::{Kernel, Transfer, ValueQueue};
 use crate::base::{Result, Run};
 use crate::operate::folds::ShortFrames;
 use crate::operate::{Axis, Frame};
@@ -32,8 +32,6 @@ pub trait Contents: Send + 'static {
     type Input;
     /// The answer for one position.
     type Answer: Send;
-    /// The contents as plain data.
-    type Saved: Serialize + DeserializeOwned;
 
     /// Whether an entry can take any number of rows without growing.
     const MERGES_ROWS: bool = false;
@@ -46,9 +44,8 @@ pub trait Contents: Send + 'static {
     fn clear(&mut self);
     fn answer(&mut self) -> Result<Self::Answer>;
     fn column(&self, answers: &[Self::Answer], run: &Run) -> Result<ArrayRef>;
-    fn save(self) -> Result<Self::Saved>;
-    /// Fills a frame that is empty.
-    fn restore(&mut self, saved: Self::Saved) -> Result<()>;
+    /// Saves or restores the contents.
+    fn transfer(&mut self, state: &mut Transfer) -> Result<()>;
 
     /// The answers for these frames, whatever is in this one, if that is quicker than sliding.
     fn answer_directly(
@@ -106,17 +103,6 @@ struct Sliding<C: Contents, A, B> {
     /// The answers that belong to rows with no position, and are NA.
     unplaced: Vec<usize>,
     run: Arc<Run>,
-}
-
-/// The fields of [`Sliding`] that last from one batch to the next.
-#[derive(Serialize, Deserialize)]
-struct SavedFrame<C, E> {
-    contents: C,
-    ahead: Vec<(i64, E)>,
-    inside: Vec<i64>,
-    unanswered: Vec<(i64, usize)>,
-    reached: (i64, i64),
-    key_rows: i64,
 }
 
 impl<C: Contents, A: Fn(i64) -> i64, B: Fn(i64) -> i64> Sliding<C, A, B> {
@@ -264,23 +250,12 @@ where
         self.flush(out)
     }
 
-    fn save(self: Box<Self>) -> Result<Vec<u8>> {
-        saved(&SavedFrame {
-            contents: self.contents.save()?,
-            ahead: self.ahead.into_vec()?,
-            inside: self.inside.into_vec()?,
-            unanswered: self.unanswered.into_vec()?,
-            reached: self.reached,
-            key_rows: self.key_rows,
-        })
-    }
-
-    fn restore(&mut self, saved: &[u8]) -> Result<()> {
-        let saved: SavedFrame<C::Saved, C::Entry> = restored(saved)?;
-        (self.reached, self.key_rows) = (saved.reached, saved.key_rows);
-        self.contents.restore(saved.contents)?;
-        self.ahead.extend(saved.ahead)?;
-        self.inside.extend(saved.inside)?;
-        self.unanswered.extend(saved.unanswered)
+    fn transfer(&mut self, state: &mut Transfer) -> Result<()> {
+        self.contents.transfer(state)?;
+        self.ahead.transfer(state)?;
+        self.inside.transfer(state)?;
+        self.unanswered.transfer(state)?;
+        state.value(&mut self.reached)?;
+        state.value(&mut self.key_rows)
     }
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Int64Array};
 
+use super::Transfer;
 use super::frame::Contents;
 use super::paged::Paged;
 use crate::base::{Result, Run};
@@ -36,7 +37,6 @@ impl Contents for FrameDistinct {
     type Entry = (u64, u64);
     type Input = (NumberColumn<i64>, NumberColumn<i64>, WantedRows);
     type Answer = i64;
-    type Saved = (u64, i64, Vec<u64>);
 
     fn read(&self, args: &[ArrayRef]) -> Result<Self::Input> {
         Ok((
@@ -78,12 +78,9 @@ impl Contents for FrameDistinct {
         Ok(Arc::new(Int64Array::from(answers.to_vec())))
     }
 
-    fn save(self) -> Result<Self::Saved> {
-        Ok((self.rows, self.distinct, self.onward.into_vec()?))
-    }
-
-    fn restore(&mut self, (rows, distinct, onward): Self::Saved) -> Result<()> {
-        (self.rows, self.distinct) = (rows, distinct);
-        self.onward.extend(onward)
+    fn transfer(&mut self, state: &mut Transfer) -> Result<()> {
+        state.value(&mut self.rows)?;
+        state.value(&mut self.distinct)?;
+        self.onward.transfer(state)
     }
 }

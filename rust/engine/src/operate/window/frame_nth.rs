@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow_array::ArrayRef;
 use arrow_schema::DataType;
 
+use super::Transfer;
 use super::frame::Contents;
 use super::paged::Paged;
 use crate::base::{Result, Run};
@@ -32,7 +33,6 @@ impl Contents for FrameNth {
     type Entry = Option<Cell>;
     type Input = (Cells, WantedRows);
     type Answer = Cell;
-    type Saved = (Vec<Cell>, Vec<Cell>, Vec<bool>);
 
     fn read(&self, args: &[ArrayRef]) -> Result<Self::Input> {
         Ok((Cells::new(&args[0]), WantedRows::new(args.get(1))))
@@ -77,13 +77,9 @@ impl Contents for FrameNth {
         Cell::column(answers.iter(), &self.data)
     }
 
-    fn save(self) -> Result<Self::Saved> {
-        Ok((self.older.into_vec()?, self.newer.into_vec()?, self.counted.into_vec()?))
-    }
-
-    fn restore(&mut self, (older, newer, counted): Self::Saved) -> Result<()> {
-        self.older.extend(older)?;
-        self.newer.extend(newer)?;
-        self.counted.extend(counted)
+    fn transfer(&mut self, state: &mut Transfer) -> Result<()> {
+        self.older.transfer(state)?;
+        self.newer.transfer(state)?;
+        self.counted.transfer(state)
     }
 }

@@ -13,11 +13,12 @@ use std::sync::Arc;
 use arrow_array::ArrayRef;
 use serde::{Deserialize, Serialize};
 
+use super::Transfer;
 use super::frame::Contents;
 use super::paged::Paged;
 use crate::base::{Result, Run};
+use crate::key::flip_bits;
 use crate::operate::Function;
-use crate::operate::axis::flip;
 use crate::operate::folds::{NumberColumn, Quantile, interpolate};
 use crate::store::Store;
 use crate::types::Type;
@@ -31,11 +32,11 @@ struct HeapValue(i64, i64);
 
 impl HeapValue {
     fn new(value: f64, row: i64) -> Self {
-        Self(flip(value.to_bits() as i64), row)
+        Self(flip_bits(value.to_bits() as i64), row)
     }
 
     fn value(self) -> f64 {
-        f64::from_bits(flip(self.0) as u64)
+        f64::from_bits(flip_bits(self.0) as u64)
     }
 
     /// The sample that stands for this one in the opposite order.
@@ -167,7 +168,6 @@ impl Contents for FrameQuantile {
     type Entry = f64;
     type Input = NumberColumn<f64>;
     type Answer = (Option<f64>, bool);
-    type Saved = Vec<f64>;
 
     fn read(&self, args: &[ArrayRef]) -> Result<Self::Input> {
         self.quantile.values(&args[0])
@@ -223,11 +223,10 @@ impl Contents for FrameQuantile {
         self.quantile.column(answers)
     }
 
-    fn save(self) -> Result<Self::Saved> {
-        self.values.into_vec()
-    }
-
-    fn restore(&mut self, values: Self::Saved) -> Result<()> {
+    fn transfer(&mut self, state: &mut Transfer) -> Result<()> {
+        let mut values = self.values.take_all()?;
+        self.clear();
+        state.value(&mut values)?;
         values.into_iter().try_for_each(|value| self.admit(value))
     }
 }

@@ -16,6 +16,7 @@ mod scan;
 mod shift;
 #[cfg(test)]
 mod tests;
+mod transfer;
 mod two_stacks;
 mod values;
 mod waiting;
@@ -27,15 +28,15 @@ use arrow_array::ArrayRef;
 use frame_distinct::FrameDistinct;
 use frame_nth::FrameNth;
 use frame_quantile::FrameQuantile;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 use smallvec::SmallVec;
+pub use transfer::Transfer;
+use two_stacks::TwoStacks;
 pub use values::ValueQueue;
 use waiting::WaitingRows;
 
 use super::folds::{Fold, FromFold, with_fold};
 use super::{Axis, Call, Frame, Function};
-use crate::base::{Error, Result, Run};
+use crate::base::{Result, Run};
 use crate::order::{KeyedStream, Marks};
 use crate::types::Type;
 
@@ -49,19 +50,8 @@ pub trait Kernel: Send {
         Ok(())
     }
 
-    /// The state of the open key. It may be as large as the rows that still lack a value.
-    fn save(self: Box<Self>) -> Result<Vec<u8>>;
-
-    /// Makes a new kernel go on from where one for the same call was saved.
-    fn restore(&mut self, saved: &[u8]) -> Result<()>;
-}
-
-fn saved(state: &impl Serialize) -> Result<Vec<u8>> {
-    postcard::to_allocvec(state).map_err(Error::internal)
-}
-
-fn restored<T: DeserializeOwned>(saved: &[u8]) -> Result<T> {
-    postcard::from_bytes(saved).map_err(Error::internal)
+    /// Saves or restores the state of the open key.
+    fn transfer(&mut self, state: &mut Transfer) -> Result<()>;
 }
 
 /// A call, with the places and types of its arguments.
@@ -78,7 +68,43 @@ pub struct BoundCall {
 impl BoundCall {
     /// A kernel for the call, before any row.
     pub fn kernel(&self, run: &Arc<Run>) -> Result<Box<dyn Kernel>> {
-        kernel(&self.call, &self.types, &self.call.result_type(&self.types)?, run)
+        use Function as F;
+        let Self { call, types, .. } = self;
+        let from = &types.first().cloned().unwrap_or(Type::LOGICAL);
+        let to = &call.result_type(types)?;
+        let with_axis = |frame: Frame| match frame.descending.zip(types.last()) {
+            Some((descending, ty)) => Axis::new(ty, descending).map(|axis| (frame, axis)),
+            None => Ok((frame, Axis::rows())),
+        };
+        Ok(match (call.function, call.frame.map(with_axis).transpose()?) {
+            (F::Lag { n }, _) => Box::new(shift::Lag::new(n, to, run)),
+            (F::Lead { n }, _) => Box::new(shift::Lead::new(n, to)),
+            (F::RowNumber, _) => Box::new(scan::RowNumber::default()),
+            (F::IsNew, _) => Box::new(scan::IsNew::default()),
+            (F::Reverse, _) => Box::new(ahead::Reverse::new(to, run)),
+            (F::First, Some((frame, _))) if frame == Frame::REMAINING => {
+                Box::new(ahead::NextWanted::new(to))
+            }
+            (F::Rank { kind, descending }, _) => {
+                Box::new(rank::Rank::new(kind, Axis::new(from, descending)?, run))
+            }
+            (F::Washout { gap, since_any }, _) => {
+                scan::washout(Axis::new(from, false)?, gap, since_any)
+            }
+            (F::OpensSpell { max_gap, descending }, _) => {
+                scan::opens_spell(Axis::new(from, descending)?, max_gap)
+            }
+            (F::Nth { n }, Some((frame, axis))) => {
+                frame::kernel(FrameNth::new(n, to, run), frame, &axis, run)
+            }
+            (F::Distinct, Some((frame, axis))) => {
+                frame::kernel(FrameDistinct::new(frame, run), frame, &axis, run)
+            }
+            (function @ F::Quantile { .. }, Some((frame, axis))) => {
+                frame::kernel(FrameQuantile::new(function, from, to, run), frame, &axis, run)
+            }
+            (function, frame) => with_fold(function, from, to, NewKernel { frame, run })?,
+        })
     }
 }
 
@@ -97,52 +123,11 @@ impl FromFold for NewKernel<'_> {
             Some((frame, _)) if frame == Frame::RUNNING => {
                 Box::new(whole::Running::new(fold, self.run))
             }
-            Some((frame, axis)) => frame::kernel(
-                two_stacks::TwoStacks::new(fold, frame, self.run),
-                frame,
-                &axis,
-                self.run,
-            ),
+            Some((frame, axis)) => {
+                frame::kernel(TwoStacks::new(fold, frame, self.run), frame, &axis, self.run)
+            }
         }
     }
-}
-
-fn kernel(call: &Call, args: &[Type], to: &Type, run: &Arc<Run>) -> Result<Box<dyn Kernel>> {
-    use Function as F;
-    let from = &args.first().cloned().unwrap_or(Type::LOGICAL);
-    let with_axis = |frame: Frame| match frame.descending.zip(args.last()) {
-        Some((descending, ty)) => Axis::new(ty, descending).map(|axis| (frame, axis)),
-        None => Ok((frame, Axis::rows())),
-    };
-    Ok(match (call.function, call.frame.map(with_axis).transpose()?) {
-        (F::Lag { n }, _) => Box::new(shift::Lag::new(n, to, run)),
-        (F::Lead { n }, _) => Box::new(shift::Lead::new(n, to)),
-        (F::RowNumber, _) => Box::new(scan::RowNumber::default()),
-        (F::IsNew, _) => Box::new(scan::IsNew::default()),
-        (F::Reverse, _) => Box::new(ahead::Reverse::new(to, run)),
-        (F::First, Some((frame, _))) if frame == Frame::REMAINING => {
-            Box::new(ahead::NextWanted::new(to))
-        }
-        (F::Rank { kind, descending }, _) => {
-            Box::new(rank::Rank::new(kind, Axis::new(from, descending)?, run))
-        }
-        (F::Washout { gap, since_any }, _) => {
-            scan::washout(Axis::new(from, false)?, gap, since_any)
-        }
-        (F::OpensSpell { max_gap, descending }, _) => {
-            scan::opens_spell(Axis::new(from, descending)?, max_gap)
-        }
-        (F::Nth { n }, Some((frame, axis))) => {
-            frame::kernel(FrameNth::new(n, to, run), frame, &axis, run)
-        }
-        (F::Distinct, Some((frame, axis))) => {
-            frame::kernel(FrameDistinct::new(frame, run), frame, &axis, run)
-        }
-        (function @ F::Quantile { .. }, Some((frame, axis))) => {
-            frame::kernel(FrameQuantile::new(function, from, to, run), frame, &axis, run)
-        }
-        (function, frame) => with_fold(function, from, to, NewKernel { frame, run })?,
-    })
 }
 
 /// Appends to each batch the result of each call.

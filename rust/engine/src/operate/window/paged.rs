@@ -8,14 +8,14 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use arrow_array::UInt8Array;
-use arrow_array::cast::AsArray;
-use arrow_array::types::UInt8Type;
 use postcard::ser_flavors::Size;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::Transfer;
 use crate::base::{Batch, Error, Kind, Reservation, Result, Run};
 use crate::store::{Store, Stored};
+use crate::types::raw_values;
 
 const PAGE_BYTES: usize = 64 << 10;
 /// The items in memory are put away once they would fill this many pages.
@@ -128,8 +128,15 @@ impl<T: Serialize + DeserializeOwned> Paged<T> {
         items.into_iter().try_for_each(|item| self.push_back(item))
     }
 
-    /// All the items, in memory.
-    pub fn into_vec(mut self) -> Result<Vec<T>> {
+    /// Saves or restores the items.
+    pub fn transfer(&mut self, state: &mut Transfer) -> Result<()> {
+        let mut items = self.take_all()?;
+        state.value(&mut items)?;
+        self.extend(items)
+    }
+
+    /// Removes all the items, into memory.
+    pub fn take_all(&mut self) -> Result<Vec<T>> {
         std::iter::from_fn(|| self.pop_front().transpose()).collect()
     }
 
@@ -188,9 +195,8 @@ impl<T: Serialize + DeserializeOwned> Paged<T> {
         let items: Vec<T> = match page {
             ItemPage::Reserved(items, _) => items,
             ItemPage::Stored(stored) => {
-                let batch = stored.load()?;
-                let bytes = batch.columns[0].as_primitive::<UInt8Type>().values();
-                postcard::from_bytes(bytes).map_err(Error::internal)?
+                let bytes = raw_values(&stored.load()?.columns[0]);
+                postcard::from_bytes(&bytes).map_err(Error::internal)?
             }
         };
         Ok(items.into())

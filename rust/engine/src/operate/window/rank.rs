@@ -17,12 +17,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Int64Type, UInt32Type};
+use arrow_array::types::Int64Type;
 use arrow_array::{Array, ArrayRef, Float64Array, Int64Array, UInt32Array};
-use arrow_buffer::NullBuffer;
 
 use super::paged::Paged;
-use super::{Kernel, ValueQueue, restored, saved};
+use super::{Kernel, Transfer, ValueQueue};
 use crate::base::{Batch, Result, Run, concat_arrays};
 use crate::expr::test;
 use crate::key::{Keys, Presorted, sort_order};
@@ -30,6 +29,7 @@ use crate::operate::Axis;
 use crate::operate::function::Ranking;
 use crate::order::Marks;
 use crate::store::{Store, Stored};
+use crate::types::{raw_values, unless_all};
 
 /// The slot of a missing value, which has no rank.
 const NO_SLOT: u32 = u32::MAX;
@@ -140,8 +140,7 @@ impl Ranking {
     }
 
     fn column(self, ranks: Vec<f64>) -> ArrayRef {
-        let nulls = NullBuffer::new(test(&ranks, |rank| rank != NO_RANK));
-        let nulls = Some(nulls).filter(|nulls| nulls.null_count() > 0);
+        let nulls = unless_all(test(&ranks, |rank| rank != NO_RANK));
         let ranks = Float64Array::new(ranks.into(), nulls);
         match self {
             Self::Average | Self::Percent | Self::Cumulative => Arc::new(ranks),
@@ -266,31 +265,26 @@ impl Kernel for Rank {
             self.store_census()?;
         }
         let (known, kind) = (self.merge()?, self.kind);
-        for StoredCensus { slots, scores, .. } in self.earlier.drain(..) {
+        for StoredCensus { slots, mut scores, .. } in self.earlier.drain(..) {
             out.defer(slots.rows(), move || {
-                let (mut scores, mut ranks) = (scores.into_vec()?, Vec::new());
-                let slots = slots.load()?;
-                let slots = slots.columns[0].as_primitive::<UInt32Type>().values();
-                kind.append(slots, &mut scores, known, &mut ranks);
+                let (mut scores, mut ranks) = (scores.take_all()?, Vec::new());
+                kind.append(&raw_values(&slots.load()?.columns[0]), &mut scores, known, &mut ranks);
                 Ok(kind.column(ranks))
             });
         }
         Ok(())
     }
 
-    fn save(self: Box<Self>) -> Result<Vec<u8>> {
+    fn transfer(&mut self, state: &mut Transfer) -> Result<()> {
         let mut positions = Vec::new();
-        for StoredCensus { counts, slots, .. } in self.earlier {
-            let (counts, slots) = (counts.into_vec()?, slots.load()?);
-            let slots = slots.columns[0].as_primitive::<UInt32Type>().values().iter();
-            positions.extend(slots.map(|&slot| counts.get(slot as usize).map(|it| it.0)));
+        for StoredCensus { mut counts, slots, .. } in self.earlier.drain(..) {
+            let (counts, slots) =
+                (counts.take_all()?, raw_values::<u32>(&slots.load()?.columns[0]));
+            positions.extend(slots.iter().map(|&slot| counts.get(slot as usize).map(|it| it.0)));
         }
         positions.extend(self.open.iter().flat_map(|it| it.as_primitive::<Int64Type>()));
-        saved(&positions)
-    }
-
-    fn restore(&mut self, saved: &[u8]) -> Result<()> {
-        let positions: Vec<Option<i64>> = restored(saved)?;
+        (self.open, self.open_rows) = (Vec::new(), 0);
+        state.value(&mut positions)?;
         let mut batches = positions.chunks(self.pages.run.settings.batch_rows);
         batches.try_for_each(|batch| self.hold(&batch.iter().collect(), 0..batch.len()))
     }

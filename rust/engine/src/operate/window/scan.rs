@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use smallvec::SmallVec;
 
-use super::{Kernel, ValueQueue, restored, saved};
+use super::{Kernel, Transfer, ValueQueue};
 use crate::base::Result;
 use crate::key::{Bits, Keys, Point, changes};
 use crate::operate::axis::{Axis, Distance};
@@ -31,13 +31,8 @@ impl Kernel for RowNumber {
         out.push(Arc::new(Int64Array::from(numbers)))
     }
 
-    fn save(self: Box<Self>) -> Result<Vec<u8>> {
-        saved(&self.open_rows)
-    }
-
-    fn restore(&mut self, saved: &[u8]) -> Result<()> {
-        self.open_rows = restored(saved)?;
-        Ok(())
+    fn transfer(&mut self, state: &mut Transfer) -> Result<()> {
+        state.value(&mut self.open_rows)
     }
 }
 
@@ -60,13 +55,8 @@ impl Kernel for IsNew {
         out.push(Arc::new(BooleanArray::new(BooleanBuffer::new(words, 0, marks.rows), None)))
     }
 
-    fn save(self: Box<Self>) -> Result<Vec<u8>> {
-        saved(&self.previous)
-    }
-
-    fn restore(&mut self, saved: &[u8]) -> Result<()> {
-        self.previous = restored(saved)?;
-        Ok(())
+    fn transfer(&mut self, state: &mut Transfer) -> Result<()> {
+        state.value(&mut self.previous)
     }
 }
 
@@ -96,13 +86,8 @@ where
         out.push(Arc::new(BooleanArray::new(flags.finish(), None)))
     }
 
-    fn save(self: Box<Self>) -> Result<Vec<u8>> {
-        saved(&self.state)
-    }
-
-    fn restore(&mut self, saved: &[u8]) -> Result<()> {
-        self.state = restored(saved)?;
-        Ok(())
+    fn transfer(&mut self, state: &mut Transfer) -> Result<()> {
+        state.value(&mut self.state)
     }
 }
 

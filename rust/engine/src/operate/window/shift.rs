@@ -16,9 +16,8 @@ use arrow_schema::DataType;
 use arrow_select::nullif::nullif;
 use smallvec::{SmallVec, smallvec};
 
-use super::{Kernel, ValueQueue, restored, saved};
+use super::{Kernel, Transfer, ValueQueue};
 use crate::base::{Batch, Result, Run, concat_arrays};
-use crate::operate::folds::{Cell, Cells};
 use crate::order::Marks;
 use crate::store::Spool;
 use crate::types::Type;
@@ -69,17 +68,10 @@ impl Kernel for Lag {
         self.recent.push(Batch::new(vec![column.slice(rows - fresh, fresh)], fresh).compact())
     }
 
-    fn save(self: Box<Self>) -> Result<Vec<u8>> {
-        let mut ring = SmallVec::<[Cell; 2]>::new();
-        for batch in self.recent.into_stream() {
-            ring.extend(Cells::new(&batch?.columns[0]).each());
-        }
-        saved(&ring)
-    }
-
-    fn restore(&mut self, saved: &[u8]) -> Result<()> {
-        let ring: SmallVec<[Cell; 2]> = restored(saved)?;
-        self.recent.push(Batch::new(vec![Cell::column(ring.iter(), &self.data)?], ring.len()))
+    fn transfer(&mut self, state: &mut Transfer) -> Result<()> {
+        let recent = std::iter::from_fn(|| self.recent.pop(usize::MAX).transpose());
+        let ring = state.column(recent, &self.data)?;
+        self.recent.push(ring)
     }
 }
 
@@ -121,12 +113,7 @@ impl Kernel for Lead {
         out.push_repeated(self.missing.clone(), vec![self.waiting])
     }
 
-    fn save(self: Box<Self>) -> Result<Vec<u8>> {
-        saved(&self.waiting)
-    }
-
-    fn restore(&mut self, saved: &[u8]) -> Result<()> {
-        self.waiting = restored(saved)?;
-        Ok(())
+    fn transfer(&mut self, state: &mut Transfer) -> Result<()> {
+        state.value(&mut self.waiting)
     }
 }

@@ -11,7 +11,7 @@ use arrow_schema::DataType;
 use serde_json::{Value, json};
 
 use super::paged::Paged;
-use super::{BoundCall, ValueQueue};
+use super::{BoundCall, Transfer, ValueQueue};
 use crate::base::{Run, Settings};
 use crate::order::Marks;
 use crate::types::Type;
@@ -82,9 +82,10 @@ fn check(call: Value, slow: impl Fn(&[Observation], usize) -> Option<f64>) {
             let args: Vec<_> = columns.iter().map(|it| it.slice(at * size, marks.rows)).collect();
             kernel.push(&args, &marks, &mut values).unwrap();
             if saves {
-                let state = kernel.save().unwrap();
+                let mut state = Vec::new();
+                kernel.transfer(&mut Transfer::Save(&mut state)).unwrap();
                 kernel = call.kernel(&run).unwrap();
-                kernel.restore(&state).unwrap();
+                kernel.transfer(&mut Transfer::Restore(&state)).unwrap();
             }
         }
         kernel.finish(&mut values).unwrap();

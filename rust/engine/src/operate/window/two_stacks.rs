@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use arrow_array::ArrayRef;
 
+use super::Transfer;
 use super::frame::Contents;
 use super::paged::Paged;
 use crate::base::{Result, Run};
@@ -41,7 +42,6 @@ impl<F: Fold> Contents for TwoStacks<F> {
     type Entry = F::State;
     type Input = F::Input;
     type Answer = F::State;
-    type Saved = (Vec<F::State>, Vec<F::State>, F::State);
 
     const MERGES_ROWS: bool = true;
 
@@ -101,13 +101,9 @@ impl<F: Fold> Contents for TwoStacks<F> {
         is_short.then(|| self.fold.short_frames(input, frames, run))
     }
 
-    fn save(self) -> Result<Self::Saved> {
-        Ok((self.leaving.into_vec()?, self.joined.into_vec()?, self.all_joined))
-    }
-
-    fn restore(&mut self, (leaving, joined, all_joined): Self::Saved) -> Result<()> {
-        self.all_joined = all_joined;
-        self.leaving.extend(leaving)?;
-        self.joined.extend(joined)
+    fn transfer(&mut self, state: &mut Transfer) -> Result<()> {
+        state.value(&mut self.all_joined)?;
+        self.leaving.transfer(state)?;
+        self.joined.transfer(state)
     }
 }

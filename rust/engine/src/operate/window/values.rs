@@ -3,12 +3,11 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
-use arrow_array::types::UInt64Type;
 use arrow_array::{Array, ArrayRef, UInt32Array, UInt64Array};
 
 use crate::base::{Batch, Result, Run, concat_arrays};
 use crate::store::Store;
+use crate::types::raw_values;
 
 /// A kernel that keeps up with its rows has fewer chunks waiting than this.
 const FREE_CHUNKS: usize = 8;
@@ -32,15 +31,14 @@ enum QueuedValues {
 pub struct ValueQueue {
     chunks: VecDeque<QueuedValues>,
     rows: usize,
-    stored_values: Store,
-    stored_repeats: Store,
+    /// For values alone, and for those with repeats.
+    stores: [Store; 2],
 }
 
 impl ValueQueue {
     /// An empty queue.
     pub fn new(run: &Arc<Run>) -> Self {
-        let (stored_values, stored_repeats) = (Store::new(run), Store::new(run));
-        Self { chunks: VecDeque::new(), rows: 0, stored_values, stored_repeats }
+        Self { chunks: VecDeque::new(), rows: 0, stores: [Store::new(run), Store::new(run)] }
     }
 
     /// The number of rows that have a value here.
@@ -83,19 +81,17 @@ impl ValueQueue {
     }
 
     fn store(&self, Repeated { values, repeats }: Repeated) -> Result<Deferred> {
-        let count = values.len();
-        let values = self.stored_values.put(&Batch::new(vec![values], count))?;
-        let put = |repeats: VecDeque<usize>| {
-            let column = UInt64Array::from_iter_values(repeats.into_iter().map(|it| it as u64));
-            self.stored_repeats.put(&Batch::new(vec![Arc::new(column)], count))
-        };
-        let repeats = repeats.map(put).transpose()?;
+        let mut batch = Batch::new(vec![values.clone()], values.len());
+        if let Some(repeats) = repeats {
+            let counts = repeats.into_iter().map(|it| it as u64);
+            batch.columns.push(Arc::new(UInt64Array::from_iter_values(counts)));
+        }
+        let stored = self.stores[batch.columns.len() - 1].put(&batch)?;
         Ok(Box::new(move || {
-            let repeats = repeats.map(|it| it.load()).transpose()?.map(|batch| {
-                let column = batch.columns[0].as_primitive::<UInt64Type>();
-                column.values().iter().map(|&it| it as usize).collect()
-            });
-            Ok(Repeated { values: values.load()?.columns.remove(0), repeats })
+            let columns = stored.load()?.columns;
+            let counts =
+                |of: &ArrayRef| raw_values::<u64>(of).iter().map(|&it| it as usize).collect();
+            Ok(Repeated { values: columns[0].clone(), repeats: columns.get(1).map(counts) })
         }))
     }
 

@@ -4,12 +4,11 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use arrow_array::UInt32Array;
-use arrow_array::cast::AsArray;
-use arrow_array::types::UInt32Type;
 
 use crate::base::{Batch, Result, Run};
 use crate::order::{KeyedBatch, Marks};
 use crate::store::{Spool, Store, Stored};
+use crate::types::raw_values;
 
 /// A kernel that keeps up with its rows has no more batches waiting than this.
 const FREE_BATCHES: usize = 2;
@@ -49,7 +48,7 @@ impl WaitingRows {
             return Ok(None);
         };
         if let Some(stored) = stored {
-            marks.ties = stored.load()?.columns[0].as_primitive::<UInt32Type>().values().to_vec();
+            marks.ties = raw_values(&stored.load()?.columns[0]).to_vec();
         }
         Ok(self.rows.pop(usize::MAX)?.map(|batch| KeyedBatch { batch, marks }))
     }

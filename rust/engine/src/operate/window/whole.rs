@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::ArrayRef;
 
-use super::{Kernel, ValueQueue, restored, saved};
+use super::{Kernel, Transfer, ValueQueue};
 use crate::base::{Result, Run};
 use crate::operate::folds::Fold;
 use crate::order::Marks;
@@ -51,13 +51,9 @@ impl<F: Fold> Kernel for WholeKey<F> {
         out.push_repeated(value, vec![self.waiting])
     }
 
-    fn save(self: Box<Self>) -> Result<Vec<u8>> {
-        saved(&(self.open, self.waiting))
-    }
-
-    fn restore(&mut self, saved: &[u8]) -> Result<()> {
-        (self.open, self.waiting) = restored(saved)?;
-        Ok(())
+    fn transfer(&mut self, state: &mut Transfer) -> Result<()> {
+        state.value(&mut self.open)?;
+        state.value(&mut self.waiting)
     }
 }
 
@@ -90,12 +86,7 @@ impl<F: Fold> Kernel for Running<F> {
         out.push(self.fold.finish(&states, &self.run)?)
     }
 
-    fn save(self: Box<Self>) -> Result<Vec<u8>> {
-        saved(&self.open)
-    }
-
-    fn restore(&mut self, saved: &[u8]) -> Result<()> {
-        self.open = restored(saved)?;
-        Ok(())
+    fn transfer(&mut self, state: &mut Transfer) -> Result<()> {
+        state.value(&mut self.open)
     }
 }
