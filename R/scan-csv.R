@@ -40,8 +40,8 @@
 #'   reach only the years 1677 to 2262. So a time outside those is cut to the microsecond, and if
 #'   the sample has one, so is the rest of its column, with a warning.
 #' * Other whole numbers are integer, or [bit64::integer64] if they need it.
-#' * `TRUE` and `FALSE`, in either case, are logical. `T`, `Y`, `yes`, `1` and their opposites are
-#'   logical only if `types` says so.
+#' * `TRUE` and `FALSE`, in any letter case, are logical. `T`, `Y`, `yes`, `1` and their opposites
+#'   are logical only if `types` says so.
 #' * A column that could be read in two ways (`01/02/2024`, `1,234`) stays text, with a warning
 #'   that names the argument that settles it. So does, with a message, a column of numbers or dates
 #'   with some other value among them, or of numbers with more digits than a double holds.
@@ -85,7 +85,7 @@
 #' @param skip The number of lines above the table in each file.
 #' @param na Every spelling of a missing value. By default, a column of text takes an empty field
 #'   and `NA` as missing, unless they are in quotes in a file that doesn't quote everything. Other
-#'   columns also take `N/A`, `#N/A`, `<NA>`, `NULL`, `None`, `.` and `\N`, in either case, and
+#'   columns also take `N/A`, `#N/A`, `<NA>`, `NULL`, `None`, `.` and `\N`, in any letter case, and
 #'   take an empty field as missing whatever `na` is.
 #' @param decimal_mark `"."` or `","`. The other, a space or an apostrophe may then mark thousands.
 #' @param encoding The name of the files' encoding, such as `"windows-1252"` or `"UTF-16LE"`. A

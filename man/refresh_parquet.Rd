@@ -35,6 +35,8 @@ A scan of the result, invisibly.
 \code{refresh_parquet()} makes the folder \code{path} hold the result of \code{x}, with the rows and order that
 \code{\link[=sink_parquet]{sink_parquet()}} would give, and does only the work that changed inputs call for. Run the same
 script again after each delivery: see \code{vignette("refresh")}.
+}
+\section{What a refresh does}{
 
 Beside the result it saves a little state for each key, such as its last row or its totals so
 far, and new rows go on from that. \code{last_run()$refresh} says what was done, and
@@ -55,6 +57,7 @@ the refresh goes back to an earlier checkpoint. There are up to four: the presen
 before, and two older. Running keys again rewrites each file of the result that holds one. It
 needs every step to be by that key, and the result to be in its order; otherwise the run is full.
 }
+
 \section{What goes on from saved state}{
 
 Any chain of these, over parquet files, CSV files or a \link[=cluster_parquet]{clustered table}:

@@ -50,7 +50,7 @@ the first row looks like data.}
 
 \item{na}{Every spelling of a missing value. By default, a column of text takes an empty field
 and \code{NA} as missing, unless they are in quotes in a file that doesn't quote everything. Other
-columns also take \code{N/A}, \verb{#N/A}, \verb{<NA>}, \code{NULL}, \code{None}, \code{.} and \verb{\\N}, in either case, and
+columns also take \code{N/A}, \verb{#N/A}, \verb{<NA>}, \code{NULL}, \code{None}, \code{.} and \verb{\\N}, in any letter case, and
 take an empty field as missing whatever \code{na} is.}
 
 \item{decimal_mark}{\code{"."} or \code{","}. The other, a space or an apostrophe may then mark thousands.}
@@ -124,8 +124,8 @@ does (\code{9:40}, \verb{01:05 PM}), that is a warning.
 reach only the years 1677 to 2262. So a time outside those is cut to the microsecond, and if
 the sample has one, so is the rest of its column, with a warning.
 \item Other whole numbers are integer, or \link[bit64:bit64-package]{bit64::integer64} if they need it.
-\item \code{TRUE} and \code{FALSE}, in either case, are logical. \code{T}, \code{Y}, \code{yes}, \code{1} and their opposites are
-logical only if \code{types} says so.
+\item \code{TRUE} and \code{FALSE}, in any letter case, are logical. \code{T}, \code{Y}, \code{yes}, \code{1} and their opposites
+are logical only if \code{types} says so.
 \item A column that could be read in two ways (\code{01/02/2024}, \verb{1,234}) stays text, with a warning
 that names the argument that settles it. So does, with a message, a column of numbers or dates
 with some other value among them, or of numbers with more digits than a double holds.

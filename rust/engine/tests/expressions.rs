@@ -8,8 +8,8 @@ use arrow_array::*;
 use arrow_schema::{DataType as D, TimeUnit};
 use chrono::{Datelike, TimeZone};
 use keyplyr_engine::base::{Batch, Kind, Result, Run, Settings};
-use keyplyr_engine::expr::{Expr, Literal, common_type, convert};
-use keyplyr_engine::types::{Class, Column, Type};
+use keyplyr_engine::expr::{Expr, Literal, convert};
+use keyplyr_engine::types::{Class, Column, Type, common_type};
 
 fn array(array: impl Array + 'static) -> ArrayRef {
     Arc::new(array)

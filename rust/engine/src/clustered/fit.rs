@@ -8,9 +8,9 @@ use arrow_cast::{CastOptions, cast_with_options};
 use arrow_schema::DataType;
 
 use crate::base::{Batch, Error, Kind, Result, Run};
-use crate::expr::{common_type, convert};
+use crate::expr::convert;
 use crate::scan::ColumnNames;
-use crate::types::{Class, Column, Type, position, widen};
+use crate::types::{Class, Column, Type, common_type, position, widen};
 
 /// Rows of the `given` columns in the types of the table's, which are in the same order.
 pub fn fit_batch(batch: &Batch, given: &[Column], table: &[Column], run: &Run) -> Result<Batch> {

@@ -35,5 +35,3 @@ pub use recycle::{equal_to, known, test, unknown};
 pub use time::{Civil, SECONDS_PER_DAY, Zone, month_start};
 pub(crate) use time::{ClockReading, Format, Rigour, TimeReading};
 pub use tree::Expr;
-
-pub use crate::types::{common_type, working_type};

@@ -5,7 +5,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_buffer::BooleanBufferBuilder;
 
-use crate::base::{Batch, Error, Result, Stream};
+use crate::base::{Batch, Error, Result, Stream, non_empty};
 use crate::types::Schema;
 
 fn numbers(batch: &Batch, column: usize) -> &[i64] {
@@ -24,8 +24,7 @@ pub fn attach(
 ) -> Stream {
     let (nothing, payload) = (Batch::empty(schema), Vec::from_iter(1..=schema.len()));
     let (mut side, mut held): (Option<Stream>, Option<Batch>) = (None, None);
-    let has_rows = |batch: &Result<Batch>| !matches!(batch, Ok(Batch { rows: 0, .. }));
-    Box::new(rows.filter(has_rows).map(move |batch| {
+    Box::new(non_empty(rows).map(move |batch| {
         let mut batch = batch?;
         let own = numbers(&batch, number);
         let side = match &mut side {

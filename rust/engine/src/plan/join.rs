@@ -12,10 +12,10 @@ use super::query::Query;
 use super::row_order::then;
 use super::table::Table;
 use crate::base::{Error, Kind, Result};
-use crate::expr::{Expr, common_type};
+use crate::expr::Expr;
 use crate::operate::Axis;
 use crate::operate::join::{Direction, InequalitySign, JoinKind, Multiple, Rules};
-use crate::types::Type;
+use crate::types::{Type, common_type};
 
 /// A join as R asks for it. The table so far is its left side.
 #[derive(Clone, Debug, Serialize, Deserialize)]

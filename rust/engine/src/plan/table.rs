@@ -9,8 +9,8 @@ use super::node::{Formula, Key, Node, Op, Over, PassColumn, label, type_of_expr}
 use super::query::{Grouping, Order};
 use super::row_order::RowOrder;
 use crate::base::{Error, Kind, Result};
-use crate::expr::{Expr, common_type};
-use crate::types::{Class, Column, Schema, Type, position};
+use crate::expr::Expr;
+use crate::types::{Class, Column, Schema, Type, common_type, position};
 
 /// A table in the making: its tree, and the columns in the user's sight.
 pub(super) struct Table<'a> {

@@ -6,8 +6,7 @@ use super::node::{Key, Node, Op};
 use super::query::Query;
 use super::table::Table;
 use crate::base::{Error, Kind, Result};
-use crate::expr::common_type;
-use crate::types::Type;
+use crate::types::{Type, common_type};
 
 /// Tables, one after the other.
 #[derive(Clone, Debug)]

@@ -1,7 +1,7 @@
 //! The keys that have a new row which belongs before their saved state.
 
 use std::collections::BTreeSet;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use arrow_array::ArrayRef;
 use arrow_array::cast::AsArray;
@@ -10,7 +10,7 @@ use arrow_schema::DataType;
 use serde::{Deserialize, Serialize};
 
 use super::program::LATE;
-use crate::base::{Batch, Error, Kind, Result};
+use crate::base::{Batch, Error, Kind, Result, locked};
 use crate::expr::{Expr, Literal};
 use crate::types::{Column, Type, position};
 
@@ -79,7 +79,7 @@ pub struct LateWatch<'a> {
 
 impl LateWatch<'_> {
     pub fn found(&self) -> MutexGuard<'_, Option<Option<LateKeys>>> {
-        self.found.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.found)
     }
 
     /// Notes a batch's late rows, and fails once there is no use in looking for more.

@@ -21,6 +21,11 @@ pub use widen::{may_round, stored_type, widen};
 
 use crate::base::{Error, Kind, Result};
 
+/// The key under which the footers that keyplyr writes keep each column's class and attributes.
+pub const COLUMNS_KEY: &str = "keyplyr.columns";
+/// The key for the same of the columns that Hive folders hold.
+pub const PARTITIONS_KEY: &str = "keyplyr.partitions";
+
 /// The type of a column.
 ///
 /// Every source yields one storage for each kind of value, so that operators meet few cases:

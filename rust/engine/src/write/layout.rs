@@ -12,10 +12,7 @@ use super::encode::BOUND_BYTES;
 use super::{SortedBy, WriteOptions};
 use crate::base::{Error, Kind, Result};
 use crate::exchange::ordinary_field;
-use crate::types::{Class, Column, Schema};
-
-/// The footer key under which the reader finds each column's class and attributes.
-const COLUMNS_KEY: &str = "keyplyr.columns";
+use crate::types::{COLUMNS_KEY, Class, Column, Schema};
 
 /// The shape of a table's files.
 #[derive(Clone)]

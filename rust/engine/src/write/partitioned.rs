@@ -23,10 +23,8 @@ use crate::base::{Batch, Error, Kind, Part, Result, Run, Stream};
 use crate::key::{KeyIndex, Keys, SortKey};
 use crate::order::Sorter;
 use crate::store::Store;
-use crate::types::{Column, Schema, position};
+use crate::types::{Column, PARTITIONS_KEY, Schema, position};
 
-/// The footer key under which the reader finds the types of the columns that folders hold.
-const PARTITIONS_KEY: &str = "keyplyr.partitions";
 const DEFAULT_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
 const MOST_FOLDERS: usize = 100_000;
 /// What most file systems allow in one name.

@@ -45,12 +45,12 @@ fn values(source: ParquetSource, run: &Arc<Run>) -> Result<Vec<i32>> {
 }
 
 /// A table of the deliveries 1 and 2.
-struct Table {
+struct TestTable {
     folder: Folder,
     _parent: TempDir,
 }
 
-impl Table {
+impl TestTable {
     fn new() -> Self {
         let parent = tempfile::tempdir().unwrap();
         let (path, (query, tables)) = (parent.path().join("table"), delivery(1));
@@ -100,7 +100,7 @@ impl Table {
 
 #[test]
 fn a_merge_commits_past_an_append_and_stays_before_it() {
-    let table = Table::new();
+    let table = TestTable::new();
     let chosen = table.latest();
     table.append(3);
     assert!(table.merge(&chosen));
@@ -109,7 +109,7 @@ fn a_merge_commits_past_an_append_and_stays_before_it() {
 
 #[test]
 fn a_merge_rolls_back_when_a_delete_changed_its_inputs() {
-    let table = Table::new();
+    let table = TestTable::new();
     let chosen = table.latest();
     let condition = Expr::call("==", vec![Expr::column("value"), Expr::double(12.0)]);
     assert_eq!(delete(&table.folder.root, &condition, &run()).unwrap(), 1);
@@ -122,7 +122,7 @@ fn a_merge_rolls_back_when_a_delete_changed_its_inputs() {
 
 #[test]
 fn of_two_merges_of_the_same_files_one_commits() {
-    let table = Table::new();
+    let table = TestTable::new();
     let chosen = table.latest();
     assert_eq!([table.merge(&chosen), table.merge(&chosen)], [true, false]);
     assert_eq!(table.values(), [1, 2, 11, 12, 21, 22]);
@@ -130,7 +130,7 @@ fn of_two_merges_of_the_same_files_one_commits() {
 
 #[test]
 fn a_vacuum_spares_a_running_query_even_if_its_manifest_has_gone() {
-    let table = Table::new();
+    let table = TestTable::new();
     let (source, query) = (table.open(), run());
     table.append(3);
     assert_eq!(table.vacuum(), (0, 0));
@@ -144,7 +144,7 @@ fn a_vacuum_spares_a_running_query_even_if_its_manifest_has_gone() {
 
 #[test]
 fn a_commit_that_was_killed_before_its_moves_is_read_and_then_finished() {
-    let table = Table::new();
+    let table = TestTable::new();
     table.recluster();
     let (folder, manifest, settled) = (&table.folder, table.latest().manifest, table.visible());
     fs::rename(&settled[0], folder.aside(&manifest.files[0].name)).unwrap();
@@ -160,7 +160,7 @@ fn a_commit_that_was_killed_before_its_moves_is_read_and_then_finished() {
 
 #[test]
 fn a_commit_that_was_killed_before_its_manifest_is_not_there() {
-    let table = Table::new();
+    let table = TestTable::new();
     table.append(3);
     let (folder, manifest) = (&table.folder, table.latest().manifest);
     let name = &manifest.files[2].name;
@@ -173,7 +173,7 @@ fn a_commit_that_was_killed_before_its_manifest_is_not_there() {
 
 #[test]
 fn where_locks_fail_the_second_commit_of_a_version_replaces_nothing() {
-    let table = Table::new();
+    let table = TestTable::new();
     let before = table.latest().manifest;
     table.append(3);
     let rival = Manifest { version: before.version + 1, ..before.clone() };
@@ -188,7 +188,7 @@ fn where_locks_fail_the_second_commit_of_a_version_replaces_nothing() {
 fn a_file_that_another_program_reads_is_retired_once_it_lets_go() {
     use std::os::windows::fs::OpenOptionsExt;
     use windows_sys::Win32::Storage::FileSystem::FILE_SHARE_READ;
-    let (table, run) = (Table::new(), run());
+    let (table, run) = (TestTable::new(), run());
     let path = table.visible().remove(0);
     let held = fs::File::options().read(true).share_mode(FILE_SHARE_READ).open(&path).unwrap();
     recluster(&table.folder.root, 1.0, 9, &run).unwrap();

@@ -77,7 +77,7 @@ impl<'a> UnreadText<'a> {
         Some(n)
     }
 
-    /// `Z`, `+10`, `+1000` or `+10:00`, in seconds.
+    /// `Z`, `+10`, `+1000` or `+10:00`, in seconds. A file's value may also end in `+10 00`.
     pub fn offset(&mut self) -> Option<i64> {
         while self.pass(' ') {}
         if self.pass('Z') || self.is_exact && self.pass('z') {
@@ -86,7 +86,8 @@ impl<'a> UnreadText<'a> {
         let is_behind = self.pass('-') || self.is_exact && self.pass('\u{2212}');
         let sign = if is_behind { -1 } else { self.pass('+').then_some(1)? };
         let hours = self.padded(2, 0..=if self.is_exact { 23 } else { 14 })?;
-        let has_minutes = self.pass(':') && self.is_exact || self.is_at_digit();
+        let is_spaced = self.is_exact && self.rest.len() == 3 && self.pass(' ');
+        let has_minutes = is_spaced || self.pass(':') && self.is_exact || self.is_at_digit();
         let minutes = if has_minutes { self.padded(2, 0..=59)? } else { 0 };
         Some(sign * i64::from(hours * 3600 + minutes * 60))
     }

@@ -12,7 +12,9 @@ use selection::Selection;
 use super::Function;
 use super::flatten::flatten;
 use super::folds::{Cell, with_fold};
-use crate::base::{Assumption, Batch, Error, Result, Run, Stream, array_bytes, stream_from};
+use crate::base::{
+    Assumption, Batch, Error, Result, Run, Stream, array_bytes, non_empty, stream_from,
+};
 use crate::key::{KeyIndex, Keys, Presorted, sort_order};
 use crate::order::{KeyedBatch, KeyedStream};
 use crate::types::Type;
@@ -214,7 +216,7 @@ pub fn summarise_batches(
     run: &Arc<Run>,
 ) -> Stream {
     let (mut index, run) = (KeyIndex::default(), run.clone());
-    let mut input = input.filter(|batch| !matches!(batch, Ok(Batch { rows: 0, .. })));
+    let mut input = non_empty(input);
     flatten(move || {
         let Some(batch) = input.next().transpose()? else { return Ok(None) };
         let mut groups = Groups::new(&keys, &aggregates)?;

@@ -7,12 +7,12 @@
 
 use std::fs::File;
 use std::ops::Range;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use super::dialect::{FileDialect, RowFault};
 use super::input::read_error;
 use super::syntax::QuoteState;
-use crate::base::{Result, Run, read_exact_at};
+use crate::base::{Result, Run, locked, read_exact_at};
 use crate::scan::FileRef;
 
 const WINDOW: u64 = 1 << 16;
@@ -39,7 +39,7 @@ impl Edges {
     }
 
     pub fn parts(&self) -> usize {
-        self.found.lock().unwrap_or_else(PoisonError::into_inner).len() - 1
+        locked(&self.found).len() - 1
     }
 
     /// The bytes of a part, or `None` if it is the whole file.
@@ -69,7 +69,7 @@ impl Edges {
     }
 
     fn edge(&self, edge: usize, open: &File, run: &Run) -> Result<u64> {
-        let mut found = self.found.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut found = locked(&self.found);
         let nominal =
             |edge: usize| (self.dialect.data_at + edge as u64 * self.part_bytes).min(self.end);
         let mut bytes = Vec::new();

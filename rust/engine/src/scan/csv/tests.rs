@@ -259,6 +259,7 @@ fn a_date_format_may_have_any_field_of_strptime() {
         ("%Y %j %X %Z", "2021 273 13:45:10 UTC"),
         ("%Y %U %w %T", "2021 39 4 13:45:10"),
         ("%Y %W %u W%V %T", "2021 39 4 W39 13:45:10"),
+        ("%F %T %z", "2021-09-30 09:15:10 -04 30"),
         ("%FT%T%:z", "+2021-09-30T23:45:10+10:00"),
     ] {
         assert_eq!(micros(format, text), Some(expected), "{format}");

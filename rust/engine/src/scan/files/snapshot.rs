@@ -3,11 +3,11 @@
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::Run;
+use crate::base::{Run, locked};
 
 /// The most tables whose pins wait for a query.
 const MOST_WAITING: usize = 8;
@@ -16,7 +16,7 @@ const MOST_WAITING: usize = 8;
 /// another process could vacuum between the start of a pipeline and its `collect()`.
 fn waiting() -> MutexGuard<'static, Vec<(PathBuf, File)>> {
     static WAITING: Mutex<Vec<(PathBuf, File)>> = Mutex::new(Vec::new());
-    WAITING.lock().unwrap_or_else(PoisonError::into_inner)
+    locked(&WAITING)
 }
 
 /// Lets go of every version that no query of this process is reading.

@@ -2,14 +2,14 @@
 
 use std::fs::File;
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use bytes::Bytes;
 
 use super::ahead::Drive;
 use super::damage::damaged;
-use crate::base::{Error, Result, Run, read_exact_at};
+use crate::base::{Error, Result, Run, locked, read_exact_at};
 use crate::scan::FileRef;
 
 /// Enough for a file a month, and few enough that three tables fit under a limit of 64.
@@ -34,7 +34,7 @@ impl Handles {
     }
 
     fn descriptor(&self, file: usize) -> Result<Arc<File>> {
-        let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut open = locked(&self.open);
         let descriptor = match open.iter().position(|(at, _)| *at == file) {
             Some(at) => open.remove(at).1,
             None => {

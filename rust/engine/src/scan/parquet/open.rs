@@ -1,7 +1,7 @@
 //! Opening a source: keeping of each footer only what the columns and conditions need.
 
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::ParquetSource;
 use super::bounds::{Bounds, Statistics};
@@ -12,7 +12,7 @@ use super::prune::{Condition, Pieces, Test};
 use super::schema::{ColumnStorage, StoredColumns};
 use super::source::FILES_AT_ONCE;
 use super::table::{ColumnPlace, ParquetTable, TableGroup};
-use crate::base::{Result, Run};
+use crate::base::{Result, Run, locked};
 use crate::scan::hive::partition_value;
 use crate::scan::{ColumnNames, FileRef};
 use crate::types::{Column, position};
@@ -170,7 +170,7 @@ impl Opener<'_> {
     }
 
     fn share(&self, column: usize, stored: ColumnStorage) -> Arc<ColumnStorage> {
-        let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut last = locked(&self.last);
         last.resize(self.columns.len(), None);
         match &mut last[column] {
             Some(same) if **same == stored => same.clone(),

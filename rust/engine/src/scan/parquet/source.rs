@@ -13,10 +13,8 @@ use super::schema::{FileColumns, Unifier};
 use crate::base::{Result, Run};
 use crate::scan::hive::{Declared, fits_partition, type_partition};
 use crate::scan::{FileRef, Snapshot, find_files_where, has_extension};
-use crate::types::Schema;
+use crate::types::{PARTITIONS_KEY, Schema};
 
-/// Where our own sink keeps the types of the columns that it leaves to folders.
-const PARTITIONS_KEY: &str = "keyplyr.partitions";
 /// Footers are read this many at a time, so that what is found in them never piles up.
 pub const FILES_AT_ONCE: usize = 64;
 

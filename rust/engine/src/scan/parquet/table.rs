@@ -14,7 +14,7 @@ use super::prune::{Pieces, Test};
 use super::schema::ColumnStorage;
 use super::stream::{Limits, Supply, batches};
 use super::wide::{StagedColumns, allowance};
-use crate::base::{Error, Result, Stream};
+use crate::base::{Error, Result, Stream, no_rows};
 use crate::types::Column;
 
 /// A page of the usual size is held whole under any budget.
@@ -147,7 +147,7 @@ impl ParquetTable {
     ) -> Result<Stream> {
         let group = &self.groups[group];
         let rows: Vec<_> = rows.iter().filter(|range| !range.is_empty()).cloned().collect();
-        let Some(last) = rows.last() else { return Ok(Box::new(std::iter::empty())) };
+        let Some(last) = rows.last() else { return Ok(no_rows()) };
         if last.end > group.rows || rows.windows(2).any(|pair| pair[0].end > pair[1].start) {
             return Err(Error::internal("the rows asked of a row group are not in it, in order"));
         }

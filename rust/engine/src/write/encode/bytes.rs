@@ -8,14 +8,15 @@ use std::marker::PhantomData;
 use arrow_array::cast::AsArray;
 use arrow_array::types::ByteViewType;
 use arrow_array::{Array, GenericByteViewArray};
+use arrow_data::MAX_INLINE_VIEW_LEN;
 use parquet::data_type::ByteArray;
 use parquet::file::statistics::{Statistics, ValueStatistics};
 
 use super::values::{Counts, PageValues};
+use crate::types::is_inline;
 
 /// Longer bounds are cut. Keys are far shorter, so their bounds are exact.
 pub const BOUND_BYTES: usize = 1024;
-const INLINE_BYTES: u32 = 12;
 const LENGTH_BYTES: usize = 4;
 
 #[derive(Clone, PartialEq, PartialOrd)]
@@ -25,10 +26,6 @@ pub struct ByteBound {
 }
 
 pub struct ByteValues<T>(PhantomData<fn() -> T>);
-
-fn is_inline(view: u128) -> bool {
-    view as u32 <= INLINE_BYTES
-}
 
 fn value<T: ByteViewType>(values: &GenericByteViewArray<T>, row: usize) -> &[u8] {
     values.value(row).as_ref()
@@ -59,7 +56,7 @@ impl<T: ByteViewType> PageValues for ByteValues<T> {
             }
             longest = longest.max(view as u32);
         }
-        if longest <= INLINE_BYTES && !values.is_empty() {
+        if longest <= MAX_INLINE_VIEW_LEN && !values.is_empty() {
             let value = |rank: u128| rank.to_be_bytes()[..rank as u32 as usize].to_vec();
             return Some(bounds(&value(least), &value(greatest)));
         }

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, Int32Array, Int64Array};
-use arrow_buffer::{ArrowNativeType, ScalarBuffer, ToByteSlice};
+use arrow_buffer::{ArrowNativeType, ToByteSlice};
 use parquet::file::statistics::{Statistics, ValueStatistics};
 
 use super::values::{Counts, PageValues};
+use crate::types::raw_values;
 
 // Arrays are copied into pages as they lie in memory.
 const _: () = assert!(cfg!(target_endian = "little"));
@@ -43,17 +44,12 @@ number!(f64, f64, Double, Some((-0.0, 0.0)));
 
 pub struct Numbers<T>(PhantomData<fn() -> T>);
 
-fn numbers<T: Number>(values: &dyn Array) -> ScalarBuffer<T> {
-    let data = values.to_data();
-    ScalarBuffer::new(data.buffers()[0].clone(), data.offset(), data.len())
-}
-
 impl<T: Number> PageValues for Numbers<T> {
     type Bound = T;
 
     fn bounds(values: &dyn Array) -> Option<(T, T)> {
         const LANES: usize = 8;
-        let values = numbers::<T>(values);
+        let values = raw_values::<T>(values);
         let least = |a: T, b: T| if b < a { b } else { a };
         let greatest = |a: T, b: T| if b > a { b } else { a };
         // Separate lanes let the compiler use vector instructions on floats too.
@@ -73,7 +69,7 @@ impl<T: Number> PageValues for Numbers<T> {
 
     fn nans(values: &dyn Array) -> Option<usize> {
         T::ZEROS?;
-        Some(numbers::<T>(values).iter().filter(|x| x.partial_cmp(x).is_none()).count())
+        Some(raw_values::<T>(values).iter().filter(|x| x.partial_cmp(x).is_none()).count())
     }
 
     fn bound_bytes(bound: &T) -> Vec<u8> {
@@ -86,12 +82,12 @@ impl<T: Number> PageValues for Numbers<T> {
     }
 
     fn plain(values: &dyn Array, out: &mut Vec<u8>) {
-        out.extend_from_slice(numbers::<T>(values).inner());
+        out.extend_from_slice(raw_values::<T>(values).inner());
     }
 
     /// Entries are told apart by their bits, so -0 and each NaN come back as they were.
     fn keys(values: &ArrayRef) -> ArrayRef {
-        let bits = numbers::<T>(values).into_inner();
+        let bits = raw_values::<T>(values).into_inner();
         match size_of::<T>() {
             4 => Arc::new(Int32Array::new(bits.into(), None)),
             _ => Arc::new(Int64Array::new(bits.into(), None)),

@@ -15,7 +15,7 @@ use crate::scan::parquet::damage::{Flaw, SHORT_PAGE};
 
 const NOT_UTF8: Flaw = "some text is not valid UTF-8";
 
-const MAX_INLINE: usize = 12;
+const MAX_INLINE: usize = arrow_data::MAX_INLINE_VIEW_LEN as usize;
 /// For each length of an inline value, the bits of its view that are in use.
 const MASKS: [u128; MAX_INLINE + 1] = {
     let mut masks = [0; MAX_INLINE + 1];

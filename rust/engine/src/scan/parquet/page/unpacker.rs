@@ -1,7 +1,8 @@
 //! Verifying and decompressing one page at a time, with the parquet crate's page reader.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
+use crate::base::locked;
 use bytes::{Buf, Bytes};
 use parquet::basic::CompressionCodec;
 use parquet::column::page::{Page, PageReader};
@@ -36,7 +37,7 @@ impl Unpacker {
     }
 
     pub fn unpack(&mut self, header: Bytes, body: Bytes, size: usize) -> Result<Page> {
-        *self.feed.0.lock().unwrap_or_else(PoisonError::into_inner) = (header, body);
+        *locked(&self.feed.0) = (header, body);
         let mut page = self.reader.get_next_page()?.ok_or_else(mismatch)?;
         if self.is_snappy {
             let failure = || ParquetError::General("a page can't be decompressed".into());
@@ -83,11 +84,11 @@ impl ChunkReader for HandedPage {
     type T = bytes::buf::Reader<Bytes>;
 
     fn get_read(&self, _: u64) -> Result<Self::T> {
-        Ok(std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner).0).reader())
+        Ok(std::mem::take(&mut locked(&self.0).0).reader())
     }
 
     fn get_bytes(&self, _: u64, length: usize) -> Result<Bytes> {
-        let body = std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner).1);
+        let body = std::mem::take(&mut locked(&self.0).1);
         if body.len() == length { Ok(body) } else { Err(mismatch()) }
     }
 }

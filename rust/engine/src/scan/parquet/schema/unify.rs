@@ -14,10 +14,8 @@ use crate::scan::hive::{partition_of, partition_text};
 use crate::scan::parquet::footer::Footer;
 use crate::scan::parquet::handles::TableFile;
 use crate::scan::{ColumnNames, FileRef};
-use crate::types::{Class, Column, Schema, Type, stored_type};
+use crate::types::{COLUMNS_KEY, Class, Column, Schema, Type, stored_type};
 
-/// Where our own sink keeps the classes and attributes of its columns.
-const COLUMNS_KEY: &str = "keyplyr.columns";
 /// A message lists this many columns.
 const SHOWN: usize = 5;
 
