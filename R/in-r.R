@@ -25,7 +25,7 @@
 #' library(dplyr, warn.conflicts = FALSE)
 #' tibble(firm = c("a", "a", "b"), pay = c(10, 30, 25)) |>
 #'   as_keyplyr() |>
-#'   mutate(score = in_r(qnorm(pay / 50)), share = in_r(plogis(pay / sum(pay))), .by = firm) |>
+#'   mutate(score = in_r(qnorm(pay / 50)), share = in_r(pnorm(pay / sum(pay))), .by = firm) |>
 #'   collect()
 in_r <- function(expr, ptype = NULL) {
   vctrs::vec_cast(expr, ptype)

@@ -63,6 +63,7 @@
 #'   `is.infinite()`, `complete.cases()`, `if_any()`, `if_all()`, `when_any()`, `when_all()`.
 #' * Rounding: `abs()`, `sign()`, `floor()`, `ceiling()`, `trunc()`, `round()`, `signif()`.
 #' * Powers: `sqrt()`, `exp()`, `expm1()`, `log()`, `log2()`, `log10()`, `log1p()`.
+#' * Log odds, with one argument: `plogis()`, `qlogis()`.
 #' * Angles: `sin()`, `cos()`, `tan()`, `asin()`, `acos()`, `atan()`, `atan2()`, `sinh()`,
 #'   `cosh()`, `tanh()`, `asinh()`, `acosh()`, `atanh()`.
 #' * Choices: `if_else()`, `ifelse()`, `case_when()`, `case_match()`, `recode()`,

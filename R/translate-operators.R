@@ -166,6 +166,8 @@ maths_translations <- function() {
       log = translation("base", function(x, base = NULL, .scope) {
         expr_call("log", !!!lapply(c(list(x), base), translate, .scope))
       }),
+      plogis = translation("stats", \(q, .scope) expr_call("plogis", translate(q, .scope))),
+      qlogis = translation("stats", \(p, .scope) expr_call("qlogis", translate(p, .scope))),
       atan2 = translation("base", function(y, x, .scope) {
         expr_call("atan2", translate(y, .scope), translate(x, .scope))
       }),

@@ -37,6 +37,6 @@ that part of it has been stored with \link[=compute.keyplyr_tbl]{compute()}.
 library(dplyr, warn.conflicts = FALSE)
 tibble(firm = c("a", "a", "b"), pay = c(10, 30, 25)) |>
   as_keyplyr() |>
-  mutate(score = in_r(qnorm(pay / 50)), share = in_r(plogis(pay / sum(pay))), .by = firm) |>
+  mutate(score = in_r(qnorm(pay / 50)), share = in_r(pnorm(pay / sum(pay))), .by = firm) |>
   collect()
 }

@@ -80,6 +80,7 @@ refused.
 \code{is.infinite()}, \code{complete.cases()}, \code{if_any()}, \code{if_all()}, \code{when_any()}, \code{when_all()}.
 \item Rounding: \code{abs()}, \code{sign()}, \code{floor()}, \code{ceiling()}, \code{trunc()}, \code{round()}, \code{signif()}.
 \item Powers: \code{sqrt()}, \code{exp()}, \code{expm1()}, \code{log()}, \code{log2()}, \code{log10()}, \code{log1p()}.
+\item Log odds, with one argument: \code{plogis()}, \code{qlogis()}.
 \item Angles: \code{sin()}, \code{cos()}, \code{tan()}, \code{asin()}, \code{acos()}, \code{atan()}, \code{atan2()}, \code{sinh()},
 \code{cosh()}, \code{tanh()}, \code{asinh()}, \code{acosh()}, \code{atanh()}.
 \item Choices: \code{if_else()}, \code{ifelse()}, \code{case_when()}, \code{case_match()}, \code{recode()},

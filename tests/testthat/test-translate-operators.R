@@ -111,6 +111,21 @@ test_that("mathematical functions agree with R", {
   expect_like_r(all_pairs(awkward$double), atan2(x, y), .tolerance = 1e-13)
 })
 
+test_that("log odds and their inverse agree with R, at the ends of their ranges too", {
+  ends <- c(-800, -710, -40, 40, 800, -1e300, 1e300, 5e-324, -5e-324, 1 + c(-1, 1) / 2^52)
+  for (x in list(c(awkward$double, ends), (0:1000) / 1000, awkward$integer, awkward$logical)) {
+    expect_like_r(tibble(x), plogis(x), qlogis(x), stats::plogis(q = -x), .tolerance = 1e-15)
+  }
+  data <- tibble(id = c(1, 1, 2, 2), pay = c(10, 30, NA, 5))
+  odds <- function(d) mutate(d, odds = qlogis(pay / sum(pay)), share = plogis(odds), .by = id)
+  expect_like_dplyr(data, odds)
+  expect_like_dplyr(data[0, ], odds)
+  for (code in rlang::exprs(plogis(pay, 1), plogis(pay, log.p = TRUE), qlogis(pay, scale = 2))) {
+    expect_error(mutate(as_keyplyr(data), y = !!code), class = "keyplyr_error_unsupported")
+  }
+  expect_error(mutate(as_keyplyr(data), y = plogis(paste(pay))), class = "keyplyr_error_type")
+})
+
 test_that("rounding agrees with R, halves included", {
   withr::local_seed(1)
   x <- c(awkward$double, (-2000:2000) / 200, (1:2000) / 1000 + 0.0005, rnorm(4000) * 10^(-9:10))

@@ -24,6 +24,8 @@ pub fn named(name: &str) -> Option<fn(f64) -> f64> {
         "log2" => f64::log2,
         "log10" => f64::log10,
         "log1p" => f64::ln_1p,
+        "plogis" => |x| 1.0 / (1.0 + (-x).exp()),
+        "qlogis" => |p| (p / (1.0 - p)).ln(),
         "sin" => f64::sin,
         "cos" => f64::cos,
         "tan" => f64::tan,
