@@ -73,11 +73,12 @@ as_text <- function(expr) {
 
 # Common functions whose value for a row depends on the key's other rows.
 key_aggregates <- c(
-  "all", "any", "first", "IQR", "last", "max", "mean", "median", "min", "n", "n_distinct", "nth",
-  "quantile", "sd", "sum", "var", "weighted.mean"
+  "all", "any", "cor", "cov", "first", "IQR", "last", "mad", "max", "mean", "median", "min", "n",
+  "n_distinct", "nth", "prod", "quantile", "sd", "sum", "var", "weighted.mean"
 )
 key_windows <- c(
   "consecutive_id", "cumall", "cumany", "cume_dist", "cummax", "cummean", "cummin", "cumprod",
   "cumsum", "dense_rank", "duplicated", "lag", "lag_time", "lead", "lead_time", "min_rank", "ntile",
-  "percent_rank", "rank", "rev", "row_number", "scale", "seq_along", "sort"
+  "percent_rank", "prop.table", "proportions", "rank", "rev", "row_number", "scale", "seq_along",
+  "sort"
 )

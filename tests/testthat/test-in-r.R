@@ -25,6 +25,14 @@ test_that("aggregates and windows written in it are for each key", {
   expect_like_dplyr(data, function(d) {
     summarise(d, a = sum(in_r(qnorm(x))), b = in_r(pnorm(a) + qt(0.9, n())), .by = id)
   })
+  expect_like_dplyr(data, function(d) {
+    mutate(
+      d,
+      a = in_r(pnorm(x / mad(x, na.rm = TRUE))), b = in_r(x + prod(x)),
+      c = in_r(x * cor(x, x^2) + cov(x, x^2)), d = in_r(qnorm(proportions(x)) + prop.table(x)),
+      .by = id
+    )
+  })
 })
 
 test_that("R holds one batch at a time, and its variables are read when the verb is called", {
