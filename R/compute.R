@@ -45,6 +45,11 @@ compute.keyplyr_tbl <- function(x, ...) {
     format = list(parquet = set_names(list(), character())), .output = path, call = current_env()
   )
   result <- open_parquet(files, current_env())
+  # `explain()` calls a column by the first name that it is seen under.
+  for (term in x$order) {
+    column <- expr_column(stored[[match(term$name, schema_names(saved$schema))]])
+    result$steps <- c(result$steps, list(derive_step(term$label, column)))
+  }
   result <- keep_columns(result, stored, schema_names(saved$schema))
   result$steps <- c(result$steps, list(list(resume_order = saved$order)))
   result <- keep_columns(result, schema_names(x$schema))

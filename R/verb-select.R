@@ -35,8 +35,10 @@ pulled_name <- function(x, quo, call) {
   selecting(tidyselect::vars_pull(column_names(x), !!quo), call)
 }
 
-# `n` names that no column has, for those that a verb passes through other verbs.
+# `n` names that no column has, for those that a verb passes through other verbs. The
+# engine knows them by their mark, and keeps them out of `explain()`.
 spare_names <- function(x, stem, n = 1L) {
+  stem <- paste0("_keyplyr_", stem)
   while (any(startsWith(column_names(x), stem))) {
     stem <- paste0(".", stem)
   }

@@ -43,3 +43,25 @@ test_that("explain() names the columns that compute() stored as the user does", 
   stored <- compute(as_keyplyr(tibble(id = 1, pay = 2)))
   expect_output(explain(stored), "Scan 1 file: id, pay$")
 })
+
+test_that("explain() names the window order that compute() stored", {
+  stored <- compute(window_order(group_by(pay, id), desc(week), gross * 2))
+  expect_output(
+    explain(mutate(stored, before = lag(firm))), "in order of desc(week), gross * 2:",
+    fixed = TRUE
+  )
+})
+
+test_that("explain() leaves out the names that a verb uses only for itself", {
+  need("tidyr")
+  wide <- tidyr::pivot_wider(pay, id_cols = id, names_from = firm, values_from = gross)
+  expect_output(explain(wide), "b = first\\(gross.*a = first\\(gross")
+  queries <- list(
+    wide, rows_patch(pay, tibble(week = 1L, gross = 9), "week"),
+    tidyr::complete(pay, id, firm, fill = list(gross = 0), explicit = FALSE),
+    reframe(pay, ends = range(gross), .by = id)
+  )
+  for (query in queries) {
+    expect_no_match(capture_output(explain(query)), "keyplyr|[a-z][0-9]")
+  }
+})

@@ -6,6 +6,9 @@ use super::node::{Key, Node, Op, SUFFIX, label};
 use super::row_order::RowOrder;
 use crate::types::Type;
 
+/// In every name that R's `spare_names()` gives.
+const SPARE_MARK: &str = "_keyplyr_";
+
 /// What the tables of one plan share.
 #[derive(Default)]
 pub(super) struct Namespace {
@@ -32,9 +35,10 @@ impl Namespace {
         name
     }
 
-    /// Notes that a column has come into sight. R hides a name that has its own prefix.
+    /// Notes that a column has come into sight. R hides a name that has its own prefix, and marks
+    /// one that a verb uses only for itself.
     pub fn shown_as(&mut self, column: &str, name: &str) {
-        if label(name) == name && !self.named.contains_key(column) {
+        if label(name) == name && !name.contains(SPARE_MARK) && !self.named.contains_key(column) {
             self.named.insert(column.into(), name.into());
         }
     }
