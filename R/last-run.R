@@ -7,7 +7,8 @@
 #'
 #' * `strategy`: `"stream"`, `"merge"` or `"bucket"` for each input that was put in key order:
 #'   see the [terms][keyplyr-package].
-#' * `rows_read`, `rows_out`: the rows taken from the sources, and those in the result.
+#' * `rows_read`, `rows_out`: the rows taken from the sources, and those in the result. In a
+#'   refresh, the saved states that it reads are sources too.
 #' * `row_groups_read`, `row_groups_skipped`: the parquet row groups that were read, and those
 #'   that statistics ruled out.
 #' * `bytes_spilled`: the bytes written under `keyplyr.temp_dir`.

@@ -11,7 +11,8 @@ last_run()
 \itemize{
 \item \code{strategy}: \code{"stream"}, \code{"merge"} or \code{"bucket"} for each input that was put in key order:
 see the \link[=keyplyr-package]{terms}.
-\item \code{rows_read}, \code{rows_out}: the rows taken from the sources, and those in the result.
+\item \code{rows_read}, \code{rows_out}: the rows taken from the sources, and those in the result. In a
+refresh, the saved states that it reads are sources too.
 \item \code{row_groups_read}, \code{row_groups_skipped}: the parquet row groups that were read, and those
 that statistics ruled out.
 \item \code{bytes_spilled}: the bytes written under \code{keyplyr.temp_dir}.

@@ -1,4 +1,4 @@
-//! Turning a tree of stages into streams, here or on a remote's workers, and planning again when
+//! Turning a tree of stages into streams, here or on a cluster's workers, and planning again when
 //! an assumption fails.
 
 mod attempt;

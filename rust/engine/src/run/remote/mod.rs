@@ -1,4 +1,4 @@
-//! Running a plan on a remote, which R reaches for us.
+//! Running a plan on a cluster, which R reaches for us.
 //!
 //! A plan runs in rounds. A round ends wherever all of a table is needed before any of it can go
 //! on: at a sort, at a step that only one thread can do, and at the result.

@@ -1,4 +1,4 @@
-//! Rounds: the stages whose input a remote runs to its end.
+//! Rounds: the stages whose input a cluster runs to its end.
 
 use std::path::PathBuf;
 use std::sync::Arc;

@@ -1,4 +1,4 @@
-//! PageValues of fixed width.
+//! Values of fixed width.
 
 use std::marker::PhantomData;
 use std::sync::Arc;
