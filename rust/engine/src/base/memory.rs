@@ -144,3 +144,35 @@ impl Drop for Reservation {
         self.pool.free.fetch_add(self.bytes, Relaxed);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Tests run on the system's allocator, so these are the only blocks that are counted.
+    #[test]
+    fn blocks_keep_their_bytes_and_leave_no_count() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..300 {
+            let align = 1 << rng.usize(..8);
+            let [first, second] = [0, 1].map(|_| {
+                let bits = rng.usize(1..24);
+                Layout::from_size_align(rng.usize(1..1 << bits), align).unwrap()
+            });
+            // SAFETY: no size is zero, each block goes back with its own layout, and only bytes
+            // that both sizes cover are used.
+            unsafe {
+                let last = first.size().min(second.size()) - 1;
+                let block = CountingAllocator.alloc_zeroed(first);
+                assert_eq!(block.add(last).replace(7), 0);
+                let block = CountingAllocator.realloc(block, first, second.size());
+                assert_eq!((block.add(last).read(), block.addr() % align), (7, 0));
+                assert!(
+                    second.size() < COUNTED_FROM || LIVE.load(Relaxed) == second.size() as isize
+                );
+                CountingAllocator.dealloc(block, second);
+            }
+            assert_eq!(LIVE.load(Relaxed), 0);
+        }
+    }
+}

@@ -157,6 +157,24 @@ mod tests {
 
     use super::*;
     use crate::base::{Kind, Settings};
+    use crate::write::tests::tables::random_table;
+
+    #[test]
+    fn any_rows_come_back_valid_and_equal_from_wherever_they_are_put() {
+        for seed in 0..60 {
+            let mut rng = fastrand::Rng::with_seed(seed);
+            let rows = rng.usize(1..300);
+            let start = rng.usize(..rows);
+            let batch = random_table(&mut rng, rows).1.slice(start..rng.usize(start + 1..=rows));
+            let memory = [1, 1 << 30][seed as usize % 2];
+            let store = Store::new(&Run::new(Settings { memory, ..Settings::default() }));
+            for put in [Store::put, Store::put_small, Store::put_on_disk] {
+                let found = put(&store, &batch).unwrap().load().unwrap().columns;
+                found.iter().for_each(|column| column.to_data().validate_full().unwrap());
+                assert!(found == batch.columns, "seed {seed}");
+            }
+        }
+    }
 
     #[test]
     fn a_flipped_bit_on_disk_is_an_error() {

@@ -15,7 +15,7 @@ mod spelling;
 mod stitch;
 mod swap;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
 pub use csv::{CsvSink, CsvStyle};
 pub use destination::Destination;

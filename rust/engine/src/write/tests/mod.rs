@@ -2,7 +2,7 @@
 
 mod destination;
 mod round_trip;
-mod tables;
+pub mod tables;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
