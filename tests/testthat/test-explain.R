@@ -65,3 +65,15 @@ test_that("explain() leaves out the names that a verb uses only for itself", {
     expect_no_match(capture_output(explain(query)), "keyplyr|[a-z][0-9]")
   }
 })
+
+test_that("explain() gives functions the names that they have in R", {
+  query <- as_keyplyr(tibble(id = 1:2, x = c(2, 3))) |>
+    sample_keys(id, prop = 0.5, seed = 1) |>
+    mutate(band = findInterval(x, 1:3), text = sprintf("%.1f", x)) |>
+    summarise(all = prod(x), most = max(band), least = min(text), .by = id)
+  shown <- paste(capture.output(explain(query)), collapse = "\n")
+  for (name in c("sample_keys(", "findInterval(", "sprintf(", "prod(")) {
+    expect_match(shown, name, fixed = TRUE)
+  }
+  expect_no_match(shown, "draw|place_among|product|insist")
+})

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 
 use crate::expr::Expr;
-use crate::operate::{Call, Function};
+use crate::operate::Call;
 use crate::plan::{Formula, Key, Node, Op, PassColumn, Plan};
 
 /// Longer lists end in a count.
@@ -36,15 +36,30 @@ pub(super) struct Titles<'a> {
     made: HashMap<&'a str, Making<'a>>,
 }
 
-fn function_name(function: Function) -> String {
-    match function {
-        Function::Count => "n".into(),
-        Function::Distinct => "n_distinct".into(),
-        Function::IsNew => "changes".into(),
-        other => {
-            let fields = serde_json::to_value(other).unwrap_or_default();
-            fields["name"].as_str().unwrap_or_default().into()
-        }
+/// Calls that only check or restate their first argument, which stands for them.
+const UNSEEN: [&str; 5] = ["insist", "convert", "level", "from_level", "suppressWarnings"];
+
+/// The R function that is nearest to one of the engine's.
+fn in_r_words(name: &str) -> &str {
+    match name {
+        "count" => "n",
+        "distinct" => "n_distinct",
+        "product" => "prod",
+        "covariance" => "cov",
+        "concatenate" => "paste",
+        "reverse" => "rev",
+        "is_new" => "changes",
+        "opens_spell" => "spells",
+        "choose" => "switch",
+        "lookup" => "recode_values",
+        "place_among" => "findInterval",
+        "draw" => "sample_keys",
+        "printf" => "sprintf",
+        "piece" | "count_pieces" => "separate",
+        "loose_time" => "parse_date_time",
+        "elapsed" => "time_length",
+        "add_period" => "add_with_rollback",
+        other => other,
     }
 }
 
@@ -128,7 +143,8 @@ impl<'a> Titles<'a> {
             Some(Making::Call(_)) if depth > DEPTH => "...".into(),
             Some(Making::Call(call)) => {
                 let args = call.args.iter().map(|arg| self.column_at(arg, depth + 1));
-                self.call(&function_name(call.function), args)
+                let fields = serde_json::to_value(call.function).unwrap_or_default();
+                self.call(fields["name"].as_str().unwrap_or_default(), args)
             }
         }
     }
@@ -137,7 +153,7 @@ impl<'a> Titles<'a> {
     fn call(&self, name: &str, args: impl Iterator<Item = String>) -> String {
         let is_constant = |arg: &String| arg.starts_with('<') && !arg.contains(' ');
         let args: Vec<_> = args.filter(|arg| !is_constant(arg)).take(LISTED).collect();
-        format!("{name}({})", args.join(", "))
+        format!("{}({})", in_r_words(name), args.join(", "))
     }
 
     fn expression_at(&self, expr: &Expr, depth: usize) -> String {
@@ -145,6 +161,9 @@ impl<'a> Titles<'a> {
         match expr {
             Expr::Column(name) => self.column_at(name, depth),
             Expr::Literal(literal) => format!("<{}>", literal.ty()),
+            Expr::Call { name, args } if UNSEEN.contains(&name.as_str()) => {
+                self.expression_at(&args[0], depth)
+            }
             Expr::Call { .. } if depth > DEPTH => "...".into(),
             Expr::Call { name, args } => match (&args[..], name.starts_with(char::is_alphabetic)) {
                 ([a], false) => format!("{name}{}", inner(a)),
