@@ -70,11 +70,13 @@ sink_parquet <- function(x, path, overwrite = FALSE, ...,
   check_no_dots(...)
   call <- current_env()
   options <- write_options(x, compression, row_group_rows, file_rows, call)
-  by <- select_names(x, enquo(partition_by), call, allow_rename = FALSE)
+  by <- enquo(partition_by)
+  # The first selection of a session loads a package, which a short job would notice.
+  by <- if (!quo_is_null(by)) chosen_names(x, by, call)
   warn_if_misnamed(path)
   format <- list(parquet = options)
   if (length(by) > 0L) {
-    format <- list(partitioned = list(by = I(enc2utf8(unname(by))), options = options))
+    format <- list(partitioned = list(by = I(enc2utf8(by)), options = options))
   }
   invisible(open_parquet(run_sink(x, path, overwrite, format, call), call))
 }
