@@ -1,8 +1,9 @@
 //! Batches as bytes, for files that only the run that wrote them reads.
 //!
-//! Spill is read in blocks of a few hundred rows, where the framing and validation of Arrow's
-//! IPC format would cost more than the rows. This writes each buffer behind its length and
-//! aligned to 16 bytes: as it is, or [trimmed](super::trim) if that saves an eighth.
+//! Spill is read in blocks of a few hundred rows, where Arrow's IPC format costs too much: finding
+//! the switches in 70 million shuffled rows takes 16% longer as a whole with it, and 59% longer
+//! with its lz4. This writes each buffer behind its length and aligned to 16 bytes: as it is, or
+//! [trimmed](super::trim) if that saves an eighth.
 
 use arrow_array::{Array, make_array};
 use arrow_buffer::{BooleanBuffer, Buffer, MutableBuffer, NullBuffer};
