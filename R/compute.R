@@ -39,11 +39,9 @@ compute.keyplyr_tbl <- function(x, ...) {
   stored <- hidden_name("_stored", seq_along(saved$schema))
   everything <- keep_columns(everything, schema_names(saved$schema), stored)
   path <- file.path(folder$path, "table")
-  files <- engine_for(
-    x, "sink",
-    query = unclass(everything)[c("source", "steps")], path = enc2utf8(path), overwrite = FALSE,
-    format = list(parquet = set_names(list(), character())), .output = path, call = current_env()
-  )
+  # Hidden columns are stored too.
+  query <- unclass(everything)[c("source", "steps")]
+  files <- write_query(x, path, query = query, call = current_env())
   result <- open_parquet(files, current_env())
   # `explain()` calls a column by the first name that it is seen under.
   for (term in x$order) {

@@ -98,13 +98,13 @@ write_options <- function(x, compression = "snappy", row_group_rows = 2^20, file
 }
 
 # Returns the files written.
-write_query <- function(x, path, overwrite = FALSE, options = list(), call) {
-  run_sink(x, path, overwrite, list(parquet = set_names(options, names2(options))), call)
+write_query <- function(x, path, overwrite = FALSE, options = list(), ..., call) {
+  run_sink(x, path, overwrite, list(parquet = set_names(options, names2(options))), call, ...)
 }
 
-run_sink <- function(x, path, overwrite, format, call) {
+run_sink <- function(x, path, overwrite, format, call, ...) {
   path <- enc2utf8(path.expand(path))
-  run_query(x, "sink", path = path, overwrite = overwrite, format = format, call = call)
+  run_query(x, "sink", path = path, overwrite = overwrite, format = format, ..., call = call)
 }
 
 warn_if_misnamed <- function(path) {

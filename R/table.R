@@ -89,11 +89,11 @@ table_query <- function(x) {
   list(source = x$source, steps = c(x$steps, list(select_step(column_names(x)))))
 }
 
-run_query <- function(x, .request, ..., call) {
+run_query <- function(x, .request, ..., query = table_query(x), call) {
   if (!.request %in% c("collect", "sink", "stream", "explain")) {
     x$remote <- NULL
   }
-  engine_for(x, .request, query = table_query(x), ..., .output = list(...)[["path"]], call = call)
+  engine_for(x, .request, query = query, ..., .output = list(...)[["path"]], call = call)
 }
 
 #' @export
