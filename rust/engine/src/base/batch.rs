@@ -38,10 +38,17 @@ pub fn non_empty(batches: impl Iterator<Item = Result<Batch>> + Send + 'static) 
     Box::new(batches.filter(|batch| !matches!(batch, Ok(Batch { rows: 0, .. }))))
 }
 
+/// The streams that `next` gives, one after the other. Each is read before the next is asked for.
+pub fn flatten(mut next: impl FnMut() -> Result<Option<Stream>> + Send + 'static) -> Stream {
+    let failure = |error| Box::new(std::iter::once(Err(error))) as Stream;
+    let streams = std::iter::from_fn(move || next().transpose());
+    Box::new(streams.flat_map(move |stream| stream.unwrap_or_else(failure)))
+}
+
 /// The parts one after the other, each opened when its turn comes.
 pub fn chain(parts: Vec<Part>) -> Stream {
-    let open = |part: Part| part().unwrap_or_else(|error| Box::new(std::iter::once(Err(error))));
-    Box::new(parts.into_iter().flat_map(open))
+    let mut parts = parts.into_iter();
+    flatten(move || parts.next().map(|part| part()).transpose())
 }
 
 /// Some rows of a table. Names and types are in the plan, so a batch is only its arrays.

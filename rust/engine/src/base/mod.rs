@@ -12,8 +12,8 @@ mod scratch;
 mod vector;
 
 pub use batch::{
-    ARRAY_OVERHEAD, Batch, Part, Stream, array_bytes, chain, compact_array, concat_arrays, no_rows,
-    non_empty, stream_from,
+    ARRAY_OVERHEAD, Batch, Part, Stream, array_bytes, chain, compact_array, concat_arrays, flatten,
+    no_rows, non_empty, stream_from,
 };
 pub use error::{Assumption, Error, Kind, Result, Setback, catch_panic};
 pub use machine::Machine;

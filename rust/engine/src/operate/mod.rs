@@ -2,7 +2,6 @@
 
 mod attach;
 mod axis;
-mod flatten;
 mod folds;
 mod function;
 pub mod join;

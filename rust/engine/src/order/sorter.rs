@@ -9,7 +9,7 @@ use std::sync::Arc;
 use arrow_array::ArrayRef;
 
 use super::merge::{MergeInput, block_bytes, merge, rows_within};
-use super::ranged::{KeyRange, Ranged, Trail};
+use super::ranged::{KeyRange, Ranged};
 use super::sorted_run::SortedRun;
 use crate::base::{Batch, Part, Result, Run, Stream, array_bytes, compact_array};
 use crate::key::{Keys, Presorted, SortKey, sort_order};
@@ -113,23 +113,27 @@ impl Sorter {
     /// All the rows, in order.
     pub fn into_stream(self) -> Result<Stream> {
         let (keys, run) = (self.keys.clone(), self.store.run.clone());
-        (ranged(self.into_runs()?, keys, &run).open)(&KeyRange::default(), &Trail::default())
+        read_runs(&self.into_runs()?, &keys, &KeyRange::default(), &run)
     }
+}
+
+fn read_runs(
+    runs: &[KeptRun],
+    keys: &[SortKey],
+    range: &KeyRange,
+    run: &Arc<Run>,
+) -> Result<Stream> {
+    let input = |(sorted, block_bytes): &KeptRun| {
+        let rows = sorted.rows(range)?;
+        Some(MergeInput { open: Box::new(|| Ok(rows)), bytes: MergeInput::bytes_for(*block_bytes) })
+    };
+    merge(runs.iter().filter_map(input).collect(), keys, run)
 }
 
 fn ranged(runs: Vec<KeptRun>, keys: Vec<SortKey>, run: &Arc<Run>) -> Ranged {
     let spans = runs.iter().flat_map(|(sorted, _)| sorted.spans(false)).collect();
     let run = run.clone();
-    let open = Arc::new(move |range: &KeyRange, _: &_| {
-        let input = |(sorted, block_bytes): &KeptRun| {
-            let rows = sorted.rows(range)?;
-            Some(MergeInput {
-                open: Box::new(|| Ok(rows)),
-                bytes: MergeInput::bytes_for(*block_bytes),
-            })
-        };
-        merge(runs.iter().filter_map(input).collect(), &keys, &run)
-    });
+    let open = Arc::new(move |range: &KeyRange, _: &_| read_runs(&runs, &keys, range, &run));
     Ranged { open, spans }
 }
 

@@ -40,7 +40,7 @@ pub(super) struct Titles<'a> {
 const UNSEEN: [&str; 5] = ["insist", "convert", "level", "from_level", "suppressWarnings"];
 
 /// The R function that is nearest to one of the engine's.
-fn in_r_words(name: &str) -> &str {
+fn r_name(name: &str) -> &str {
     match name {
         "count" => "n",
         "distinct" => "n_distinct",
@@ -153,7 +153,7 @@ impl<'a> Titles<'a> {
     fn call(&self, name: &str, args: impl Iterator<Item = String>) -> String {
         let is_constant = |arg: &String| arg.starts_with('<') && !arg.contains(' ');
         let args: Vec<_> = args.filter(|arg| !is_constant(arg)).take(LISTED).collect();
-        format!("{}({})", in_r_words(name), args.join(", "))
+        format!("{}({})", r_name(name), args.join(", "))
     }
 
     fn expression_at(&self, expr: &Expr, depth: usize) -> String {

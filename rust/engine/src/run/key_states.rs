@@ -46,7 +46,7 @@ impl Dealer {
                 self.unread = None;
                 break;
             };
-            let keys = Keys::of_groups(&batch.select(groups).columns, batch.rows)?;
+            let keys = Keys::of_columns(&batch, groups)?;
             tally.missing_keys.add(keys.count_missing(groups.len()));
             let (order, ends) = shares_of(&keys, SHARES);
             let (dealt, mut start) = (batch.take(&UInt32Array::from(order))?.compact(), 0);

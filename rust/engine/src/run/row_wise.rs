@@ -113,7 +113,7 @@ impl Attempt<'_> {
     pub fn count_missing(&mut self, stage: &Stage, keys: &[String]) -> Result<Rows> {
         let (tally, keys) = (self.tally(stage.id), stage.positions(keys));
         Ok(self.open(&stage.inputs[0])?.each_batch(move |batch| {
-            let keys = Keys::of_groups(&batch.select(&keys).columns, batch.rows)?;
+            let keys = Keys::of_columns(&batch, &keys)?;
             tally.missing_keys.add(keys.count_missing(keys.columns.len()));
             Ok(batch)
         }))

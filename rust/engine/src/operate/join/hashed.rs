@@ -12,9 +12,8 @@ use arrow_buffer::BooleanBuffer;
 use super::candidates::Candidates;
 use super::probe::{Probe, Seen};
 use super::{JoinKind, Matching, NONE, Side};
-use crate::base::{Batch, Error, Kind, Part, Reservation, Result, Stream};
+use crate::base::{Batch, Error, Kind, Part, Reservation, Result, Stream, flatten};
 use crate::key::KeyIndex;
-use crate::operate::flatten::flatten;
 use crate::store::KeptRows;
 
 /// What a left row's matches take while they wait to go out, each.

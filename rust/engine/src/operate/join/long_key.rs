@@ -5,8 +5,7 @@ use std::sync::Arc;
 use super::probe::Seen;
 use super::sweep::Sweep;
 use super::{Matching, Multiple};
-use crate::base::{Batch, Reservation, Result, Stream};
-use crate::operate::flatten::flatten;
+use crate::base::{Batch, Reservation, Result, Stream, flatten};
 use crate::store::{KeptRows, Store};
 
 pub(super) struct StoredKey {

@@ -12,9 +12,8 @@ use super::candidates::Candidates;
 use super::long_key::StoredKey;
 use super::probe::{Probe, Seen};
 use super::{Matching, NONE, Side};
-use crate::base::{Batch, Reservation, Result, Stream};
+use crate::base::{Batch, Reservation, Result, Stream, flatten, non_empty};
 use crate::key::{Keys, run_edges};
-use crate::operate::flatten::flatten;
 
 /// Joins two streams that are sorted by the keys. Both are read to their ends, where the check
 /// of their order may yet fail.
@@ -22,7 +21,8 @@ pub fn merge_join(left: Stream, right: Stream, matching: &Arc<Matching>) -> Stre
     let (shared, keeps_all) = (matching.clone(), matching.rules.minds_lone_right());
     let right = right
         .map(move |batch| if keeps_all { batch } else { shared.eligible(batch?, &shared.right) });
-    let [left, right] = [left, Box::new(right)].map(|input| Cuttable { input, rest: None });
+    let [left, right] =
+        [non_empty(left), non_empty(right)].map(|input| Cuttable { input, rest: None });
     let mut merge = KeyMerge { left, right, chunk: None, matching: matching.clone() };
     flatten(move || merge.step())
 }
@@ -129,8 +129,7 @@ struct Cuttable {
 impl Cuttable {
     /// The next rows, of which there is at least one.
     fn pull(&mut self) -> Result<Option<Batch>> {
-        let has_rows = |batch: &Result<Batch>| !matches!(batch, Ok(Batch { rows: 0, .. }));
-        self.rest.take().map(Ok).or_else(|| self.input.find(has_rows)).transpose()
+        self.rest.take().map(Ok).or_else(|| self.input.next()).transpose()
     }
 
     /// The first `rows` of a batch. The rest are put back.

@@ -10,10 +10,9 @@ use arrow_array::UInt32Array;
 use selection::Selection;
 
 use super::Function;
-use super::flatten::flatten;
 use super::folds::{Cell, with_fold};
 use crate::base::{
-    Assumption, Batch, Error, Result, Run, Stream, array_bytes, non_empty, stream_from,
+    Assumption, Batch, Error, Result, Run, Stream, array_bytes, flatten, non_empty, stream_from,
 };
 use crate::key::{KeyIndex, Keys, Presorted, sort_order};
 use crate::order::{KeyedBatch, KeyedStream};
