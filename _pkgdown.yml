@@ -69,6 +69,7 @@ reference:
       - keyplyr-joins
       - asof_join
       - bind_tables
+      - bind_rows
       - union_all.keyplyr_tbl
 
   - title: Run R code that isn't translated

@@ -18,6 +18,7 @@ dependencies:
   - r-vctrs
   # Suggests
   - r-arrow
+  - r-broom
   - r-callr
   - r-data.table
   - r-dbi
@@ -34,6 +35,7 @@ dependencies:
   - r-nanoparquet
   - r-processx
   - r-ps
+  - r-purrr
   - r-readr
   - r-rmarkdown
   - r-slider
@@ -42,6 +44,7 @@ dependencies:
   - r-testthat
   - r-tidyr
   - r-withr
+  - r-zoo
   # Development
   - r-lintr
   - r-roxygen2

@@ -15,7 +15,7 @@ as_keyplyr <- function(x) {
 }
 
 as_lazy <- function(x, arg, call) {
-  if (inherits(x, "keyplyr_tbl")) {
+  if (is_lazy(x)) {
     return(x)
   }
   if (is.data.frame(x)) {

@@ -52,7 +52,7 @@ check_number <- function(x, min = -Inf, max = Inf, whole = FALSE, infinite = FAL
 }
 
 check_lazy <- function(x, arg = caller_arg(x), call = caller_env()) {
-  if (!inherits(x, "keyplyr_tbl")) {
+  if (!is_lazy(x)) {
     stop_argument(
       x, "a lazy table from `scan_parquet()`, `scan_csv()` or `as_keyplyr()`", arg, call
     )

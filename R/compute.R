@@ -34,13 +34,13 @@ compute.keyplyr_tbl <- function(x, ...) {
   # The rows are stored as they come out, and with them what later steps need to see dplyr's order.
   everything <- x
   everything$steps <- c(x$steps, list(step("save_order", prefix = hidden_name("_seen"))))
-  saved <- engine("saved_order", query = unclass(everything)[c("source", "steps")])
+  saved <- engine("saved_order", query = everything[c("source", "steps")])
   everything[c("schema", "order")] <- list(saved$schema, list())
   stored <- hidden_name("_stored", seq_along(saved$schema))
   everything <- keep_columns(everything, schema_names(saved$schema), stored)
   path <- file.path(folder$path, "table")
   # Hidden columns are stored too.
-  query <- unclass(everything)[c("source", "steps")]
+  query <- everything[c("source", "steps")]
   files <- write_query(x, path, query = query, call = current_env())
   result <- open_parquet(files, current_env())
   # `explain()` calls a column by the first name that it is seen under.
@@ -52,7 +52,7 @@ compute.keyplyr_tbl <- function(x, ...) {
   result$steps <- c(result$steps, list(list(resume_order = saved$order)))
   result <- keep_columns(result, schema_names(x$schema))
   fields <- c("source", "steps", "schema", "tables")
-  x[fields] <- unclass(result)[fields]
+  x[fields] <- result[fields]
   x$keep <- list(folder)
   x$remote <- NULL
   x

@@ -1,68 +1,20 @@
-# What a data frame can do and a lazy table can't. Without these methods, some would give a wrong
-# answer from the list that holds the query: `sum(x$pay)` would be 0.
-
-#' @export
-`$.keyplyr_tbl` <- function(x, name) {
-  if (!identical(topenv(parent.frame()), topenv())) refuse_column(x, name)
-  .subset2(x, name)
-}
-
-#' @export
-`[[.keyplyr_tbl` <- function(x, i, ...) {
-  if (!identical(topenv(parent.frame()), topenv())) refuse_column(x, i)
-  .subset2(x, i)
-}
-
-#' @export
-`[.keyplyr_tbl` <- function(x, ...) {
-  if (!identical(topenv(parent.frame()), topenv())) {
-    stop_no_method("[", "Use {.fn filter} and {.fn select}.")
-  }
-  NextMethod()
-}
-
-# `x$pay <- 0` would otherwise seem to work, and change nothing.
-assign_field <- function(x, ..., value) {
-  if (!identical(topenv(parent.frame()), topenv())) {
-    abort_keyplyr(
-      c("Can't assign to a part of a lazy table.", i = "Use {.fn mutate}."), "unsupported",
-      call = NULL
-    )
-  }
-  NextMethod()
-}
-
-#' @export
-`$<-.keyplyr_tbl` <- assign_field
-
-#' @export
-`[[<-.keyplyr_tbl` <- assign_field
-
-#' @export
-`[<-.keyplyr_tbl` <- assign_field
-
-refuse_column <- function(x, name) {
-  if (is.numeric(name)) {
-    stop_no_method("[[", "Use {.fn pull}, which runs the query.")
-  }
-  if (is_string(name) && name %in% column_names(x)) {
-    abort_keyplyr(
-      c(
-        "Can't take the column {.code {name}} from a lazy table with {.code $} or {.code [[}.",
-        i = "Use {.fn pull}, which runs the query."
-      ),
-      "unsupported",
-      call = NULL
-    )
-  }
-}
+# What a data frame can do and a lazy table can't, each refused with a way out.
 
 # For each way out, the generics that it replaces. They are dplyr's unless another package is named.
 refused_verbs <- list(
-  "Use it on a column, inside {.fn mutate}." = c("base::is.na", "recode", "tidyr::full_seq"),
-  "Use {.fn count}." = c("base::duplicated", "group_data", "group_indices"),
-  "Use {.fn summarise}." = "base::summary",
-  "Use {.fn across}, or {.fn collect} the table first." = c("base::as.list", "base::unlist"),
+  "Use it on a column, inside {.fn mutate}." = c(
+    "recode", "tidyr::full_seq", paste0("base::", c("is.na", "Math", "Ops", "cut"))
+  ),
+  "Use {.fn count}." = c("base::duplicated", "base::anyDuplicated", "group_data", "group_indices"),
+  "Use {.fn summarise}." = c(
+    paste0("base::", c("summary", "Summary", "mean", "anyNA", "rowsum")),
+    paste0("stats::", c("median", "quantile", "weighted.mean"))
+  ),
+  "Use {.fn across}, or {.fn collect} the table first." = paste0("base::", c(
+    "as.list", "unlist", "c", "lengths", "nchar", "rep", "as.character", "as.double", "as.integer",
+    "as.logical", "as.vector", "as.matrix", "toString"
+  )),
+  "Use {.fn arrange} or {.fn select}." = c("base::sort", "base::xtfrm", "base::rev"),
   "Use {.fn tidyr::pivot_longer} and {.fn tidyr::pivot_wider}." = "base::t",
   "Use {.fn mutate} or {.fn pull}." = c("base::with", "base::within", "dplyr_col_modify"),
   "Use {.fn rename}, or {.code names(x) <-}." = "base::dimnames<-",
@@ -100,7 +52,8 @@ register_refusal <- function(generic, advice) {
   force(advice)
   verb <- sub(".*::", "", generic)
   if (!exists(paste0(verb, ".keyplyr_tbl"), topenv(), inherits = FALSE)) {
-    register_method(generic, function(...) stop_no_method(verb, advice))
+    # A group generic, such as `Summary`, stands for many functions.
+    register_method(generic, function(...) stop_no_method(get0(".Generic") %||% verb, advice))
   }
 }
 
@@ -121,9 +74,11 @@ stop_no_method <- function(verb, advice) {
 
 # Functions that aren't generic, but ask vctrs whether their arguments are vectors.
 refused_functions <- list(
-  "Use {.fn bind_tables}." = "bind_rows",
+  "Use keyplyr's function of that name: attach keyplyr last, or write {.code keyplyr::}." = c(
+    "bind_rows", "crossing", "expand_grid"
+  ),
   "Use a join." = "bind_cols",
-  "Use {.fn cross_join} or {.fn tidyr::expand}." = c("crossing", "expand_grid", "nesting")
+  "Use {.fn tidyr::expand}." = "nesting"
 )
 
 # To any other caller, a lazy table is no vector.
@@ -136,6 +91,10 @@ vec_proxy.keyplyr_tbl <- function(x, ...) { # nolint: object_name.
         stop_no_method(name, advice)
       }
     }
+  }
+  homes <- vapply(callers[-length(callers)], function(fn) environmentName(environment(fn)), "")
+  if (identical(utils::tail(homes[!homes %in% c("vctrs", "rlang", "base", "")], 1L), "purrr")) {
+    stop_no_method("map", "Use {.fn across}, or {.fn collect} the table first.")
   }
   empty_env()
 }

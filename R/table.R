@@ -1,4 +1,4 @@
-# The lazy table: plain data that describes a query.
+# The lazy table: plain data that describes a query. Its fields are these:
 #
 # * `source`, `steps`: the query, as the engine reads it.
 # * `schema`: the columns after the last step. Those whose names start with `.keyplyr` are hidden.
@@ -7,14 +7,20 @@
 # * `keep`: environments whose finalizers remove the temporary files that it reads.
 # * `remote`: where it runs, if `run_on()` has said.
 
+# R takes this for no kind of vector. Were a lazy table a list, any function that loops over a data
+# frame's columns would loop over its fields, and give an answer.
+no_vector <- asS4(methods::getClass("S4")@prototype, FALSE, complete = FALSE)
+
 new_lazy <- function(source, schema, tables = list(), keep = list()) {
-  structure(
-    list(
-      source = source, steps = list(), schema = schema, groups = character(), order = list(),
-      frame = NULL, warn_ties = TRUE, tables = tables, keep = keep
-    ),
-    class = "keyplyr_tbl"
+  fields <- list(
+    source = source, steps = list(), schema = schema, groups = character(), order = list(),
+    frame = NULL, warn_ties = TRUE, tables = tables, keep = keep
   )
+  structure(no_vector, fields = fields, class = "keyplyr_tbl")
+}
+
+is_lazy <- function(x) {
+  inherits(x, "keyplyr_tbl")
 }
 
 hidden_name <- function(...) {

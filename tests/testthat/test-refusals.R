@@ -21,6 +21,22 @@ test_that("what would change a data frame doesn't quietly leave a lazy table as 
   }
 })
 
+test_that("no function takes a lazy table's own fields for its columns", {
+  need("purrr")
+  x <- as_keyplyr(tibble(pay = c(1, NA, 1)))
+  for (code in rlang::exprs(
+    anyDuplicated(x), range(x), max(x), x * 2, round(x), mean(x), anyNA(x), c(x), rev(x),
+    lengths(x), paste(x), as.matrix(x), purrr::map(x, class), purrr::keep(x, is.numeric),
+    purrr::map2(x, x, c), Map(c, x), stats::median(x)
+  )) {
+    expect_error(rlang::inject(as_user(!!code, x)), class = "keyplyr_error_unsupported")
+  }
+  expect_error(as_user(range(x), x), "no `range()`", fixed = TRUE)
+  expect_error(for (column in x) NULL)
+  expect_error(do.call(pmax, x))
+  expect_length(purrr::map(list(x, x), \(table) tibble(tables = list(table))), 2L)
+})
+
 test_that("every generic of dplyr and tidyr has a method", {
   need("tidyr")
   of_databases <- "^(db|sql)_"
@@ -44,11 +60,11 @@ test_that("other verbs are refused with a way out, generic or not", {
   refused <- function(code, advice) expect_error(code, advice, class = "keyplyr_error_unsupported")
   refused(group_split(x, pay), "map_keys")
   refused(tidyr::nest(x, data = pay), "map_keys")
-  refused(bind_rows(x, x), "bind_tables")
-  refused(bind_rows(list(a = tibble(pay = 1), b = x)), "bind_tables")
+  refused(dplyr::bind_rows(x, x), "keyplyr::")
+  refused(dplyr::bind_rows(list(a = tibble(pay = 1), b = x)), "keyplyr::")
   refused(bind_cols(x, x), "join")
-  refused(tidyr::crossing(x, year = 1:2), "cross_join")
-  refused(tidyr::expand_grid(x, year = 1:2), "cross_join")
+  refused(tidyr::crossing(x, year = 1:2), "keyplyr::")
+  refused(tidyr::expand_grid(x, year = 1:2), "keyplyr::")
   expect_false(vctrs::obj_is_vector(x))
   expect_output(print(tibble(tables = list(x))), "tables")
 })

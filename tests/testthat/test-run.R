@@ -2,9 +2,9 @@ contents <- function(folder) list.files(folder, all.files = TRUE, no.. = TRUE)
 
 test_that("a panic in a worker and a format string in a message are R errors", {
   # Rows that are not of the type that the plan was told make Arrow's kernels panic.
-  forged <- unclass(as_keyplyr(tibble(x = rep(1.5, 100))))
-  forged$tables[[1]] <- as_keyplyr(tibble(x = rep("a", 100)))$tables[[1]]
-  class(forged) <- "keyplyr_tbl"
+  forged <- as_keyplyr(tibble(x = rep(1.5, 100)))
+  text <- attr(as_keyplyr(tibble(x = rep("a", 100))), "fields")
+  attr(forged, "fields")$tables[[1]] <- text$tables[[1]]
   expect_error(
     with_engine(collect(mutate(forged, y = sqrt(x))), batch_rows = 1, threads = 4),
     "failed unexpectedly: primitive array", class = "keyplyr_error_internal"
