@@ -8,7 +8,8 @@
 #' * `pull()` gives one column, and reads only what that needs.
 #' * `nrow()` runs a query if the files' footers don't give the count. `dim()` gives `NA` then.
 #' * `head()` and `tail()` are lazy. After a window or a sort `head()` still reads all the input,
-#'   because the last row read may belong first.
+#'   because the last row read may belong first. It takes the rows as they
+#'   [come out][keyplyr-translations], or after an `arrange()` those that dplyr would take.
 #' * [nanoarrow::as_nanoarrow_array_stream()] hands the rows to arrow or DuckDB without holding
 #'   them. Rows that have been handed over can't be taken back, so a query that relies on the order
 #'   of its files first runs once to prove it. `arrow::as_record_batch_reader()` and
@@ -71,7 +72,11 @@ pull.keyplyr_tbl <- function(.data, var = -1, name = NULL, ...) {
 head.keyplyr_tbl <- function(x, n = 6L, ...) {
   check_no_dots(...)
   check_number(n, min = 0, whole = TRUE, infinite = TRUE)
-  add_steps(x, list(step("head", n = min(n, 2^53))), current_env())
+  head_in_order(x, n, if (isTRUE(x$is_arranged)) "arranged" else "present", current_env())
+}
+
+head_in_order <- function(x, n, order, call) {
+  add_steps(x, list(step("head", n = min(n, 2^53), order = order)), call)
 }
 
 #' @rdname collect.keyplyr_tbl
@@ -80,7 +85,7 @@ head.keyplyr_tbl <- function(x, n = 6L, ...) {
 tail.keyplyr_tbl <- function(x, n = 6L, ...) {
   check_no_dots(...)
   check_number(n, whole = TRUE, infinite = TRUE)
-  # Like `head()`, it takes the rows as they stand, whatever the groups and the window order.
+  # Like `head()`, it takes no notice of the groups.
   rows <- without_windows(x)
   name <- hidden_name("_place")
   rows <- add_steps(rows, list(step("number", name = name)), current_env())

@@ -150,6 +150,7 @@ add_second_table <- function(x, y, steps_for, call) {
   x <- add_steps(x, steps_for(table_query(y)), call, checked = checked)
   x$tables[names(y$tables)] <- y$tables
   x$keep <- c(x$keep, y$keep)
+  x$is_arranged <- isTRUE(x$is_arranged) || isTRUE(y$is_arranged)
   x$remote <- x[["remote"]] %||% y[["remote"]]
   x
 }

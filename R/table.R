@@ -3,6 +3,7 @@
 # * `source`, `steps`: the query, as the engine reads it.
 # * `schema`: the columns after the last step. Those whose names start with `.keyplyr` are hidden.
 # * `groups`, `order`, `frame`, `warn_ties`: what the next window will use.
+# * `is_arranged`: whether there has been an `arrange()`, after which `head()` takes dplyr's rows.
 # * `tables`: the data frames that the query reads, by name.
 # * `keep`: environments whose finalizers remove the temporary files that it reads.
 # * `remote`: where it runs, if `run_on()` has said.
@@ -117,7 +118,8 @@ dimnames.keyplyr_tbl <- function(x) {
 dim.keyplyr_tbl <- function(x) {
   kinds <- vapply(x$steps, names, "")
   keeps_rows <- c(
-    "select", "derive", "sort", "order", "window", "window_order", "regroup", "resume_order"
+    "select", "derive", "sort", "order", "window", "window_order", "regroup", "seen_by",
+    "resume_order"
   )
   rows <- (x$source[["parquet"]] %||% x$source[["table"]])$rows
   is_known <- !is.null(rows) && all(kinds %in% keeps_rows)

@@ -138,13 +138,13 @@
 #' There are two orders, and threads, memory and strategy change neither.
 #'
 #' **What a step sees.** Within each group, a step sees rows as dplyr would have them there: in
-#' input order, changed only by `arrange()` and by verbs that reorder in dplyr too. For later steps,
-#' `window_order(t)` counts as a stable `arrange(t)`. Of two such calls the later wins, and the
-#' earlier breaks its ties. There are three exceptions:
+#' input order, changed only by `arrange()` and by verbs that reorder in dplyr too. So the groups of
+#' a summary with `.by` are seen in order of first appearance. For later steps, `window_order(t)`
+#' counts as a stable `arrange(t)`. Of two such calls the later wins, and the earlier breaks its
+#' ties. Two kinds of step see the rows as they come out:
 #'
-#' * A summary's rows are seen by key, with `.by` too.
-#' * After a grouped `window_order()`, an ungrouped step sees rows as they come out.
-#' * `head()` takes rows as they come out.
+#' * one with no groups, after a grouped `window_order()`;
+#' * `head()`, unless an `arrange()` came before. `slice_head()` always takes dplyr's rows.
 #'
 #' **What comes out.** Row-wise verbs keep the order. A grouped window, a summary and a
 #' [panel verb][keyplyr-package] give rows by key and then window order, with text by its UTF-8

@@ -52,7 +52,7 @@ translate_group_id <- function(.scope) {
   }
   rows <- table <- row_scope(.scope)
   is_first <- window_call(rows, fn_spec("is_new"), quiet = TRUE)
-  by_key <- if (!isTRUE(attr(.scope$table$groups, "is_by"))) lapply(keys, \(key) list(name = key))
+  by_key <- if (!is_by_first_row(.scope$table$groups)) lapply(keys, \(key) list(name = key))
   table$over <- list(order = c(by_key, rows$over$order), is_internal = TRUE)
   id <- window_call(rows, fn_spec("first"), list(count_so_far(table, is_first)), quiet = TRUE)
   as_result(list(exprs = list(id), shape = one_value), .scope)

@@ -40,6 +40,7 @@ arrange.keyplyr_tbl <- function(.data, ..., .by_group = FALSE, .locale = NULL) {
   quos <- c(if (.by_group) lapply(.data$groups, column_quosure), capture_dots(...))
   sorted <- ordering(.data, quos, paste0("_sort", length(.data$order), "_"), current_env())
   x <- add_steps(sorted$table, list(step("sort", by = order_spec(sorted$order))), current_env())
+  x$is_arranged <- isTRUE(x$is_arranged) || length(sorted$order) > 0L
   # The later order wins, and the window order breaks its ties.
   if (length(x$order) > 0L) {
     x$order <- c(lapply(sorted$order, c, is_arranged = TRUE), x$order)

@@ -52,7 +52,7 @@ complete.keyplyr_tbl <- function(data, ..., fill = list(), explicit = TRUE) {
   if (length(data$groups) > 0L) {
     # A row that is in no combination comes last in its group.
     by_key <- step("order", over = list(keys = I(enc2utf8(data$groups))))
-    x <- add_steps(x, list(regroup_step(data, data$groups, list()), by_key), call)
+    x <- add_steps(x, list(regroup_step(data$groups, list()), by_key), call)
   }
   is_new <- if (!explicit) expr_call("is.na", expr_column(is_old))
   x <- replace_missing(x, fill[!names2(fill) %in% data$groups], is_new, "fill", call)
@@ -154,7 +154,7 @@ sorted_values <- function(x, names, call) {
   steps <- list(
     step("distinct", keys = I(enc2utf8(columns)), is_grouped = length(keys) > 0L),
     step("order", over = list(keys = I(enc2utf8(keys)), order = order)),
-    regroup_step(x, keys, order)
+    regroup_step(keys, order)
   )
   add_steps(keep_columns(ungroup(x), columns), steps, call)
 }

@@ -85,7 +85,7 @@ key_table <- function(x, call) {
 # The distinct rows of some columns, in the order of their values.
 key_values <- function(x, keys, call) {
   x <- ungroup(x)
-  x$groups <- keys
+  x$groups <- by_first_row(keys, FALSE)
   ungroup(summarise_by(x, list(), call))
 }
 
@@ -114,11 +114,18 @@ group_for_verb <- function(x, by, call, arg = ".by") {
   if (length(x$groups) > 0L || is_rowwise(x)) {
     abort_keyplyr("Can't use {.arg {arg}} on a table that is grouped.", "argument", call = call)
   }
-  x$groups <- chosen_names(x, by, call)
-  # `cur_group_id()` numbers such keys by their first rows.
-  attr(x$groups, "is_by") <- TRUE
+  x$groups <- by_first_row(chosen_names(x, by, call))
   x$keeps_empty <- FALSE
   x
+}
+
+# Marks keys whose groups dplyr has in the order of their first rows, and not of their values.
+by_first_row <- function(keys, is_so = TRUE) {
+  structure(keys, is_by = if (is_so) TRUE)
+}
+
+is_by_first_row <- function(keys) {
+  isTRUE(attr(keys, "is_by"))
 }
 
 # The keys and order, as the engine reads them.

@@ -11,7 +11,8 @@ cell_table <- function(x, ids, names_from, values, fns, call) {
     plain <- setdiff(values, names(fns))
     size <- spare_names(x, "size", min(length(plain), 1L))
     fns <- c(fns, rep_named(plain, list(dplyr::first)), rep_named(place, list(min)))
-    x <- summary_by(x, c(keys, names_from), fns, call, rep_named(size, list(quo(dplyr::n()))))
+    cell <- by_first_row(c(keys, names_from), is_by_first_row(keys))
+    x <- summary_by(x, cell, fns, call, rep_named(size, list(quo(dplyr::n()))))
     x <- add_steps(x, lapply(lapply(size, expr_column), one_row_a_cell, expr_literal(1L)), call)
   }
   list(table = x, keys = keys, place = place)
@@ -24,7 +25,8 @@ leading_summary_keys <- function(x, columns) {
   for (step in rev(x$steps)) {
     if (!is.null(step[["summarise"]])) {
       at <- match(sources, step$summarise$over$keys)
-      return(if (identical(sort(at, na.last = TRUE), seq_along(columns))) columns[order(at)])
+      leads <- identical(sort(at, na.last = TRUE), seq_along(columns))
+      return(if (leads) by_first_row(columns[order(at)], step$summarise$by_first_row))
     }
     if (!is.null(step[["select"]])) {
       sources <- step$select$from[match(sources, step$select$names)]
@@ -68,7 +70,7 @@ widen <- function(cells, ids, spec, made, fills, call) {
       step(
         "summarise",
         names = I(c(made, is_there, rows, cells$place)), calls = calls,
-        over = list(keys = I(enc2utf8(cells$keys)))
+        over = list(keys = I(enc2utf8(cells$keys))), by_first_row = is_by_first_row(cells$keys)
       ),
       # With no id columns, a summary of no rows would have one.
       step("filter", expr = call_with_options(">", expr_column(rows), 0L)),

@@ -73,7 +73,15 @@ with_singles <- function(rows, x, quos, call) {
   }
   rows <- join_alike(left_join, rows, ungroup(summarise_by(x, quos, call)), x$groups)
   index <- setdiff(column_names(rows), c(x$groups, names(quos)))
-  add_steps(rows, list(sort_step(c(x$groups, index))), call)
+  add_steps(rows, list(key_order_step(x$groups, sort_step(index)$sort$by)), call)
+}
+
+# The step that puts rows by key and then in an `order`. The groups of `.by` are seen as they were.
+key_order_step <- function(keys, order) {
+  if (is_by_first_row(keys)) {
+    return(step("order", over = list(keys = I(enc2utf8(keys)), order = order)))
+  }
+  step("sort", by = c(sort_step(keys)$sort$by, order))
 }
 
 # A summary with a column for each of the values in `parts`, whose row is repeated to stack them.
@@ -97,12 +105,13 @@ reframe_rows <- function(x, quos, scope) {
   scope$translating <- call2("reframe", !!!quos)
   values <- values_of(quos, scope)
   made <- vapply(values$exprs, derived_column, "", scope, in_order = TRUE)
-  steps <- scope$windows$steps
+  order <- c(list(), values$shape$order)
+  regrouping <- if (is_by_first_row(x$groups)) list(regroup_step(x$groups, order))
+  steps <- c(scope$windows$steps, regrouping)
   if (!is.null(values$shape$kept)) {
     steps <- c(steps, list(step("filter", expr = is_kept(values))))
   }
-  by_key <- lapply(x$groups, function(name) list(name = name))
-  x <- add_steps(x, c(steps, list(step("sort", by = c(by_key, values$shape$order)))), scope$call)
+  x <- add_steps(x, c(steps, list(key_order_step(x$groups, order))), scope$call)
   x$order <- list()
   keep_columns(x, c(x$groups, made), c(x$groups, names(quos)))
 }

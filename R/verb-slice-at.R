@@ -46,7 +46,7 @@ slice.keyplyr_tbl <- function(.data, ..., .by = NULL, .preserve = FALSE) {
       step("filter", expr = expr_call("choose", expr_column(index), !!!hits)),
       derive_step(rank, expr_call("choose", expr_column(index), !!!ranks)),
       step("order", over = c(scope$over[c("keys", "has_window_order")], list(order = order))),
-      regroup_step(.data, scope$table$groups, order)
+      regroup_step(scope$table$groups, order)
     )
   )
   keep_columns(add_steps(.data, c(scope$windows$steps, steps), call), scope$columns)

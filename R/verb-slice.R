@@ -26,15 +26,14 @@ slice_scope <- function(x, by, call, ranks = list(), arg = "by") {
   scope$over$order <- order_spec(c(ranks, x$order))
   scope$over$warn_ties <- x$warn_ties && length(x$order) > 0L
   if (length(grouped$groups) + length(ranks) > 0L) {
-    gather(scope, regroup_step(x, grouped$groups, ranks))
+    gather(scope, regroup_step(grouped$groups, ranks))
   }
   scope
 }
 
 # Later steps see each key's rows together and in this order, as they would after dplyr's slices.
-regroup_step <- function(x, keys, order) {
-  by_first_row <- length(x$groups) < length(keys)
-  step("regroup", keys = I(enc2utf8(keys)), by_first_row = by_first_row, by = order)
+regroup_step <- function(keys, order) {
+  step("regroup", keys = I(enc2utf8(keys)), by_first_row = is_by_first_row(keys), by = order)
 }
 
 # Keeps the rows whose `place(scope)` is within the size.
@@ -54,7 +53,7 @@ slice_head.keyplyr_tbl <- function(.data, ..., n = NULL, prop = NULL, by = NULL)
   by <- enquo(by)
   is_plain <- quo_is_null(by) && length(c(.data$groups, .data$order, prop)) == 0L
   if (is_plain && !is_rowwise(.data) && is_scalar_integerish(n, finite = TRUE) && n >= 0) {
-    return(head(.data, n))
+    return(head_in_order(.data, n, "seen", current_env()))
   }
   slice_by(.data, slice_scope(.data, by, current_env()), n, prop, row_place)
 }
@@ -106,16 +105,11 @@ slice_ranked <- function(x, order_by, descending, by, n, prop, with_ties, na_rm,
   conditions <- if (na_rm) known
   if (with_ties) {
     slice_by(x, scope, n, prop, function(scope) run_start(scope, values), conditions)
-  } else if (length(x$order) > 0L || !x$warn_ties || is_arranged(x)) {
+  } else if (length(x$order) > 0L || !x$warn_ties || isTRUE(x$is_arranged)) {
     slice_by(x, scope, n, prop, row_place, conditions)
   } else {
     slice_watching_ties(x, scope, slice_size(n, prop, scope), values, conditions)
   }
-}
-
-is_arranged <- function(x) {
-  sorted_by <- unlist(lapply(x$steps, function(step) step[["sort"]]$by))
-  any(startsWith(as.character(sorted_by), hidden_name("_sort")))
 }
 
 # Warns if the first row to be left out ties with the last to be kept: the user has given no order

@@ -38,6 +38,12 @@ sort_step <- function(names) {
   step("sort", by = lapply(enc2utf8(names), function(name) list(name = name)))
 }
 
+# The step after which later steps see the rows in the order of these columns. If they say where
+# groups first appeared, `keys` are the columns that tell those groups apart.
+seen_by_step <- function(names, keys = character()) {
+  step("seen_by", by = sort_step(names)$sort$by, keys = I(enc2utf8(keys)))
+}
+
 # The table with these columns, and those of its groups that are among them.
 reshaped <- function(x, from, names = from, call = caller_env()) {
   check_column_names(names, call)

@@ -74,7 +74,11 @@ summarised <- function(x, scope) {
   x["frame"] <- list(NULL)
   windows <- scope$windows
   calls <- windows$calls
-  summary <- step("summarise", names = I(names2(calls)), calls = unname(calls), over = scope$over)
+  summary <- step(
+    "summarise",
+    names = I(names2(calls)), calls = unname(calls), over = scope$over,
+    by_first_row = is_by_first_row(x$groups)
+  )
   x <- add_steps(x, c(windows$steps, list(summary), windows$after), scope$call)
   x[c("order", "warn_ties")] <- list(list(), TRUE)
   keep_columns(x, c(x$groups, scope$earlier))

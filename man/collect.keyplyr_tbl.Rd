@@ -41,7 +41,8 @@ data frames.
 \item \code{pull()} gives one column, and reads only what that needs.
 \item \code{nrow()} runs a query if the files' footers don't give the count. \code{dim()} gives \code{NA} then.
 \item \code{head()} and \code{tail()} are lazy. After a window or a sort \code{head()} still reads all the input,
-because the last row read may belong first.
+because the last row read may belong first. It takes the rows as they
+\link[=keyplyr-translations]{come out}, or after an \code{arrange()} those that dplyr would take.
 \item \code{\link[nanoarrow:as_nanoarrow_array_stream]{nanoarrow::as_nanoarrow_array_stream()}} hands the rows to arrow or DuckDB without holding
 them. Rows that have been handed over can't be taken back, so a query that relies on the order
 of its files first runs once to prove it. \code{arrow::as_record_batch_reader()} and

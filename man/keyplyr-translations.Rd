@@ -162,13 +162,13 @@ collapse.
 There are two orders, and threads, memory and strategy change neither.
 
 \strong{What a step sees.} Within each group, a step sees rows as dplyr would have them there: in
-input order, changed only by \code{arrange()} and by verbs that reorder in dplyr too. For later steps,
-\code{window_order(t)} counts as a stable \code{arrange(t)}. Of two such calls the later wins, and the
-earlier breaks its ties. There are three exceptions:
+input order, changed only by \code{arrange()} and by verbs that reorder in dplyr too. So the groups of
+a summary with \code{.by} are seen in order of first appearance. For later steps, \code{window_order(t)}
+counts as a stable \code{arrange(t)}. Of two such calls the later wins, and the earlier breaks its
+ties. Two kinds of step see the rows as they come out:
 \itemize{
-\item A summary's rows are seen by key, with \code{.by} too.
-\item After a grouped \code{window_order()}, an ungrouped step sees rows as they come out.
-\item \code{head()} takes rows as they come out.
+\item one with no groups, after a grouped \code{window_order()};
+\item \code{head()}, unless an \code{arrange()} came before. \code{slice_head()} always takes dplyr's rows.
 }
 
 \strong{What comes out.} Row-wise verbs keep the order. A grouped window, a summary and a

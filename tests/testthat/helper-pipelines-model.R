@@ -8,6 +8,8 @@
 # * `is_promised`: whether `.out` is promised, or only the set of rows.
 # * `sees_out`: whether `.out` stands in for `.whole`, as it does after a grouped `window_order()`.
 # * `is_arranged`: whether an `arrange()` has come since the last `window_order()`.
+# * `was_arranged`: whether one has come at all, so that `head()` takes dplyr's rows.
+# * `has_first_rows`: whether `.seen` rests on where the groups of a `.by` summary first appeared.
 # * `is_large`: whether joins treat their sides as large.
 # * `lead`: the first column of the last sort or key, which the next steps favour.
 
@@ -92,11 +94,12 @@ renumbered <- function(model) {
 }
 
 # The rows come out by key, and then as they lie. With no key and no window order, that is
-# promised only if it is no change.
+# promised only if it is no change. With keys alone, a summary's groups may lie in either order.
 out_by_key <- function(model, keys) {
   is_ordered <- has_window_order(model)
   is_sorted <- length(keys) > 0L || is_ordered
   model$is_promised <- is_sorted || (model$is_promised && !is.unsorted(model$rows$.out))
+  model$is_promised <- model$is_promised && (is_ordered || !isTRUE(model$has_first_rows))
   model$sees_out <- model$sees_out || (is_ordered && length(keys) > 0L)
   model$rows$.out <- key_places(model$rows, keys)
   model
@@ -129,10 +132,14 @@ order_rules <- list(
     if (has_window_order(model)) {
       model$rows$.at <- dense_rank(vctrs::data_frame(ranks = ranks, at = model$rows$.at))
     }
-    model[c("is_promised", "is_arranged")] <- list(TRUE, TRUE)
+    model[c("is_promised", "is_arranged", "was_arranged")] <- list(TRUE)
     model
   },
   head = function(model, step, keys, y) {
+    if (isTRUE(model$was_arranged)) {
+      model$rows$.out <- model$rows$.whole
+      model$is_promised <- TRUE
+    }
     stopifnot(model$is_promised)
     model$rows <- vctrs::vec_slice(model$rows, order(model$rows$.out))
     by_dplyr(model, step$reference)
@@ -153,9 +160,14 @@ order_rules <- list(
     out_by_key(renumbered(model), keys)
   },
   summary = function(model, step, keys, y) {
+    before <- in_dplyr_order(model)$rows[step$by]
     model <- by_dplyr(as_seen(model, keys), step$reference)
     model$rows[order_ranks] <- list(key_places(model$rows, step$by))
-    model[c("is_promised", "sees_out")] <- list(TRUE, FALSE)
+    if (!is.null(step$by)) {
+      first <- vctrs::vec_match(model$rows[step$by], before)
+      model$rows[c(".seen", ".whole")] <- list(places(first))
+    }
+    model[c("is_promised", "sees_out", "has_first_rows")] <- list(TRUE, FALSE, !is.null(step$by))
     model
   },
   distinct = function(model, step, keys, y) {
@@ -198,6 +210,7 @@ order_rules <- list(
   },
   union = function(model, step, keys, y) {
     stopifnot(!has_window_order(model))
+    model$rows$.whole <- whole_order(model)
     y$rows$.whole <- whole_order(y)
     after_x <- function(name) max(model$rows[[name]], 0L) + y$rows[[name]]
     y$rows[order_ranks] <- lapply(order_ranks, after_x)
@@ -215,6 +228,9 @@ new_step <- function(rule, code, reference = code, by = NULL, y = NULL, ...) {
 follow_step <- function(model, step, y = NULL) {
   keys <- c(model$groups, step[["by"]])
   model <- order_rules[[step$rule]](model, step, keys, y)
+  for (flag in c("was_arranged", "has_first_rows")) {
+    model[[flag]] <- isTRUE(model[[flag]]) || isTRUE(y[[flag]])
+  }
   terms <- if (step$rule == "arrange") all.vars(step$code)[-1]
   model$lead <- c(terms, keys, model$lead)[1]
   model

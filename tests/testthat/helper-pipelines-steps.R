@@ -206,6 +206,13 @@ keyed_makers <- list(
     names(values) <- paste0(fresh_name(model), c("", "_b"))
     new_step("summary", rlang::expr(summarise(., !!!values, !!!by_argument(by))), by = by)
   },
+  reframe = function(model) {
+    by <- some_by(model)
+    calls <- rlang::exprs(head(a, 2), unique(a), a[which(m > 0)], c(first(a), last(a)), rev(a))
+    value <- some_call(model, calls, c(model$groups, by))
+    code <- rlang::expr(reframe(., !!fresh_name(model) := !!value, !!!by_argument(by)))
+    new_step("summary", code, by = by)
+  },
   count = function(model) {
     new_step("summary", rlang::expr(count(., !!!rlang::syms(some_keys(model)), sort = !!toss())))
   },

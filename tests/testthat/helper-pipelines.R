@@ -47,12 +47,13 @@ some_verbs <- function(model, verbs) {
   weights <- verb_weights[verbs]
   verb <- sample(verbs, 1, prob = replace(weights, is.na(weights), 1))
   if (verb == "arrange" && toss(0.4)) {
-    return(c("arrange", "head"))
+    return(c("arrange", if (toss()) one_of(names(keyed_makers)), "head"))
   }
   is_scoped <- length(model$groups) > 0L || has_window_order(model)
   is_keyed <- verb %in% names(keyed_makers)
   scope <- c(ungroup = 0.5 * is_scoped, group_by = 0.35 * is_keyed, window_order = 0.3 * is_keyed)
-  c(names(scope)[stats::runif(3) < scope], verb)
+  after <- if (verb == "summarise" && toss()) one_of(c("window", "slice_at", "distinct", "compute"))
+  c(names(scope)[stats::runif(3) < scope], verb, after)
 }
 
 # A pipeline of `size` verbs, not counting those that only say how the next is keyed. It has its

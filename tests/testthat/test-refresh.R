@@ -110,7 +110,8 @@ test_that("the input's order is found again after a join has multiplied the rows
 
 monthly_pay <- function(pay) {
   mutate(pay, day = as.Date(format(.data$day, "%Y-%m-01"))) |>
-    summarise(pay = sum(.data$pay, na.rm = TRUE), .by = c("id", "job", "day"))
+    group_by(.data$id, .data$job, .data$day) |>
+    summarise(pay = sum(.data$pay, na.rm = TRUE), .groups = "drop")
 }
 
 test_that("a summary's order is found again after steps have sorted its rows by other columns", {
@@ -127,6 +128,27 @@ test_that("a summary's order is found again after steps have sorted its rows by 
   files <- live_files(place$result)
   expect_refresh(pipeline(), place$result, "increment")
   expect_contains(live_files(place$result), files)
+})
+
+test_that("where a summary's groups first appeared is saved for the steps that see it", {
+  files <- local_months(1:2)
+  looks <- list(
+    \(x) summarise(x, pay = sum(pay), .by = c(id, job)) |> slice(1, .by = id),
+    \(x) summarise(x, n = n(), .by = c(job, day)) |> arrange(desc(n)),
+    \(x) {
+      summarise(arrange(x, day), n = n(), .by = c(job, id)) |> mutate(place = row_number())
+    }
+  )
+  refresh_all <- function(mode) {
+    for (at in seq_along(looks)) {
+      expect_refresh(looks[[at]](scan_parquet(files$pay)), paste0(files$result, at), mode)
+    }
+  }
+  refresh_all("full")
+  for (month in 3:5) {
+    write_month(pay_month(month, people = 4L + month)[-(1:3), ], files$pay)
+    refresh_all("increment")
+  }
 })
 
 test_that("steps that are run on a whole summary may read tables that change", {

@@ -178,3 +178,63 @@ test_that("a row's position is read only when a step could tell", {
   expect_no_match(plan(mutate(same_key, c = lead(a))), "Scan.*row")
   expect_match(plan(mutate(add_count(lazy, firm), before = lag(week), .by = id)), "Scan.*row")
 })
+
+test_that("later steps see the groups of a `.by` summary in order of first appearance", {
+  before <- list(identity, \(x) arrange(x, desc(week)), \(x) add_count(x, week))
+  summaries <- list(
+    \(x) summarise(x, row = max(row), .by = c(id, firm)),
+    \(x) compute(summarise(x, row = max(row), .by = c(id, firm))),
+    \(x) reframe(x, row = head(row, 2), .by = c(id, firm))
+  )
+  later <- list(
+    then_lag,
+    \(x) slice(x, 1, .by = id),
+    \(x) slice_head(x, n = 4),
+    \(x) head(arrange(x, firm), 7),
+    \(x) mutate(summarise(x, row = sum(row), .by = firm), place = row_number()),
+    \(x) then_lag(mutate(x, size = n(), .by = firm)),
+    \(x) left_join(x, select(x, id, firm), "id", multiple = "last", na_matches = "na")
+  )
+  for (at in seq_along(later)) {
+    for (way in seq_along(summaries)) {
+      pipeline <- \(x) later[[at]](summaries[[way]](before[[(at + way) %% 3 + 1]](x)))
+      expect_sees_like_dplyr(pipeline, variants = engine_variants[c(1, 3)])
+    }
+  }
+})
+
+test_that("pivot_wider() of a `.by` summary has tidyr's columns, and its rows for later steps", {
+  need("tidyr")
+  expect_like_dplyr(jobs, \(x) {
+    summarise(x, n = n(), .by = c(id, firm)) |>
+      tidyr::pivot_wider(names_from = firm, values_from = n) |>
+      mutate(place = row_number()) |>
+      arrange(id)
+  })
+})
+
+test_that("a group's first row is found only when a step could tell", {
+  finds <- \(x) any(grepl("min(row position)", utils::capture.output(explain(x)), fixed = TRUE))
+  totals <- summarise(as_keyplyr(jobs), total = sum(row), .by = c(id, week))
+  people <- summarise(as_keyplyr(jobs), all = sum(row), .by = id)
+  expect_false(finds(totals))
+  expect_false(finds(mutate(totals, share = total / sum(total), .by = id)))
+  expect_false(finds(mutate(window_order(totals, week), before = lag(total), .by = id)))
+  expect_false(finds(arrange(totals, desc(week), id)))
+  expect_false(finds(then_lag(left_join(as_keyplyr(jobs), people, "id"))))
+  expect_true(finds(mutate(totals, before = lag(total), .by = id)))
+})
+
+test_that("head() takes dplyr's rows after an arrange(), whatever came between", {
+  between <- list(
+    \(x) add_count(x, id),
+    \(x) compute(add_count(x, id)),
+    \(x) filter(x, week > min(week), .by = firm),
+    \(x) summarise(x, n = n(), .by = c(firm, id)),
+    \(x) slice_max(x, row, n = 2, by = firm)
+  )
+  for (step in between) {
+    expect_like_dplyr(jobs, \(x) head(step(arrange(x, desc(week))), 5))
+  }
+  expect_like_dplyr(jobs, \(x) slice_head(add_count(x, id), n = 5))
+})

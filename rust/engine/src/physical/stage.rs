@@ -226,6 +226,11 @@ impl Stage {
         (self.id == id).then_some(self).or_else(|| self.inputs.iter().find_map(|it| it.find(id)))
     }
 
+    /// Whether this column is made, here or below.
+    pub fn makes(&self, column: &String) -> bool {
+        self.columns.contains(column) || self.inputs.iter().any(|input| input.makes(column))
+    }
+
     /// The inputs that are read as this stage's own rows are, and not beforehand.
     fn streamed_inputs(&self) -> &[Self] {
         match self.work {

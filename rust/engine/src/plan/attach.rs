@@ -20,6 +20,8 @@ impl Table<'_> {
                 }
                 columns.extend(order.iter().map(|key| key.column.clone()));
             }
+            let is_kept = |key: &Key| columns.contains(&key.column);
+            self.order.first_rows.retain(|first| first.keys.iter().all(is_kept));
             self.wrap(|input| Op::Shared { input, columns });
         }
         let (node, columns) = (self.node.clone(), self.columns.clone());

@@ -206,6 +206,8 @@ impl Table<'_> {
     /// the left, unless its order is a position, and then it needs a key that it is sure to have.
     fn put_before_lone_rows(&mut self) -> Result<()> {
         let mark = [Key::ascending(self.compute("row of x", Expr::integer(0))?)];
+        // Lone rows lack a summary's keys too, and are not of the group that lacks them.
+        self.order.first_rows.clear();
         for order in self.order.each() {
             if !matches!(&order[..], [only] if self.names.is_position(only)) {
                 *order = then(order, &mark);
@@ -241,6 +243,11 @@ impl Table<'_> {
             right.break_ties(keys, &right.order.for_join(keys));
         }
         let right_number = step.rules.keeps_right().then(|| right.number());
+        if !step.rules.keeps_right() {
+            let mut matched = y_columns[..step.keys.len()].to_vec();
+            matched.extend(y.order.iter().map(|key| key.column.clone()));
+            right.order.within(&matched);
+        }
         let (right, right_order) = (right.node, right.order);
         let right_names = first_name..self.names.types.len();
 

@@ -34,6 +34,8 @@ pub struct Plan {
     pub named: HashMap<String, String>,
     /// What the last [`Step::SaveOrder`] gave.
     pub saved_order: Option<RowOrder>,
+    /// For each summary that is seen by its first rows, the column that says where they were.
+    pub first_rows: Vec<String>,
 }
 
 impl Plan {
@@ -48,8 +50,9 @@ impl Plan {
         let Table { node: root, schema, columns, .. } = Table::of(query, &mut names)?;
         let settled = |it: Column| Column::new(it.name, it.ty.with_settled_units());
         let schema = schema.into_iter().map(settled).collect();
-        let Namespace { types, named, saved_order, .. } = names;
-        Ok(Self { query: query.clone(), root, schema, columns, types, named, saved_order })
+        let (query, Namespace { types, named, saved_order, first_rows, .. }) =
+            (query.clone(), names);
+        Ok(Self { query, root, schema, columns, types, named, saved_order, first_rows })
     }
 }
 
@@ -121,6 +124,11 @@ impl<'a> Table<'a> {
                 let within = self.order_keys(by)?;
                 self.order.regrouped(&groups, &within);
             }
+            Step::SeenBy { by, keys } => {
+                let (by, groups) = (self.order_keys(by)?, self.resolve_all(keys)?);
+                let groups = self.group_keys(&groups)?;
+                self.order.seen_by(&by, &groups);
+            }
             Step::SaveOrder { prefix } => self.names.saved_order = Some(self.save_order(prefix)),
             Step::ResumeOrder(saved) => self.resume_order(saved)?,
             Step::Distinct { keys, is_grouped } => {
@@ -163,16 +171,25 @@ impl<'a> Table<'a> {
                 }
                 self.show(name, column);
             }
-            Step::Summarise { names, calls, over } => {
+            Step::Summarise { names, calls, over, by_first_row } => {
                 let calls = calls.iter().map(|call| self.resolve_call(call));
-                let calls = calls.collect::<Result<Vec<_>>>()?;
+                let mut calls = calls.collect::<Result<Vec<_>>>()?;
                 let (keys, grouping) = (self.resolve_all(&over.keys)?, self.over(over)?);
+                let (mut labels, groups) = (names.clone(), grouping.group_keys().to_vec());
+                if *by_first_row && !keys.is_empty() {
+                    labels.push("first row".into());
+                    calls.push(self.first_row());
+                }
                 if calls.iter().any(looks_at_order) {
                     self.ready_for(&grouping, true);
                 }
-                let order = RowOrder::by(grouping.group_keys().to_vec());
-                let results = self.summarise(names, calls, grouping)?;
-                self.order = order;
+                let mut results = self.summarise(&labels, calls, grouping)?;
+                self.order = RowOrder::by(groups);
+                if let Some(first) = results.split_off(names.len()).pop() {
+                    self.order.appeared_at(&first);
+                    self.names.positions.insert(first.clone());
+                    self.names.first_rows.push(first);
+                }
                 self.show_only(&[&over.keys[..], names].concat(), [keys, results].concat());
             }
             Step::Number { name } => {
@@ -180,7 +197,7 @@ impl<'a> Table<'a> {
                 self.show(name, column);
             }
             Step::Attach { sides } => self.attach(sides)?,
-            Step::Head { n } => self.wrap(|input| Op::Head { input, n: *n }),
+            Step::Head { n, order } => self.head(*n, *order),
             Step::Join(step) => self.join(step)?,
             Step::Union { other, names } => self.union(other, names)?,
         }

@@ -23,7 +23,7 @@ pub use conditions::conditions;
 pub use join::{Inequality, Join, JoinStep};
 pub use lower::Plan;
 pub use node::{Formula, Key, Node, Op, Over, PassColumn, Scan, columns_of, label, type_of_expr};
-pub use query::{Grouping, Order, Query, Step};
+pub use query::{Grouping, HeadOrder, Order, Query, Step};
 pub use row_order::{RowOrder, then};
 pub use source::Source;
 pub use union::Union;

@@ -17,7 +17,11 @@ pub(super) struct Namespace {
     /// The column that holds each factor's level numbers.
     pub levels: HashMap<String, String>,
     /// The columns that number a table's rows.
-    positions: HashSet<String>,
+    pub positions: HashSet<String>,
+    /// Those whose rows may be filtered before they are numbered.
+    pub rankings: HashSet<String>,
+    /// For each summary that is seen by its first rows, the column that says where they were.
+    pub first_rows: Vec<String>,
     pub saved_order: Option<RowOrder>,
     nodes: usize,
     pub large_rows: u64,

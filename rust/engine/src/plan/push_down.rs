@@ -46,7 +46,8 @@ fn can_pass(node: &Node, columns: &BTreeSet<String>, names: &Namespace) -> bool 
         Op::Union(_) => true,
         Op::Scan(_) | Op::Head { .. } => false,
         // Two readings of a table must give each row the same number.
-        Op::Number { .. } | Op::Attach { .. } | Op::Shared { .. } => false,
+        Op::Number { name, .. } => names.rankings.contains(name),
+        Op::Attach { .. } | Op::Shared { .. } => false,
     }
 }
 
@@ -90,6 +91,7 @@ fn push(mut node: Node, expr: Expr, columns: &BTreeSet<String>, names: &mut Name
         | Op::Sort { input, .. }
         | Op::Repeat { input, .. }
         | Op::Filter { input, .. }
+        | Op::Number { input, .. }
         | Op::Window { input, .. }
         | Op::Summarise { input, .. } = &mut node.op
     {

@@ -22,6 +22,21 @@ impl Query {
     pub fn of(source: Source) -> Self {
         Self { source, steps: Vec::new() }
     }
+
+    /// Asks, for each summary that is seen by its first rows, whether it is to stay so. They come
+    /// in the order of [`Plan::first_rows`](super::Plan::first_rows).
+    pub fn retain_first_rows(&mut self, stays: &mut impl FnMut() -> bool) {
+        for step in &mut self.steps {
+            match step {
+                Step::Summarise { by_first_row, over, .. } => {
+                    *by_first_row = *by_first_row && !over.keys.is_empty() && stays();
+                }
+                Step::Join(join) => join.right.retain_first_rows(stays),
+                Step::Union { other, .. } => other.retain_first_rows(stays),
+                _ => {}
+            }
+        }
+    }
 }
 
 /// One operation. A step that makes a column replaces any of that name, in its place.
@@ -63,6 +78,13 @@ pub enum Step {
         by_first_row: bool,
         by: Vec<Order>,
     },
+    /// Later steps see the rows in the order `by`, and none moves. If these are where the groups of
+    /// a summary first appeared, `keys` are its keys, by which some steps can do without them.
+    SeenBy {
+        by: Vec<Order>,
+        #[serde(default)]
+        keys: Vec<String>,
+    },
     /// Shows the columns that a stored copy needs for later steps to see its rows as they would
     /// have, under names that start with `prefix`.
     SaveOrder {
@@ -91,11 +113,14 @@ pub enum Step {
         over: Grouping,
         order_by: Option<Vec<Order>>,
     },
-    /// Gives the keys and then these `names`, one row for each key.
+    /// Gives the keys and then these `names`, one row for each key. Later steps see them in the
+    /// order of the keys, or else of each key's first row.
     Summarise {
         names: Vec<String>,
         calls: Vec<Call>,
         over: Grouping,
+        #[serde(default)]
+        by_first_row: bool,
     },
     /// Makes a column that ascends with the order in which the rows are seen.
     Number {
@@ -107,6 +132,8 @@ pub enum Step {
     },
     Head {
         n: usize,
+        #[serde(default)]
+        order: HeadOrder,
     },
     Join(Box<JoinStep>),
     /// Appends the rows of a table that has these `names` and no others, which are all that stay.
@@ -114,6 +141,19 @@ pub enum Step {
         other: Box<Query>,
         names: Vec<String>,
     },
+}
+
+/// The order in which a table's first rows are taken.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum HeadOrder {
+    /// That in which they come out.
+    #[default]
+    Present,
+    /// That in which a step with no groups sees them.
+    Seen,
+    /// dplyr's, even after a grouped window order.
+    Arranged,
 }
 
 /// Work on a copy of a table. It may drop rows and reorder them, but makes none.

@@ -12,6 +12,9 @@
 //! mutate(.by = id)             row        id, row          id, row
 //! ```
 //!
+//! The groups of a `.by` summary are seen in the order of a column that holds each one's first
+//! position. It is worked out only if a step sorts by it.
+//!
 //! Nothing here moves a row. `sorts.rs` does that for a tree, and a refresh for its instalments.
 
 use std::collections::HashMap;
@@ -32,9 +35,22 @@ pub struct RowOrder {
     pub present: Vec<Key>,
     /// After a grouped window order, steps with no groups see the rows as they come out.
     follows_present: bool,
+    /// The columns in those orders that say where a summary's groups first appeared.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) first_rows: Vec<FirstRow>,
     /// For each column of row numbers, its groups and the order that it counts in.
     #[serde(skip)]
     pub(super) counts: HashMap<String, (Vec<Key>, Vec<Key>)>,
+}
+
+/// A column that has one value for each group of a summary.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct FirstRow {
+    pub column: String,
+    /// The summary's keys.
+    pub keys: Vec<Key>,
+    /// Those of them that may differ between rows whose order it decides.
+    pub varying: Vec<Key>,
 }
 
 /// One order after another, less the keys that can break no tie.
@@ -74,9 +90,69 @@ impl RowOrder {
         then(keys, &self.seen)
     }
 
+    /// The rows, which the keys `groups` tell apart if there are any, are seen in the order `by`.
+    pub(super) fn seen_by(&mut self, by: &[Key], groups: &[Key]) {
+        self.rearranged(by);
+        let first_row = |key: &Key| FirstRow {
+            column: key.column.clone(),
+            keys: groups.into(),
+            varying: groups.into(),
+        };
+        self.first_rows.extend(by.iter().filter(|_| !groups.is_empty()).map(first_row));
+    }
+
+    /// The groups of a summary, which are in the order of their keys, first appeared at `column`.
+    pub(super) fn appeared_at(&mut self, column: &str) {
+        self.seen.clear();
+        self.ungrouped.clear();
+        self.seen_by(&[Key::ascending(column)], &self.present.clone());
+    }
+
+    fn first_row(&self, key: &Key) -> Option<&FirstRow> {
+        self.first_rows.iter().find(|it| it.column == key.column)
+    }
+
+    /// As [`then`], less any first row that comes after the keys of its summary.
+    pub(super) fn deciding(&self, first: &[Key], rest: &[Key]) -> Vec<Key> {
+        let mut keys: Vec<Key> = Vec::new();
+        for key in then(first, rest) {
+            let is_settled =
+                |own: &Key| keys.iter().any(|it| it.column == own.column && !it.nan_is_missing);
+            if !self.first_row(&key).is_some_and(|it| it.varying.iter().all(is_settled)) {
+                keys.push(key);
+            }
+        }
+        keys
+    }
+
+    /// An order in which each summary's groups go by their keys, and not by their first rows.
+    pub(super) fn by_keys(&self, order: &[Key]) -> Vec<Key> {
+        let keys = |key: &Key| self.first_row(key).map_or(vec![key.clone()], |it| it.keys.clone());
+        order.iter().flat_map(keys).collect()
+    }
+
+    /// Rows will be compared only with those that agree with them in these `columns`.
+    pub(super) fn within(&mut self, columns: &[String]) {
+        for first in &mut self.first_rows {
+            first.varying.retain(|key| !columns.contains(&key.column));
+        }
+        if self.first_rows.iter().all(|it| it.varying.is_empty()) {
+            self.seen = self.by_keys(&self.seen);
+        }
+    }
+
     /// The three orders, to change alike.
     pub fn each(&mut self) -> [&mut Vec<Key>; 3] {
         [&mut self.seen, &mut self.ungrouped, &mut self.present]
+    }
+
+    /// Changes the name of every column that the orders use.
+    pub(super) fn rename(&mut self, mut change: impl FnMut(&mut String)) {
+        self.each().into_iter().flatten().for_each(|key| change(&mut key.column));
+        for FirstRow { column, keys, varying } in &mut self.first_rows {
+            change(column);
+            keys.iter_mut().chain(varying).for_each(|key| change(&mut key.column));
+        }
     }
 
     /// Each row has become several, which are in `inner` order among themselves. Every step sees
@@ -85,6 +161,7 @@ impl RowOrder {
         self.seen = then(&self.seen, &inner.seen);
         self.ungrouped = then(&self.ungrouped, &inner.seen);
         self.present = then(&self.present, &inner.present);
+        self.first_rows.extend_from_slice(&inner.first_rows);
     }
 
     /// The order that a sort by these keys brings back, if the last is a count within the others.
@@ -139,8 +216,9 @@ impl RowOrder {
 
     /// The fewest keys that a stable sort needs to give `keys`, with ties in the order `wanted`.
     pub(super) fn keys_for(&self, keys: &[Key], wanted: &[Key]) -> Vec<Key> {
-        let (own, mut all) = (then(keys, &[]).len(), then(keys, wanted));
-        let is_enough = |&count: &usize| then(&all[..count], &self.present).starts_with(&all);
+        let (own, mut all) = (self.deciding(keys, &[]).len(), self.deciding(keys, wanted));
+        let is_enough =
+            |&count: &usize| self.deciding(&all[..count], &self.present).starts_with(&all);
         all.truncate((own..all.len()).find(is_enough).unwrap_or(all.len()));
         [keys, &all[own..]].concat()
     }

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use super::calls::helper;
 use super::node::{Key, Op, Over};
-use super::row_order::{RowOrder, then};
+use super::query::HeadOrder;
+use super::row_order::RowOrder;
 use super::table::Table;
 use crate::base::Result;
 use crate::operate::{Call, Function};
@@ -15,38 +16,39 @@ impl Table<'_> {
     /// table is seen in the order of its rows.
     pub(super) fn save_order(&mut self, prefix: &str) -> RowOrder {
         let mut saved = self.order.clone();
-        if saved.seen == saved.present && saved.view(false) == saved.present {
+        if saved.seen == saved.present && saved.ungrouped == saved.present {
             saved.each().into_iter().for_each(Vec::clear);
         }
-        for key in saved.each().into_iter().flatten() {
-            if !self.columns.contains(&key.column) {
-                self.show(&format!("{prefix}{}", self.columns.len()), key.column.clone());
+        saved.first_rows.retain(|first| saved.seen.iter().any(|key| key.column == first.column));
+        saved.rename(|column| {
+            if !self.columns.contains(column) {
+                self.show(&format!("{prefix}{}", self.columns.len()), column.clone());
             }
-            let at = self.columns.iter().position(|column| *column == key.column);
-            key.column = self.schema[at.expect("the column is in sight")].name.clone();
-        }
+            let at = self.columns.iter().position(|it| it == column);
+            column.clone_from(&self.schema[at.expect("the column is in sight")].name);
+        });
         saved
     }
 
     /// Takes up the orders that [`Self::save_order`] gave for the rows that are now stored.
     pub(super) fn resume_order(&mut self, saved: &RowOrder) -> Result<()> {
         let mut order = saved.clone();
-        for keys in order.each() {
-            for key in &mut *keys {
-                key.column = self.resolve(&key.column)?;
-            }
-            if keys.is_empty() {
-                keys.clone_from(&self.order.present);
-            }
+        let mut found = Ok(());
+        order.rename(|column| match self.resolve(column) {
+            Ok(own) => *column = own,
+            Err(error) => found = Err(error),
+        });
+        for keys in order.each().into_iter().filter(|keys| keys.is_empty()) {
+            keys.clone_from(&self.order.present);
         }
         self.order = order;
-        Ok(())
+        found
     }
 
     /// Sorts by `keys`, with ties in the order `wanted`.
     fn sort_as_seen(&mut self, keys: &[Key], wanted: &[Key]) {
         let keys = self.order.keys_for(keys, wanted);
-        let is_total = then(&keys, &[]) == then(&keys, wanted);
+        let is_total = self.order.deciding(&keys, &[]) == self.order.deciding(&keys, wanted);
         if !keys.is_empty() {
             self.order.sorted(&keys);
             self.wrap(|input| Op::Sort { input, keys, is_total });
@@ -61,19 +63,39 @@ impl Table<'_> {
         }
     }
 
+    /// Keeps the first `n` rows.
+    pub(super) fn head(&mut self, n: usize, order: HeadOrder) {
+        let wanted = match order {
+            HeadOrder::Present => &self.order.present,
+            HeadOrder::Seen => self.order.view(false),
+            HeadOrder::Arranged => &self.order.ungrouped,
+        };
+        self.sort_as_seen(&[], &Vec::from(wanted));
+        self.wrap(|input| Op::Head { input, n });
+    }
+
+    fn leaves_ties(&self, keys: &[Key], wanted: &[Key]) -> bool {
+        self.order.keys_for(keys, wanted).len() == keys.len()
+    }
+
     /// Sees to it that a stable sort by `keys` leaves ties in the order `wanted`.
     pub(super) fn break_ties(&mut self, keys: &[Key], wanted: &[Key]) {
-        if self.order.keys_for(keys, wanted).len() > keys.len() {
+        if !self.leaves_ties(keys, wanted) {
             self.sort_as_seen(keys, wanted);
         }
     }
 
     /// Readies the rows for a pass. With no key and no order, a pass that doesn't look at the
-    /// order leaves it as it is.
+    /// order leaves it as it is. With keys alone, it has no need of a summary's first rows.
     pub(super) fn ready_for(&mut self, over: &Over, looks_at_order: bool) {
         let puts_back = over.is_internal && self.order.restored_by(&over.keys).is_some();
         if (looks_at_order || !over.keys.is_empty()) && !puts_back {
-            self.break_ties(&over.keys, &self.order.for_pass(over));
+            let mut wanted = self.order.for_pass(over);
+            let is_blind = !looks_at_order && over.keys.len() == over.groups;
+            if is_blind && !self.leaves_ties(&over.keys, &wanted) {
+                wanted = self.order.by_keys(&wanted);
+            }
+            self.break_ties(&over.keys, &wanted);
         }
     }
 
@@ -94,6 +116,17 @@ impl Table<'_> {
         let detour = (order != present).then_some((order, present));
         self.wrap(|input| Op::Number { input, name: name.clone(), detour });
         name
+    }
+
+    /// The call that gives the place of each group's first row, for a summary that is about to be
+    /// made. No row is numbered unless a later step reads its result.
+    pub(super) fn first_row(&mut self) -> Call {
+        let before = self.node.id;
+        let number = self.number_in(self.order.seen.clone());
+        if self.node.id != before {
+            self.names.rankings.insert(number.clone());
+        }
+        helper(Function::Min { na_rm: false }, &[&number], None)
     }
 
     /// The keys that put groups in the order of their first rows, as dplyr's `.by` does.
@@ -138,6 +171,7 @@ impl Table<'_> {
         let wanted = std::mem::replace(&mut order.present, over.keys.clone());
         self.wrap(|input| Op::Summarise { input, over, calls, as_asked: Vec::new() });
         order.counts.clear();
+        order.first_rows.clear();
         self.order = order;
         self.sort_as_seen(&[], &wanted);
         self.order.present = wanted;

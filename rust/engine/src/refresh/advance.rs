@@ -21,6 +21,8 @@ pub struct Instalment<'a> {
     /// With none, the program's own sources are read whole.
     pub inputs: &'a [&'a InputFiles],
     pub files: Vec<Range<usize>>,
+    /// Greater than that of any earlier instalment.
+    pub serial: u64,
     /// Each stage's state after the files before those, if there are any.
     pub states: Option<&'a [Vec<Segment>]>,
     /// The keys to run again from their first row.
@@ -228,6 +230,7 @@ impl<'a> Turn<'a, '_> {
                     distinct.push(self.shop.saved(&tables[at], &values.state)?);
                 }
                 let state = self.state(touched, 0, &summary.state)?;
+                let feed = summary.dated(feed, self.instalment.serial);
                 (summary.query(feed, state, distinct), &summary.state)
             }
             StageWork::AsOf(work) => {

@@ -123,6 +123,7 @@ impl CatchUp<'_> {
                 program: self.program,
                 inputs: self.inputs,
                 files: files.clone(),
+                serial: last.as_ref().map_or(0, |last| last.serial),
                 states: last.as_ref().map(|last| &last.states[..]),
                 rerun: &rerun,
                 resends,

@@ -95,6 +95,7 @@ pub fn choose(test: Expr, yes: Expr, no: Expr) -> Expr {
 pub trait AddSteps {
     fn derive(&mut self, name: &str, expr: Expr);
     fn window(&mut self, name: &str, call: Call, over: &Grouping);
+    fn summarise(&mut self, names: Vec<String>, calls: Vec<Call>, over: Grouping);
     fn keep_where(&mut self, expr: Expr);
     fn select(&mut self, names: Vec<String>);
     fn union(&mut self, other: Query, names: Vec<String>);
@@ -107,6 +108,10 @@ impl AddSteps for Vec<Step> {
 
     fn window(&mut self, name: &str, call: Call, over: &Grouping) {
         self.push(Step::Window { name: name.into(), call, over: over.clone(), order_by: None });
+    }
+
+    fn summarise(&mut self, names: Vec<String>, calls: Vec<Call>, over: Grouping) {
+        self.push(Step::Summarise { names, calls, over, by_first_row: false });
     }
 
     fn keep_where(&mut self, expr: Expr) {

@@ -167,7 +167,9 @@ impl Compiler {
                 table.pending.keep_where(is_first);
                 table.orders.comes_out(order);
             }
-            Step::Summarise { names, calls, over } => self.summarise(table, names, calls, over)?,
+            Step::Summarise { names, calls, over, by_first_row } => {
+                self.summarise(table, names, calls, over, *by_first_row)?;
+            }
             Step::Join(join) => self.join(table, join)?,
             Step::Head { .. } => return Err(decline("it takes the first rows of a whole table")),
             Step::Union { .. } => return Err(decline("it puts one table after another")),

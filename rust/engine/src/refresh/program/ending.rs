@@ -2,8 +2,10 @@
 
 use super::columns::{is_alike, names_of, without_repeats};
 use super::compile::{Compiler, Growing};
+use super::orders::{BY_FIRST_ROW, Orders};
 use super::{Origin, Program, RefreshStage, StageFeed, StageWork, decline};
 use crate::base::{Result, Settings};
+use crate::physical::{Facts, plan_stages};
 use crate::plan::{Key, Plan, Query, Source, Step};
 use crate::types::{Column, Schema};
 
@@ -11,16 +13,19 @@ impl Program {
     /// The stages of a plan. An error of the kind `Unsupported` says why it has none.
     pub fn compile(plan: &Plan, settings: &Settings) -> Result<Self> {
         let mut compiler = Compiler { large_rows: settings.large_rows, ..Compiler::default() };
-        let mut table = compiler.open(&plan.query.source)?;
+        // Where groups first appeared is saved only if the whole query would work it out.
+        let (mut query, stages) = (plan.query.clone(), plan_stages(plan, &Facts::default())?.0);
+        let mut first_rows = plan.first_rows.iter();
+        query.retain_first_rows(&mut || first_rows.next().is_some_and(|it| stages.makes(it)));
+        let mut table = compiler.open(&query.source)?;
         // Whatever follows a summary can be run on all of it, which is saved.
         let mut summaries = Vec::new();
-        let mut steps = plan.query.steps.iter().enumerate();
+        let mut steps = query.steps.iter().enumerate();
         let followed = steps.try_for_each(|(at, step)| {
             compiler.apply(&mut table, step)?;
-            if matches!(step, Step::Summarise { .. }) {
-                summaries.push((compiler.clone(), table.clone(), &plan.query.steps[at + 1..]));
-            }
-            Ok(())
+            let Step::Summarise { by_first_row, .. } = step else { return Ok(()) };
+            summaries.push((compiler.clone(), table.clone(), &query.steps[at + 1..]));
+            if *by_first_row { Err(decline(BY_FIRST_ROW)) } else { Ok(()) }
         });
         let mut program = followed.and_then(|()| compiler.finish(table, &plan.schema));
         while let (Err(cause), Some((compiler, table, rest))) = (&program, summaries.pop()) {
@@ -35,7 +40,10 @@ impl Program {
     fn allow_reruns(&mut self, merged_by: &[String]) {
         let last = self.stages.iter().position(RefreshStage::gathers);
         let candidates = match last.map(|at| &self.stages[at].work) {
-            Some(StageWork::Summary(summary)) if summary.can_merge() => summary.over.keys.clone(),
+            // Rows that are read again would seem to have just arrived.
+            Some(StageWork::Summary(it)) if it.can_merge() && it.serial.is_none() => {
+                it.over.keys.clone()
+            }
             Some(StageWork::Summary(_)) => Vec::new(),
             _ => merged_by.to_vec(),
         };
@@ -178,8 +186,11 @@ impl Compiler {
         }
         self.close(&mut table, StageWork::Plain)?;
         let (names, from): (Vec<_>, Vec<_>) = table.shown.into_iter().unzip();
-        let own = without_repeats(from.clone());
-        let steps = [&[Step::Select { names, from }][..], rest].concat();
+        let Orders { first_rows: by, whole, .. } = table.orders;
+        let own =
+            without_repeats(from.iter().chain(by.iter().map(|it| &it.name)).cloned().collect());
+        let keys = whole.present.into_iter().map(|key| key.column).collect();
+        let steps = [&[Step::SeenBy { by, keys }, Step::Select { names, from }][..], rest].concat();
         self.settle(&own, Some(steps), schema, &[])
     }
 

@@ -2,13 +2,15 @@
 
 use super::columns::{AddSteps, without_repeats};
 use super::compile::{Compiler, Growing};
-use super::orders::{Orders, group_keys};
+use super::orders::{BY_FIRST_ROW, Orders, group_keys, ordered_by};
 use super::pass::{PassItem, WindowPass};
 use super::summary::SummaryWork;
 use super::{Origin, StageWork, decline};
 use crate::base::Result;
-use crate::operate::{Call, Sensitivity};
-use crate::plan::{Grouping, Key, Step};
+use crate::expr::Expr;
+use crate::operate::{Call, Function, Sensitivity};
+use crate::plan::{Grouping, Key, Step, helper, then};
+use crate::types::Type;
 
 impl Compiler {
     /// Starts a pass over rows in the order `wanted`, unless the table is in the middle of one.
@@ -49,15 +51,21 @@ impl Compiler {
         names: &[String],
         calls: &[Call],
         given: &Grouping,
+        by_first_row: bool,
     ) -> Result<()> {
         let mut over = table.resolve_over(given);
         let mut shown: Vec<_> = given.keys.iter().cloned().zip(over.keys.clone()).collect();
         over.keys = without_repeats(over.keys);
         let (mut ordering, mut tie_break) = (Vec::new(), Vec::new());
-        if calls.iter().any(|call| call.sensitivity() != Sensitivity::None) {
+        let seen = by_first_row.then(|| table.orders.view(true)).transpose()?;
+        if by_first_row || calls.iter().any(|call| call.sensitivity() != Sensitivity::None) {
             let over = self.catalogue.over(&over);
             let wanted = table.orders.for_pass(&over)?;
-            ordering = table.orders.ready_for(&wanted, &mut self.catalogue)?;
+            if seen.as_ref().is_some_and(|seen| then(over.group_keys(), seen) != wanted) {
+                return Err(decline(BY_FIRST_ROW));
+            }
+            let ties = seen.as_ref().unwrap_or(&wanted);
+            ordering = table.orders.ready_for(ties, &mut self.catalogue)?;
             tie_break = self.catalogue.tie_break(&over, &wanted);
         }
         let (mut work, mut finishing) = (SummaryWork::new(over.clone(), tie_break), Vec::new());
@@ -68,6 +76,21 @@ impl Compiler {
             finishing.derive(&made, value);
             shown.push((name.clone(), made));
         }
+        let mut first_rows = Vec::new();
+        if let Some(mut seen) = seen {
+            // Rows that tie in what is seen are in order of arrival: by instalment, and then place.
+            let serial = self.catalogue.derive(Expr::double(0.0), &mut table.pending)?;
+            let place = self.catalogue.fresh(Type::INTEGER64);
+            ordering.push(Step::Number { name: place.clone() });
+            seen.extend([&serial, &place].map(Key::ascending));
+            work.serial = Some(serial);
+            for key in seen {
+                let first = helper(Function::First, &[&key.column], None);
+                let value = work.add(&first, &mut self.catalogue)?;
+                let made = self.catalogue.derive(value, &mut finishing)?;
+                first_rows.push(ordered_by(&made, key.descending));
+            }
+        }
         let is_period =
             |key: &String| !self.stored.contains(key) || self.catalogue.ty(key).data.is_temporal();
         if !work.can_merge() && !over.keys.iter().any(is_period) {
@@ -75,6 +98,7 @@ impl Compiler {
         }
         self.add_stage(table, ordering, StageWork::Summary(work));
         table.orders = Orders::of_summary(&group_keys(&over.keys));
+        table.orders.first_rows = first_rows;
         (table.pending, table.shown, table.is_summarised) = (finishing, shown, true);
         Ok(())
     }

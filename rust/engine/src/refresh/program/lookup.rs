@@ -15,7 +15,8 @@ use crate::types::{Column, Schema, Type, position};
 /// Whether its rows come out in the order in which steps see them.
 fn has_one_order(query: &Query) -> bool {
     use Step::{Derive, Filter, Select, Sort, Summarise};
-    let mut since = query.steps.iter().rev().take_while(|step| !matches!(step, Summarise { .. }));
+    let is_by_key = |step: &Step| matches!(step, Summarise { by_first_row: false, .. });
+    let mut since = query.steps.iter().rev().take_while(|step| !is_by_key(step));
     since.all(|step| matches!(step, Derive { .. } | Select { .. } | Filter { .. } | Sort { .. }))
 }
 

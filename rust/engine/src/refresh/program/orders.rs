@@ -9,6 +9,8 @@ use crate::base::Result;
 use crate::plan::{Grouping, Key, Order, Over, RowOrder, Step, then};
 use crate::types::{Class, Type};
 
+pub const BY_FIRST_ROW: &str = "a step sees groups in the order of their first rows";
+
 pub fn ordered_by(name: &str, descending: bool) -> Order {
     Order { name: name.into(), descending, is_arranged: false }
 }
@@ -72,6 +74,8 @@ pub struct Orders {
     pub has_two_match_orders: bool,
     /// Groups that are seen in the order of their first rows, which only steps within them may see.
     by_first_row: Vec<Key>,
+    /// The order in which the groups of the summary that was just made first appeared.
+    pub first_rows: Vec<Order>,
 }
 
 impl Orders {
@@ -84,7 +88,7 @@ impl Orders {
     /// Declines a step by these groups if what it would see isn't known of an instalment.
     fn check(&self, groups: &[Key], is_grouped: bool) -> Result<()> {
         if !self.by_first_row.iter().all(|key| groups.contains(key)) {
-            return Err(decline("a step sees groups in the order of their first rows"));
+            return Err(decline(BY_FIRST_ROW));
         }
         if !is_grouped && self.has_two_match_orders {
             return Err(decline(

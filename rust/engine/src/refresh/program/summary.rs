@@ -45,6 +45,8 @@ pub struct SummaryWork {
     /// The saved row of a table with no key is there even if it stands for no rows.
     row_count: Option<String>,
     checks_order: bool,
+    /// The column that says which instalment a row is of, if a fold needs that.
+    pub serial: Option<String>,
     inputs: Vec<String>,
     pub state: Schema,
 }
@@ -52,6 +54,12 @@ pub struct SummaryWork {
 impl SummaryWork {
     pub fn new(over: Grouping, tie_break: Vec<Step>) -> Self {
         Self { over, tie_break, ..Self::default() }
+    }
+
+    /// The new rows, as those of the instalment that has this number.
+    pub fn dated(&self, mut feed: Query, serial: u64) -> Query {
+        self.serial.iter().for_each(|name| feed.steps.derive(name, Expr::double(serial as f64)));
+        feed
     }
 
     pub fn can_merge(&self) -> bool {
@@ -235,7 +243,7 @@ impl SummaryWork {
         steps.extend(self.partials.iter().flat_map(|it| it.weighing.iter().cloned()));
         let (names, calls): (Vec<_>, _) = calls.into_iter().unzip();
         let all = [&keys[..], &names].concat();
-        steps.push(Step::Summarise { names, calls, over: self.over.clone() });
+        steps.summarise(names, calls, self.over.clone());
         (query, all)
     }
 }
@@ -250,14 +258,14 @@ impl DistinctValues {
         };
         let calls = vec![helper(Function::Any { na_rm: true }, &[&self.counted], None)];
         let over = Grouping::by(self.keys.clone());
-        query.steps.push(Step::Summarise { names: vec![self.counted.clone()], calls, over });
+        query.steps.summarise(vec![self.counted.clone()], calls, over);
         query
     }
 
     fn count(&self, mut table: Query, keys: &[String]) -> Query {
         let calls = vec![helper(Function::Sum { na_rm: true }, &[&self.counted], None)];
         let over = Grouping::by(keys.to_vec());
-        table.steps.push(Step::Summarise { names: vec![self.name.clone()], calls, over });
+        table.steps.summarise(vec![self.name.clone()], calls, over);
         table
     }
 }
