@@ -75,7 +75,7 @@ cluster_parquet <- function(x, path, by, ...,
   call <- current_env()
   path <- table_path(path, call)
   check_no_dots(...)
-  x <- as_lazy(x, "x", call)
+  x <- for_files(as_lazy(x, "x", call), call)
   by <- key_columns(x, enquo(by), call)
   options <- write_options(x, compression, row_group_rows, file_rows, call)
   request <- list(query = table_query(x), path = path, by = I(enc2utf8(by)), options = options)
@@ -89,7 +89,7 @@ append_parquet <- function(x, path, recluster = FALSE, replace = NULL) {
   call <- current_env()
   path <- table_path(path, call)
   check_bool(recluster)
-  x <- as_lazy(x, "x", call)
+  x <- for_files(as_lazy(x, "x", call), call)
   request <- list(query = table_query(x), path = path)
   replace <- enquo(replace)
   if (!quo_is_null(replace)) {

@@ -111,6 +111,7 @@ as_nanoarrow_array_stream.keyplyr_tbl <- function(x, ..., schema = NULL) {
   # A difftime leaves as a duration, to which its units no longer apply.
   columns <- x$schema[schema_names(x$schema) %in% column_names(x)]
   labels <- r_metadata(Filter(function(column) !is_difftime_type(column$type), columns))
+  x <- for_stream(x, current_env())
   stream <- run_query(x, "stream", r_metadata = labels, call = current_env())$stream
   if (length(x$keep) == 0L) {
     return(stream)

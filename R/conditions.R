@@ -30,7 +30,8 @@
 #' | `ties` | The result depends on the order of tied rows: see [window_order()]. |
 #' | `precision` | R can't hold a value as it is stored: see [keyplyr-types]. |
 #' | `coercion`, `parse`, `nan`, `overflow`, `month_end` | A computation gave `NA` or `NaN`. |
-#' | `fraction` | A fraction of a day, or of a 64-bit integer, was dropped. |
+#' | `overflow` | Also, a file got `NA` for an infinite date or date-time. |
+#' | `fraction` | A file got a date without its fraction, or arithmetic on an integer64 lost one. |
 #' | `constant` | An aggregate was given a constant, as in `sum(1)`. |
 #' | `first_value` | `ifelse()` has one test for each key, so every row gets one result. |
 #' | `comparison` | Text was compared with a number, a logical or a time. |

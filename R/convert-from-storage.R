@@ -96,7 +96,8 @@ restore <- function(values, type, attributes) {
   if (!is.null(meaning$factor) && is.character(values)) {
     values <- match(values, levels)
   }
-  own <- switch(names(meaning) %||% storage_name(type$data),
+  kind <- if (identical(type$class, "days")) "Date32" else storage_name(type$data)
+  own <- switch(names(meaning) %||% kind,
     factor = list(levels = levels, class = c(if (meaning$factor$ordered) "ordered", "factor")),
     difftime = list(class = "difftime", units = meaning$difftime$units),
     Date32 = list(class = "Date"),

@@ -35,7 +35,7 @@ store <- function(x, name, call) {
   if (is.factor(x)) {
     store_factor(x, name, call)
   } else if (inherits(x, "Date")) {
-    store_date(x, name, call)
+    store_date(x)
   } else if (inherits(x, "POSIXct")) {
     store_datetime(x, name, call)
   } else if (inherits(x, "difftime")) {
@@ -127,36 +127,39 @@ store_factor <- function(x, name, call) {
   stored(bare(x), "Utf8View", extra_attributes(x, c("class", "levels")), class)
 }
 
-store_date <- function(x, name, call) {
+store_date <- function(x) {
   days <- as.double(bare(x))
-  odd <- days != trunc(days) | abs(days) > .Machine$integer.max
-  check_times(odd, "a whole, finite number of days", name, call)
-  stored(days, "Date32", extra_attributes(x, "class"))
+  type <- date_type(days)
+  stored(days, type$data, extra_attributes(x, "class"), type$class)
+}
+
+# Whole days have a storage of their own, which is the one that files have.
+date_type <- function(days) {
+  is_odd <- any(days != trunc(days) | abs(days) > .Machine$integer.max, na.rm = TRUE)
+  if (is_odd) list(data = "Float64", class = "days") else list(data = "Date32", class = "plain")
 }
 
 store_datetime <- function(x, name, call) {
   seconds <- as.double(bare(x))
-  check_times(abs(seconds) > 9e12, "a finite time within 285,000 years of 1970", name, call)
+  far <- which(abs(seconds) > 9e12)
+  for (at in far[is.finite(seconds[far])]) {
+    abort_keyplyr(
+      c(
+        "Value {at} of column {.var {name}} is not a time within 285,000 years of 1970.",
+        i = "Replace it with {.code NA} or {.code Inf}."
+      ),
+      "value",
+      call = call
+    )
+  }
   attributes <- extra_attributes(x, c("class", "tzone"))
   zone <- attr(x, "tzone")[1]
   named <- zone_or_local(zone)
   if (!identical(named, zone)) {
     attributes["tzone"] <- list(zone)
   }
-  stored(seconds, list(Timestamp = list("Microsecond", named)), attributes)
-}
-
-check_times <- function(odd, expected, name, call) {
-  if (any(odd, na.rm = TRUE)) {
-    abort_keyplyr(
-      c(
-        "Value {which.max(odd)} of column {.var {name}} is not {expected}.",
-        i = "Round it, or replace it with {.code NA} or a distant date."
-      ),
-      "value",
-      call = call
-    )
-  }
+  class <- if (length(far) > 0L) "endless" else "plain"
+  stored(seconds, list(Timestamp = list("Microsecond", named)), attributes, class)
 }
 
 # An hms that is not a time of day in whole microseconds is the difftime that it inherits from.

@@ -3,7 +3,7 @@
 #' @description
 #' What each R type becomes inside keyplyr and in a parquet file, and what each parquet or Arrow
 #' type becomes in R. A value that R can't hold exactly is never changed silently, and an
-#' identifier is never rounded. [sink_parquet()] doesn't pass through R, so it keeps every value.
+#' identifier is never rounded. [sink_parquet()] doesn't pass through R, so it rounds no number.
 #'
 #' @section From R:
 #' These come back from `collect()` as they went in, also by way of [sink_parquet()].
@@ -14,7 +14,7 @@
 #' | `bit64::integer64` | int64 | |
 #' | character | string | Converted to UTF-8. Invalid text is an error. |
 #' | factor, ordered | dictionary of strings | Unused levels are kept. No level may be `NA`. |
-#' | `Date` | date | A fraction of a day, or `Inf`, is an error. |
+#' | `Date` | date | Only whole, finite days are stored: see below. |
 #' | `POSIXct`, `POSIXlt` | timestamp | Kept to the nearest microsecond, as a `POSIXct`. |
 #' | `difftime` | double | Its units are in the footer. |
 #' | `hms` | time | Like a `difftime` if any value is not a time of day. |
@@ -28,6 +28,16 @@
 #' Names and row names don't travel, and haven's tagged missing values become `NA` with a warning.
 #' Matrices and complex, raw and S4 vectors are refused. A date-time with no time zone is taken to
 #' be in the session's.
+#'
+#' @section Dates and date-times:
+#' As in R, a date may have a fraction of a day, as `median(day)` and `day - 365.25` do, and a date
+#' or a date-time may be infinite, as `min()` of no values is. Every verb keeps such a value exact,
+#' and so do `compute()` and `collect()`. Files have no place for it: a sink, a clustered table and
+#' a refresh round a date down and store `NA` for an infinite value, each with a warning. An Arrow
+#' stream fails instead. To choose for yourself, use `round()` or `is.finite()` first.
+#'
+#' The rules of time zones are R's: the files in `TZDIR` if that is set, else R's own, else the
+#' system's. A cluster's workers are sent the driver's, and a refresh starts again if they change.
 #'
 #' @section To R:
 #' Where the table gives several types, a column takes the first that holds all of its values.

@@ -8,7 +8,7 @@ expr_call <- function(name, ...) {
   list(call = list(name = name, args = unname(list2(...))))
 }
 
-# A constant of any length. The engine's dates are whole days, so any other date goes as a call.
+# A constant of any length.
 expr_literal <- function(value, call = caller_env()) {
   if (inherits(value, "POSIXlt")) {
     value <- as.POSIXct(value)
@@ -25,8 +25,8 @@ expr_literal <- function(value, call = caller_env()) {
   } else if (inherits(value, "Date")) {
     date_literal(as.double(value))
   } else if (inherits(value, "POSIXct")) {
-    type <- store_datetime(value[0], "", call)$type
-    list(literal = list(type = type, values = I(microseconds(value, call))))
+    ticks <- microseconds(value, call)
+    list(literal = list(type = store_datetime(value, "", call)$type, values = I(ticks)))
   } else if (inherits(value, "hms") && all(is.na(value) | (value >= 0 & value < 86400))) {
     literal_node(list(Time64 = "Microsecond"), microseconds(value, call))
   } else if (inherits(value, "difftime")) {
@@ -61,30 +61,19 @@ literal_node <- function(data, values, class = "plain") {
 }
 
 date_literal <- function(days) {
-  if (all(is.na(days) | (abs(days) <= .Machine$integer.max & days == floor(days)))) {
-    return(literal_node("Date32", as.integer(days)))
-  }
-  expr_call("as.Date", literal_node("Float64", days))
+  type <- date_type(days)
+  literal_node(type$data, if (type$class == "plain") as.integer(days) else days, type$class)
 }
 
 # As text, because JSON's numbers are doubles.
 microseconds <- function(time, call) {
   seconds <- as.double(time)
+  ends <- match(seconds, c(Inf, -Inf))
+  seconds[!is.na(ends)] <- NA
   if (any(abs(seconds) > 9e12, na.rm = TRUE)) {
-    abort_keyplyr("Can't use a date-time that is infinite or out of range.", "value", call = call)
+    abort_keyplyr("Can't use a date-time that is out of range.", "value", call = call)
   }
   whole <- floor(seconds)
-  as.character(bit64::as.integer64(whole) * 1000000L + as.integer(round((seconds - whole) * 1e6)))
-}
-
-# R takes a time zone of `NULL` or `""` for the session's own.
-zone_or_local <- function(zone) {
-  if (length(zone) == 1L && !is.na(zone) && nzchar(zone)) {
-    return(zone)
-  }
-  zone <- Sys.getenv("TZ")
-  if (!nzchar(zone)) {
-    zone <- suppressWarnings(Sys.timezone())
-  }
-  if (is.na(zone) || !nzchar(zone)) "UTC" else zone
+  ticks <- bit64::as.integer64(whole) * 1000000L + as.integer(round((seconds - whole) * 1e6))
+  dplyr::coalesce(as.character(rev(bit64::lim.integer64()))[ends], as.character(ticks))
 }

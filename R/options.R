@@ -43,7 +43,8 @@ engine_settings <- function(call) {
     memory = memory,
     temp_dir = option_temp_dir(call),
     show_values = option_flag("keyplyr.show_values", FALSE, call),
-    timezone = zone_or_local(NULL)
+    timezone = zone_or_local(NULL),
+    zone_dir = zone_folder()
   )
   utils::modifyList(settings, test_settings())
 }

@@ -48,6 +48,7 @@ split_intervals <- function(.data, from, to, at) {
   reversal <- c("An interval ends before it starts.", "Mend or drop the rows with `to < from`.")
   steps <- c(
     list(insist_step(expr_call("<=", from, to), "value", reversal)),
+    periods$check(from), periods$check(to),
     derive_steps(hidden[1:2], list(periods$number(from), pieces)),
     repeat_steps(value$pieces, hidden[[3]]),
     derive_steps(hidden[4:5], list(
@@ -59,8 +60,8 @@ split_intervals <- function(.data, from, to, at) {
   keep_columns(add_steps(.data, steps, call), column_names(.data))
 }
 
-# Periods have the `number` of the one that a day is in, and the `start` of the one that is `later`
-# periods after that of a `day`, which has the number `own`.
+# Periods have steps that `check` a day, the `number` of the one that it is in, and the `start` of
+# the one that is `later` periods after that of a `day`, which has the number `own`.
 calendar_periods <- function(unit, call) {
   units <- list(
     year = c(month = 12), quarter = c(month = 3), month = c(month = 1), week = c(day = 7)
@@ -70,6 +71,11 @@ calendar_periods <- function(unit, call) {
   }
   size <- units[[unit]]
   list(
+    check = function(day) {
+      hint <- "Give it an end first, as with `pmin()`, or split it `at` dates."
+      is_finite <- expr_call("!", expr_call("is.infinite", day))
+      list(insist_step(is_finite, "value", c("An infinite interval has endless periods.", hint)))
+    },
     number = function(day) call_with_options("period", day, unit),
     start = function(day, own, later) {
       first <- if (unit == "week") list("week", 1) else list("month", size[[1]])
@@ -85,6 +91,7 @@ dated_periods <- function(starts, call) {
   }
   starts <- expr_literal(.Date(sort(unique(floor(as.double(starts))))))
   list(
+    check = function(day) list(),
     # Places count the starts and the stretches between them by turns.
     number = function(day) call_with_options("%/%", expr_call("place_among", day, starts), 2L),
     start = function(day, own, later) expr_call("lookup", expr_call("+", own, later), starts)

@@ -41,7 +41,9 @@ spells <- function(.data, ..., max_gap = Inf, end = NULL, summarise = list()) {
   opens <- window_call(scope, fn_spec("is_new"), lapply(columns, expr_column))
   if (!identical(max_gap, Inf)) {
     fn <- fn_spec("opens_spell", max_gap = distance(.data, max_gap, min = 0, call = call))
-    opens <- window_call(scope, fn, list(starts, ends, opens), quiet = TRUE)
+    # Only the ends may have room for fractions, and the two are measured along one axis.
+    along <- if (quo_is_null(end)) starts else expr_call("convert", starts, ends)
+    opens <- window_call(scope, fn, list(along, ends, opens), quiet = TRUE)
   }
   number <- count_so_far(scope, opens)$column
   reach <- if (quo_is_null(end)) "last" else "max"

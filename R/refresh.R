@@ -99,7 +99,7 @@ refresh_parquet <- function(x, path, ...,
   path <- table_path(path, call)
   check_no_dots(...)
   options <- write_options(x, compression, row_group_rows, file_rows, call)
-  request <- list(query = table_query(x), path = path, options = options)
+  request <- list(query = table_query(for_files(x, call)), path = path, options = options)
   done <- engine_for(x, "cluster", refresh = request, .output = path, call = call)
   the$last_run[c("refresh", "refresh_reason")] <- done[c("mode", "reason")]
   result <- open_clustered(path, call)

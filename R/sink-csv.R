@@ -76,6 +76,6 @@ sink_csv <- function(x, path, overwrite = FALSE, ...,
     delim = delim, na = enc2utf8(na), escape_formulas = escape_formulas, bom = bom,
     compression = if (ends_in("gz")) "gzip" else if (ends_in("zst")) "zstd" else "uncompressed"
   )
-  run_sink(x, path, overwrite, list(csv = style), call)
+  run_sink(for_files(x, call), path, overwrite, list(csv = style), call)
   invisible(x)
 }

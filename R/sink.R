@@ -78,7 +78,7 @@ sink_parquet <- function(x, path, overwrite = FALSE, ...,
   if (length(by) > 0L) {
     format <- list(partitioned = list(by = I(enc2utf8(by)), options = options))
   }
-  invisible(open_parquet(run_sink(x, path, overwrite, format, call), call))
+  invisible(open_parquet(run_sink(for_files(x, call), path, overwrite, format, call), call))
 }
 
 # The engine's `WriteOptions` for files that other packages may read.

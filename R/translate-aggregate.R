@@ -63,7 +63,10 @@ aggregate_parts <- function(name, parts, na_rm, scope, join) {
   fn <- fn_spec(if (name == "prod") "product" else name, na_rm = na_rm)
   of_part <- function(part) {
     if (needs_engine(part, scope) || length(parts) == 1L) {
-      return(aggregate_of(values_of(list(part), scope, TRUE), fn, scope))
+      values <- values_of(list(part), scope, TRUE)
+      # With no keys there may be no rows. A condition gives an extreme's type room for `Inf`.
+      may_be_none <- name %in% c("min", "max") && scope$is_summary && length(scope$over$keys) == 0L
+      return(aggregate_of(values, fn, scope, if (may_be_none && !na_rm) expr_literal(TRUE)))
     }
     value <- suppressWarnings(exec(name, evaluate(part, scope), na.rm = na_rm))
     expr_literal(value, scope$call)
@@ -100,7 +103,7 @@ extreme_of <- function(name) {
     if (na_rm || length(parts) == 1L) {
       return(result)
     }
-    # The extreme of no dates is NA too, so only the values can say whether one is missing.
+    # The extreme of no text is NA too, so only the values can say whether one is missing.
     missing <- lapply(parts, function(part) quo(is.na(!!part)))
     call_with_options("if_else", translate(quo(any(!!!missing)), scope), NA, result)
   })

@@ -100,7 +100,8 @@ translate_quarter <- function(x, type = "quarter", fiscal_start = 1, with_year =
 # The Wednesday of a week that starts on Sunday, which gives an epidemiological week its year.
 epi_wednesday <- function(x) {
   date <- expr_call("as_date", x)
-  expr_call("+", date, call_with_options("-", 4L, call_with_options("wday", date, 7)))
+  weekday <- expr_call("as.integer", call_with_options("wday", date, 7))
+  expr_call("+", date, call_with_options("-", 4L, weekday))
 }
 
 is_leap_year <- function(year) {
@@ -138,7 +139,9 @@ calendar_translations <- function() {
         call_with_options("loose_time", x, "ymd", 0, zone)
       }),
       with_tz = zone_changer(\(x, zone) call_with_options("as.POSIXct", x, "", zone, TRUE)),
-      force_tz = zone_changer(\(x, zone) call_with_options("force_tz", x, zone)),
+      force_tz = zone_changer(function(x, zone) {
+        call_with_options("force_tz", expr_call("finite", x), zone)
+      }),
       ISOdate = translation("base", function(year, month, day, .scope) {
         date <- expr_call("make_date", !!!lapply(list(year, month, day), translate, .scope))
         call_with_options("+", call_with_options("force_tz", date, time_in("GMT")), 43200)

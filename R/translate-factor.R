@@ -197,8 +197,8 @@ lookup_translations <- function() {
   list(
     `[` = translation("base", translate_lookup, when = is_lookup),
     match = translation(c("base", "bit64"), function(x, table, nomatch = NA, .scope) {
-      table <- expr_literal(constant(table, .scope) %||% logical(), .scope$call)
-      position <- expr_call("match", translate(x, .scope), table)
+      sides <- matched_by_r(translate(x, .scope), constant(table, .scope) %||% logical(), .scope)
+      position <- expr_call("match", sides$x, expr_literal(sides$table, .scope$call))
       expr_call("coalesce", position, expr_call("as.integer", translate(nomatch, .scope)))
     })
   )

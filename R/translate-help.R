@@ -165,11 +165,10 @@
 #' * `scale()` gives a vector.
 #' * `slide_index_dbl()` and its kin sort by the index, where slider fails.
 #' * Joined text may take 16 MiB for each key.
-#' * `median()` of integers is always double. The mean or median of dates is a whole day.
+#' * `median()` of integers is always double.
 #' * Counts, and sums of integers, are integer in R if they all fit and otherwise double, so
 #'   arithmetic on them doesn't overflow. In parquet they are 64-bit integers.
-#' * `min()` and `max()` of no values give no warning. For numbers they are `Inf` and `-Inf`, and
-#'   for other types `NA`.
+#' * `min()` and `max()` of no values give no warning. They are `Inf` and `-Inf`, or `NA` for text.
 #' * Sums of doubles are compensated, and may differ from R's in the last digit. They overflow at
 #'   the largest double.
 #' * A summary gives no message about its groups.
@@ -217,8 +216,9 @@
 #' * Without `perl = TRUE`, R's `gsub()` sees a word boundary after every match. keyplyr doesn't.
 #'
 #' @section Differences in dates and times:
-#' * A date is a whole, finite day. A fraction is rounded down and an infinite date is `NA`, each
-#'   with a warning. Date-times are kept to the microsecond, or the nanosecond if a file has it.
+#' * Date-times are kept to the microsecond, or the nanosecond if a file has it. A fraction of a day
+#'   and an infinite date or time are exact until you [store them][keyplyr-types].
+#' * It is an error to add a column's `Inf` to a date-time, or to go millions of years from 1970.
 #' * R picks the units of `time2 - time1`, and of `difftime()` without `units`, from the values.
 #'   keyplyr gives days for two dates, and otherwise seconds. It warns if those seconds are used as
 #'   a bare number.
@@ -229,11 +229,11 @@
 #' * `ymd()`, `dmy()` and `mdy()` read three fields, or six or eight digits, and `as_date()` also
 #'   a time in UTC. `ymd_hms()` and its kin read such a date and then a clock time. Other text is
 #'   `NA` with a warning, where lubridate might guess.
-#' * A date plus `hours()`, `minutes()` or `seconds()` is a date-time, even for none of them.
+#' * A date plus `hours()`, `minutes()` or `seconds()` is a date-time, even for none of them. Plus
+#'   `ddays()` it is a date, even with a fraction.
 #' * A clock time that occurs twice is read as the earlier, and one that is skipped as if the
 #'   clock had not yet changed. `ceiling_date()` never gives a time before its argument.
 #' * A time of day (hms) computes as a difftime in seconds.
-#' * The rules of time zones are those built into keyplyr, not the system's.
 #'
 #' @inheritSection keyplyr-joins Differences in joins
 #' @name keyplyr-translations

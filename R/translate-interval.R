@@ -77,7 +77,10 @@ with_duration <- function(x, operator, seconds, scope) {
   if (inherits(ptype_of(x, scope), "Date")) {
     size <- (seconds$literal %||% seconds$call$args[[2]]$literal)$values
     if (isTRUE(size %% 86400 == 0)) {
-      return(expr_call(operator, x, call_with_options("/", seconds, 86400)))
+      amount <- if (is.null(seconds$literal)) seconds$call$args[[1]] else expr_literal(1L)
+      days <- size[[1]] / 86400
+      days <- if (abs(days) <= .Machine$integer.max) as.integer(days) else days
+      return(expr_call(operator, x, call_with_options("*", amount, days)))
     }
     x <- call_with_options("force_tz", x, time_in("UTC"))
   }
@@ -167,7 +170,8 @@ interval_bounds <- function(x, scope) {
   start <- since_1970(ends$start)
   span <- elapsed(ends)
   from <- expr_call("+", start, call_with_options("pmin", TRUE, span, 0))
-  list(from = from, to = expr_call("+", from, expr_call("abs", span)))
+  length <- expr_call("abs", span)
+  list(from = from, to = expr_call("+", from, length), length = length)
 }
 
 translate_within <- function(a, b, .scope) {
@@ -178,7 +182,8 @@ translate_within <- function(a, b, .scope) {
     a <- list(from = seconds, to = seconds)
   }
   b <- interval_bounds(b, .scope)
-  expr_call("&", expr_call(">=", a$from, b$from), expr_call("<=", a$to, b$to))
+  is_before_end <- expr_call("<=", expr_call("-", a$to, b$from), b$length)
+  expr_call("&", expr_call(">=", a$from, b$from), is_before_end)
 }
 
 interval_translations <- function() {

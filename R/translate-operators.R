@@ -64,15 +64,10 @@ operator <- function(name) {
   })
 }
 
-# A constant date that the engine's dates can't hold compares as its number of days.
 translate_compared <- function(quo, scope) {
   value <- settle(quo, scope)
   seconds <- duration_seconds(value, scope) %||% period_seconds(value, scope)
-  if (!is.null(seconds)) {
-    return(as_duration(seconds))
-  }
-  node <- translate(value, scope)
-  if (inherits(value, "Date") && is.null(node$literal)) expr_literal(as.double(value)) else node
+  if (is.null(seconds)) translate(value, scope) else as_duration(seconds)
 }
 
 comparison <- function(name) {
@@ -87,10 +82,21 @@ membership <- function(x, table, scope) {
   if (is.list(table) && !is.object(table) && all(lengths(table) == 1L)) {
     table <- unlist(table)
   }
-  if (inherits(table, "Date")) {
-    table <- table[is.na(table) | (is.finite(table) & table == trunc(table))]
-  }
   expr_call("%in%", x, expr_literal(table %||% logical(), call = scope$call))
+}
+
+# Some versions of R match dates by the day that they fall on, where dplyr's functions never do.
+matched_by_r <- function(x, table, scope) {
+  if (inherits(table, "Date") && .Date(0.5) %in% .Date(0)) {
+    table <- .Date(floor(unclass(table)))
+    x <- if (identical(type_of(x, scope)$class, "days")) expr_call("trunc", x) else x
+  }
+  list(x = x, table = table)
+}
+
+r_membership <- function(x, table, scope) {
+  sides <- matched_by_r(translate(x, scope), constant(table, scope), scope)
+  membership(sides$x, quo(!!sides$table), scope)
 }
 
 # `is.na()`, which haven makes true for the values that SPSS declares missing.
@@ -134,16 +140,16 @@ operator_translations <- function() {
       isTRUE = single_truth(TRUE),
       isFALSE = single_truth(FALSE),
       `%notin%` = translation(c("base", "data.table"), function(x, table, .scope) {
-        expr_call("!", membership(translate(x, .scope), table, .scope))
+        expr_call("!", r_membership(x, table, .scope))
       }),
       is.element = translation("base", function(el, table, .scope) {
-        membership(translate(el, .scope), table, .scope)
+        r_membership(el, table, .scope)
       }),
       xor = translation("base", function(x, y, .scope) {
         expr_call("xor", translate(x, .scope), translate(y, .scope))
       }),
       `%in%` = translation(c("base", "bit64"), function(x, table, .scope) {
-        membership(translate(x, .scope), table, .scope)
+        r_membership(x, table, .scope)
       }),
       between = translation("dplyr", function(x, left, right, .scope) {
         expr_call("between", !!!lapply(list(x, left, right), translate_compared, .scope))

@@ -22,12 +22,16 @@ probe_table <- function(exprs, scope) {
   keep_columns(x, made, names)
 }
 
+type_of <- function(expr, scope) {
+  if (isTRUE(expr[["column"]] %in% column_names(scope$table))) {
+    return(column_type(scope$table, expr$column))
+  }
+  probe_table(list(expr), scope)$schema[[1]]$type
+}
+
 # A vector with no values, of the type that an expression has.
 ptype_of <- function(expr, scope) {
-  if (isTRUE(expr[["column"]] %in% column_names(scope$table))) {
-    return(type_ptype(column_type(scope$table, expr$column)))
-  }
-  table_ptype(probe_table(list(expr), scope))[[1]]
+  type_ptype(type_of(expr, scope))
 }
 
 # The distinct values of an expression. It runs a query.

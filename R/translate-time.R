@@ -19,7 +19,7 @@ translate_as_date <- function(x, format = "", ..., origin = NULL, tz = "UTC", .s
     format <- ""
   }
   origin <- if (is.null(origin)) 0 else as.double(as.Date(option(origin, .scope, is_day, "a date")))
-  zone <- zone_or_local(string_option(tz, .scope))
+  zone <- time_in(string_option(tz, .scope))
   if (quo_is_call(resolve(x), "strptime", ns = c("", "base"))) {
     return(call_with_options("as_date", read_clock(resolve(x), .scope)))
   }
@@ -110,7 +110,8 @@ date_rounding <- function(name) {
     }
     gap <- function(later, earlier) call_with_options("difftime", later, earlier, "secs")
     is_nearer <- expr_call("<", gap(x, rounded("floor_date")), gap(rounded("ceiling_date"), x))
-    expr_call("if_else", is_nearer, rounded("floor_date"), rounded("ceiling_date"))
+    # An infinite time is at no known distance from itself.
+    expr_call("case_when", is_nearer, rounded("floor_date"), rounded("ceiling_date"))
   })
 }
 
@@ -147,7 +148,8 @@ period_amounts <- function(x) {
 as_period <- function(x, scope) {
   if (inherits(x, "Period")) {
     amounts <- period_amounts(x)
-    return(lapply(amounts[!amounts %in% 0 | names(amounts) == "day"], expr_literal))
+    is_none <- all(amounts %in% 0) & names(amounts) == "day"
+    return(lapply(amounts[!amounts %in% 0 | is_none], expr_literal))
   }
   x <- resolve(x)
   if (!quo_is_call(x, names(period_units))) {
@@ -183,7 +185,7 @@ rolling_months <- function(sign) {
     if (is.null(period)) {
       stop_untranslated(.scope, "Its right side must be a period, such as `months(1)`.")
     }
-    add_period(translate(e1, .scope), sign, period, roll_back = TRUE)
+    add_period(expr_call("finite", translate(e1, .scope)), sign, period, roll_back = TRUE)
   })
 }
 
@@ -197,7 +199,9 @@ lubridate_translations <- function() {
     lapply(set_names(names(period_units)), period_only),
     list(
       mday = fields$day,
-      date = translation("lubridate", fields$as_date$fn),
+      date = translation("lubridate", function(x, .scope) {
+        expr_call("trunc", expr_call("as_date", expr_call("finite", translate(x, .scope))))
+      }),
       `%m+%` = rolling_months("+"),
       `%m-%` = rolling_months("-"),
       month = translation("lubridate", function(x, label = FALSE, abbr = TRUE, .scope) {

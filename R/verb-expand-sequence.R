@@ -114,5 +114,7 @@ sequence_step <- function(by, ptype, scope) {
     by <- units[[unit]] * if (grepl("^[0-9]+ ", by)) as.double(sub(" .*", "", by)) else 1
   }
   size <- as_distance(by, ptype, min = .Machine$double.xmin, arg = "by", call = scope$call)
-  list(size = if (is.integer(by)) by else size, is_months = is_months)
+  # Whole steps keep whole dates in their quicker type.
+  is_whole <- is.integer(by) || (inherits(ptype, "Date") && size %% 1 == 0 && size < 1e6)
+  list(size = if (is_whole) as.integer(size) else size, is_months = is_months)
 }

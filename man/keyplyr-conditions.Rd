@@ -35,7 +35,8 @@ such as \code{keyplyr_warning_ties}.\tabular{ll}{
    \code{ties} \tab The result depends on the order of tied rows: see \code{\link[=window_order]{window_order()}}. \cr
    \code{precision} \tab R can't hold a value as it is stored: see \link{keyplyr-types}. \cr
    \code{coercion}, \code{parse}, \code{nan}, \code{overflow}, \code{month_end} \tab A computation gave \code{NA} or \code{NaN}. \cr
-   \code{fraction} \tab A fraction of a day, or of a 64-bit integer, was dropped. \cr
+   \code{overflow} \tab Also, a file got \code{NA} for an infinite date or date-time. \cr
+   \code{fraction} \tab A file got a date without its fraction, or arithmetic on an integer64 lost one. \cr
    \code{constant} \tab An aggregate was given a constant, as in \code{sum(1)}. \cr
    \code{first_value} \tab \code{ifelse()} has one test for each key, so every row gets one result. \cr
    \code{comparison} \tab Text was compared with a number, a logical or a time. \cr

@@ -193,11 +193,10 @@ be padded by \code{c()}, and \code{sort()} is refused. \code{x[which.max(y)]} is
 \item \code{scale()} gives a vector.
 \item \code{slide_index_dbl()} and its kin sort by the index, where slider fails.
 \item Joined text may take 16 MiB for each key.
-\item \code{median()} of integers is always double. The mean or median of dates is a whole day.
+\item \code{median()} of integers is always double.
 \item Counts, and sums of integers, are integer in R if they all fit and otherwise double, so
 arithmetic on them doesn't overflow. In parquet they are 64-bit integers.
-\item \code{min()} and \code{max()} of no values give no warning. For numbers they are \code{Inf} and \code{-Inf}, and
-for other types \code{NA}.
+\item \code{min()} and \code{max()} of no values give no warning. They are \code{Inf} and \code{-Inf}, or \code{NA} for text.
 \item Sums of doubles are compensated, and may differ from R's in the last digit. They overflow at
 the largest double.
 \item A summary gives no message about its groups.
@@ -261,8 +260,9 @@ quantifier, a flag other than a leading \code{(?i)}, or anything else whose mean
 \section{Differences in dates and times}{
 
 \itemize{
-\item A date is a whole, finite day. A fraction is rounded down and an infinite date is \code{NA}, each
-with a warning. Date-times are kept to the microsecond, or the nanosecond if a file has it.
+\item Date-times are kept to the microsecond, or the nanosecond if a file has it. A fraction of a day
+and an infinite date or time are exact until you \link[=keyplyr-types]{store them}.
+\item It is an error to add a column's \code{Inf} to a date-time, or to go millions of years from 1970.
 \item R picks the units of \code{time2 - time1}, and of \code{difftime()} without \code{units}, from the values.
 keyplyr gives days for two dates, and otherwise seconds. It warns if those seconds are used as
 a bare number.
@@ -273,11 +273,11 @@ English in every locale, for reading and for \code{format()}.
 \item \code{ymd()}, \code{dmy()} and \code{mdy()} read three fields, or six or eight digits, and \code{as_date()} also
 a time in UTC. \code{ymd_hms()} and its kin read such a date and then a clock time. Other text is
 \code{NA} with a warning, where lubridate might guess.
-\item A date plus \code{hours()}, \code{minutes()} or \code{seconds()} is a date-time, even for none of them.
+\item A date plus \code{hours()}, \code{minutes()} or \code{seconds()} is a date-time, even for none of them. Plus
+\code{ddays()} it is a date, even with a fraction.
 \item A clock time that occurs twice is read as the earlier, and one that is skipped as if the
 clock had not yet changed. \code{ceiling_date()} never gives a time before its argument.
 \item A time of day (hms) computes as a difftime in seconds.
-\item The rules of time zones are those built into keyplyr, not the system's.
 }
 }
 

@@ -6,7 +6,7 @@
 \description{
 What each R type becomes inside keyplyr and in a parquet file, and what each parquet or Arrow
 type becomes in R. A value that R can't hold exactly is never changed silently, and an
-identifier is never rounded. \code{\link[=sink_parquet]{sink_parquet()}} doesn't pass through R, so it keeps every value.
+identifier is never rounded. \code{\link[=sink_parquet]{sink_parquet()}} doesn't pass through R, so it rounds no number.
 }
 \section{From R}{
 
@@ -16,7 +16,7 @@ These come back from \code{collect()} as they went in, also by way of \code{\lin
    \code{bit64::integer64} \tab int64 \tab  \cr
    character \tab string \tab Converted to UTF-8. Invalid text is an error. \cr
    factor, ordered \tab dictionary of strings \tab Unused levels are kept. No level may be \code{NA}. \cr
-   \code{Date} \tab date \tab A fraction of a day, or \code{Inf}, is an error. \cr
+   \code{Date} \tab date \tab Only whole, finite days are stored: see below. \cr
    \code{POSIXct}, \code{POSIXlt} \tab timestamp \tab Kept to the nearest microsecond, as a \code{POSIXct}. \cr
    \code{difftime} \tab double \tab Its units are in the footer. \cr
    \code{hms} \tab time \tab Like a \code{difftime} if any value is not a time of day. \cr
@@ -32,6 +32,18 @@ take them as they are.
 Names and row names don't travel, and haven's tagged missing values become \code{NA} with a warning.
 Matrices and complex, raw and S4 vectors are refused. A date-time with no time zone is taken to
 be in the session's.
+}
+
+\section{Dates and date-times}{
+
+As in R, a date may have a fraction of a day, as \code{median(day)} and \code{day - 365.25} do, and a date
+or a date-time may be infinite, as \code{min()} of no values is. Every verb keeps such a value exact,
+and so do \code{compute()} and \code{collect()}. Files have no place for it: a sink, a clustered table and
+a refresh round a date down and store \code{NA} for an infinite value, each with a warning. An Arrow
+stream fails instead. To choose for yourself, use \code{round()} or \code{is.finite()} first.
+
+The rules of time zones are R's: the files in \code{TZDIR} if that is set, else R's own, else the
+system's. A cluster's workers are sent the driver's, and a refresh starts again if they change.
 }
 
 \section{To R}{

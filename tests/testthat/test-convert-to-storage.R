@@ -84,9 +84,7 @@ test_that("what would change is refused", {
   refuses <- function(x, kind) {
     expect_error(as_keyplyr(tibble::tibble(x = x)), "`x`", class = paste0("keyplyr_error_", kind))
   }
-  refuses(.Date(1.5), "value")
-  refuses(.Date(Inf), "value")
-  refuses(.POSIXct(-Inf), "value")
+  refuses(.POSIXct(-1e13), "value")
   refuses(addNA(factor(NA)), "unsupported")
   refuses(1i, "unsupported")
   refuses(matrix(1:4, 2), "unsupported")

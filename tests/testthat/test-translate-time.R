@@ -14,12 +14,11 @@ test_that("arithmetic and comparison of dates agree with R", {
   expect_error(computed(dates, x > "30 June"), class = "keyplyr_error_type")
 })
 
-test_that("a date that isn't a whole day in range warns", {
-  data <- tibble(x = as.Date("2020-01-01"))
-  expect_warning(later <- computed(data, x + 1.5), class = "keyplyr_warning_fraction")
-  expect_identical(later, as.Date("2020-01-02"))
-  expect_warning(never <- computed(data, x + Inf), class = "keyplyr_warning_overflow")
-  expect_identical(never, as.Date(NA))
+test_that("a date or a time beyond its storage is an error", {
+  data <- tibble(x = as.Date("2020-01-01"), t = .POSIXct(0, "UTC"), n = Inf)
+  expect_error(computed(data, x + .Machine$integer.max), class = "keyplyr_error_value")
+  expect_error(computed(data, t + n), class = "keyplyr_error_value")
+  expect_error(computed(data, format(x + 1e12)), class = "keyplyr_error_value")
 })
 
 test_that("arithmetic on lengths of time agrees with R", {

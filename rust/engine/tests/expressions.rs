@@ -6,7 +6,6 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Int32Type;
 use arrow_array::*;
 use arrow_schema::{DataType as D, TimeUnit};
-use chrono::{Datelike, TimeZone};
 use keyplyr_engine::base::{Batch, Kind, Result, Run, Settings};
 use keyplyr_engine::expr::{Expr, Literal, convert};
 use keyplyr_engine::types::{Class, Column, Type, common_type};
@@ -104,18 +103,20 @@ fn times_compare_across_units_without_overflow() {
 
 #[test]
 fn periods_change_where_the_local_calendar_does() {
-    let zone = chrono_tz::America::St_Johns;
+    let name = "America/St_Johns";
+    let file = std::fs::read(Settings::default().zone_dir.join(name)).unwrap();
+    let zone = jiff::tz::TimeZone::tzif(name, &file).unwrap();
     let instants: Vec<i64> = (-20_000..20_000).map(|step| step * 20_011).collect();
-    let times = array(TimestampSecondArray::from(instants.clone()).with_timezone(zone.name()));
+    let times = array(TimestampSecondArray::from(instants.clone()).with_timezone(name));
     for unit in ["day", "week", "month", "quarter", "year"] {
         let label = |instant: i64| {
-            let time = zone.timestamp_opt(instant, 0).unwrap();
+            let time = zone.to_datetime(jiff::Timestamp::from_second(instant).unwrap());
             match unit {
-                "day" => time.ordinal(),
-                "week" => time.iso_week().week(),
-                "month" => time.month(),
-                "quarter" => time.month0() / 3,
-                _ => time.year() as u32,
+                "day" => time.day_of_year(),
+                "week" => time.iso_week_date().week().into(),
+                "month" => time.month().into(),
+                "quarter" => ((time.month() - 1) / 3).into(),
+                _ => time.year(),
             }
         };
         let periods = call("period", &[&times], &[Expr::text(unit)]).unwrap();

@@ -12,6 +12,7 @@ use super::{Reply, Request};
 use crate::base::{
     CountingAllocator, Error, RAnswer, RQuestion, Result, Run, Settings, catch_panic,
 };
+use crate::expr::ZoneFiles;
 use crate::run::Tables;
 
 /// A request that is being served. Dropping it stops the work and waits for the clean-up.
@@ -29,6 +30,7 @@ impl Job {
     /// Starts work. The request is read on the job's thread, whose stack has room for it.
     pub fn start(request: Value, settings: Settings, tables: Tables) -> Result<Self> {
         let (started, memory_before) = (Instant::now(), CountingAllocator::restart_peak());
+        ZoneFiles::read_from(&settings.zone_dir);
         let (run, (sender, done)) = (Run::new(settings), channel());
         let shared = run.clone();
         let serve = move || {

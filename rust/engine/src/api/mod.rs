@@ -118,7 +118,7 @@ impl Request {
                 partitions::plan(&mut Execution::new(&plan, tables, run), n, theta, int64_as_double)
             }
             Self::Task { query, task } => {
-                let report = task.run(&Plan::with_settings(&query, &run.settings)?, run);
+                let report = task.run(&query, run);
                 run.clean_up();
                 Reply::of(report?)
             }

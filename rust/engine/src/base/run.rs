@@ -38,6 +38,8 @@ pub struct Settings {
     pub show_values: bool,
     /// The time zone of date-times that name none.
     pub timezone: String,
+    /// The folder of time zones' files.
+    pub zone_dir: PathBuf,
     /// A join whose sides both read more rows than this is in key order. Only tests change it.
     pub large_rows: u64,
     /// For tests: `"bucket"` has every step take its plainest path, which sorts.
@@ -66,6 +68,7 @@ impl Default for Settings {
             batch_rows: 16384,
             show_values: false,
             timezone: "UTC".into(),
+            zone_dir: std::env::var_os("TZDIR").unwrap_or("/usr/share/zoneinfo".into()).into(),
             large_rows: 4_000_000,
             strategy: None,
             workers: None,

@@ -52,6 +52,9 @@ impl StoredColumn {
         };
         match ty.class.clone() {
             Class::Plain => {}
+            Class::Days | Class::Endless => {
+                return Err(ArrowError::SchemaError("files hold only whole, finite dates".into()));
+            }
             Class::Whole => stored.whole = true,
             Class::Factor { levels, ordered } => {
                 (stored.levels, stored.ordered) = (Some(levels), ordered);

@@ -14,12 +14,15 @@ use super::cast_exactly;
 use super::clock::to_ticks;
 use super::vectors::is_na;
 use crate::base::{Error, Kind, Result};
-use crate::types::{Class, Column, per_second, unless_all};
+use crate::types::{Class, Column, ENDLESS, per_second, unless_all};
 
 /// One column of a data frame.
 pub fn from_r(array: &ArrayRef, column: &Column) -> Result<ArrayRef> {
     let Class::Factor { levels, .. } = &column.ty.class else {
-        return store(array, &column.ty.data, &column.name);
+        return match array.as_primitive_opt() {
+            Some(x) => store_doubles(x, &column.ty.data, &column.name, column.ty.is_unbounded()),
+            None => store(array, &column.ty.data, &column.name),
+        };
     };
     let codes = array.as_primitive::<Int32Type>().unary::<_, Int32Type>(|at| at.wrapping_sub(1));
     let levels = StringViewArray::from_iter_values(levels.iter());
@@ -28,7 +31,7 @@ pub fn from_r(array: &ArrayRef, column: &Column) -> Result<ArrayRef> {
 
 fn store(array: &ArrayRef, to: &DataType, name: &str) -> Result<ArrayRef> {
     Ok(match (array.data_type(), to) {
-        (DataType::Float64, _) => store_doubles(array.as_primitive(), to, name)?,
+        (DataType::Float64, _) => store_doubles(array.as_primitive(), to, name, false)?,
         (DataType::List(_), DataType::List(field)) => {
             let (_, offsets, items, nulls) = array.as_list::<i32>().clone().into_parts();
             let items = store(&items, field.data_type(), name)?;
@@ -46,7 +49,12 @@ fn store(array: &ArrayRef, to: &DataType, name: &str) -> Result<ArrayRef> {
 
 /// Doubles arrive bit for bit and with no nulls: only the bits tell NA from NaN, and an
 /// `integer64` is not a double at all.
-fn store_doubles(array: &Float64Array, to: &DataType, name: &str) -> Result<ArrayRef> {
+fn store_doubles(
+    array: &Float64Array,
+    to: &DataType,
+    name: &str,
+    is_endless: bool,
+) -> Result<ArrayRef> {
     let values = array.values();
     let present = |test: &dyn Fn(f64) -> bool| {
         unless_all(BooleanBuffer::collect_bool(values.len(), |row| test(values[row])))
@@ -61,7 +69,9 @@ fn store_doubles(array: &Float64Array, to: &DataType, name: &str) -> Result<Arra
         DataType::Timestamp(unit, _) | DataType::Time64(unit) => {
             let per_second = per_second(*unit);
             let ticks: Int64Array = times().try_unary(|seconds| {
-                to_ticks(seconds, per_second).ok_or_else(|| {
+                let endless = (is_endless && seconds.is_infinite())
+                    .then(|| seconds.signum() as i64 * ENDLESS);
+                endless.or_else(|| to_ticks(seconds, per_second)).ok_or_else(|| {
                     Error::new(Kind::Value, format!("Column `{name}` holds a time out of range."))
                 })
             })?;

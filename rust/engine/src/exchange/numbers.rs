@@ -11,6 +11,7 @@ use super::clock::to_seconds;
 use super::to_r::{Converted, Converter, VectorForm};
 use super::vectors::{NA_INTEGER, NA_INTEGER64, NA_REAL, all, doubles, gather, integers};
 use crate::base::{Error, Kind, Result};
+use crate::types::endless_seconds;
 
 /// Every decimal of this many significant digits comes back from its nearest double.
 const DOUBLE_DIGITS: usize = 15;
@@ -107,10 +108,18 @@ impl Converter<'_> {
     }
 
     /// Date-times, times of day and durations.
-    pub(super) fn seconds(&self, chunks: Vec<ArrayRef>, per_second: i64) -> Result<Converted> {
+    pub(super) fn seconds(
+        &self,
+        chunks: Vec<ArrayRef>,
+        per_second: i64,
+        is_endless: bool,
+    ) -> Result<Converted> {
         let mut all_exact = true;
         let chunks = self.cast(chunks, &DataType::Int64)?;
         let values = gather::<Int64Type, _>(chunks, NA_REAL, |ticks| {
+            if is_endless && let Some(seconds) = endless_seconds(ticks) {
+                return seconds;
+            }
             let (seconds, exact) = to_seconds(ticks, per_second);
             all_exact &= exact;
             seconds

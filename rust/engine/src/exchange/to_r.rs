@@ -152,10 +152,10 @@ impl Converter<'_> {
                 numbers::as_doubles(gather::<Date32Type, _>(chunks, NA_REAL, f64::from))
             }
             (_, D::Timestamp(unit, _) | D::Time64(unit) | D::Duration(unit)) => {
-                self.seconds(chunks, per_second(*unit))?
+                self.seconds(chunks, per_second(*unit), ty.is_unbounded())?
             }
             (_, D::Time32(unit)) => {
-                self.seconds(self.cast(chunks, &D::Int32)?, per_second(*unit))?
+                self.seconds(self.cast(chunks, &D::Int32)?, per_second(*unit), false)?
             }
             (_, D::Utf8View) => self.text(chunks)?,
             (_, D::BinaryView | D::FixedSizeBinary(_)) => self.bytes(chunks)?,

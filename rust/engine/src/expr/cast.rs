@@ -65,7 +65,7 @@ pub fn as_double_in(x: Bound, units: &str) -> Result<Bound> {
 }
 
 pub fn as_integer(x: Bound) -> Result<Bound> {
-    if matches!(x.mode(), Mode::Logical | Mode::Integer | Mode::Date) {
+    if matches!(x.mode(), Mode::Logical | Mode::Integer) || x.ty().data == D::Date32 {
         return Ok(x.stored_as(Type::INTEGER));
     }
     Ok(as_number("as.integer", x)?.doubles().map(Type::INTEGER, |x, run| {

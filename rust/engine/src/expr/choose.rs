@@ -131,7 +131,8 @@ pub fn ifelse(test: Bound, yes: Bound, no: Bound, scipen: i64) -> Result<Bound> 
 /// `x`, with `value` where it is missing. The type is that of `x`.
 pub fn replace_na(x: Bound, value: Bound) -> Result<Bound> {
     let x = x.working();
-    let (ty, is_constant) = (x.ty().clone(), value.as_constant().is_some());
+    let (ty, is_constant) =
+        (x.ty().clone().with_room_for(value.ty()), value.as_constant().is_some());
     let value = value.converted(&ty);
     if is_constant {
         value.folded()?;

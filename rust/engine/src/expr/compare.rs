@@ -71,11 +71,17 @@ fn comparable(name: &str, equality: bool, a: Bound, b: Bound) -> Result<(Bound, 
             (Bound::missing(Type::INTEGER), Bound::missing(Type::INTEGER))
         }
         (x, y) if x.is_number() && y.is_number() => numbers(a, b),
+        (Date, Date) | (Datetime, Datetime) if a.ty().is_unbounded() || b.ty().is_unbounded() => {
+            let both = common_type(a.ty(), b.ty()).ok_or(refusal)?;
+            (a.converted(&both), b.converted(&both))
+        }
         (Text, Text) | (Date, Date) | (Datetime, Datetime) => (a, b),
         (x, y) if x.is_text() && y.is_text() && equality => (a, b),
         (Factor, Text | Factor) | (Text, Factor) => by_level(a, b).ok_or(refusal)?,
-        (Date | Datetime, Text) => (a.clone(), time::from_text(b, a.mode())?),
-        (Text, Date | Datetime) => (time::from_text(a, b.mode())?, b),
+        (Date | Datetime, Text) => {
+            comparable(name, equality, a.clone(), time::from_text(b, a.mode())?)?
+        }
+        (Text, Date | Datetime) => comparable(name, equality, time::from_text(a, b.mode())?, b)?,
         (x, y) if (x.is_text() && y.is_number()) || (x.is_number() && y.is_text()) => {
             if !equality && (x == Factor || y == Factor) {
                 return Err(refusal);

@@ -10,11 +10,13 @@ use arrow_cast::{CastOptions, cast, cast_with_options};
 use arrow_schema::DataType as D;
 
 use super::compare::equal_exactly;
-use super::time::{SECONDS_PER_DAY, Zone};
+use super::recycle::unknown;
+use super::time::{SECONDS_PER_DAY, Zone, split_infinities, whole_day, with_infinities};
 use crate::base::{Error, Kind, Result, Run};
 use crate::key::Positions;
 use crate::types::{
-    Class, Mode, Type, per_second, time_unit, unit_seconds, units_of, working_type,
+    Class, ENDLESS, Mode, Type, per_second, spellable, time_unit, unit_seconds, units_of,
+    working_type,
 };
 
 /// The array in its [`working_type`]. Only decimals and long durations are rounded.
@@ -27,6 +29,21 @@ pub fn to_working(array: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
         D::Duration(_) | D::Time32(_) | D::Time64(_) => seconds(array),
         _ => cast_rounding(array, &working_type(ty).data),
     }
+}
+
+/// Whole dates as [`Class::Days`].
+pub fn to_days(dates: &ArrayRef) -> Result<ArrayRef> {
+    Ok(Arc::new(dates.as_primitive::<Date32Type>().unary::<_, Float64Type>(f64::from)))
+}
+
+/// Finite date-times as [`Class::Endless`]. One at either end of its storage moves in by a tick or
+/// two, so that it stays finite.
+pub fn to_endless(times: &ArrayRef) -> Result<ArrayRef> {
+    let (ticks, finite) = (ticks(times)?, |x: i64| x.clamp(1 - ENDLESS, ENDLESS - 1));
+    if ticks.values().iter().fold(true, |all, &x| all & (finite(x) == x)) {
+        return Ok(times.clone());
+    }
+    cast_storage(&(Arc::new(ticks.unary::<_, Int64Type>(finite)) as ArrayRef), times.data_type())
 }
 
 /// The array in the type `to`, or an error if a value would change.
@@ -44,11 +61,18 @@ pub fn convert(array: &ArrayRef, from: &Type, to: &Type, run: &Run) -> Result<Ar
         (x, y) if x.is_number() && y.is_number() => convert_number(array, &to.data)?,
         (Mode::Binary, Mode::Binary) => checked(cast(&cast(array, &D::Binary)?, &to.data)?),
         (Mode::Date | Mode::Datetime, Mode::Date | Mode::Datetime)
+            if from.is_unbounded() || to.is_unbounded() =>
+        {
+            let converted = convert_unbounded(array, from, to)?;
+            let lost = (&unknown(&converted) & &!&unknown(array)).set_indices().next();
+            (converted, lost)
+        }
+        (Mode::Date | Mode::Datetime, Mode::Date | Mode::Datetime)
         | (Mode::Difftime, Mode::Difftime) => checked(convert_time(array, from, to)?),
         _ => return Err(Error::new(Kind::Type, format!("Can't convert <{from}> to <{to}>."))),
     };
     let Some(row) = changed else { return Ok(converted) };
-    let value = run.quote(array_value_to_string(array, row).unwrap_or_default());
+    let value = run.quote(array_value_to_string(&spellable(array)?, row).unwrap_or_default());
     let message = format!("Can't convert <{from}> to <{to}>: a value{value} would change.");
     Err(Error::new(Kind::Value, message))
 }
@@ -155,6 +179,25 @@ fn convert_number(array: &ArrayRef, to: &D) -> Result<(ArrayRef, Option<usize>)>
     };
     let changed = (!&same).set_indices().find(|&row| !excused(row));
     Ok((converted, changed))
+}
+
+/// As [`convert_time`], where either type may be infinite.
+fn convert_unbounded(array: &ArrayRef, from: &Type, to: &Type) -> Result<ArrayRef> {
+    let (finite, infinities) = split_infinities(array, from)?;
+    let (old, new) = (from.clone().bounded(), to.clone().bounded());
+    let finite = match finite.as_primitive_opt::<Float64Type>() {
+        // vctrs takes a date for its midnight, whatever its fraction.
+        Some(days) => Arc::new(days.unary_opt::<_, Date32Type>(|x| {
+            whole_day(x).filter(|&day| new.data != D::Date32 || f64::from(day) == x)
+        })),
+        None => finite,
+    };
+    let finite = if old.data == new.data { finite } else { convert_time(&finite, &old, &new)? };
+    match to.class {
+        Class::Days => with_infinities(to_days(&finite)?, infinities, to),
+        Class::Endless => with_infinities(to_endless(&finite)?, infinities, to),
+        _ => Ok(finite),
+    }
 }
 
 /// The converted array, missing where a value would change.

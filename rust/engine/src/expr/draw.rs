@@ -91,10 +91,8 @@ fn key_adder(x: Bound) -> Result<(Bound, KeyAdder)> {
             let nanoseconds = 1_000_000_000 / time_unit(&x.ty().data).map_or(1, per_second);
             (x.stored_as(Type::INTEGER64), longs(nanoseconds))
         }
-        Mode::Logical | Mode::Integer | Mode::Integer64 | Mode::Date => {
-            (x.stored_as(Type::INTEGER64), longs(1))
-        }
-        Mode::Whole | Mode::Double | Mode::Difftime => (
+        Mode::Logical | Mode::Integer | Mode::Integer64 => (x.stored_as(Type::INTEGER64), longs(1)),
+        Mode::Whole | Mode::Double | Mode::Date | Mode::Difftime => (
             x.doubles(),
             Box::new(|x, to| {
                 add_all(x.as_primitive::<Float64Type>().iter().map(|x| x.map(Drawn::real)), to)

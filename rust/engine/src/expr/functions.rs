@@ -12,7 +12,7 @@ use super::text::printf::{self, PrintfSpec};
 use super::text::strings;
 use super::{Bound, Expr, cast, choose, compare, factor, logic, lookup, member, time};
 use crate::base::{Error, Kind, Result};
-use crate::types::difftime;
+use crate::types::{Mode, Type, difftime};
 
 /// The call of `name` on these arguments. Those that R takes as options are constants.
 pub fn bind(name: &str, args: Arguments) -> Result<Bound> {
@@ -32,6 +32,12 @@ fn bind_call(name: &str, args: &[Bound]) -> Result<Bound> {
     let pattern = || Pattern::new(&args[1..]);
     if let (Some(operator), 2) = (Operator::named(name), args.len()) {
         return arithmetic::operate(name, operator, arg(0), arg(1));
+    }
+    if let ("round", [x, _]) | ("trunc", [x]) = (name, args)
+        && x.mode() == Mode::Date
+        && (name == "trunc" || whole(1)? == 0)
+    {
+        return Ok(time::round_days(name, arg(0)));
     }
     if let (Some(f), 1) = (maths::named(name), args.len()) {
         return maths::apply(name, f, arg(0));
@@ -63,7 +69,7 @@ fn bind_call(name: &str, args: &[Bound]) -> Result<Bound> {
         ("choose", 2..) => choose::by_index(arg(0), args[1..].to_vec()),
         ("coalesce", 1..) => choose::coalesce(args.to_vec()),
         ("replace_na", 2) => choose::replace_na(arg(0), arg(1)),
-        ("convert", 2) => Ok(arg(0).converted(args[1].ty())),
+        ("convert", 2) => Ok(arg(0).converted(&args[1].ty().clone().with_room_for(args[0].ty()))),
         ("na_if", 2) => choose::na_if(arg(0), arg(1)),
         ("pmin" | "pmax", 2..) => choose::extreme(name, flag(0)?, &args[1..]),
 
@@ -80,7 +86,10 @@ fn bind_call(name: &str, args: &[Bound]) -> Result<Bound> {
         ("insist", 4) => {
             insist(arg(0), Expr::logical(Some(true)).bind(&[])?, text(1)?, text(2)?, text(3)?)
         }
-        ("in_r", 4..) => in_r(text(0)?, &args[1], flag(2)?, &args[3..]),
+        ("in_r", 4..) => {
+            let like = Bound::missing(args[1].ty().clone().unbounded());
+            in_r(text(0)?, &like, flag(2)?, &args[3..])
+        }
         ("draw", 2..) => draw(whole(0)?, &args[1..]),
 
         ("paste" | "str_c", 2..) => strings::join(name, text(0)?, &args[1..]),
@@ -106,8 +115,10 @@ fn bind_call(name: &str, args: &[Bound]) -> Result<Bound> {
         ("piece", 6) => pattern::piece(arg(0), pattern()?, arg(4), whole(5)? as usize),
         ("sub" | "gsub", 5) => pattern::replace(name, arg(0), pattern()?, &args[4]),
 
-        ("as.Date", 1) => time::as_date(arg(0), "", "UTC", 0),
-        ("as.Date", 4) => time::as_date(arg(0), text(1)?, text(2)?, whole(3)?),
+        ("finite", 1) => Ok(time::finite(arg(0))),
+        ("for_file", 2) => Ok(time::for_file(arg(0), text(1)?)),
+        ("as.Date", 1) => time::as_date(arg(0), "", &Type::DATE, 0),
+        ("as.Date", 4) => time::as_date(arg(0), text(1)?, args[2].ty(), whole(3)?),
         ("as.POSIXct", 4) => time::as_datetime(arg(0), text(1)?, args[2].ty(), flag(3)?),
         ("as_date" | "ymd" | "dmy" | "mdy" | "ydm" | "ym" | "my" | "yq", 1) => {
             time::loose_date(name, arg(0))

@@ -3,11 +3,11 @@
 use arrow_array::Array;
 use serde_json::json;
 
-use super::Bound;
 use super::recycle::widen;
+use super::{Bound, to_days};
 use crate::base::{Batch, Error, Kind, RQuestion, Result, concat_arrays};
 use crate::exchange::to_r;
-use crate::types::{Column, Schema};
+use crate::types::{Column, Schema, Type};
 
 /// The most rows that R holds at once. It is too few for [`to_r`] to start threads.
 const MOST_ROWS: usize = 1 << 15;
@@ -25,7 +25,10 @@ pub fn in_r(id: &str, like: &Bound, int64_as_double: bool, args: &[Bound]) -> Re
             let value = json!({ "in_r": id, "columns": columns });
             let answer =
                 run.mailbox.exchange(RQuestion { value, rows: Some(stream) }, || run.check())?;
-            answers.extend(answer.rows.into_iter().flat_map(|batch| batch.columns));
+            for values in answer.rows.into_iter().flat_map(|batch| batch.columns) {
+                let is_date = values.data_type() == &Type::DATE.data;
+                answers.push(if is_date { to_days(&values)? } else { values });
+            }
         }
         let answers: Vec<&dyn Array> = answers.iter().map(AsRef::as_ref).collect();
         if answers.iter().any(|answer| answer.data_type() != &data) {

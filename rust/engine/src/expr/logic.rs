@@ -3,11 +3,11 @@
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 
-use super::Bound;
 use super::functions::wrong_types;
 use super::recycle::{doubles, equal_to, known, logicals, repeat_bit, test, unknown};
+use super::{Bound, time};
 use crate::base::Result;
-use crate::types::{Mode, Type, unless_all};
+use crate::types::{Class, Mode, Type, unless_all};
 
 /// A number as a logical: true unless it is zero.
 pub fn truth(name: &str, x: Bound) -> Result<Bound> {
@@ -49,6 +49,7 @@ pub fn is_na(x: Bound) -> Bound {
 
 /// `is.nan()`, `is.finite()` and `is.infinite()`, which are false for `NA` and for text.
 pub fn classify(name: &str, x: Bound, holds: fn(f64) -> bool) -> Result<Bound> {
+    let x = if x.ty().class == Class::Endless { time::in_seconds(x) } else { x };
     let fixed = match x.mode() {
         Mode::Binary | Mode::Other => return Err(wrong_types(name, &[&x])),
         Mode::Text => Some(false),

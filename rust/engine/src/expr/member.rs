@@ -17,7 +17,7 @@ use super::compare::equal_text;
 use super::convert::{ticks, whole_part};
 use super::functions::wrong_types;
 use super::recycle::{logicals, repeat_bit, test};
-use super::{Bound, to_working};
+use super::{Bound, time, to_working};
 use crate::base::Result;
 use crate::key::{Positions, rank_of_double};
 use crate::types::{Mode, Type, per_second, time_unit};
@@ -41,6 +41,9 @@ pub fn member(x: Bound, set: Bound) -> Result<Bound> {
         }
         (a @ (Mode::Date | Mode::Difftime), b) if a == b || (a != Mode::Date && b.is_number()) => {
             among_numbers(x.working(), &set.doubles().folded()?)?
+        }
+        (Mode::Datetime, Mode::Datetime) if x.ty().is_unbounded() || set.ty().is_unbounded() => {
+            among_numbers(time::in_seconds(x), &time::in_seconds(set).folded()?)?
         }
         (Mode::Datetime, Mode::Datetime) => {
             let per = |x: &Bound| i128::from(time_unit(&x.ty().data).map_or(1, per_second));
@@ -78,7 +81,7 @@ fn among_numbers(x: Bound, set: &ArrayRef) -> Result<(Bound, Finder)> {
         (digits_of(x), among_text(&(Arc::new(digits) as ArrayRef)))
     } else if *data == D::Int64 {
         (x, among::<Int64Type>(longs, |x| x))
-    } else if matches!(x.mode(), Mode::Logical | Mode::Integer | Mode::Date) {
+    } else if matches!(x.mode(), Mode::Logical | Mode::Integer) || *data == D::Date32 {
         (x.stored_as(Type::INTEGER), among::<Int32Type>(longs, i64::from))
     } else {
         let keys: Vec<_> = match set.as_primitive_opt::<Float64Type>() {

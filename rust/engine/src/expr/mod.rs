@@ -28,10 +28,10 @@ mod time;
 mod tree;
 
 pub use bound::Bound;
-pub use convert::{convert, to_working};
+pub use convert::{convert, to_days, to_endless, to_working};
 pub use literal::Literal;
 pub use number::arithmetic::warn_of_overflow;
 pub use recycle::{equal_to, known, test, unknown};
-pub use time::{Civil, SECONDS_PER_DAY, Zone, month_start};
+pub use time::{Civil, SECONDS_PER_DAY, Zone, ZoneFiles, month_start};
 pub(crate) use time::{ClockReading, Format, Rigour, TimeReading};
 pub use tree::Expr;

@@ -31,7 +31,7 @@ const TRIAL: usize = 1024;
 const SCATTER: u64 = 0x9E37_79B9_7F4A_7C15;
 
 /// Functions that take less time for a row than finding its code does.
-const QUICK: [&str; 27] = [
+const QUICK: [&str; 30] = [
     "+",
     "-",
     "==",
@@ -59,6 +59,9 @@ const QUICK: [&str; 27] = [
     "suppressWarnings",
     "insist",
     "convert",
+    "finite",
+    "for_file",
+    "trunc",
 ];
 
 /// A function of `source` alone.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::axis::{Axis, Distance, Period};
 use crate::base::{Error, Kind, Real, Result};
-use crate::types::{Class, Type, working_type};
+use crate::types::{Class, Mode, Type, working_type};
 
 /// A function of the rows of a key. `na_rm` is R's `na.rm`, which drops NaN too.
 ///
@@ -267,8 +267,9 @@ impl Call {
         let first = &args.first().cloned().unwrap_or(Type::LOGICAL);
         let ty = Type { attributes: None, ..working_type(first) };
         let is_integer = matches!(ty.data, D::Boolean | D::Int32);
-        let is_number = is_integer || matches!(ty.data, D::Int64 | D::Float64);
-        let is_time = matches!(ty.data, D::Date32 | D::Timestamp(..));
+        let is_number =
+            is_integer || matches!(ty.data, D::Int64 | D::Float64) && ty.class != Class::Days;
+        let is_time = matches!(Mode::of(&ty), Mode::Date | Mode::Datetime);
         let is_text =
             ty.data == D::Utf8View && !matches!(ty.class, Class::Factor { ordered: false, .. });
         let is_difftime = matches!(ty.class, Class::Difftime { .. });
@@ -311,11 +312,19 @@ impl Call {
             {
                 Type::DOUBLE.with_class(Class::Whole)
             }
+            F::Min { na_rm } | F::Max { na_rm }
+                if is_time && (na_rm || may_be_empty || has_condition) =>
+            {
+                first.clone().unbounded()
+            }
             F::Min { .. } | F::Max { .. } if is_integer => Type::INTEGER,
             F::Min { .. } | F::Max { .. } if is_time || is_text => first.clone(),
             F::Min { .. } | F::Max { .. } if is_number => ty,
             F::Min { .. } => return refuse("min"),
             F::Max { .. } => return refuse("max"),
+            F::Mean { .. } | F::Quantile { .. } if ty.data == D::Date32 => {
+                first.clone().unbounded()
+            }
             F::Mean { .. } | F::Quantile { .. } if is_time => first.clone(),
             F::Mean { .. } | F::Quantile { .. } if is_difftime => ty,
             F::Mean { .. } | F::Quantile { .. } | F::Var { .. } if is_number => Type::DOUBLE,

@@ -71,7 +71,7 @@ fn compare(x: &Expr, op: Comparator, value: &Expr, scan: &Scan) -> Option<Condit
 fn operands(x: &Expr, values: &Expr, scan: &Scan, by_order: bool) -> Option<(String, ArrayRef)> {
     let (column, Expr::Literal(literal)) = (column(x, scan)?, values) else { return None };
     let is_plain = |class: &Class| match class {
-        Class::Plain | Class::Whole => true,
+        Class::Plain | Class::Whole | Class::Days | Class::Endless => true,
         Class::Factor { .. } => !by_order,
         Class::Difftime { .. } => false,
     };

@@ -15,7 +15,7 @@ use crate::base::{Error, Kind, Result};
 use crate::expr::Expr;
 use crate::operate::Axis;
 use crate::operate::join::{Direction, InequalitySign, JoinKind, Multiple, Rules};
-use crate::types::{Type, common_type};
+use crate::types::{Mode, Type, common_type};
 
 /// A join as R asks for it. The table so far is its left side.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -137,7 +137,7 @@ impl Join {
 fn comparable((x, a): (&str, &Type), (y, b): (&str, &Type)) -> Result<Type> {
     let is_number = |ty: &Type| ty.data.is_numeric() && common_type(ty, &Type::INTEGER).is_some();
     let is_text = |ty: &Type| ty.data == DataType::Utf8View;
-    let is_date = |ty: &Type| ty.data == DataType::Date32;
+    let is_date = |ty: &Type| Mode::of(ty) == Mode::Date;
     let is_datetime = |ty: &Type| matches!(ty.data, DataType::Timestamp(..));
     let way_out = |(name, ty): (&str, &Type), other: &Type| {
         let call = match () {

@@ -90,7 +90,8 @@ impl<'a> Table<'a> {
                     (expr, ty) => self.derive(name, ty, Formula::Expr(expr)),
                 };
                 if let Some(like) = like {
-                    column = self.convert(&column, self.type_of(&self.resolve(like)?))?;
+                    let to = self.type_of(&self.resolve(like)?);
+                    column = self.convert(&column, to.with_room_for(&self.type_of(&column)))?;
                 }
                 self.show(name, column);
             }

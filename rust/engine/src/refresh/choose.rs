@@ -10,6 +10,7 @@ use super::record::{RefreshRecord, thin};
 use super::workshop::Workshop;
 use crate::base::{Error, Kind, Result, Run, TABLE_RECORDS};
 use crate::clustered::Entry;
+use crate::expr::ZoneFiles;
 use crate::plan::Plan;
 use crate::run::Tables;
 use crate::write::WriteOptions;
@@ -73,8 +74,8 @@ impl<'a> Situation<'a> {
             Kind::Unsupported => cause.message,
             _ => "one of its steps needs all the rows".into(),
         });
-        let pipeline =
-            digest_of_steps((&plan.query, program.as_ref().ok(), options, &settings.timezone))?;
+        let zones = (&settings.timezone, ZoneFiles::of(&plan.query, settings)?);
+        let pipeline = digest_of_steps((&plan.query, program.as_ref().ok(), options, zones))?;
         if pipeline.is_none() {
             program = Err("it runs R code, which may have changed".into());
         }

@@ -26,8 +26,9 @@ pub struct LateKeys {
 
 impl LateKeys {
     /// The keys in an array, if a condition can name values of its type exactly.
-    fn of(array: &ArrayRef) -> Result<Option<Self>> {
+    fn of(array: &ArrayRef, ty: &Type) -> Result<Option<Self>> {
         let (ty, exact) = match array.data_type() {
+            DataType::Float64 if ty.is_unbounded() => (Type::DAYS, array.clone()),
             DataType::Utf8View => (Type::TEXT, array.clone()),
             DataType::Date32 => (Type::DATE, cast(array, &DataType::Int32)?),
             data if data.is_signed_integer() => (Type::INTEGER64, array.clone()),
@@ -91,8 +92,8 @@ impl LateWatch<'_> {
         };
         let mut keys = None;
         if let Some(key) = self.key {
-            keys =
-                LateKeys::of(&batch.select(&[position(schema, key)?]).filter(flags)?.columns[0])?;
+            let at = position(schema, key)?;
+            keys = LateKeys::of(&batch.select(&[at]).filter(flags)?.columns[0], &schema[at].ty)?;
         }
         let mut all = found.take().unwrap_or(Some(LateKeys::default())).zip(keys);
         all.iter_mut().for_each(|(all, keys)| all.add(keys));

@@ -11,7 +11,7 @@ use super::FileRef;
 use super::csv::value::date::{CLEAR_FORMATS, RIVAL_FORMATS};
 use super::csv::value::{FieldParser, Spelling, is_spelt_missing};
 use crate::base::{Error, Kind, Result, Run, Severity};
-use crate::types::{Class, Column, Type};
+use crate::types::{Class, Column, Type, spellable};
 
 /// What the user has said of a column.
 #[derive(Default)]
@@ -40,7 +40,7 @@ pub fn type_partition(files: &mut [FileRef], name: &str, declared: &Declared, ru
         let (asked, date_format) = (declared.data.is_some(), format.map(Into::into));
         let spelling = Spelling { asked, date_format, ..Spelling::default() };
         let values = FieldParser::new(data, &spelling).ok()?.convert_texts(&texts)?;
-        let spelt = cast(&values, &D::Utf8View).ok()?.as_string_view().clone();
+        let spelt = cast(&spellable(&values).ok()?, &D::Utf8View).ok()?.as_string_view().clone();
         let is_plain = |(spelt, text): (Option<&str>, &&str)| {
             spelt.is_none_or(|it| it == *text || it.strip_suffix(".0") == Some(text))
         };

@@ -21,12 +21,13 @@ pub fn common_type(a: &Type, b: &Type) -> Option<Type> {
         (Mode::Factor, Mode::Factor) => common_factor(&a.class, &b.class)?,
         (x, y) if x.is_text() && y.is_text() => Type::TEXT,
         (Mode::Binary, Mode::Binary) => Type::of(D::BinaryView),
+        (Mode::Date, Mode::Date) => Type::DAYS,
         (Mode::Date, Mode::Datetime) => b.clone(),
         (Mode::Datetime, Mode::Date) => a.clone(),
         (Mode::Datetime, Mode::Datetime) | (Mode::Difftime, Mode::Difftime) => common_time(a, b),
         _ => return None,
     };
-    Some(Type { attributes, ..common })
+    Some(Type { attributes, ..common.with_room_for(a).with_room_for(b) })
 }
 
 fn common_number(a: &Type, b: &Type) -> Option<Type> {

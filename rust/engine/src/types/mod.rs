@@ -4,6 +4,7 @@ mod buffers;
 mod combine;
 mod mode;
 mod nested;
+mod unbounded;
 mod units;
 mod widen;
 
@@ -16,7 +17,8 @@ pub use combine::common_type;
 pub use mode::{Mode, storage_of, working_type};
 pub use nested::{fields_of, map_fields, map_leaves};
 use serde::{Deserialize, Serialize};
-pub use units::{AUTO_UNITS, difftime, per_second, time_unit, unit_seconds, units_of};
+pub use unbounded::{ENDLESS, endless_seconds};
+pub use units::{AUTO_UNITS, difftime, per_second, spellable, time_unit, unit_seconds, units_of};
 pub use widen::{may_round, stored_type, widen};
 
 use crate::base::{Error, Kind, Result};
@@ -29,7 +31,7 @@ pub const PARTITIONS_KEY: &str = "keyplyr.partitions";
 /// The type of a column.
 ///
 /// Every source yields one storage for each kind of value, so that operators meet few cases:
-/// text (factors too) is `Utf8View`, bytes are `BinaryView`, dates are `Date32`, decimals are
+/// text (factors too) is `Utf8View`, bytes are `BinaryView`, whole dates are `Date32`, decimals are
 /// `Decimal128` or `Decimal256`, and nothing at the top level is a dictionary, `Null` or
 /// `Float16`. Other flat types keep their width and unit. Nested types are carried as they are.
 /// A missing value is an Arrow null; NaN is a value.
@@ -67,6 +69,10 @@ pub enum Class {
         /// R's name for the unit: `secs`, `mins`, `hours`, `days` or `weeks`.
         units: String,
     },
+    /// `Float64` that counts days since 1970: a date that may have a fraction, or be infinite.
+    Days,
+    /// A `Timestamp` whose greatest value, [`ENDLESS`], is infinite, as is the negative of that.
+    Endless,
 }
 
 impl Type {
@@ -80,8 +86,10 @@ impl Type {
     pub const DOUBLE: Self = Self::of(DataType::Float64);
     /// R's character.
     pub const TEXT: Self = Self::of(DataType::Utf8View);
-    /// R's Date.
+    /// R's Date, where it is known to be whole and finite.
     pub const DATE: Self = Self::of(DataType::Date32);
+    /// Any Date of R's.
+    pub const DAYS: Self = Self { data: DataType::Float64, class: Class::Days, attributes: None };
     /// A number of rows.
     pub const COUNT: Self = Self { data: DataType::Int64, class: Class::Whole, attributes: None };
 

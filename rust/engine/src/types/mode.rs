@@ -28,6 +28,7 @@ impl Mode {
         match (&ty.class, &ty.data) {
             (Class::Whole, _) => Self::Whole,
             (Class::Factor { .. }, _) => Self::Factor,
+            (Class::Days, _) => Self::Date,
             (Class::Difftime { .. }, _) | (_, D::Duration(_) | D::Time32(_) | D::Time64(_)) => {
                 Self::Difftime
             }

@@ -1,8 +1,11 @@
 //! Units of time: R's, for a difftime, and Arrow's ticks.
 
+use arrow_array::ArrayRef;
+use arrow_cast::cast;
 use arrow_schema::{DataType as D, TimeUnit};
 
 use super::{Class, Type};
+use crate::base::Result;
 
 /// The units of a difference of two date-times, which R would choose from its values. They are
 /// seconds, but a bare number beside them may well mean something else.
@@ -57,5 +60,15 @@ pub fn time_unit(data: &D) -> Option<TimeUnit> {
             Some(*unit)
         }
         _ => None,
+    }
+}
+
+/// The array as Arrow can write it as text: a date-time with a zone is in UTC, as an offset.
+pub fn spellable(array: &ArrayRef) -> Result<ArrayRef> {
+    match array.data_type() {
+        D::Timestamp(unit, Some(_)) => {
+            Ok(cast(array, &D::Timestamp(*unit, Some("+00:00".into())))?)
+        }
+        _ => Ok(array.clone()),
     }
 }

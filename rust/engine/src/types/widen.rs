@@ -2,14 +2,19 @@
 
 use arrow_schema::{DECIMAL128_MAX_PRECISION, DECIMAL256_MAX_PRECISION, DataType, TimeUnit};
 
-use super::{Class, Type, fields_of, map_fields};
+use super::{Class, Mode, Type, fields_of, map_fields};
 
 /// The type of a column that two files store. Factors keep the levels of `a`.
 pub fn stored_type(a: &Type, b: &Type) -> Option<Type> {
+    if Mode::of(a) == Mode::of(b) && a.is_unbounded() != b.is_unbounded() {
+        return stored_type(&a.clone().unbounded(), &b.clone().unbounded());
+    }
     let class = match (&a.class, &b.class) {
         (Class::Factor { .. }, Class::Factor { .. }) => a.class.clone(),
         (ours, theirs) if ours == theirs => a.class.clone(),
-        (Class::Difftime { .. }, _) | (_, Class::Difftime { .. }) => return None,
+        (Class::Difftime { .. } | Class::Days, _) | (_, Class::Difftime { .. } | Class::Days) => {
+            return None;
+        }
         _ => Class::Plain,
     };
     let rounds =

@@ -6,9 +6,8 @@ use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::DataType as D;
 
 use crate::base::{Error, Kind, Result};
-use crate::exchange::cast_exactly;
 use crate::expr::to_working;
-use crate::types::{Class, Column};
+use crate::types::{Class, Column, spellable};
 
 /// Whether the column's values have a spelling.
 pub fn can_spell(column: &Column) -> bool {
@@ -26,10 +25,7 @@ pub fn spell(array: &ArrayRef, column: &Column, mut take: impl FnMut(Option<&str
             return Ok(());
         }
         D::Float32 | D::Duration(_) => to_working(array, &column.ty)?,
-        D::Timestamp(unit, Some(_)) => {
-            cast_exactly(array, &D::Timestamp(*unit, Some("+00:00".into())), &column.name)?
-        }
-        _ => array.clone(),
+        _ => spellable(array)?,
     };
     let options = FormatOptions::new().with_display_error(false);
     let (formatter, mut text) = (ArrayFormatter::try_new(&array, &options)?, String::new());

@@ -5,7 +5,7 @@ use chrono::{Datelike, NaiveDate};
 /// Leap seconds are not counted, as in R.
 pub const SECONDS_PER_DAY: i64 = 86_400;
 /// The calendar repeats, weekdays and all, every 400 years. So chrono's range serves for all.
-const DAYS_PER_CYCLE: i64 = 146_097;
+pub const DAYS_PER_CYCLE: i64 = 146_097;
 
 pub const MONTHS: [&str; 12] = [
     "January",

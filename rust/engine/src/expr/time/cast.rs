@@ -6,7 +6,7 @@ use arrow_array::types::{Date32Type, Int32Type, Int64Type};
 use arrow_array::{Array, ArrayRef, Int64Array};
 use arrow_schema::{DataType, TimeUnit};
 
-use super::arithmetic::{add_seconds, date_from_days, in_seconds};
+use super::arithmetic::{add_seconds, in_seconds, operate};
 use super::calendar::{SECONDS_PER_DAY, day_number};
 use super::fields::date_in;
 use super::parse::Format;
@@ -16,10 +16,10 @@ use crate::expr::bound::Evaluation;
 use crate::expr::cast::as_integer;
 use crate::expr::convert::cast_storage;
 use crate::expr::functions::wrong_types;
-use crate::expr::number::arithmetic::{Operator, on_doubles};
+use crate::expr::number::arithmetic::Operator;
 use crate::expr::recycle::try_zip;
 use crate::expr::text::each::map_text;
-use crate::expr::{Bound, Expr};
+use crate::expr::{Bound, Literal};
 use crate::types::{Mode, Type, time_unit};
 
 const DATE_FORMATS: [&str; 2] = ["%F", "%Y/%m/%d"];
@@ -98,15 +98,15 @@ pub fn from_text(text: Bound, mode: Mode) -> Result<Bound> {
     Ok(time)
 }
 
-/// `as.Date()`. `format` is for text, `zone` for date-times and `origin` for numbers.
-pub fn as_date(x: Bound, format: &str, zone: &str, origin: i64) -> Result<Bound> {
+/// `as.Date()`. `format` is for text, the zone of `like` for date-times, and `origin` for numbers.
+pub fn as_date(x: Bound, format: &str, like: &Type, origin: i64) -> Result<Bound> {
     match x.mode() {
         Mode::Text | Mode::Factor => parse_dates(x, format),
-        Mode::Date | Mode::Datetime => Ok(date_in(Zone::named(zone)?, x)),
+        Mode::Date | Mode::Datetime => date_in(Zone::of(like)?, x),
         _ if x.is_unspecified() => Ok(Bound::missing(Type::DATE)),
         mode if mode.is_number() && format.is_empty() => {
-            let origin = Expr::double(origin as f64).bind(&[])?;
-            Ok(date_from_days(on_doubles(Operator::Add, x, origin)))
+            let origin = Literal::new(Type::DATE, vec![origin.into()]).to_array()?;
+            operate("+", Operator::Add, Bound::constant(origin, Type::DATE), x)
         }
         _ => {
             Err(wrong_types("as.Date", &[&x])
@@ -133,14 +133,14 @@ pub fn as_datetime(x: Bound, format: &str, like: &Type, asked: bool) -> Result<B
         }
         _ => return Err(wrong_types("as.POSIXct", &[&x])),
     };
-    let ty = Type { data: time.ty().data.clone(), ..like.clone() };
+    let ty = Type { attributes: like.attributes.clone(), ..time.ty().clone() };
     Ok(time.seen_as(ty))
 }
 
 /// The same instant, shown in `zone`. A date is its midnight in UTC, and a number is seconds.
 pub fn as_datetime_in(zone: &str, x: Bound) -> Bound {
     let unit = time_unit(&x.ty().data);
-    let ty = datetime(unit.unwrap_or(TimeUnit::Microsecond), zone);
+    let ty = datetime(unit.unwrap_or(TimeUnit::Microsecond), zone).with_room_for(x.ty());
     if unit.is_some() {
         return x.map(ty.clone(), move |x, _| cast_storage(x, &ty.data));
     }

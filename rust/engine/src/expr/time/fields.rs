@@ -7,6 +7,7 @@ use arrow_array::types::{Date32Type, Float64Type, Int32Type};
 
 use super::calendar::{Civil, SECONDS_PER_DAY, iso_week, weekday};
 use super::cast::{as_datetime_in, from_text};
+use super::infinite::{finite, keeping_infinities, whole_days};
 use super::zone::Zone;
 use crate::base::{Error, Kind, Result};
 use crate::expr::Bound;
@@ -15,9 +16,17 @@ use crate::expr::functions::wrong_types;
 use crate::types::{Mode, Type, per_second, time_unit};
 
 /// The date of each date or date-time, in `zone`.
-pub fn date_in(zone: Zone, x: Bound) -> Bound {
-    let Some(per) = time_unit(&x.ty().data).map(per_second) else { return x.seen_as(Type::DATE) };
-    x.map(Type::DATE, move |x, _| {
+pub fn date_in(zone: Zone, x: Bound) -> Result<Bound> {
+    if x.mode() == Mode::Date {
+        return Ok(x.without_attributes());
+    }
+    keeping_infinities(x, [], |x, []| Ok(day_in(zone, x)))
+}
+
+/// The whole day that each falls on.
+fn day_in(zone: Zone, x: Bound) -> Bound {
+    let Some(per) = time_unit(&x.ty().data).map(per_second) else { return whole_days(x) };
+    finite(x).map(Type::DATE, move |x, _| {
         let day = |x: i64| zone.clock(x.div_euclid(per)).div_euclid(SECONDS_PER_DAY);
         Ok(Arc::new(ticks(x)?.unary_opt::<_, Date32Type>(|x| day(x).try_into().ok())))
     })
@@ -29,7 +38,7 @@ fn by_day(name: &str, x: Bound, f: impl Fn(i64) -> i64 + Send + Sync + 'static) 
     if !matches!(x.mode(), Mode::Date | Mode::Datetime) {
         return Err(wrong_types(name, &[&x]));
     }
-    Ok(date_in(Zone::of(x.ty())?, x).map(Type::INTEGER, move |x, _| {
+    Ok(day_in(Zone::of(x.ty())?, x).map(Type::INTEGER, move |x, _| {
         Ok(Arc::new(
             x.as_primitive::<Date32Type>().unary::<_, Int32Type>(|day| f(day.into()) as i32),
         ))
@@ -60,6 +69,7 @@ pub fn field(name: &str, x: Bound) -> Result<Bound> {
         "isoyear" => doubles(by_day(name, x, |day| iso_week(day).0)),
         "isoweek" => doubles(by_day(name, x, |day| iso_week(day).1)),
         "day" => by_day(name, x, |day| Civil::of(day).day.into()),
+        "second" => keeping_infinities(x, [], |x, []| clock_field(name, x)),
         _ => clock_field(name, x),
     }
 }
@@ -71,8 +81,8 @@ pub fn week_day(x: Bound, week_start: i64) -> Result<Bound> {
 
 fn clock_field(name: &str, x: Bound) -> Result<Bound> {
     let x = match x.mode() {
-        Mode::Date => as_datetime_in("UTC", x),
-        Mode::Datetime => x,
+        Mode::Date => as_datetime_in("UTC", whole_days(x)),
+        Mode::Datetime => finite(x),
         _ => return Err(wrong_types(name, &[&x])),
     };
     let (zone, per) = (Zone::of(x.ty())?, time_unit(&x.ty().data).map_or(1, per_second));

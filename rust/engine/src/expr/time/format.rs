@@ -2,14 +2,19 @@
 
 use std::fmt::{self, Write};
 
+use arrow_array::ArrayRef;
+
 use super::calendar::{Civil, MONTHS, SECONDS_PER_DAY, WEEKDAYS, iso_week, weekday};
+use super::infinite::{keeping_infinities, whole_days};
 use super::parse::{FormatItem, items};
 use super::zone::Zone;
 use crate::base::{Error, Kind, Result};
-use crate::expr::Bound;
 use crate::expr::cast::write_each;
+use crate::expr::choose::if_else;
 use crate::expr::convert::ticks;
 use crate::expr::functions::wrong_types;
+use crate::expr::logic::classify;
+use crate::expr::{Bound, Expr};
 use crate::types::{Mode, Type, per_second, time_unit};
 
 const FIELDS: &str = "FTRYymdejbBhaAuwUWVGHIMSpz";
@@ -28,7 +33,7 @@ fn write_moments(
     write: impl Fn(&ShownTime, &mut String) -> fmt::Result + Send + Sync + 'static,
 ) -> Result<Bound> {
     let (zone, per) = (Zone::of(x.ty())?, time_unit(&x.ty().data).map(per_second));
-    Ok(x.map(Type::TEXT, move |x, _| {
+    let write_all = move |x: &ArrayRef| {
         Ok(write_each(&ticks(x)?, |tick, out| {
             let (instant, microseconds) = per
                 .map_or((tick.wrapping_mul(SECONDS_PER_DAY), 0), |per| {
@@ -43,7 +48,15 @@ fn write_moments(
                 out,
             );
         }))
-    }))
+    };
+    keeping_infinities(x, [], |x, []| {
+        let text = whole_days(x.clone()).map(Type::TEXT, move |x, _| write_all(x));
+        if !x.ty().is_unbounded() {
+            return Ok(text);
+        }
+        let nan = Expr::text("NaN").bind(&[])?;
+        if_else(classify("format", x, f64::is_nan)?, vec![nan, text])
+    })
 }
 
 /// `as.character()`, which leaves out a time of midnight and trailing zeros.

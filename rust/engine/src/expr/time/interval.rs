@@ -10,6 +10,7 @@ use super::zone::Zone;
 use crate::base::{Error, Result};
 use crate::expr::Bound;
 use crate::expr::functions::wrong_types;
+use crate::expr::number::arithmetic::{Operator, on_doubles};
 use crate::expr::recycle::try_zip;
 use crate::types::{Mode, Type};
 
@@ -36,7 +37,7 @@ pub fn elapsed(start: Bound, end: Bound, measure: &str, n: i64) -> Result<Bound>
         _ => Err(wrong_types("interval", &[&x])),
     };
     let measure: fn(Interval, i64) -> f64 = match measure {
-        "seconds" => |it, _| it.end - it.start,
+        "seconds" => return Ok(on_doubles(Operator::Subtract, seconds(end)?, seconds(start)?)),
         "month" => {
             |it, n| it.periods(n as f64 * SECONDS_PER_MONTH, |it, k| it.months_on(k * n, false))
         }

@@ -20,8 +20,8 @@ pub fn loose_date(name: &str, x: Bound) -> Result<Bound> {
     let is_cast = name == "as_date";
     if is_cast && !x.mode().is_text() {
         return match x.mode() {
-            Mode::Datetime => Ok(date_in(Zone::of(x.ty())?, x)),
-            _ => as_date(x, "", "UTC", 0),
+            Mode::Datetime => date_in(Zone::of(x.ty())?, x),
+            _ => as_date(x, "", &Type::DATE, 0),
         };
     }
     let order = if is_cast { "ymd" } else { name }.to_owned();

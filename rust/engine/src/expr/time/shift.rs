@@ -7,9 +7,9 @@ use arrow_array::types::{Date32Type, Int64Type};
 use arrow_array::{Array, ArrayRef};
 use arrow_schema::DataType;
 
-use super::arithmetic::warn_of_range;
 use super::calendar::{Civil, SECONDS_PER_DAY, month_start, weekday};
 use super::cast::as_datetime_in;
+use super::infinite::{finite, keeping_infinities, out_of_range, whole_days};
 use super::zone::Zone;
 use crate::base::{Error, Kind, Result};
 use crate::expr::Bound;
@@ -63,8 +63,8 @@ impl Grid {
 /// A date stays one unless it must show a time of day.
 fn moved(name: &str, x: Bound, by_clock: bool) -> Result<Bound> {
     match x.mode() {
-        Mode::Date if by_clock => Ok(as_datetime_in("UTC", x)),
-        Mode::Date | Mode::Datetime => Ok(x),
+        Mode::Date if by_clock => Ok(finite(as_datetime_in("UTC", x))),
+        Mode::Date | Mode::Datetime => Ok(whole_days(x)),
         _ => Err(wrong_types(name, &[&x])),
     }
 }
@@ -81,6 +81,10 @@ pub fn round(name: &str, x: Bound, unit: &str, n: i64, week_start: i64) -> Resul
         ("year", 1..=10_000) => Grid::Years(n),
         _ => return Err(Error::new(Kind::Unsupported, format!("Can't round to {n} {unit}s."))),
     };
+    keeping_infinities(x, [], |x, []| round_to(name, x, grid))
+}
+
+fn round_to(name: &str, x: Bound, grid: Grid) -> Result<Bound> {
     let (x, up) = (moved(name, x, matches!(grid, Grid::Clock { .. }))?, name == "ceiling_date");
     let (ty, zone) = (x.ty().clone(), Zone::of(x.ty())?);
     let per = time_unit(&ty.data).map(per_second);
@@ -101,13 +105,13 @@ pub fn round(name: &str, x: Bound, unit: &str, n: i64, week_start: i64) -> Resul
         };
         found.checked_mul(per)
     };
-    Ok(x.map(ty.clone(), move |x, run| {
+    Ok(x.map(ty.clone(), move |x, _| {
         let rounded: ArrayRef = match per {
             None => Arc::new(x.as_primitive::<Date32Type>().unary_opt::<_, Date32Type>(date)),
             Some(per) => Arc::new(ticks(x)?.unary_opt::<_, Int64Type>(|tick| time(tick, per))),
         };
         if rounded.null_count() > x.null_count() {
-            warn_of_range(run);
+            return Err(out_of_range());
         }
         cast_storage(&rounded, &ty.data)
     }))
@@ -119,6 +123,10 @@ pub fn add_period(x: Bound, amount: Bound, unit: &str, roll_back: bool) -> Resul
     if !amount.mode().is_number() {
         return Err(wrong_types(&format!("{unit}s"), &[&amount]));
     }
+    keeping_infinities(x, [amount], |x, [amount]| add_on_clock(x, amount, unit, roll_back))
+}
+
+fn add_on_clock(x: Bound, amount: Bound, unit: &str, roll_back: bool) -> Result<Bound> {
     let (by_month, step) = (unit == "month", if unit == "day" { SECONDS_PER_DAY } else { 1 });
     let x = moved("+", x, unit == "second")?;
     let (ty, zone) = (x.ty().clone(), Zone::of(x.ty())?);
@@ -166,7 +174,10 @@ const MONTH_END: &str = "NAs produced by adding months to a day that the new mon
 /// `force_tz()`: the instant at which the zone of `like` shows the same clock time. A time that it
 /// skips is missing, and of one that it shows twice this is the later.
 pub fn force_zone(x: Bound, like: &Type) -> Result<Bound> {
-    let x = moved("force_tz", x, true)?;
+    keeping_infinities(x, [], |x, []| same_clock(moved("force_tz", x, true)?, like))
+}
+
+fn same_clock(x: Bound, like: &Type) -> Result<Bound> {
     let (DataType::Timestamp(unit, _), DataType::Timestamp(_, name)) = (&x.ty().data, &like.data)
     else {
         return Err(Error::internal("`force_tz()` was given no time zone"));

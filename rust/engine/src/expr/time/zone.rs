@@ -1,16 +1,18 @@
 //! Time zones: between an instant and what a clock there shows, both in seconds since 1970.
 
 use arrow_schema::DataType;
-use chrono::{DateTime, FixedOffset, Offset, TimeZone};
-use chrono_tz::Tz;
+use chrono::FixedOffset;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 
-use super::calendar::{Civil, SECONDS_PER_DAY, day_number, weekday};
+use super::calendar::{DAYS_PER_CYCLE, SECONDS_PER_DAY};
+use super::zone_files::rules_of;
 use crate::base::{Error, Kind, Result};
 use crate::types::Type;
 
-/// chrono-tz lists changes of offset up to the end of this year.
-const LAST_LISTED_YEAR: i64 = 2099;
-const END_OF_LIST: i64 = 4_102_444_800;
+/// jiff's years run from -9999 to 9999. Long before either, a zone's rules only repeat.
+const CYCLE: i64 = DAYS_PER_CYCLE * SECONDS_PER_DAY;
+const FURTHEST: i64 = 10 * CYCLE;
 
 /// A time zone.
 #[derive(Clone, Copy)]
@@ -18,7 +20,7 @@ pub enum Zone {
     /// Seconds ahead of UTC.
     Fixed(i64),
     /// A zone whose offset changes.
-    Named(Tz),
+    Named(&'static TimeZone),
 }
 
 impl Zone {
@@ -31,9 +33,9 @@ impl Zone {
             return Ok(Self::UTC);
         }
         let fixed = |offset: FixedOffset| Self::Fixed(offset.local_minus_utc().into());
-        name.parse().map(Self::Named).or_else(|_| name.parse().map(fixed)).map_err(|_| {
+        name.parse().map(fixed).ok().or_else(|| rules_of(name).map(Self::Named)).ok_or_else(|| {
             Error::new(Kind::Unsupported, format!("The time zone \"{name}\" is unknown."))
-                .hint("Use a name from `OlsonNames()`.")
+                .hint("Use a name from `OlsonNames()`, and check that `TZDIR`, if set, holds it.")
         })
     }
 
@@ -50,9 +52,9 @@ impl Zone {
         match self {
             Self::Fixed(offset) => offset,
             Self::Named(zone) => {
-                let listed = if instant < END_OF_LIST { instant } else { in_listed_year(instant) };
-                let time = DateTime::from_timestamp(listed.max(-(1 << 40)), 0).unwrap_or_default();
-                zone.offset_from_utc_datetime(&time.naive_utc()).fix().local_minus_utc().into()
+                let near = if instant < FURTHEST { instant } else { FURTHEST + instant % CYCLE };
+                let time = Timestamp::from_second(near.max(-FURTHEST)).unwrap_or_default();
+                zone.to_offset(time).seconds().into()
             }
         }
     }
@@ -65,37 +67,32 @@ impl Zone {
     /// The instants at which a clock shows this, the earlier first. The two are the same unless
     /// the clock shows it twice, and there are none if the clock skips it.
     pub fn instants(self, clock: i64) -> Option<(i64, i64)> {
-        let guess = |near: i64| {
-            let instant = clock.saturating_sub(self.offset(clock.saturating_add(near)));
-            (self.clock(instant) == clock).then_some(instant)
-        };
+        let guess = |near| self.instant_by(clock, near);
         let (before, after) = (guess(-SECONDS_PER_DAY), guess(SECONDS_PER_DAY));
         before.or(after).zip(after.or(before))
     }
 
-    /// The first of [`Self::instants`], found with one search where the changes are listed.
+    /// The first of [`Self::instants`], which is mostly found with half the searches.
     pub fn first_instant(self, clock: i64) -> Option<i64> {
-        match self {
-            Self::Fixed(offset) => clock.checked_sub(offset),
-            Self::Named(zone) if clock < END_OF_LIST => {
-                let shown = DateTime::from_timestamp(clock, 0)?.naive_utc();
-                let offset = zone.offset_from_local_datetime(&shown).earliest()?;
-                Some(clock - i64::from(offset.fix().local_minus_utc()))
-            }
-            Self::Named(_) => self.instants(clock).map(|(first, _)| first),
-        }
+        self.instant_by(clock, -SECONDS_PER_DAY).or_else(|| self.instant_by(clock, SECONDS_PER_DAY))
+    }
+
+    /// The instant at which a clock shows this, if its offset then is what it is `near` that time.
+    fn instant_by(self, clock: i64, near: i64) -> Option<i64> {
+        let instant = clock.saturating_sub(self.offset(clock.saturating_add(near)));
+        (self.clock(instant) == clock).then_some(instant)
     }
 
     /// The first instant at which a clock shows this. If the clock skips it, the instant at which
     /// it would have shown it.
     pub fn instant_unskipped(self, clock: i64) -> i64 {
         let unskipped = || clock - self.offset(clock - SECONDS_PER_DAY);
-        self.instants(clock).map_or_else(unskipped, |(first, _)| first)
+        self.first_instant(clock).unwrap_or_else(unskipped)
     }
 
     /// The first instant at which a clock shows this or later.
     pub fn instant(self, clock: i64) -> i64 {
-        if let Some((first, _)) = self.instants(clock) {
+        if let Some(first) = self.first_instant(clock) {
             return first;
         }
         let (mut early, mut late) =
@@ -106,13 +103,4 @@ impl Zone {
         }
         late
     }
-}
-
-/// The same moment in the latest listed year with the same calendar, whose rules go on for ever.
-fn in_listed_year(instant: i64) -> i64 {
-    let start = |year| day_number(year, 1, 1).unwrap_or_default();
-    let calendar = |year| (weekday(start(year)), start(year + 1) - start(year));
-    let year = Civil::of(instant / SECONDS_PER_DAY).year;
-    let twin = (0..=LAST_LISTED_YEAR).rev().find(|&twin| calendar(twin) == calendar(year));
-    instant - (start(year) - start(twin.unwrap_or(year))) * SECONDS_PER_DAY
 }

@@ -15,7 +15,7 @@ pub use self::period::Period;
 use crate::base::{Error, Kind, Real, Result};
 use crate::expr::{Zone, to_working};
 use crate::key::{flip_bits, rank_of_double};
-use crate::types::{Type, per_second, time_unit, working_type};
+use crate::types::{ENDLESS, Mode, Type, per_second, time_unit, working_type};
 
 /// How far to go along an axis.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -119,9 +119,9 @@ impl Axis {
 
     /// Fails unless this distance can be measured along the axis.
     pub fn check(&self, distance: Distance) -> Result<()> {
-        match (distance, &self.ty.data) {
+        match (distance, Mode::of(&self.ty)) {
             (Distance::Fixed(_), _) => Ok(()),
-            (_, DataType::Date32 | DataType::Timestamp(..)) => Zone::of(&self.ty).map(drop),
+            (_, Mode::Date | Mode::Datetime) => Zone::of(&self.ty).map(drop),
             _ => Err(Error::new(Kind::Type, "A period needs a date or a date-time to start from.")),
         }
     }
@@ -163,7 +163,19 @@ impl Axis {
             };
             if descending { !moved } else { moved }
         };
-        move |position| match (distance, steps) {
+        // As in lubridate, a period starts from the day that a fraction falls on.
+        let sign = if descending { -1.0 } else { 1.0 };
+        let by_real_period = move |period: Period, position: i64| match sign * double(position) {
+            day if day.abs() > i32::MAX.into() => position,
+            day => {
+                let period = if descending { -period } else { period };
+                rank_of_double(sign * period.after_day(day.floor() as i64) as f64)
+            }
+        };
+        let is_endless = self.ty.is_unbounded() && length.is_finite();
+        move |position: i64| match (distance, steps) {
+            (_, Some(_)) if is_endless && position.unsigned_abs() >= ENDLESS as u64 - 1 => position,
+            (Distance::Period(period), None) => by_real_period(period, position),
             (Distance::Period(period), _) => by_period(period, position),
             _ if length.is_infinite() => length as i64,
             (_, Some(steps)) => position.saturating_add(steps),

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use super::numbers::Conversion;
 use super::{Cell, Cells, Fold, NumberColumn};
 use crate::base::{Result, Run};
-use crate::types::{Class, Type};
+use crate::types::{Class, ENDLESS, Type};
 
 /// A kind of value that has an order.
 pub trait Ordered: Send + 'static {
@@ -26,7 +26,7 @@ pub trait Ordered: Send + 'static {
     }
 
     /// The result for no values.
-    fn of_none(_is_max: bool) -> Option<Self::Value> {
+    fn of_none(&self, _is_max: bool) -> Option<Self::Value> {
         None
     }
 }
@@ -78,7 +78,7 @@ impl<O: Ordered> Fold for Extreme<O> {
 
     fn finish(&self, states: &[Self::State], _: &Run) -> Result<ArrayRef> {
         let result = |(best, missing): &Self::State| {
-            best.clone().or_else(|| O::of_none(self.is_max)).filter(|_| !missing)
+            best.clone().or_else(|| self.values.of_none(self.is_max)).filter(|_| !missing)
         };
         self.values.column(states.iter().map(result).collect())
     }
@@ -110,7 +110,7 @@ impl Ordered for Doubles {
         value.is_nan()
     }
 
-    fn of_none(is_max: bool) -> Option<f64> {
+    fn of_none(&self, is_max: bool) -> Option<f64> {
         Some(if is_max { f64::NEG_INFINITY } else { f64::INFINITY })
     }
 }
@@ -135,6 +135,10 @@ impl Ordered for Integers {
 
     fn column(&self, values: Vec<Option<i64>>) -> Result<ArrayRef> {
         self.0.integer_column(values.into_iter())
+    }
+
+    fn of_none(&self, is_max: bool) -> Option<i64> {
+        self.0.to.is_unbounded().then_some(if is_max { -ENDLESS } else { ENDLESS })
     }
 }
 

@@ -11,8 +11,8 @@ use arrow_cast::cast;
 use arrow_schema::DataType;
 
 use crate::base::Result;
-use crate::expr::{equal_to, test, to_working};
-use crate::types::{Type, unless_all};
+use crate::expr::{equal_to, test, to_days, to_endless, to_working};
+use crate::types::{Class, ENDLESS, Type, endless_seconds, unless_all};
 
 /// Numbers, some of them missing.
 pub struct NumberColumn<T: ArrowNativeType> {
@@ -72,13 +72,22 @@ pub struct Conversion {
 
 impl Conversion {
     pub fn integers(&self, array: &ArrayRef) -> Result<NumberColumn<i64>> {
+        if self.to.is_unbounded() && !self.from.is_unbounded() {
+            return NumberColumn::integers(&to_endless(array)?);
+        }
         NumberColumn::integers(&to_working(array, &self.from)?)
     }
 
     pub fn doubles(&self, array: &ArrayRef) -> Result<NumberColumn<f64>> {
         let mut array = to_working(array, &self.from)?;
-        if array.data_type().is_temporal() {
+        if self.from.data == DataType::Date32 {
+            array = to_days(&array)?;
+        } else if array.data_type().is_temporal() {
             array = cast(&array, &DataType::Int64)?;
+        }
+        if self.from.class == Class::Endless {
+            let real = |ticks| endless_seconds(ticks).unwrap_or(ticks as f64);
+            array = Arc::new(array.as_primitive::<Int64Type>().unary::<_, Float64Type>(real));
         }
         let (_, values, nulls) =
             cast(&array, &DataType::Float64)?.as_primitive::<Float64Type>().clone().into_parts();
@@ -103,13 +112,12 @@ impl Conversion {
         }
     }
 
-    /// A date is the day on which the value falls, and a date-time the nearest that it can hold.
+    /// A date-time is the nearest that its type holds.
     pub fn double_column(&self, values: impl Iterator<Item = Option<f64>>) -> Result<ArrayRef> {
-        let round = match self.to.data {
-            DataType::Float64 => return Ok(Arc::new(values.collect::<Float64Array>())),
-            DataType::Date32 => f64::floor,
-            _ => f64::round,
-        };
-        self.integer_column(values.map(|x| x.filter(|x| x.is_finite()).map(|x| round(x) as i64)))
+        if self.to.data == DataType::Float64 {
+            return Ok(Arc::new(values.collect::<Float64Array>()));
+        }
+        let nearest = |x: f64| (!x.is_nan()).then(|| (x.round() as i64).max(-ENDLESS));
+        self.integer_column(values.map(|x| x.and_then(nearest)))
     }
 }

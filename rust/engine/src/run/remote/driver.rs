@@ -13,6 +13,7 @@ use super::protocol::{counters, from_text, to_text};
 use super::rounds::{Remote, TASKS_PER_WORKER};
 use super::work::RoundEnd;
 use crate::base::{Error, Kind, Result, Run};
+use crate::expr::ZoneFiles;
 use crate::order::SharedRows;
 use crate::run::Tables;
 use crate::run::attempt::Attempt;
@@ -57,6 +58,9 @@ impl Attempt<'_> {
         remote.share_tables(self.sources.tables(), &shared.path, self.run)?;
         let output = if let RoundEnd::Write(_, output) = end { Some(output) } else { None };
         let staged = output.map(|output| SharedFolder::create(&output.folder)).transpose()?;
+        if let Some(query) = &remote.query {
+            remote.script.zones = ZoneFiles::of(query, &self.run.settings)?;
+        }
         let workers = remote.workers.clone();
         let tasks = parts.div_ceil(workers.threads).min(TASKS_PER_WORKER * workers.count);
         let round = Round {

@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::base::{Counter, Error, Notice, Report, Result, Workers};
+use crate::expr::ZoneFiles;
 use crate::key::Point;
 use crate::order::SharedRows;
 use crate::physical::Facts;
@@ -28,6 +29,8 @@ pub struct SinkTarget {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Script {
     pub facts: Facts,
+    /// A worker's own machine may have older rules.
+    pub zones: ZoneFiles,
     /// The tables in memory, once they have been put in shared storage. Those with no rows are not.
     pub tables: HashMap<String, Option<Arc<SharedRows>>>,
     /// By stage.

@@ -15,7 +15,7 @@ use super::work::RoundEnd;
 use crate::base::{Counter, Error, Kind, Result, Run, catch_panic};
 use crate::operate::Tally;
 use crate::physical::Work;
-use crate::plan::Plan;
+use crate::plan::{Plan, Query};
 use crate::run::{Execution, Tables};
 
 /// How often a task sees whether its round is still wanted.
@@ -23,7 +23,7 @@ const WATCH_EVERY: Duration = Duration::from_millis(250);
 
 impl Task {
     /// Does the task, and gives its report as text. A failure is a report too.
-    pub fn run(&self, plan: &Plan, run: &Arc<Run>) -> Result<String> {
+    pub fn run(&self, query: &Query, run: &Arc<Run>) -> Result<String> {
         let failed = self.round.with_extension(FAILED);
         let is_wanted = || self.round.exists() && !failed.exists();
         let (finished, wait) = channel::<()>();
@@ -39,7 +39,7 @@ impl Task {
         let outcome = thread::scope(|scope| {
             let _ = thread::Builder::new().spawn_scoped(scope, watch);
             let _finished = finished;
-            catch_panic(|| self.work(plan, run))
+            catch_panic(|| self.work(query, run))
         });
         let report: TaskReport = outcome.map_err(|error| {
             let is_unseen = error.file.as_ref().is_some_and(|file| !Path::new(file).exists());
@@ -52,10 +52,12 @@ impl Task {
         to_text(&report)
     }
 
-    fn work(&self, plan: &Plan, run: &Arc<Run>) -> Result<Done> {
+    fn work(&self, query: &Query, run: &Arc<Run>) -> Result<Done> {
         let orders = fs::read_to_string(&self.round);
         let mut round: Round =
             from_text(&orders.map_err(|it| Error::io("read", &self.round, it))?)?;
+        std::mem::take(&mut round.script.zones).adopt();
+        let plan = &Plan::with_settings(query, &run.settings)?;
         let mut tables = Tables::new();
         for (id, file) in std::mem::take(&mut round.script.tables) {
             let batches = file.into_iter().flat_map(|file| file.read(run.clone()));

@@ -61,9 +61,14 @@ fn read_beyond(
     let mut table = TextRows::new();
     for batch in parts.into_iter().rev().flatten() {
         assert!((1..=batch_rows).contains(&batch.rows));
-        let text = |column| arrow_cast::cast(column, &arrow_schema::DataType::Utf8).unwrap();
-        let columns: Vec<Arc<_>> =
-            batch.columns.iter().map(|column| text(column.as_ref())).collect();
+        let text = |column| {
+            arrow_cast::cast(
+                &crate::types::spellable(column).unwrap(),
+                &arrow_schema::DataType::Utf8,
+            )
+            .unwrap()
+        };
+        let columns: Vec<Arc<_>> = batch.columns.iter().map(text).collect();
         let row =
             |at| columns.iter().map(|column| column.as_string::<i32>().value(at).into()).collect();
         table.extend((0..batch.rows).map(row));

@@ -12,7 +12,6 @@ use arrow_array::types::{TimestampMicrosecondType, TimestampNanosecondType};
 use arrow_array::{ArrayRef, ArrowPrimitiveType, PrimitiveArray};
 use arrow_buffer::NullBufferBuilder;
 use arrow_schema::{DataType, TimeUnit};
-use chrono_tz::Tz;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
@@ -39,7 +38,8 @@ pub struct Spelling {
 }
 
 pub fn zone(name: &str) -> Result<Zone> {
-    name.parse::<Tz>().ok().and_then(|_| Zone::named(name).ok()).ok_or_else(|| {
+    // R would read an offset such as `+10:00` as UTC.
+    Zone::named(name).ok().filter(|_| name.starts_with(char::is_alphabetic)).ok_or_else(|| {
         Error::new(Kind::Argument, format!("`tz` is \"{name}\", which is not a known time zone."))
             .hint("`OlsonNames()` lists them.")
     })

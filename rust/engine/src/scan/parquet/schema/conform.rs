@@ -12,8 +12,9 @@ use arrow_schema::DataType;
 use super::ColumnStorage;
 use super::calendar::from_legacy;
 use crate::base::{Error, Kind, Result};
+use crate::expr::to_days;
 use crate::scan::parquet::damage::damaged;
-use crate::types::{Column, map_leaves, may_round, widen};
+use crate::types::{Class, Column, map_leaves, may_round, widen};
 
 /// The same values in the column's storage. A value that would change is an error.
 pub fn conform(
@@ -29,6 +30,9 @@ pub fn conform(
     }
     if array.logical_null_count() == array.len() {
         return Ok(new_null_array(target, array.len()));
+    }
+    if column.ty.class == Class::Days && stored.data == DataType::Date32 {
+        return to_days(&array);
     }
     let may_round = may_round(&stored.data, target);
     if !may_round && widen(&without_zones(target), &without_zones(&stored.data)).is_none() {
