@@ -36,15 +36,13 @@
 #' | `first_value` | `ifelse()` has one test for each key, so every row gets one result. |
 #' | `comparison` | Text was compared with a number, a logical or a time. |
 #' | `units` | A difference of date-times was taken as a number of seconds. |
-#' | `levels` | A factor's levels are taken from the whole table. |
 #' | `clock` | A frame in periods stood still where the clock went back. |
 #' | `missing_keys` | Rows with a missing key on both sides of a join were not matched. |
 #' | `pieces` | `separate()` found too few or too many pieces. |
 #' | `predicate` | A predicate in `where()` looks at values, and was shown none. |
-#' | `nested` | A data frame column may not be filled. |
-#' | `empty_groups`, `ignored_argument` | An argument has no effect on a lazy table. |
+#' | `ignored_argument` | An argument has no effect on a lazy table. |
 #' | `argument` | What may be a misspelt argument was taken for a column. |
-#' | `attributes`, `labels` | A column's attributes were lost, or files disagree on its labels. |
+#' | `attributes`, `labels` | A column's attributes can't be read, or its parts' labels disagree. |
 #' | `time_zone` | A date-time has no time zone: see `tz` in [scan_parquet()]. |
 #' | `ambiguous` | Text in a CSV file or a folder's name can be read in two ways. |
 #' | `encoding` | Some bytes of a CSV file are not text in its encoding. |

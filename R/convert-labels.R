@@ -1,4 +1,4 @@
-# One set of labels for a column that several files describe, each in its own way.
+# One set of labels for a column that comes from several files, tables or columns, by vctrs' rule.
 
 # Gives each column the labels that its files hold. `footers` are what the arrow package keeps
 # under the key `r`, and `own` are pairs of a column's name and the attributes stored with it.
@@ -20,15 +20,57 @@ with_r_metadata <- function(schema, footers, own = list()) {
   columns <- unname(Map(with_labels, schema, own, footers))
   conflicts <- names[vapply(columns, `[[`, NA, "conflicts")]
   if (length(conflicts) > 0) {
-    warn_keyplyr(
-      c(
-        "Files disagree on the value labels or missing values of {.var {conflicts}}.",
-        i = "The first file's are used. If the codes changed, scan each kind of file and recode it."
-      ),
-      "labels"
-    )
+    warn_of_labels("Files disagree on the value labels or missing values of {.var {conflicts}}.")
   }
   lapply(columns, `[[`, "column")
+}
+
+warn_of_labels <- function(message, .envir = parent.frame()) {
+  rule <- "As in haven, a value keeps its first label, and is missing only if all declare the same."
+  advice <- "If the codes changed, recode each part before you combine them."
+  warn_keyplyr(c(message, i = rule, i = advice), "labels", .envir = .envir)
+}
+
+schema_attributes <- function(schema) {
+  vapply(schema, function(column) column$type$attributes %||% "", "")
+}
+
+# Where the engine combines columns whose labels differ, it lists them, each after this mark.
+unmerged_mark <- "\x1e"
+
+with_merged_labels <- function(x, call) {
+  columns <- x$schema[startsWith(schema_attributes(x$schema), unmerged_mark)]
+  if (length(columns) == 0L) {
+    return(x)
+  }
+  like <- hidden_name("_labels")
+  types <- lapply(columns, `[[`, "type")
+  distinct <- unique(types)
+  merged <- lapply(distinct, merged_type)[vctrs::vec_match(types, distinct)]
+  steps <- Map(schema_names(columns), merged, f = function(name, type) {
+    labels <- list(literal = list(type = type, values = I(NA)))
+    list(derive_step(like, labels), derive_step(name, expr_column(name), like))
+  })
+  steps <- c(unlist(unname(steps), recursive = FALSE), list(select_step(schema_names(x$schema))))
+  add_steps(x, steps, call)
+}
+
+merged_type <- function(type) {
+  sets <- strsplit(type$attributes, unmerged_mark, fixed = TRUE)[[1]][-1]
+  merged <- merged_labels(lapply(sets, decode_attributes), type)
+  if (merged$conflicts) {
+    warn_of_labels("Columns that disagree on their value labels or missing values are combined.")
+  }
+  is_kept <- names(merged$attributes) %in% c("class", "label", "labels", "na_values", "na_range")
+  type$attributes <- encode_attributes(merged$attributes[is_kept])
+  type
+}
+
+# The `attributes` that a column of this type gets from these sets, and whether any `conflicts`.
+merged_labels <- function(sets, type) {
+  ptype <- type_ptype(type[c("data", "class")])
+  sets <- lapply(sets, as_labels_of, if (is.factor(ptype)) "factor" else typeof(ptype))
+  Reduce(merge_labels, sets, list(attributes = list(), conflicts = FALSE))
 }
 
 # The attributes of each column that has some. What else the arrow package keeps (groups, sort
@@ -56,18 +98,16 @@ with_labels <- function(column, own, from_footers) {
   if (is_settled) {
     return(list(column = column, conflicts = FALSE))
   }
-  storage <- typeof(type_ptype(column$type[c("data", "class")]))
-  sets <- lapply(c(lapply(own, decode_attributes), from_footers), as_labels_of, storage)
-  merged <- Reduce(merge_labels, sets, list(attributes = list(), conflicts = FALSE))
+  merged <- merged_labels(c(lapply(own, decode_attributes), from_footers), column$type)
   attributes <- decode_attributes(column$type$attributes)
   # A class of the user's own is not ours to replace.
   is_new <- function(name) {
     !identical(attributes[[name]], merged$attributes[[name]]) &&
       (name != "class" || is.null(attributes$class) || "haven_labelled" %in% attributes$class)
   }
-  new <- Filter(is_new, names(merged$attributes))
+  new <- Filter(is_new, union(names(merged$attributes), if (merged$conflicts) missing_attributes))
   if (length(new) > 0) {
-    attributes[new] <- merged$attributes[new]
+    for (name in new) attributes[[name]] <- merged$attributes[[name]]
     column$type$attributes <- encode_attributes(attributes)
   }
   list(column = column, conflicts = merged$conflicts)
@@ -91,15 +131,18 @@ as_labels_of <- function(attributes, storage) {
   labels_among(attributes, storage)
 }
 
+missing_attributes <- c("na_values", "na_range")
+
 merge_labels <- function(merged, new) {
   old <- merged$attributes
   kept <- c(old, new[setdiff(names(new), names(old))])
-  if ("haven_labelled_spss" %in% new[["class"]]) {
-    kept[["class"]] <- new[["class"]]
+  missing_of <- function(x) lapply(unname(x[missing_attributes]), sort_codes)
+  are_labelled <- !is.null(old[["class"]]) && !is.null(new[["class"]])
+  conflicts <- are_labelled && !identical(missing_of(old), missing_of(new))
+  if (conflicts || (are_labelled && !"haven_labelled_spss" %in% new[["class"]])) {
+    kept[missing_attributes] <- NULL
+    kept[["class"]] <- setdiff(old[["class"]], "haven_labelled_spss")
   }
-  missing_of <- function(x) lapply(list(x[["na_values"]], x[["na_range"]]), sort_codes)
-  conflicts <- !is.null(old[["class"]]) && !is.null(new[["class"]]) &&
-    !identical(missing_of(old), missing_of(new))
   ours <- old[["labels"]]
   theirs <- new[["labels"]]
   if (is_value_labels(ours) && is_value_labels(theirs)) {

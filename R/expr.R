@@ -32,9 +32,12 @@ expr_literal <- function(value, call = caller_env()) {
   } else if (inherits(value, "difftime")) {
     literal_node("Float64", as.double(value), list(difftime = list(units = units(value))))
   } else if (typeof(value) %in% names(literal_storage) && is_plain(value)) {
+    labels <- if (inherits(value, "haven_labelled")) encode_attributes(extra_attributes(value))
     value <- as.vector(unclass(value))
     value <- if (is.character(value)) enc2utf8(value) else value
-    literal_node(literal_storage[[typeof(value)]], value)
+    node <- literal_node(literal_storage[[typeof(value)]], value)
+    node$literal$type$attributes <- labels
+    node
   } else {
     abort_keyplyr(
       c(

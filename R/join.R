@@ -29,8 +29,8 @@
 #' * There is no warning about a many-to-many relationship. Use `relationship` to forbid one.
 #' * `relationship` and `unmatched` are checked as the query runs, for the rows that it reads.
 #'   They raise `keyplyr_error_join`, which doesn't say which row is at fault.
-#' * Beside another inequality, `closest()` gives the closest rows that meet both. dplyr may give
-#'   none when a closer row fails the other.
+#' * Put `closest()` last. If a row's match lies beyond a closer row that fails a later condition,
+#'   dplyr may miss it, and the run fails.
 #' * `multiple = "any"` takes the first match.
 #' * A `suffix` that leaves two columns with one name is an error.
 #'
@@ -122,6 +122,9 @@ cross_join.keyplyr_tbl <- function(x, y, ..., copy = FALSE, suffix = c(".x", ".y
 add_join <- function(x, y, by, rules, columns, as_of = NULL, call) {
   is_key <- by$condition == "=="
   others <- by[!is_key, ]
+  if (is.null(as_of) && may_miss_closest(by)) {
+    x <- with_closest_checked(x, y, by, rules, call)
+  }
   others <- others[order(!others$closest), ]
   names <- schema_names(x$schema)
   before <- column_names(x)
@@ -142,6 +145,32 @@ add_join <- function(x, y, by, rules, columns, as_of = NULL, call) {
   x <- add_second_table(x, y, join_to, call)
   x$groups <- intersect(x$groups, column_names(x))
   relabel_order(x, before, columns$x)
+}
+
+# dplyr tests the conditions that follow `closest()` on only some rows, so it may miss a match that
+# lies beyond a closer row. It finds them all if the only other inequality points the other way.
+may_miss_closest <- function(by) {
+  is_later <- cumsum(by$closest) > by$closest
+  ways <- substr(by$condition[by$condition != "=="], 1L, 1L)
+  is_window <- identical(sort(ways, method = "radix"), c("<", ">"))
+  any(is_later & (by$condition == "==" | !is_window))
+}
+
+# `x`, with a check that none of its rows has such a match.
+with_closest_checked <- function(x, y, by, rules, call) {
+  names <- spare_names(x, "closest", 2L)
+  rules <- list(kind = "left", na_matches = rules$na_matches, multiple = "first")
+  with_match <- function(x, conditions, name) {
+    columns <- list(x = column_names(x), y = set_names(by$y[by$closest], name), merges_keys = FALSE)
+    add_join(x, y, conditions[order(conditions$closest), ], rules, columns, call = call)
+  }
+  is_before <- seq_len(nrow(by)) <= which(by$closest)
+  found <- with_match(with_match(x, by[is_before, ], names[[1]]), by, names[[2]])
+  check <- insist_step(expr_call("==", !!!lapply(names, expr_column)), "join", c(
+    "A closest row of `y` fails a later condition, which a row that is less close meets.",
+    "To take the closest of the rows that meet every condition, put `closest()` last."
+  ))
+  keep_columns(add_steps(found, list(check), call), column_names(x))
 }
 
 # Adds the steps that `steps_for()` makes from the query of `y`.

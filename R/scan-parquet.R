@@ -51,8 +51,9 @@
 #' Lists and structs widen field by field. Any other conflict is an error that names the column
 #' and both files. That includes a date-time that has a time zone beside one that has none.
 #'
-#' haven's value labels are gathered from all the files. Where files label a value differently, or
-#' declare different values missing, the first is followed, with a `keyplyr_warning_labels`.
+#' haven's value labels are gathered from all the files, as `bind_rows()` gathers them. A value that
+#' files label differently keeps its first label, and if they declare different values missing, none
+#' is. Both give a `keyplyr_warning_labels`.
 #'
 #' @section Particular types:
 #' * A column that an Arrow writer stored as a dictionary of text is a factor, and its levels are

@@ -64,7 +64,7 @@ add_steps <- function(x, steps, call, checked = steps) {
   query <- list(source = list(empty = x$schema), steps = checked)
   x$schema <- engine("describe", query = query, call = call)
   x$steps <- c(x$steps, steps)
-  x
+  with_merged_labels(x, call)
 }
 
 select_step <- function(from, names = from) {

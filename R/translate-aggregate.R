@@ -99,12 +99,12 @@ joined_by <- function(name, operator) {
 extreme_of <- function(name) {
   of_vectors(function(parts, na_rm, scope) {
     best <- function(a, b) call_with_options(paste0("p", name), TRUE, a, b)
-    result <- aggregate_parts(name, parts, na_rm, scope, best)
+    result <- labelled_extreme(aggregate_parts(name, parts, na_rm, scope, best), parts, scope)
     if (na_rm || length(parts) == 1L) {
       return(result)
     }
     # The extreme of no text is NA too, so only the values can say whether one is missing.
-    missing <- lapply(parts, function(part) quo(is.na(!!part)))
+    missing <- lapply(parts, is_absent)
     call_with_options("if_else", translate(quo(any(!!!missing)), scope), NA, result)
   })
 }
@@ -113,14 +113,15 @@ translate_mean <- function(x, trim = 0, na.rm = FALSE, .scope) {
   na.rm <- setting(na.rm, .scope, check_bool)
   is_share <- function(value) is.numeric(value) && length(value) == 1L && value >= 0 && value < 0.5
   trim <- option(trim, .scope, is_share, "at least 0 and under 0.5; give `na.rm` by name")
-  if (trim > 0) {
+  # The method for labelled values takes no notice of `trim`.
+  if (trim > 0 && is.null(labelled_code(x, .scope))) {
     return(trimmed_mean(x, trim, na.rm, .scope))
   }
   parts <- joined_parts(list(x), .scope)
   if (length(parts) == 1L) {
     return(aggregate_of(values_of(parts, .scope, TRUE), fn_spec("mean", na_rm = na.rm), .scope))
   }
-  counted <- lapply(parts, function(part) quo(!is.na(!!part) | !!(!na.rm)))
+  counted <- lapply(parts, function(part) quo(!(!!is_absent(part)) | !!(!na.rm)))
   translate(quo(sum(!!!parts, na.rm = !!na.rm) / sum(!!!counted)), .scope)
 }
 

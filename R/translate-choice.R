@@ -46,7 +46,8 @@ with_unmatched <- function(cases, default, unmatched, scope) {
 extreme <- function(name) {
   force(name)
   translation("base", function(..., na.rm = FALSE, .scope) { # nolint: object_name_linter.
-    call_with_options(name, flag_option(na.rm, .scope), !!!translate_dots(list(...), .scope))
+    exprs <- translate_dots(list(...), .scope)
+    labelled_parallel(call_with_options(name, flag_option(na.rm, .scope), !!!exprs), exprs, .scope)
   })
 }
 
@@ -102,8 +103,11 @@ cast_translations <- function() {
       as.vector = translation("base", function(x, .scope) {
         value <- translate(x, .scope)
         ptype <- ptype_of(value, .scope)
-        if (!is.object(ptype)) {
+        if (is.null(attributes(ptype))) {
           return(value)
+        }
+        if (!is.object(ptype) || inherits(ptype, "haven_labelled")) {
+          return(without_labels(value, .scope))
         }
         if (is.character(as.vector(ptype))) as_text(value) else expr_call("as.double", value)
       }),

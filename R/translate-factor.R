@@ -14,33 +14,56 @@ looked_up <- function(position, results, scope) {
   }
   # The engine needs a value to stand behind missing ones.
   results <- vctrs::vec_slice(results, c(seq_along(results), NA))
-  expr_call("lookup", position, expr_literal(results, scope$call))
+  table <- expr_literal(results, scope$call)
+  if (is.factor(results)) {
+    table$literal$type$attributes <- encode_attributes(extra_attributes(results))
+  }
+  expr_call("lookup", position, table)
 }
 
 # A function of one vector and constants, whose levels depend on which values occur. If `levels`
 # suffice, it is given those of a factor instead.
 by_values <- function(package, name, x, arguments, scope, levels_suffice = FALSE) {
   values <- ptype_of(x, scope)
+  apply <- function(values) apply_in_r(package, name, values, arguments, scope)
   if (levels_suffice && is.factor(values)) {
     values <- factor(c(levels(values), NA), levels(values), ordered = is.ordered(values))
-  } else {
-    values <- distinct_values(x, scope)
-    warn_of_group_levels(scope)
+    return(mapped(x, values, apply(values), scope))
   }
-  mapped(x, values, apply_in_r(package, name, values, arguments, scope), scope)
-}
-
-# Only a call around the factor could tell that each group's levels are not its own.
-warn_of_group_levels <- function(scope) {
-  if (length(scope$over$keys) > 0L && scope$nesting > 1L) {
-    warn_keyplyr(
-      c(
-        "{.code {call_label(scope$translating)}} takes its levels from the whole table.",
-        i = "dplyr would take them from each group. To number its values, use {.fn dense_rank}."
-      ),
-      "levels"
+  values <- distinct_values(x, scope)
+  results <- apply(values)
+  # Levels that come from labels are the same in every group.
+  of_none <- function() suppressWarnings(try_fetch(apply(values[0]), error = function(cause) NULL))
+  if (length(scope$over$keys) > 0L && !identical(levels(of_none()), levels(results))) {
+    numbers_them <- name == "cut" || is.ordered(results) || "labels" %in% names(arguments)
+    if (scope$nesting > 1L || numbers_them) {
+      stop_untranslated(scope, "Each group would have levels of its own. Give the `levels`.")
+    }
+    levels <- lapply(new_values_by_group(x, scope), \(new) levels(suppressWarnings(apply(new))))
+    results <- structure(
+      factor(as.character(results), unique(unlist(levels))),
+      label = attr(results, "label", exact = TRUE)
     )
   }
+  mapped(x, values, results, scope)
+}
+
+# For each group in dplyr's order, the values of an expression that no earlier one has, if any.
+# dplyr joins the groups' levels in that order. It runs a query.
+new_values_by_group <- function(expr, scope) {
+  rows <- probe_table(c(list(expr), lapply(scope$over$keys, expr_column)), scope)
+  rows[c("keeps_empty", "is_preserved")] <- FALSE
+  names <- column_names(rows)
+  summary <- function(x, keys, quos = list()) {
+    x$groups <- by_first_row(keys, is_by_first_row(scope$table$groups))
+    summarise_by(x, quos, scope$call)
+  }
+  pairs <- summary(rows, c(names[-1], names[[1]]))
+  pairs$groups <- by_first_row(names[-1], is_by_first_row(scope$table$groups))
+  pairs <- computed_columns(pairs, list(group = quo(dplyr::cur_group_id())), scope$call)$table
+  firsts <- summary(pairs, names[[1]], list(group = quo(base::min(!!sym("group")))))
+  firsts <- suppressMessages(suppressWarnings(collect_rows(firsts, scope$call)))
+  lapply(split(seq_len(nrow(firsts)), firsts$group), vctrs::vec_slice, x = firsts[[1]])
 }
 
 # The vector is the first argument, under whatever name the function gives it.

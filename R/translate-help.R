@@ -161,7 +161,8 @@
 #'   unless an order came first.
 #' * `rows_update()` and its kin find conflicts as the query runs, and have no `in_place`.
 #' * Outside an aggregate, `x[cond]` and `unique(x)` must have one value for each key, `diff()` must
-#'   be padded by `c()`, and `sort()` is refused. `x[which.max(y)]` is `NA` if all `y` are.
+#'   be padded by `c()`, and `sort()` is refused. Where dplyr fails because all `y` are missing,
+#'   `x[which.max(y)]` is `NA`.
 #' * `scale()` gives a vector.
 #' * `slide_index_dbl()` and its kin sort by the index, where slider fails.
 #' * Joined text may take 16 MiB for each key.
@@ -178,12 +179,11 @@
 #' * Code that mentions no column runs once, not once for each group: `runif(1)` is one number.
 #' * A type never depends on the values. `ifelse()` has the common type of both branches even if
 #'   one is never taken, and a logical column that is all `NA` is still logical.
-#' * Labels and other attributes stay with a column that is copied or chosen among its like, and
-#'   are otherwise dropped.
+#' * haven's value labels and missing codes are kept and combined as in dplyr. A variable label
+#'   stays wherever values are copied, stacked or chosen among their like, and not in arithmetic.
 #' * No result has names, and `glue()` gives plain text.
 #' * An interval or a period can't be a column, and a duration is a difftime.
-#' * `factor()` with no `levels` takes them from the whole table, even if that is grouped, and may
-#'   have 100,000.
+#' * `factor()` with no `levels` may find 100,000.
 #' * Warnings come once, when the pipeline runs. Where R warns and gives nonsense, as for `<` on an
 #'   unordered factor or between a date and a date-time, keyplyr refuses.
 #' * `substr()` of a constant string uses each row's positions. R uses the first row's.

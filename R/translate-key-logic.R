@@ -53,7 +53,7 @@ short_circuit <- function(operator) {
 
 # Whether two values match, as a missing one does another.
 is_same <- function(x, y) {
-  quo(dplyr::coalesce(!!x == !!y, is.na(!!x) & is.na(!!y)))
+  quo(dplyr::coalesce(!!x == !!y, (!!is_absent(x)) & (!!is_absent(y))))
 }
 
 # For each row, the aggregate `fn` of `found(values)` over those of the values of `table` that

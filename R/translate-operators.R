@@ -101,15 +101,9 @@ r_membership <- function(x, table, scope) {
 
 # `is.na()`, which haven makes true for the values that SPSS declares missing.
 is_missing_value <- function(x, scope) {
-  # One `across()` may ask this of every column, so the table is searched once for its scope.
-  known <- scope$windows
-  known$has_spss <- known$has_spss %||% {
-    attributes <- unlist(lapply(scope$table$schema, function(column) column$type$attributes))
-    any(grepl("haven_labelled_spss", attributes, fixed = TRUE))
-  }
-  ptype <- if (known$has_spss) ptype_of(x, scope)
+  ptype <- labelled_ptype(x, scope)
   tests <- list(expr_call("is.na", x))
-  if (inherits(ptype, "haven_labelled_spss")) {
+  if (declares_missing(ptype)) {
     values <- attr(ptype, "na_values")
     range <- attr(ptype, "na_range")
     tests$values <- if (length(values) > 0L) call_with_options("%in%", x, values)

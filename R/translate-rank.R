@@ -33,6 +33,10 @@ translate_rank <- function(x, na.last = TRUE, ties.method = "average", .scope) {
   na.last <- option(na.last, .scope, is_choice, "`TRUE` or \"keep\"")
   term <- order_term(x)
   of_whole_columns(list(term$quo), .scope, function(exprs, scope) {
+    if (!term$descending && declares_missing(labelled_ptype(exprs[[1]], scope))) {
+      is_missing <- is_missing_value(exprs[[1]], scope)
+      exprs <- list(call_with_options("if_else", is_missing, NA, exprs[[1]]))
+    }
     ranks <- ranked(exprs, term$descending, kind, scope)
     if (!isTRUE(na.last)) {
       return(ranks)
@@ -49,6 +53,16 @@ translate_group_id <- function(.scope) {
   keys <- .scope$over$keys
   if (length(keys) == 0L) {
     return(expr_literal(1L))
+  }
+  if (may_have_empty_groups(.scope$table)) {
+    abort_keyplyr(
+      c(
+        "{.fn cur_group_id} can't count the groups that have no rows.",
+        i = "Group again with {.code .drop = TRUE}."
+      ),
+      "unsupported",
+      call = .scope$call, is_final = TRUE
+    )
   }
   rows <- table <- row_scope(.scope)
   is_first <- window_call(rows, fn_spec("is_new"), quiet = TRUE)

@@ -82,10 +82,18 @@ translate_replace <- function(x, list, values, .scope) {
     is_text <- is.character(value)
     value <- expr_literal(value, .scope$call)
   }
+  if (inherits(ptype, "haven_labelled")) {
+    return(expr_call("case_when", rows, expr_call("convert", value, x), x))
+  }
+  value <- if (is.null(labelled_ptype(value, .scope))) value else without_labels(value, .scope)
   if (is_text || is.character(ptype)) {
     return(expr_call("case_when", rows, as_text(value), as_text(x)))
   }
-  expr_call("case_when", rows, value, x)
+  result <- expr_call("case_when", rows, value, x)
+  # A variable label stays too.
+  is_alike <- !is.object(ptype) && !is.null(attributes(ptype)) &&
+    identical(bare(ptype_of(result, .scope)), bare(ptype))
+  if (is_alike) expr_call("convert", result, x) else result
 }
 
 # The code with `[index]` taken off each column. One without it would be recycled over other rows.

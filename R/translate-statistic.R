@@ -39,6 +39,7 @@ insist_complete <- function(is_complete, result) {
 # R's other types of quantile, from the two sorted values that each lies between.
 quantile_of_type <- function(x, prob, na_rm, type, scope) {
   check_unframed(scope)
+  x <- if (is.null(labelled_code(x, scope))) x else quo(as.vector(!!x))
   size <- quo(sum(!is.na(!!x)))
   a <- c(0, 0, -0.5, 0, 0.5, 0, 1, 1 / 3, 3 / 8)[[type]]
   b <- c(1, 1, 1.5, 1, 0.5, 0, 1, 1 / 3, 3 / 8)[[type]]
@@ -105,7 +106,10 @@ covariance <- function(x, y, use, method, is_scaled, scope) {
   pair <- list(x, y)
   if (choice_option(method, scope, c("pearson", "spearman")) == "spearman") {
     check_unframed(scope)
-    is_complete <- quo(!is.na(!!x) & !is.na(!!y))
+    if (!is.null(labelled_code(x, scope) %||% labelled_code(y, scope))) {
+      pair <- lapply(pair, function(it) quo(as.double(!!it)))
+    }
+    is_complete <- quo(!is.na(!!pair[[1]]) & !is.na(!!pair[[2]]))
     pair <- lapply(pair, function(it) quo(rank(dplyr::if_else(!!is_complete, !!it, NA), "keep")))
   }
   # Unlike a cast, a product refuses text and factors.
@@ -119,11 +123,13 @@ translate_weighted_mean <- function(x, w = NULL, ..., na.rm = FALSE, .scope) {
   }
   na.rm <- setting(na.rm, .scope, check_bool)
   if (is.null(w)) {
+    x <- if (na.rm) without_declared(x, .scope) else x
     return(translate(quo(mean(!!x, na.rm = !!na.rm)), .scope))
   }
   values <- values_of(list(x, w), .scope, TRUE)
   weight <- expr_call("as.double", call_with_options("*", values$exprs[[2]], 1))
-  counted <- if (na.rm) is_known(values$exprs[[1]])
+  inner <- if (isTRUE(values$is_result)) .scope else row_scope(.scope)
+  counted <- if (na.rm) expr_call("!", is_missing_value(values$exprs[[1]], inner))
   total <- function(expr, ...) {
     values$exprs <- list(expr)
     aggregate_of(values, fn_spec("sum", na_rm = FALSE), .scope, is_kept(list(), counted, ...))
@@ -139,7 +145,7 @@ translate_scale <- function(x, center = TRUE, scale = TRUE, .scope) {
     spread <- quo(dplyr::coalesce(stats::sd(!!x, na.rm = TRUE), 0))
   } else {
     centred <- x
-    spread <- quo(sqrt(sum((!!x)^2, na.rm = TRUE) / pmax(1, sum(!is.na(!!x)) - 1)))
+    spread <- quo(sqrt(sum((!!x)^2, na.rm = TRUE) / pmax(1, sum(!(!!is_absent(x))) - 1)))
   }
   translate(if (flag_option(scale, .scope)) quo(!!centred / !!spread) else centred, .scope)
 }
@@ -166,7 +172,9 @@ statistic_translations <- function() {
       expr_call("sqrt", variance(x, na.rm, .scope))
     }),
     median = translation("stats", function(x, na.rm = FALSE, .scope) {
-      quantile_of(x, 0.5, setting(na.rm, .scope, check_bool), FALSE, .scope)
+      # haven's method always leaves missing values out.
+      na.rm <- setting(na.rm, .scope, check_bool) || !is.null(labelled_code(x, .scope))
+      quantile_of(x, 0.5, na.rm, FALSE, .scope)
     }),
     quantile = translation("stats", translate_quantile),
     IQR = translation("stats", function(x, na.rm = FALSE, type = 7, .scope) {
@@ -176,6 +184,7 @@ statistic_translations <- function() {
     mad = translation("stats", function(x, center = NULL, constant = 1.4826, na.rm = FALSE,
                                         .scope) {
       check_unframed(.scope)
+      x <- if (setting(na.rm, .scope, check_bool)) without_declared(x, .scope) else x
       center <- center %||% quo(stats::median(!!x, !!na.rm))
       translate(quo(!!constant * stats::median(abs(!!x - !!center), !!na.rm)), .scope)
     }),

@@ -153,6 +153,7 @@ by_code <- function(x, i, scope) {
   if (!is.null(size)) {
     return(one_element(lapply(elements(i, scope), function(at) quo((!!x)[!!at])), scope))
   }
+  scope$needs_place <- TRUE
   is_one <- code_shape(i, scope)$size == "one"
   values <- values_of(list(x, i), scope)
   index <- values$exprs[[2]]
@@ -205,7 +206,25 @@ where_true <- function(x, name, test, scope) {
   if (name == "which") {
     return(as_result(narrowed(values, holds, scope), scope))
   }
-  aggregate_of(values, fn_spec("first"), scope, holds)
+  first_where(values, holds, scope)
+}
+
+# The first of the values where `holds`. If there is none, R has no value. That is `NA` here only
+# where dplyr would fail for want of one.
+first_where <- function(values, holds, scope) {
+  if (isTRUE(scope$takes_subset) && !isTRUE(scope$needs_place)) {
+    values <- narrowed(values, holds, scope)
+    is_first <- call_with_options("==", place_of(values, scope), 1L)
+    return(as_result(narrowed(values, is_first, scope, TRUE), scope))
+  }
+  result <- aggregate_of(values, fn_spec("first"), scope, holds)
+  if (!isTRUE(scope$needs_place)) {
+    return(result)
+  }
+  values$exprs <- list(holds)
+  message <- paste0("A key has only missing values in `", call_label(scope$translating), "`.")
+  is_found <- aggregate_of(values, fn_spec("any", na_rm = TRUE), scope)
+  call_with_options("insist", is_found, result, message)
 }
 
 in_order_of <- function(x, args, scope) {

@@ -30,6 +30,8 @@ translations <- function() {
       data_table_translations()
     )
     all <- all[order(vapply(all, function(found) is.null(found$when), NA))]
+    keeps <- names(all) %in% label_keepers
+    all[keeps] <- lapply(all[keeps], c, keeps_labels = TRUE)
     the$translations <- split(unname(all), factor(names(all), unique(names(all))))
   }
   the$translations
@@ -67,7 +69,8 @@ apply_translation <- function(found, quo, scope) {
   for (name in setdiff(required, c(names(arguments), "...", ".scope"))) {
     stop_untranslated(scope, paste0("The argument `", name, "` is missing."))
   }
-  do.call(found$fn, c(arguments, list(.scope = scope)))
+  result <- do.call(found$fn, c(arguments, list(.scope = scope)))
+  if (isTRUE(found$keeps_labels)) labelled_text(result, arguments, scope) else result
 }
 
 # The value of an argument that must be known before any row is read.

@@ -17,7 +17,11 @@ unique.keyplyr_tbl <- function(x, incomparables = FALSE, ...) {
 #' @exportS3Method stats::na.omit
 na.omit.keyplyr_tbl <- function(object, ...) {
   check_no_dots(...)
-  complete_rows(object, column_names(object), current_env())
+  # Unlike `drop_na()`, it asks `is.na()`, and so drops the values that SPSS declares missing.
+  scope <- window_scope(object, character(), current_env())
+  complete_rows(object, column_names(object), current_env(), function(column) {
+    expr_call("!", is_missing_value(column, scope))
+  })
 }
 
 #' @export

@@ -6,11 +6,34 @@ group_by_drop_default.keyplyr_tbl <- function(.tbl) {
   length(.tbl$groups) == 0L || !isTRUE(.tbl$keeps_empty)
 }
 
+# `.preserve = TRUE` keeps the groups that a verb empties, which a summary would show.
+with_preserved <- function(x, preserve, call) {
+  check_bool(preserve, ".preserve", call)
+  x$is_preserved <- preserve && length(x$groups) > 0L
+  x
+}
+
+may_have_empty_groups <- function(x) {
+  isTRUE(x$is_preserved) ||
+    (!group_by_drop_default(x) && any(vapply(table_ptype(x)[x$groups], is.factor, NA)))
+}
+
 # `summary(x)`, and for each empty group the summary of no rows.
 with_empty_groups <- function(x, summary, call) {
-  result <- summary(x)
   keys <- x$groups
-  if (group_by_drop_default(x) || !any(vapply(table_ptype(x)[keys], is.factor, NA))) {
+  if (isTRUE(x$is_preserved)) {
+    abort_keyplyr(
+      c(
+        "Can't give rows for the groups that {.code .preserve = TRUE} kept.",
+        i = "Put the condition inside each aggregate, as in {.code sum(x[keep])}.",
+        i = "Or leave it out, and group by a factor with {.code .drop = FALSE}."
+      ),
+      "unsupported",
+      call = call
+    )
+  }
+  result <- summary(x)
+  if (!may_have_empty_groups(x)) {
     return(result)
   }
   nothing <- head(keep_columns(ungroup(x), setdiff(column_names(x), keys)), 0L)

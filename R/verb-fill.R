@@ -7,12 +7,7 @@ fill_keyplyr <- function(data, ..., .by = NULL, .direction = c("down", "up", "do
   check_not_rowwise(data, "fill", call)
   x <- group_for_verb(data, enquo(.by), call)
   columns <- setdiff(chosen_names(x, expr(c(...)), call), x$groups)
-  for (name in names(Filter(is.data.frame, table_ptype(x)[columns]))) {
-    warn_keyplyr(
-      "{.code {name}} is a data frame, so a row whose fields are all missing may not be filled.",
-      "nested"
-    )
-  }
+  check_not_frames(x, columns, call)
   scope <- window_scope(x, x$groups, call)
   down <- function(value) {
     window_call(scope, fn_spec("last"), list(value, is_known(value)), running_frame)
@@ -41,14 +36,18 @@ drop_na.keyplyr_tbl <- function(data, ...) { # nolint: object_name.
   complete_rows(data, columns, call)
 }
 
-complete_rows <- function(x, columns, call) {
+check_not_frames <- function(x, columns, call) {
   for (name in names(Filter(is.data.frame, table_ptype(x)[columns]))) {
     abort_keyplyr(
       "Can't look for missing values inside {.code {name}}, which is a data frame.", "unsupported",
       call = call
     )
   }
-  known <- lapply(lapply(columns, expr_column), is_known)
+}
+
+complete_rows <- function(x, columns, call, test = is_known) {
+  check_not_frames(x, columns, call)
+  known <- lapply(lapply(columns, expr_column), test)
   add_steps(x, list(step("filter", expr = expr_all(known))), call)
 }
 

@@ -110,7 +110,7 @@ filter_rows <- function(data, quos, by, preserve, drops, call) {
       call = call
     )
   }
-  check_preserve(data, preserve, call)
+  data <- with_preserved(data, preserve, call)
   x <- group_for_verb(data, by, call)
   scope <- verb_scope(x, x$groups, call)
   scope$translations$top_n_rank <- list(per_key("dplyr", translate_top_n))
@@ -128,19 +128,6 @@ translate_top_n <- function(n, wt, .scope) {
     return(translate(quo(dplyr::if_else(!!n > 0, !!top, !!bottom)), .scope))
   }
   translate(if (setting(n, .scope, check_number) > 0) top else bottom, .scope)
-}
-
-check_preserve <- function(x, preserve, call) {
-  check_bool(preserve, ".preserve", call)
-  if (preserve && length(x$groups) > 0L) {
-    warn_keyplyr(
-      c(
-        "{.code .preserve = TRUE} has no effect: a summary has no row for a group that is emptied.",
-        i = "Group by a factor with {.code .drop = FALSE}, or use {.fn tidyr::complete}."
-      ),
-      "empty_groups"
-    )
-  }
 }
 
 # Keeps the rows that meet all the conditions, whose windows see every row.

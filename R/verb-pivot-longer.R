@@ -77,11 +77,13 @@ gather.keyplyr_tbl <- function(data, key = "key", value = "value", ..., na.rm = 
   ptypes <- unique(as.list(table_ptype(data)[cols]))
   is_text <- vapply(ptypes, function(it) is.character(it) || is.factor(it), NA)
   to_text <- length(ptypes) > 1L && any(is_text) && !any(vapply(ptypes[!is_text], is.object, NA))
+  # Labels that differ are dropped, not combined.
+  to_codes <- length(ptypes) > 1L && any(vapply(ptypes, inherits, NA, "haven_labelled"))
   pivot_longer.keyplyr_tbl(
     data, tidyselect::all_of(cols),
     cols_vary = "slowest", names_to = names[[1]], names_transform = as_key,
     values_to = names[[2]], values_drop_na = na.rm,
-    values_transform = if (to_text) as.character
+    values_transform = if (to_text) as.character else if (to_codes) as.vector
   )
 }
 

@@ -7,7 +7,7 @@
 #' @export
 slice.keyplyr_tbl <- function(.data, ..., .by = NULL, .preserve = FALSE) {
   call <- current_env()
-  check_preserve(.data, .preserve, call)
+  .data <- with_preserved(.data, .preserve, call)
   quos <- capture_dots(...)
   if (any(nzchar(names(quos)))) {
     abort_keyplyr("The positions in {.arg ...} can't be named.", "argument")

@@ -136,6 +136,7 @@ count.keyplyr_tbl <- function(x, ..., wt = NULL, sort = FALSE, name = NULL,
                               .drop = group_by_drop_default(x)) {
   warn_of_misspelt(capture_dots(...), c("wt", "sort", "name", ".drop"), x)
   counted <- group_by(x, ..., .add = TRUE, .drop = .drop)
+  counted$is_preserved <- isTRUE(x$is_preserved) && ...length() == 0L
   counted <- count_rows(counted, enquo(wt), sort, name, x$groups, current_env())
   counted$keeps_empty <- x$keeps_empty
   counted

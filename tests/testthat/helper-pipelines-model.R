@@ -75,7 +75,7 @@ by_dplyr <- function(model, code, y = NULL) {
 # Each row's dense rank in dplyr's `arrange()` by these terms, where NaN and NA tie.
 sort_ranks <- function(rows, terms) {
   rows <- rows[all.vars(rlang::call2("c", !!!terms))]
-  values <- vctrs::new_data_frame(lapply(rows, function(x) replace(x, is.na(x), NA)))
+  values <- vctrs::new_data_frame(lapply(rows, function(x) replace(x, is.na(unclass(x)), NA)))
   vctrs::vec_match(values, arrange(vctrs::vec_unique(values), !!!terms))
 }
 

@@ -64,7 +64,7 @@ some_call <- function(model, calls, except = NULL) {
 
 # Every number stays a multiple of a power of two, so that sums are exact and a result can be a key.
 # R's sum of NA and NaN depends on the processor.
-row_calls <- rlang::exprs(a, is.na(a), -m, m %/% 2L, if_else(m > 0, a, NA))
+row_calls <- rlang::exprs(a, is.na(a), -m, m %/% 2L, if_else(m > 0, a, NA), coalesce(a, z))
 
 # Those of one column, which slider can take too.
 frame_calls <- rlang::exprs(

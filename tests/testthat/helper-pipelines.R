@@ -14,6 +14,8 @@ mixed_table <- function(rows) {
     s = as.POSIXct("2021-04-03 20:00", "Australia/Sydney") + 7200 * pick(0:9),
     x = pick(c(-2.5, 0, -0, 0.25, 1, 7, 1024, NaN)),
     b = pick(c(TRUE, FALSE)),
+    q = haven::labelled(pick(c(1, 2, 9)), c(yes = 1, no = 2), "Works"),
+    u = haven::labelled_spss(pick(c(1L, 3L, 9L)), c(yes = 1L, refused = 9L), na_values = 9L),
     row = seq_len(rows)
   )
 }

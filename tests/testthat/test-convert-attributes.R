@@ -44,7 +44,7 @@ test_that("value labels are gathered from every file, as bind_rows() gathers the
   expect_identical(attr(read_whole(folder)$q, "labels"), c(yes = 1, no = 2))
 })
 
-test_that("labels that conflict warn, and the first file's are kept", {
+test_that("labels that conflict warn, and are combined as vctrs would", {
   need("haven")
   first <- haven::labelled_spss(1, c(yes = 1), na_values = 99)
   others <- list(
@@ -57,7 +57,7 @@ test_that("labels that conflict warn, and the first file's are kept", {
     folder <- local_parquet_folder(a = tibble(q = first), b = tibble(q = other))
     expect_warning(q <- read_whole(folder)$q, "`q`", class = "keyplyr_warning_labels")
     expect_identical(as.character(haven::as_factor(q)), c("yes", "yes"))
-    expect_identical(attr(q, "na_values"), 99)
+    expect_identical(q, suppressWarnings(vctrs::vec_c(first, other)))
   }
 })
 

@@ -33,8 +33,18 @@ test_that("closest() chooses among the rows that meet the other inequalities", {
   sides <- join_sides(1, c(40, 200))
   expected <- dplyr_join(inner_join, sides$x, sides$y, join_by(id, t < t, x >= x)) |>
     filter(t.y == min(t.y), .by = row.x)
-  query <- inner_join(as_keyplyr(sides$x), sides$y, join_by(id, closest(t < t), x >= x))
-  expect_query(query, expected, dplyr_order_variants)
+  for (by in list(join_by(id, closest(t < t), x >= x), join_by(id, x >= x, closest(t < t)))) {
+    expect_query(inner_join(as_keyplyr(sides$x), sides$y, by), expected, dplyr_order_variants)
+  }
+})
+
+test_that("a match that dplyr would miss for a condition after closest() is an error", {
+  x <- tibble(a = 5, c = 2)
+  for (by in list(join_by(closest(a >= b), c > d), join_by(closest(a >= b), c == e))) {
+    expect_like_dplyr(x, \(x) left_join(x, tibble(b = 4:3, d = c(1, 3), e = c(2, 3)), by))
+    beyond <- semi_join(as_keyplyr(x), tibble(b = 3:4, d = c(1, 3), e = c(2, 3)), by)
+    expect_error(collect(beyond), "`closest\\(\\)` last", class = "keyplyr_error_join")
+  }
 })
 
 test_that("inequalities and intervals agree with dplyr", {

@@ -52,9 +52,13 @@ test_that("factors have R's levels, given or found", {
   expect_error(computed(data, factor(s)), class = "keyplyr_error_limit")
 })
 
-test_that("levels that are found come from the whole table, and say so if it could matter", {
+test_that("levels that are found come from each group in turn", {
   lazy <- as_keyplyr(data)
-  expect_warning(mutate(lazy, n = as.integer(factor(s)), .by = i), class = "keyplyr_warning_levels")
+  expect_error(mutate(lazy, n = as.integer(factor(s)), .by = i), "levels of its own")
+  codes <- tibble(row = 1:7, id = c(3, 1, 3, 2, 1, NA, 2), s = c("d", "e", "c", "a", "d", "b", NA))
+  expect_like_dplyr(codes, \(d) arrange(mutate(d, f = factor(s), n = as.integer(f), .by = id), row))
+  expect_like_dplyr(codes, \(d) arrange(mutate(group_by(d, id), f = as.factor(s)), row))
+  expect_like_dplyr(codes, \(d) summarise(group_by(d, id), f = factor(first(s))))
   expect_like_dplyr(data, function(d) {
     sizes <- summarise(d, n = n(), size = factor(n), .by = i)
     mutate(arrange(sizes, i), size = as.character(size))

@@ -97,3 +97,20 @@ test_that("a subset in a frame is of the frame's rows", {
   )
   expect_refused(mutate, mean(diff(w)), e[which.max(w)], sum(unique(i)), lazy = framed)
 })
+
+test_that("which.max() of only missing values is no place", {
+  data <- tibble(id = c(1, 1, 1, 2, 2, 3), x = 1:6, y = c(1, 3, 3, NA, NA, 2))
+  expect_like_dplyr(data, \(d) reframe(d, x = x[which.max(y)], .by = id))
+  expect_like_dplyr(data, \(d) filter(d, y %in% y[which.min(y)], .by = id))
+  expect_like_dplyr(data, \(d) {
+    summarise(
+      d, length(which.max(y)), sum(x[which.max(y)]), max(x[which.min(y)], 0),
+      toString(x[which.max(y)]), if (all(is.na(y))) 0L else x[which.max(y)],
+      ifelse(all(is.na(y)), 0L, x[which.max(y)]), .by = id
+    )
+  })
+  for (code in rlang::exprs(paste0("a", x[which.max(y)]), sum(x[x > x[which.max(y)]]))) {
+    expect_error(collect(summarise(as_keyplyr(data), !!code, .by = id)), "only missing values")
+    expect_like_dplyr(data, \(d) summarise(filter(d, id != 2), !!code, .by = id))
+  }
+})

@@ -69,7 +69,8 @@ impl Planner<'_> {
                     let (from, to) = (&self.plan.types[column], &self.plan.types[name]);
                     let is_integer =
                         |ty: &Type| ty.data.is_integer() && ty.data != DataType::UInt64;
-                    let is_same = from.data == to.data && !from.data.is_floating();
+                    let is_same = from.data == to.data
+                        && (from.class == to.class || !from.data.is_floating());
                     if !(is_same || (is_integer(from) && is_integer(to))) {
                         return None;
                     }

@@ -152,7 +152,11 @@ fn comparable((x, a): (&str, &Type), (y, b): (&str, &Type)) -> Result<Type> {
     let hint = way_out((x, a), b).map(|it| it + " on `x`.");
     let hint = hint.or_else(|| way_out((y, b), a).map(|it| it + " on `y`."));
     match common_type(a, b) {
-        Some(ty) if hint.is_none() && ty.is_flat() => Ok(ty),
+        // A key that needs no cast keeps its variable label.
+        Some(ty) if hint.is_none() && ty.is_flat() => {
+            let is_own = ty.attributes.is_none() && (&ty.data, &ty.class) == (&a.data, &a.class);
+            Ok(if is_own { a.clone() } else { ty })
+        }
         // A double can't hold every 64-bit integer, so it is the double that must be whole.
         None if is_number(a) && is_number(b) && (a.data.is_integer() || b.data.is_integer()) => {
             Ok(Type::INTEGER64)

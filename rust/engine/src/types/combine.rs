@@ -9,10 +9,12 @@ use arrow_schema::DataType as D;
 use super::widen::widen;
 use super::{Class, Mode, Type, difftime};
 
-/// The type that holds the values of both, as vctrs would choose it. Attributes are kept if the
-/// two agree on them.
+/// Comes before each set of value labels that R has yet to merge, in a type's attributes.
+const UNMERGED: char = '\u{1e}';
+
+/// The type that holds the values of both, as vctrs would choose it.
 pub fn common_type(a: &Type, b: &Type) -> Option<Type> {
-    let attributes = a.attributes.clone().filter(|_| a.attributes == b.attributes);
+    let attributes = common_attributes(a, b);
     if (&a.data, &a.class) == (&b.data, &b.class) {
         return Some(Type { attributes, ..a.clone() });
     }
@@ -28,6 +30,20 @@ pub fn common_type(a: &Type, b: &Type) -> Option<Type> {
         _ => return None,
     };
     Some(Type { attributes, ..common.with_room_for(a).with_room_for(b) })
+}
+
+/// Attributes are kept if the two agree on them. Otherwise only value labels are, and since they
+/// can't be read here, they are listed for R to merge.
+fn common_attributes(a: &Type, b: &Type) -> Option<Arc<str>> {
+    let is_untyped = |ty: &Type| ty.data == D::Boolean && ty.attributes.is_none();
+    let kept = [a, b].into_iter().filter_map(|ty| ty.attributes.as_deref());
+    let mut labels: Vec<_> = kept.flat_map(|text| text.split(UNMERGED)).collect();
+    let mut seen = HashSet::new();
+    labels.retain(|text| text.contains("haven_labelled") && seen.insert(*text));
+    if a.attributes == b.attributes || (!labels.is_empty() && (is_untyped(a) || is_untyped(b))) {
+        return a.attributes.clone().or(b.attributes.clone());
+    }
+    (!labels.is_empty()).then(|| format!("{UNMERGED}{}", labels.join(&UNMERGED.to_string())).into())
 }
 
 fn common_number(a: &Type, b: &Type) -> Option<Type> {
