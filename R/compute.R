@@ -52,7 +52,9 @@ compute.keyplyr_tbl <- function(x, ...) {
   result$steps <- c(result$steps, list(list(resume_order = saved$order)))
   result <- keep_columns(result, schema_names(x$schema))
   fields <- c("source", "steps", "schema", "tables")
+  from <- x
   x[fields] <- result[fields]
+  x <- with_groups_of(x, if (has_emptied_groups(from)) from, TRUE)
   x$keep <- list(folder)
   x$remote <- NULL
   x

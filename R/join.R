@@ -74,7 +74,7 @@ filtering_join <- function(kind) {
     y <- as_lazy(y, "y", call)
     columns <- list(x = column_names(x), y = character(), merges_keys = FALSE)
     rules <- join_rules(kind, na_matches, call)
-    add_join(x, y, join_conditions(by, x, y, call), rules, columns, call = call)
+    with_groups_of(add_join(x, y, join_conditions(by, x, y, call), rules, columns, call = call), x)
   }
 }
 

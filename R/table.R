@@ -113,16 +113,17 @@ dimnames.keyplyr_tbl <- function(x) {
   list(NULL, column_names(x))
 }
 
+row_keeping_steps <- c(
+  "select", "derive", "sort", "order", "window", "window_order", "regroup", "seen_by",
+  "resume_order"
+)
+
 # `nrow()` counts the rows if it must. `dim()`, which whatever shows a table calls, gives `NA`.
 #' @export
 dim.keyplyr_tbl <- function(x) {
   kinds <- vapply(x$steps, names, "")
-  keeps_rows <- c(
-    "select", "derive", "sort", "order", "window", "window_order", "regroup", "seen_by",
-    "resume_order"
-  )
   rows <- (x$source[["parquet"]] %||% x$source[["table"]])$rows
-  is_known <- !is.null(rows) && all(kinds %in% keeps_rows)
+  is_known <- !is.null(rows) && all(kinds %in% row_keeping_steps)
   if (!is_known) {
     caller <- sys.function(sys.parent())
     is_asked <- identical(caller, nrow) || identical(caller, NROW)

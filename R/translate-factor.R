@@ -52,7 +52,7 @@ by_values <- function(package, name, x, arguments, scope, levels_suffice = FALSE
 # dplyr joins the groups' levels in that order. It runs a query.
 new_values_by_group <- function(expr, scope) {
   rows <- probe_table(c(list(expr), lapply(scope$over$keys, expr_column)), scope)
-  rows[c("keeps_empty", "is_preserved")] <- FALSE
+  rows[c("keeps_empty", "emptied")] <- list(FALSE, NULL)
   names <- column_names(rows)
   summary <- function(x, keys, quos = list()) {
     x$groups <- by_first_row(keys, is_by_first_row(scope$table$groups))

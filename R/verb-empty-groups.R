@@ -1,4 +1,5 @@
-# `.drop = FALSE`: a summary has a row for each level of a factor key, whether it has rows or not.
+# `.drop = FALSE`: a summary has a row for each level of a factor key, whether it has rows or not,
+# and for each group that a verb has emptied.
 
 #' @importFrom dplyr group_by_drop_default
 #' @export
@@ -6,33 +7,41 @@ group_by_drop_default.keyplyr_tbl <- function(.tbl) {
   length(.tbl$groups) == 0L || !isTRUE(.tbl$keeps_empty)
 }
 
-# `.preserve = TRUE` keeps the groups that a verb empties, which a summary would show.
-with_preserved <- function(x, preserve, call) {
-  check_bool(preserve, ".preserve", call)
-  x$is_preserved <- preserve && length(x$groups) > 0L
+# `x`, which is some rows of `from`. With `.drop = FALSE` or `.preserve`, it has all of its groups.
+with_groups_of <- function(x, from, preserve = FALSE) {
+  keeps <- length(from$groups) > 0L && (preserve || !group_by_drop_default(from))
+  x$emptied <- if (keeps) list(from = from, steps = x$steps)
   x
 }
 
+# Whether `x` may have groups that a verb emptied. They last until a step after which dplyr would
+# group the rows afresh: one that changes the keys, or which rows there are.
+has_emptied_groups <- function(x) {
+  known <- seq_along(x$emptied$steps)
+  if (is.null(x$emptied) || !identical(x$steps[known], x$emptied$steps)) {
+    return(FALSE)
+  }
+  harmless <- setdiff(row_keeping_steps, if (!isTRUE(x$keeps_empty)) "sort")
+  follow <- function(keys, step) {
+    if (!names(step) %in% harmless || isTRUE(step[["derive"]]$name %in% keys)) {
+      return(NA)
+    }
+    renames <- step[["select"]]
+    if (is.null(renames)) keys else as.character(renames$names)[match(keys, renames$from)]
+  }
+  keys <- Reduce(follow, x$steps[seq_along(x$steps) > length(known)], x$emptied$from$groups)
+  identical(as.character(keys), as.character(x$groups))
+}
+
 may_have_empty_groups <- function(x) {
-  isTRUE(x$is_preserved) ||
+  has_emptied_groups(x) ||
     (!group_by_drop_default(x) && any(vapply(table_ptype(x)[x$groups], is.factor, NA)))
 }
 
 # `summary(x)`, and for each empty group the summary of no rows.
 with_empty_groups <- function(x, summary, call) {
-  keys <- x$groups
-  if (isTRUE(x$is_preserved)) {
-    abort_keyplyr(
-      c(
-        "Can't give rows for the groups that {.code .preserve = TRUE} kept.",
-        i = "Put the condition inside each aggregate, as in {.code sum(x[keep])}.",
-        i = "Or leave it out, and group by a factor with {.code .drop = FALSE}."
-      ),
-      "unsupported",
-      call = call
-    )
-  }
   result <- summary(x)
+  keys <- x$groups
   if (!may_have_empty_groups(x)) {
     return(result)
   }
@@ -47,6 +56,13 @@ with_empty_groups <- function(x, summary, call) {
 # Under each group of the keys before it, a factor has all its levels, and another key has the
 # values that it takes there, or `NA` if there are none.
 all_groups <- function(x, call) {
+  if (has_emptied_groups(x)) {
+    from <- x$emptied$from
+    return(keep_columns(all_groups(from, call), from$groups, x$groups))
+  }
+  if (!may_have_empty_groups(x)) {
+    return(key_values(x, x$groups, call))
+  }
   ptype <- table_ptype(x)
   groups <- NULL
   for (at in seq_along(x$groups)) {

@@ -10,7 +10,7 @@ group_by.keyplyr_tbl <- function(.data, ..., .add = FALSE,
   warn_of_misspelt(quos, c(".add", ".drop"), .data)
   computed <- computed_columns(without_windows(.data), quos, current_env())
   x <- without_rowwise(with_windows(computed$table, .data))
-  x[c("keeps_empty", "is_preserved")] <- list(!.drop, FALSE)
+  x[c("keeps_empty", "emptied")] <- list(!.drop, NULL)
   x$groups <- unique(c(if (.add) .data$groups, computed$names))
   check_keys(x, x$groups, current_env())
   x
@@ -20,7 +20,7 @@ group_by.keyplyr_tbl <- function(.data, ..., .add = FALSE,
 #' @export
 ungroup.keyplyr_tbl <- function(x, ...) {
   x <- without_rowwise(x)
-  x$is_preserved <- FALSE
+  x$emptied <- NULL
   if (...length() > 0L) {
     x$groups <- setdiff(x$groups, chosen_names(x, expr(c(...)), current_env()))
     return(x)

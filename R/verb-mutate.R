@@ -110,14 +110,17 @@ filter_rows <- function(data, quos, by, preserve, drops, call) {
       call = call
     )
   }
-  data <- with_preserved(data, preserve, call)
+  check_bool(preserve, ".preserve", call)
   x <- group_for_verb(data, by, call)
   scope <- verb_scope(x, x$groups, call)
   scope$translations$top_n_rank <- list(per_key("dplyr", translate_top_n))
   conditions <- lapply(quos, translate, scope)
   # This also checks that each condition is logical, which `&` would not.
   kept <- keep_rows(data, conditions, scope)
-  if (drops) keep_rows(data, list(expr_call("!", is_true(expr_all(conditions)))), scope) else kept
+  if (drops) {
+    kept <- keep_rows(data, list(expr_call("!", is_true(expr_all(conditions)))), scope)
+  }
+  with_groups_of(kept, data, preserve)
 }
 
 # The condition that `top_n()` and `top_frac()` filter by.
@@ -133,5 +136,6 @@ translate_top_n <- function(n, wt, .scope) {
 # Keeps the rows that meet all the conditions, whose windows see every row.
 keep_rows <- function(x, conditions, scope) {
   filters <- lapply(unname(conditions), function(expr) step("filter", expr = expr))
-  keep_columns(add_steps(x, c(scope$windows$steps, filters), scope$call), scope$columns)
+  kept <- keep_columns(add_steps(x, c(scope$windows$steps, filters), scope$call), scope$columns)
+  with_groups_of(kept, x)
 }

@@ -67,14 +67,14 @@ rows_delete.keyplyr_tbl <- function(x, y, by = NULL, ..., unmatched = c("error",
   y <- as_lazy(y, "y", call)
   by <- row_keys(x, y, by, call)
   if (unmatched_rule(unmatched, call) == "drop") {
-    return(join_alike(anti_join, x, y, by))
+    return(with_groups_of(join_alike(anti_join, x, y, by), x))
   }
   is_found <- spare_names(x, "found")
   y <- changes_for(x, keep_columns(ungroup(y), by), FALSE, call)
   y <- marked(key_values(y, by, call), is_found, call)
   found <- join_alike(left_join, x, y, by, unmatched = "error")
   kept <- step("filter", expr = expr_call("is.na", expr_column(is_found)))
-  keep_columns(add_steps(found, list(kept), call), column_names(x))
+  with_groups_of(keep_columns(add_steps(found, list(kept), call), column_names(x)), x)
 }
 
 check_not_in_place <- function(in_place, call) {

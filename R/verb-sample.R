@@ -54,7 +54,7 @@ sample_rows <- function(x, by, size, weight_by, replace, call) {
     conditions <- list(call_with_options(">", weight, 0))
   }
   name <- hidden_name("_rank")
-  x <- add_steps(x, c(scope$windows$steps, list(derive_step(name, draw))), call)
+  x <- with_groups_of(add_steps(x, c(scope$windows$steps, list(derive_step(name, draw))), call), x)
   scope <- slice_scope(x, by, call, list(list(name = name)))
   keep_rows(x, c(list(expr_call("<=", row_place(scope), size(scope))), conditions), scope)
 }

@@ -7,15 +7,18 @@
 #' @export
 slice.keyplyr_tbl <- function(.data, ..., .by = NULL, .preserve = FALSE) {
   call <- current_env()
-  .data <- with_preserved(.data, .preserve, call)
-  quos <- capture_dots(...)
-  if (any(nzchar(names(quos)))) {
-    abort_keyplyr("The positions in {.arg ...} can't be named.", "argument")
+  check_bool(.preserve)
+  with_groups_of(slice_at(.data, capture_dots(...), enquo(.by), call), .data, .preserve)
+}
+
+slice_at <- function(.data, quos, by, call) {
+  if (any(nzchar(names2(quos)))) {
+    abort_keyplyr("The positions in {.arg ...} can't be named.", "argument", call = call)
   }
-  scope <- slice_scope(.data, enquo(.by), call, arg = ".by")
+  scope <- slice_scope(.data, by, call, arg = ".by")
   copies <- if (length(quos) == 1L) repeated_positions(quos[[1]], scope)
   if (!is.null(copies)) {
-    x <- slice(.data, !!copies$x, .by = {{ .by }})
+    x <- slice_at(.data, list(copies$x), by, call)
     steps <- repeat_steps(copies$times, hidden_name("_index"))
     return(keep_columns(add_steps(x, steps, call), scope$columns))
   }
@@ -24,7 +27,7 @@ slice.keyplyr_tbl <- function(.data, ..., .by = NULL, .preserve = FALSE) {
   hits <- lapply(terms, `[[`, "hit")
   drops <- vapply(terms, `[[`, NA, "drops")
   if (any(drops) && !all(drops)) {
-    abort_keyplyr("Can't mix positive and negative positions.", "argument")
+    abort_keyplyr("Can't mix positive and negative positions.", "argument", call = call)
   }
   if (any(drops)) {
     return(keep_rows(.data, list(expr_call("!", is_true(expr_any(hits)))), scope))

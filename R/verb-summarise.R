@@ -136,7 +136,9 @@ count.keyplyr_tbl <- function(x, ..., wt = NULL, sort = FALSE, name = NULL,
                               .drop = group_by_drop_default(x)) {
   warn_of_misspelt(capture_dots(...), c("wt", "sort", "name", ".drop"), x)
   counted <- group_by(x, ..., .add = TRUE, .drop = .drop)
-  counted$is_preserved <- isTRUE(x$is_preserved) && ...length() == 0L
+  if (...length() == 0L && has_emptied_groups(x)) {
+    counted <- with_groups_of(counted, x, TRUE)
+  }
   counted <- count_rows(counted, enquo(wt), sort, name, x$groups, current_env())
   counted$keeps_empty <- x$keeps_empty
   counted
@@ -191,5 +193,5 @@ distinct.keyplyr_tbl <- function(.data, ..., .keep_all = FALSE) {
   in_order <- if (length(x$groups) == 0L && length(x$order) > 0L) {
     list(step("order", over = grouping(x)))
   }
-  keep_columns(add_steps(x, c(in_order, list(first_rows)), current_env()), shown)
+  with_groups_of(keep_columns(add_steps(x, c(in_order, list(first_rows)), current_env()), shown), x)
 }

@@ -41,15 +41,13 @@ such as \code{keyplyr_warning_ties}.\tabular{ll}{
    \code{first_value} \tab \code{ifelse()} has one test for each key, so every row gets one result. \cr
    \code{comparison} \tab Text was compared with a number, a logical or a time. \cr
    \code{units} \tab A difference of date-times was taken as a number of seconds. \cr
-   \code{levels} \tab A factor's levels are taken from the whole table. \cr
    \code{clock} \tab A frame in periods stood still where the clock went back. \cr
    \code{missing_keys} \tab Rows with a missing key on both sides of a join were not matched. \cr
    \code{pieces} \tab \code{separate()} found too few or too many pieces. \cr
    \code{predicate} \tab A predicate in \code{where()} looks at values, and was shown none. \cr
-   \code{nested} \tab A data frame column may not be filled. \cr
-   \code{empty_groups}, \code{ignored_argument} \tab An argument has no effect on a lazy table. \cr
+   \code{ignored_argument} \tab An argument has no effect on a lazy table. \cr
    \code{argument} \tab What may be a misspelt argument was taken for a column. \cr
-   \code{attributes}, \code{labels} \tab A column's attributes were lost, or files disagree on its labels. \cr
+   \code{attributes}, \code{labels} \tab A column's attributes can't be read, or its parts' labels disagree. \cr
    \code{time_zone} \tab A date-time has no time zone: see \code{tz} in \code{\link[=scan_parquet]{scan_parquet()}}. \cr
    \code{ambiguous} \tab Text in a CSV file or a folder's name can be read in two ways. \cr
    \code{encoding} \tab Some bytes of a CSV file are not text in its encoding. \cr

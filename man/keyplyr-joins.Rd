@@ -120,8 +120,8 @@ would change a value.
 \item There is no warning about a many-to-many relationship. Use \code{relationship} to forbid one.
 \item \code{relationship} and \code{unmatched} are checked as the query runs, for the rows that it reads.
 They raise \code{keyplyr_error_join}, which doesn't say which row is at fault.
-\item Beside another inequality, \code{closest()} gives the closest rows that meet both. dplyr may give
-none when a closer row fails the other.
+\item Put \code{closest()} last. If a row's match lies beyond a closer row that fails a later condition,
+dplyr may miss it, and the run fails.
 \item \code{multiple = "any"} takes the first match.
 \item A \code{suffix} that leaves two columns with one name is an error.
 }

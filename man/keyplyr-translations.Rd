@@ -189,7 +189,8 @@ translated.
 unless an order came first.
 \item \code{rows_update()} and its kin find conflicts as the query runs, and have no \code{in_place}.
 \item Outside an aggregate, \code{x[cond]} and \code{unique(x)} must have one value for each key, \code{diff()} must
-be padded by \code{c()}, and \code{sort()} is refused. \code{x[which.max(y)]} is \code{NA} if all \code{y} are.
+be padded by \code{c()}, and \code{sort()} is refused. Where dplyr fails because all \code{y} are missing,
+\code{x[which.max(y)]} is \code{NA}.
 \item \code{scale()} gives a vector.
 \item \code{slide_index_dbl()} and its kin sort by the index, where slider fails.
 \item Joined text may take 16 MiB for each key.
@@ -210,12 +211,11 @@ the largest double.
 \item Code that mentions no column runs once, not once for each group: \code{runif(1)} is one number.
 \item A type never depends on the values. \code{ifelse()} has the common type of both branches even if
 one is never taken, and a logical column that is all \code{NA} is still logical.
-\item Labels and other attributes stay with a column that is copied or chosen among its like, and
-are otherwise dropped.
+\item haven's value labels and missing codes are kept and combined as in dplyr. A variable label
+stays wherever values are copied, stacked or chosen among their like, and not in arithmetic.
 \item No result has names, and \code{glue()} gives plain text.
 \item An interval or a period can't be a column, and a duration is a difftime.
-\item \code{factor()} with no \code{levels} takes them from the whole table, even if that is grouped, and may
-have 100,000.
+\item \code{factor()} with no \code{levels} may find 100,000.
 \item Warnings come once, when the pipeline runs. Where R warns and gives nonsense, as for \code{<} on an
 unordered factor or between a date and a date-time, keyplyr refuses.
 \item \code{substr()} of a constant string uses each row's positions. R uses the first row's.
@@ -293,8 +293,8 @@ would change a value.
 \item There is no warning about a many-to-many relationship. Use \code{relationship} to forbid one.
 \item \code{relationship} and \code{unmatched} are checked as the query runs, for the rows that it reads.
 They raise \code{keyplyr_error_join}, which doesn't say which row is at fault.
-\item Beside another inequality, \code{closest()} gives the closest rows that meet both. dplyr may give
-none when a closer row fails the other.
+\item Put \code{closest()} last. If a row's match lies beyond a closer row that fails a later condition,
+dplyr may miss it, and the run fails.
 \item \code{multiple = "any"} takes the first match.
 \item A \code{suffix} that leaves two columns with one name is an error.
 }

@@ -81,8 +81,9 @@ rows, with a message. Types are widened where no value can change:\tabular{lll}{
 Lists and structs widen field by field. Any other conflict is an error that names the column
 and both files. That includes a date-time that has a time zone beside one that has none.
 
-haven's value labels are gathered from all the files. Where files label a value differently, or
-declare different values missing, the first is followed, with a \code{keyplyr_warning_labels}.
+haven's value labels are gathered from all the files, as \code{bind_rows()} gathers them. A value that
+files label differently keeps its first label, and if they declare different values missing, none
+is. Both give a \code{keyplyr_warning_labels}.
 }
 
 \section{Particular types}{

@@ -165,6 +165,18 @@ mutate_step <- function(model, calls) {
 keyed_makers <- list(
   window = function(model) mutate_step(model, window_calls),
   aggregate = function(model) mutate_step(model, aggregate_calls),
+  # Files hold only whole dates, so those with a fraction and infinite ones are made here.
+  odd_date = function(model) {
+    day <- one_of(columns_where(model, function(x) inherits(x, "Date"), model$groups))
+    if (toss()) {
+      return(mutate_step(model, rlang::exprs(
+        median(!!day, na.rm = TRUE), min((!!day)[which(m > 0)]), max((!!day)[which(m > 1)])
+      )))
+    }
+    value <- some_call(model, rlang::exprs(!!day + m / 4, !!day - if_else(m > 1, Inf, 0.5)))
+    name <- if (toss()) day else fresh_name(model)
+    new_step("by_row", rlang::expr(mutate(., !!name := !!value)))
+  },
   window_filter = function(model) {
     by <- some_by(model)
     test <- some_call(model, window_tests)
@@ -348,6 +360,6 @@ step_makers <- c(scope_makers, row_makers, keyed_makers, two_table_makers)
 # How often each verb is drawn, where that isn't 1.
 verb_weights <- c(
   window = 5, aggregate = 3, window_filter = 2, summarise = 3, slice = 2, arrange = 2, filter = 2,
-  distinct = 1.5, join = 4, rename = 0.5, recency = 0.7, drop_na = 0.5, uncount = 0.5,
-  pivot_longer = 0.5, compute = 0.5
+  odd_date = 3, distinct = 1.5, join = 4, rename = 0.5, recency = 0.7, drop_na = 0.5,
+  uncount = 0.5, pivot_longer = 0.5, compute = 0.5
 )

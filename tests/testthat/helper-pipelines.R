@@ -68,6 +68,10 @@ random_pipeline <- function(sources, size, is_large, is_second = FALSE) {
       pipeline <- with_verb(pipeline, verb)
     }
   }
+  if (size > 0L && toss(0.2)) {
+    pipeline <- with_verb(pipeline, "odd_date")
+    size <- size + 1L
+  }
   verbs <- names(c(row_makers, keyed_makers, if (!is_second) two_table_makers))
   for (attempt in seq_len(4 * size)) {
     for (verb in some_verbs(pipeline$model, verbs)) {

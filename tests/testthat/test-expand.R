@@ -83,16 +83,30 @@ test_that("empty groups have a row in a summary, with .drop = FALSE", {
   expect_like_dplyr(wages(), \(x) tally(filter(by(x, kind), id > 1)))
 })
 
-test_that("a summary of the groups that `.preserve` kept is refused", {
-  emptied <- \(x) filter(group_by(x, id), id > 1, .preserve = TRUE)
-  lazy <- as_keyplyr(wages())
-  expect_error(tally(emptied(lazy)), class = "keyplyr_error_unsupported")
-  expect_error(count(emptied(lazy)), class = "keyplyr_error_unsupported")
-  expect_error(mutate(emptied(lazy), cur_group_id()), "no rows")
-  expect_error(mutate(group_by(lazy, kind, .drop = FALSE), cur_group_id()), "no rows")
-  sliced <- slice(group_by(lazy, id), 2, .preserve = TRUE)
-  expect_error(summarise(sliced, n = n()), class = "keyplyr_error_unsupported")
-  expect_like_dplyr(wages(), emptied)
-  expect_like_dplyr(wages(), \(x) tally(group_by(emptied(x), id)))
-  expect_like_dplyr(wages(), \(x) tally(filter(emptied(x), id > 0)))
+test_that("groups that a verb empties last as long as in dplyr", {
+  data <- tibble(id = c(1, 1, 2, 3), kind = factor(c("a", NA, "b", "a"), letters[1:3]), x = 1:4)
+  later <- rlang::exprs(
+    ., mutate(., y = cumsum(x)), mutate(., id = id + 1), rename(., who = id), arrange(., -x),
+    filter(., x < 4), slice_max(., x), distinct(.), head(., 5), compute(.), group_by(., id),
+    left_join(., tibble(x = 1L), "x"), select(., x, id, kind)
+  )
+  emptying <- rlang::exprs(
+    slice(., 2), slice(., c(3, 2)), slice_tail(., n = -1), anti_join(., tibble(x = 1:2), "x"),
+    rows_delete(., tibble(x = 3L), "x")
+  )
+  expect_groups <- function(first, then, summary = tally) {
+    pipeline <- \(d) summary(run_code(then, first(d)))
+    expect_like_dplyr(data, pipeline, variants = engine_variants[1])
+  }
+  preserved <- \(d) filter(group_by(d, id), x > 2, .preserve = TRUE)
+  kept <- \(d) group_by(d, id, kind, .drop = FALSE)
+  for (then in later) {
+    expect_groups(preserved, then)
+    expect_groups(\(d) filter(kept(d), x > 2), then)
+  }
+  lapply(emptying, expect_groups, first = kept)
+  expect_groups(preserved, quote(.), count)
+  expect_groups(\(d) group_by(d, id), quote(slice(., 2, .preserve = TRUE)))
+  expect_error(mutate(preserved(as_keyplyr(data)), cur_group_id()), "no rows")
+  expect_error(mutate(kept(as_keyplyr(data)), cur_group_id()), "no rows")
 })

@@ -49,7 +49,7 @@ test_that("aggregates take missing values and missing codes as R does", {
     cor(x, w, use = "pairwise.complete.obs", method = "spearman")
   ))
   expect_labels_like_dplyr(\(d) {
-    summarise(d, m = weighted.mean(pay, w, na.rm = TRUE), top = max(job), mid = median(job), .by = g)
+    summarise(d, m = weighted.mean(pay, w, na.rm = TRUE), max(job), median(job), .by = g)
   })
   expect_labels_like_dplyr(\(d) tidyr::drop_na(d, pay, age))
   complete <- \(d) pull(na.omit(select(d, id, age)), id)
