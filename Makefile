@@ -3,7 +3,7 @@ USER_TOOLS = sh tools/with-tools.sh use
 BUILD_TOOLS = sh tools/with-tools.sh build
 DEV_TOOLS = sh tools/with-tools.sh develop
 
-.PHONY: help demo install r test test-rust test-r test-windows pipelines histories kills fuzz docs
+.PHONY: help demo install r test test-rust test-r test-windows pipelines bodies histories kills fuzz docs
 .PHONY: bench bench-table bench-report dist check-dist
 .NOTPARALLEL:
 
@@ -13,6 +13,7 @@ help:
 	@echo "make test       linters, Rust tests and R CMD check (or test-rust, test-r)"
 	@echo "make test-windows  build the engine's tests for Windows, and run them under wine"
 	@echo "make pipelines  compare 20,000 random pipelines with dplyr (or COUNT=, from the seed FIRST=)"
+	@echo "make bodies     compare 20,000 random functions with R (likewise)"
 	@echo "make histories  compare refreshes with rebuilds over 5,000 random histories (likewise)"
 	@echo "make kills      kill 10,000 writes of every kind, and check what they leave (or COUNT=)"
 	@echo "make fuzz       give each of keyplyr's own parsers damaged input for 240 seconds (or EACH=)"
@@ -47,6 +48,9 @@ TEST_FILE = $(BUILD_TOOLS) Rscript tools/test-file.R
 
 pipelines: install
 	@KEYPLYR_PIPELINES=$(or $(COUNT),20000) KEYPLYR_FIRST_SEED=$(or $(FIRST),0) $(TEST_FILE) pipelines
+
+bodies: install
+	@KEYPLYR_BODIES=$(or $(COUNT),20000) KEYPLYR_FIRST_SEED=$(or $(FIRST),0) $(TEST_FILE) bodies
 
 histories: install
 	@KEYPLYR_HISTORIES=$(or $(COUNT),5000) KEYPLYR_FIRST_SEED=$(or $(FIRST),0) \

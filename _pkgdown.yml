@@ -29,6 +29,7 @@ reference:
     contents:
       - keyplyr-package
       - keyplyr-translations
+      - keyplyr-r-code
 
   - title: Open a table
     desc: Each gives a lazy table, which takes dplyr's verbs and runs when you ask for the result.

@@ -29,6 +29,14 @@ expand_across <- function(argument, x, visible, call) {
   }
   value_of <- function(...) with_error_class(eval_tidy(as_quo(...)), "argument", call)
   extra <- arguments[!names2(arguments) %in% c(".cols", ".fns", ".names", ".unpack")]
+  if (length(extra) > 0L && quo_is_null(as_quo(".fns"))) {
+    name <- names2(extra)[[1]]
+    abort_keyplyr(
+      c("{.fn across} has no function to pass {.arg {name}} to.", i = "Did you mean {.arg .fns}?"),
+      "argument",
+      call = call, is_final = TRUE
+    )
+  }
   cols <- as_quo(".cols", quote(tidyselect::everything()))
   calls <- across_calls(x, cols, as_quo(".fns"), value_of(".names"), extra, call)
   unpack <- value_of(".unpack", FALSE)

@@ -82,7 +82,7 @@ array_bytes <- function(array) {
 }
 
 # Writes each `table` that `next_piece()` gives until one `is_last`, and scans them as one.
-store_pieces <- function(call, next_piece, before_scan = identity) {
+store_pieces <- function(call, next_piece) {
   folder <- temporary_folder(call)
   is_stored <- FALSE
   on.exit(if (!is_stored) remove_folder(folder))
@@ -97,7 +97,6 @@ store_pieces <- function(call, next_piece, before_scan = identity) {
       break
     }
   }
-  before_scan(files)
   result <- open_parquet(files, call)
   result$keep <- list(folder)
   is_stored <- TRUE

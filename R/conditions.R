@@ -9,7 +9,7 @@
 #' | `keyplyr_error_argument` | An argument or option that makes no sense. |
 #' | `keyplyr_error_column` | A column that doesn't exist, or would exist twice. |
 #' | `keyplyr_error_type` | Types that can't be combined, or that a function can't take. |
-#' | `keyplyr_error_unsupported` | A call that keyplyr can't translate. |
+#' | `keyplyr_error_unsupported` | A call that keyplyr can neither translate nor run in R. |
 #' | `keyplyr_error_io` | A missing file, an unwritable folder, a full disk. |
 #' | `keyplyr_error_corrupt` | A file that is damaged, encrypted or of another format. |
 #' | `keyplyr_error_schema` | Files of one table that disagree. |
@@ -39,7 +39,7 @@
 #' | `clock` | A frame in periods stood still where the clock went back. |
 #' | `missing_keys` | Rows with a missing key on both sides of a join were not matched. |
 #' | `pieces` | `separate()` found too few or too many pieces. |
-#' | `predicate` | A predicate in `where()` looks at values, and was shown none. |
+#' | `predicate` | `mutate_if()` or its kin read each column into R, for a predicate. |
 #' | `ignored_argument` | An argument has no effect on a lazy table. |
 #' | `argument` | What may be a misspelt argument was taken for a column. |
 #' | `attributes`, `labels` | A column's attributes can't be read, or its parts' labels disagree. |
@@ -59,6 +59,7 @@
 #' | `keyplyr_message_` | Meaning |
 #' |---|---|
 #' | `fallback` | The input was not sorted after all, so the run sorted it. |
+#' | `in_r` | Some code has no translation, and [runs in R][keyplyr-r-code]. |
 #' | `missing_columns` | Some files lack a column, which is `NA` in their rows. |
 #' | `repeated_file` | A file is reached by several paths, and is read once. |
 #' | `kept_as_text` | A CSV column of numbers or dates has some other value, and stays text. |

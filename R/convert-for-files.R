@@ -8,6 +8,7 @@ is_unbounded_type <- function(type) {
 
 # The table in the types that files have. A value that changes gives a warning as the query runs.
 for_files <- function(x, call, prepare = function(value, name) value) {
+  check_no_objects(x, call)
   unbounded <- schema_names(Filter(function(column) is_unbounded_type(column$type), x$schema))
   names <- intersect(column_names(x), unbounded)
   bounded <- function(name) call_with_options("for_file", prepare(expr_column(name), name), name)

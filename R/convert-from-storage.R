@@ -91,6 +91,9 @@ new_blob <- function(values) {
 
 # Gives bare values the class that their type means, and the attributes that travelled with them.
 restore <- function(values, type, attributes) {
+  if (!is.null(attributes[[".objects"]])) {
+    return(from_objects(values, attributes[[".objects"]]))
+  }
   meaning <- if (is.list(type$class)) type$class else list()
   levels <- as.character(unlist(meaning$factor$levels))
   if (!is.null(meaning$factor) && is.character(values)) {

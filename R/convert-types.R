@@ -19,7 +19,7 @@
 #' | `difftime` | double | Its units are in the footer. |
 #' | `hms` | time | Like a `difftime` if any value is not a time of day. |
 #' | `blob`, list of raw vectors | binary | |
-#' | list | list | Elements are `NULL` or unnamed vectors of one type. |
+#' | list | list | `NULL` or unnamed vectors of one type, unless [R made it][keyplyr-r-code]. |
 #' | data frame | struct | |
 #'
 #' Other attributes that are plain data, such as haven's labels and classes, travel with a column.

@@ -3,8 +3,9 @@
 
 # Makes a request, whose fields are `...`, and returns the reply. A reply with rows is a list of
 # `value` and `stream`. `tables` are the tables in memory that a query names. `.settings` replace
-# the user's options, and `.answer` is the function that answers the engine's questions.
-engine <- function(.request, ..., tables = list(), .settings = list(), .answer = NULL,
+# the user's options, `.take(rows, piece)` is given the rows of a request for pieces, and `.answer`
+# answers the engine's other questions.
+engine <- function(.request, ..., tables = list(), .settings = list(), .take = NULL, .answer = NULL,
                    call = caller_env()) {
   request <- set_names(list(set_names(list(...), names2(list(...)))), .request)
   if (!is.null(.settings$workers)) {
@@ -17,10 +18,18 @@ engine <- function(.request, ..., tables = list(), .settings = list(), .answer =
   settings <- engine_settings(call)
   settings[names(.settings)] <- .settings
   send_tables(tables, call, function(inputs) .Call(wrap__job_start, job, request, settings, inputs))
-  in_r <- r_answerer(job, request, call)
+  in_r <- r_answerer(request, call)
   state <- wait_for(job, call, function(question) {
-    value <- if (is.null(question[["in_r"]])) .answer(question)
-    rows <- if (!is.null(question[["in_r"]])) list(in_r(question))
+    asked <- function() from_storage(exported_stream(job, call), question$columns, call)
+    value <- rows <- NULL
+    if (!is.null(question[["in_r"]])) {
+      columns <- asked()
+      rows <- list(in_r(question$in_r, columns))
+    } else if (!is.null(question[["piece"]])) {
+      .take(asked(), question$piece)
+    } else {
+      value <- .answer(question)
+    }
     send_tables(rows, call, function(inputs) .Call(wrap__job_answer, job, value, inputs))
   })
 

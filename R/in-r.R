@@ -1,199 +1,186 @@
-#' Run a row-wise expression in R
+#' Say that code which runs in R is row-wise
 #'
-#' For a function that keyplyr can't translate. When the query runs, R evaluates `expr` on one batch
-#' of rows after another, so memory stays bounded. It is slower than a translation, and uses one
-#' thread.
+#' Code with no translation [runs in R][keyplyr-r-code] without this, on whole keys or the whole
+#' table. With it, R evaluates `expr` on one batch of rows after another when the query runs. So no
+#' key need fit in memory, nothing is sorted or stored, and the rows keep their order.
 #'
-#' You vouch that `expr` is row-wise: each row's result must depend on that row alone, because
-#' batches take no account of keys, come in any order, and may be evaluated more than once. Common
-#' aggregates and window functions written in `expr` itself, such as `mean(x)`, `n()` or `lag(x)`,
-#' are computed for each key first, as they are outside it. Those inside a function are not.
+#' You vouch that each row's result depends on that row alone. Common aggregates and window
+#' functions written in `expr` itself, such as `mean(x)`, `n()` or `lag(x)`, don't count against
+#' that: the engine works them out for each key first.
 #'
-#' The result's type must be known when the verb is called. Without `ptype`, `expr` is tried on
-#' columns with no rows and, if that doesn't settle it, on the table's first rows if they can be had
-#' at once. A later value that doesn't fit the type is an error.
+#' The claim is checked: some rows of every batch are evaluated again among other rows. If the
+#' table's first rows disprove it, the code runs as it would without `in_r()`. If later ones do, the
+#' run fails.
 #'
-#' A query that uses `in_r()` can't be given to [run_on()], or streamed to another package, until
-#' that part of it has been stored with [compute()][compute.keyplyr_tbl].
+#' Code that draws random numbers, gives a list, or reads an environment or a variable by a computed
+#' name runs when the verb is called. Otherwise the type is that of `ptype`, or else what `expr`
+#' gives for no rows or the first rows, and a later value that doesn't fit it is an error.
 #'
-#' @param expr Code that gives a vector with one value for each row. Variables that it names are
-#'   read when the verb is called.
+#' A query that leaves R work to do as it runs can't be given to [run_on()], or streamed to another
+#' package, until that part of it has been stored with [compute()][compute.keyplyr_tbl].
+#'
+#' @param expr Code that gives a vector with one value for each row. The variables and functions
+#'   that it uses, and those that they use, are read when the verb is called.
 #' @param ptype A vector of the result's type, such as `double()`.
 #' @returns The value of `expr`. On a data frame that is all it does, so a pipeline runs on both.
 #' @export
 #' @examples
 #' library(dplyr, warn.conflicts = FALSE)
-#' tibble(firm = c("a", "a", "b"), pay = c(10, 30, 25)) |>
+#' digit_sum <- function(text) vapply(strsplit(text, ""), \(digits) sum(as.integer(digits)), 1L)
+#' tibble(code = c("120", "345", "999")) |>
 #'   as_keyplyr() |>
-#'   mutate(score = in_r(qnorm(pay / 50)), share = in_r(pnorm(pay / sum(pay))), .by = firm) |>
+#'   mutate(check = in_r(digit_sum(code)) %% 10L) |>
 #'   collect()
 in_r <- function(expr, ptype = NULL) {
   vctrs::vec_cast(expr, ptype)
 }
 
-# The engine asks for the function by its id. The function itself is an attribute of that id, so it
-# lives, and is saved, with the query.
+# What these read can't be told from the code.
+dynamic_functions <- c(
+  "dynGet", "eval", "eval_tidy", "evalq", "exists", "get", "get0", "getOption", "mget",
+  "parent.frame", "Sys.getenv"
+)
+
 translate_in_r <- function(expr, ptype = NULL, .scope) {
-  code <- r_code(expr, .scope)
-  if (length(code$inputs) == 0L) {
+  if (!needs_engine(expr, .scope)) {
     return(translate(expr, .scope))
   }
-  label <- call_label(.scope$translating)
-  apply <- r_function(code$quo, names(code$inputs), isTRUE(.scope$is_quiet))
-  ptype <- constant(ptype, .scope) %||% result_ptype(apply, code$inputs, label, .scope)
-  like <- if (is.atomic(ptype) && is.null(dim(ptype))) vctrs::vec_init(unname(ptype))
-  if (is.null(like)) {
-    abort_keyplyr("{.code {label}} must give a vector, and not a list.", "type", call = .scope$call)
+  code <- batch_code(expr, .scope)
+  # The code then runs at once: on any rows together if the user's word can be checked there.
+  run_now <- function(reason, is_vouched = FALSE) {
+    stop_untranslated(.scope, reason, is_asked = TRUE, is_vouched = is_vouched && !code$has_keys)
   }
-  the$r_calls <- (the$r_calls %||% 0) + 1
-  id <- hash(list(the$r_calls, Sys.getpid(), Sys.time()))
-  id <- structure(
-    expr_literal(id), r_call = list(id = id, apply = apply, like = like, label = label)
-  )
-  as_double <- option_int64_as_double(.scope$call)
-  call_with_options("in_r", id, expr_literal(like, .scope$call), as_double, !!!code$inputs)
+  reach <- code_reach(list(code$quo), names(code$inputs))
+  if (any(reach$names %in% c("sample", "sample.int", paste0("r", distributions)))) {
+    run_now("It draws random numbers.")
+  }
+  if (length(reach$context) > 0L) {
+    run_now("It asks about the table.")
+  }
+  quo <- if (!any(reach$names %in% dynamic_functions)) frozen(code$quo, names(code$inputs))
+  if (is.null(quo)) {
+    run_now("It reads something that may change before the query runs.", TRUE)
+  }
+  apply <- batch_function(quo, names(code$inputs))
+  found <- tried_on_first_rows(apply, code$inputs, .scope, run_now)
+  ptype <- constant(ptype, .scope) %||% found
+  if (is.factor(ptype) && nlevels(ptype) == 0L) {
+    run_now("Its levels depend on the values.")
+  }
+  if (!is.atomic(ptype) || is.null(ptype) || !is.null(dim(ptype))) {
+    run_now("Its result isn't a vector of a known type.", TRUE)
+  }
+  r_call(apply, code$inputs, ptype, call_label(.scope$translating), .scope, reach, TRUE)
 }
 
-# The `inputs` that the engine must supply, by name, and the `quo` that is evaluated on them.
-r_code <- function(quo, scope) {
+# The `inputs` that the engine must supply, by name, the `quo` that is evaluated on them, and
+# whether it `has_keys`: aggregates or window functions among the inputs.
+batch_code <- function(quo, scope) {
   inputs <- list()
+  has_keys <- FALSE
   supply <- function(quo, name = paste0(".input", length(inputs))) {
     force(name)
     inputs[[name]] <<- inputs[[name]] %||% translate(quo, scope)
     sym(name)
   }
-  # `own` are the arguments of the functions that the code is within.
-  rewrite <- function(code, env, own = NULL) {
+  # `own` are the arguments of the functions that the code is within. Where names may mean something
+  # else than the columns, it is not `NULL`, and no aggregate is taken out.
+  rewrite <- function(code, env, own) {
     if (is_quosure(code)) {
-      inner <- rewrite(quo_get_expr(code), quo_get_env(code), own)
-      return(new_quosure(inner, variables_now(inner, quo_get_env(code))))
+      return(quo_set_expr(code, rewrite(quo_get_expr(code), quo_get_env(code), own)))
     }
     part <- new_quosure(code, env)
     if (is_symbol(code, c("", own)) || !needs_engine(part, scope)) {
-      return(code)
+      return(if (is_call(code)) quo_get_expr(with_other_values(part, scope)) else code)
     }
     if (is_symbol(code)) {
       return(supply(part, as_string(code)))
     }
-    is_pronoun <- is_call(code, c("$", "[[")) && is_symbol(code[[2]], ".data")
     is_per_key <- is.null(own) && is_call(code, c(key_aggregates, key_windows))
-    if (is_pronoun || is_per_key) {
+    if (is_per_key || (is_call(code, c("$", "[[")) && is_symbol(code[[2]], ".data"))) {
+      has_keys <<- has_keys || is_per_key
       return(supply(part))
     }
     lapply(glue_holes(code), rewrite, env, own)
-    if (is_call(code, c("function", "~"))) {
-      own <- c(own, if (is_call(code, "~")) c(".", ".x", ".y") else c("", names(code[[2]])))
+    if (is_call(code, c("function", "~", masking_functions))) {
+      implied <- if (is_call(code, "~")) c(".", ".x", ".y")
+      own <- c("", own, implied, locals_in(list(code), "function"))
     }
-    at <- if (is_call(code, c("$", "@"))) 2L else seq_along(code)[-1]
-    at <- Filter(function(at) is_call(code[[at]]) || is_symbol(code[[at]]), at)
-    code[at] <- lapply(code[at], rewrite, env, own)
+    at <- if (is_call(code, c("$", "@"))) 2L else seq_along(code)
+    at <- Filter(function(at) is_call(code[[at]]) || (at > 1L && is_symbol(code[[at]])), at)
+    code[at] <- lapply(as.list(code)[at], rewrite, env, own)
     code
   }
-  quo <- rewrite(quo, NULL)
-  list(quo = quo, inputs = inputs)
+  quo <- rewrite(quo, NULL, if (any(all.names(quo) %in% assignments)) "")
+  list(quo = quo, inputs = inputs, has_keys = has_keys)
 }
 
-# An environment in which the code's variables keep the values that they have now.
-variables_now <- function(code, env) {
-  now <- new_environment(parent = env)
-  for (name in all.vars(code)) {
-    value <- tryCatch(get0(name, env), error = function(cause) NULL)
-    if (!is.null(value)) {
-      now[[name]] <- value
+# The quosure with every variable that it can reach, through the user's functions too, as it is now.
+# `NULL` if one is an environment, which no copy could stand for.
+frozen <- function(quo, columns) {
+  frame <- current_env()
+  done <- list()
+  # What the code changes with `<<-` is meant to be seen outside it.
+  home <- function(quo, unread = columns, env = new_environment(parent = quo_get_env(quo))) {
+    parts <- code_parts(quo_get_expr(quo))
+    holes <- unlist(lapply(parts, function(part) lapply(glue_holes(part), all.names)))
+    fields <- lapply(Filter(\(it) is_call(it, "$") && is_symbol(it[[2]], ".env"), parts), `[[`, 3L)
+    unread <- c(setdiff(unread, c(calls_in(parts), symbols_in(fields))), locals_in(parts, "<<-"))
+    strings <- Filter(function(it) is_string(it) && nzchar(it) && nchar(it) < 100L, parts)
+    for (name in setdiff(c(symbols_in(c(parts, fields)), holes, unlist(strings)), unread)) {
+      value <- if (name == "...") NULL else variable(name, quo_get_env(quo))
+      if (!is.null(value) && !name %in% c(".data", ".env")) env[[name]] <- freeze(value)
     }
+    env
   }
-  now
+  freeze <- function(value) {
+    if (is.environment(value)) {
+      return_from(frame, NULL)
+    }
+    if (is_users_function(value)) {
+      address <- obj_address(value)
+      if (is.null(done[[address]])) {
+        copy <- value
+        environment(copy) <- new_environment(parent = fn_env(value))
+        done[[address]] <<- copy
+        home(function_code(value), names(formals(value)), fn_env(copy))
+      }
+      return(done[[address]])
+    }
+    if (is_formula(value, scoped = TRUE)) {
+      environment(value) <- home(new_quosure(f_rhs(value), environment(value)))
+    } else if (is_bare_list(value) && !all(vapply(value, is.atomic, NA))) {
+      value[] <- lapply(value, freeze)
+    }
+    value
+  }
+  rewritten(quo, function(quo) NULL, home)
 }
 
-r_function <- function(quo, names, is_quiet) {
+batch_function <- function(quo, names) {
   force(quo)
   force(names)
-  quietly <- if (is_quiet) suppressWarnings else identity
-  function(columns) quietly(eval_tidy(quo, set_names(as.list(columns), names)))
+  function(columns) eval_tidy(quo, set_names(as.list(columns), names))
 }
 
-# With no rows, `ifelse()` gives a logical and `sapply()` a list, whatever they give with some.
-result_ptype <- function(apply, inputs, label, scope) {
+# A vector of the type that `apply` gives, or `NULL`. With no rows, `ifelse()` gives a logical and
+# `sapply()` a list, whatever they give with some.
+tried_on_first_rows <- function(apply, inputs, scope, run_now) {
   table <- probe_table(inputs, scope)
-  attempt <- function(rows) tryCatch(suppressWarnings(apply(rows)), error = identity)
-  result <- attempt(table_ptype(table))
-  if (is.factor(result) && nlevels(result) == 0L) {
-    stop_untranslated(scope, "A factor needs fixed levels. Give them in `ptype`.")
+  quietly <- function(code) tryCatch(suppressMessages(suppressWarnings(code)), error = \(e) NULL)
+  empty <- quietly(apply(table_ptype(table)))
+  rows <- preview(table, 1000, scope$call)
+  state <- random_state()
+  values <- if (NROW(rows) > 0L) quietly(apply(rows))
+  if (!identical(random_state(), state)) {
+    run_now("It draws random numbers.")
   }
-  if (!is.atomic(result) || is.null(result) || is.logical(result)) {
-    rows <- preview(table, 1000, scope$call)
-    result <- if (NROW(rows) > 0L) attempt(rows) else result
+  if (!is.null(values) && !isTRUE(quietly(row_checker(apply)(rows, values)))) {
+    run_now("It is not row-wise.")
   }
-  if (inherits(result, "error")) {
-    abort_keyplyr(
-      c("Can't find the type of {.code {label}}.", i = "Mend the code, or give its {.arg ptype}."),
-      "argument",
-      call = scope$call, parent = result
-    )
+  is_settled <- is.atomic(empty) && !is.null(empty) && !is.logical(empty)
+  if (is_settled && is.atomic(values) && !is.factor(empty)) {
+    return(quietly(vctrs::vec_ptype2(empty, values)) %||% values)
   }
-  if (is_bare_list(result) && length(result) == 0L) {
-    stop_untranslated(scope, "Its type isn't known. Give it in `ptype`.")
-  }
-  result
-}
-
-# The calls of `in_r()` in a request, by id.
-r_calls_in <- function(request) {
-  found <- list()
-  level <- list(request)
-  while (length(level) > 0L) {
-    found <- c(found, lapply(level, attr, "r_call"))
-    level <- Filter(is.list, unlist(level, recursive = FALSE, use.names = FALSE))
-  }
-  found <- Filter(Negate(is.null), found)
-  set_names(found, vapply(found, `[[`, "", "id"))
-}
-
-check_no_r_calls <- function(request, where, call) {
-  if (length(r_calls_in(request)) > 0L) {
-    abort_keyplyr(
-      c("{.fn in_r} can't be used {where}.", i = "Store its result with {.fn compute} first."),
-      "unsupported",
-      call = call
-    )
-  }
-}
-
-# The function that answers a job's questions for `in_r()`. It gives each warning once.
-r_answerer <- function(job, request, call) {
-  calls <- NULL
-  warned <- character()
-  warn_once <- function(warning) {
-    if (conditionMessage(warning) %in% warned) {
-      invokeRestart("muffleWarning")
-    }
-    warned <<- c(utils::tail(warned, 100L), conditionMessage(warning))
-  }
-  function(question) {
-    calls <<- calls %||% r_calls_in(request)
-    columns <- from_storage(exported_stream(job, call), question$columns, call)
-    withCallingHandlers(r_values(calls[[question$in_r]], columns, call), warning = warn_once)
-  }
-}
-
-# One batch's results, as a table for the engine.
-r_values <- function(r_call, columns, call) {
-  values <- try_fetch(r_call$apply(columns), error = function(cause) {
-    abort_keyplyr("Can't evaluate {.code {r_call$label}}.", "argument", call = call, parent = cause)
-  })
-  if (length(values) != nrow(columns)) {
-    abort_keyplyr("{.code {r_call$label}} must give one value for each row.", "value", call = call)
-  }
-  # vctrs' own message might quote the values.
-  values <- tryCatch(vctrs::vec_cast(values, r_call$like), error = function(cause) {
-    abort_keyplyr(
-      c(
-        "{.code {r_call$label}} gave values that don't fit {.cls {class(r_call$like)[[1]]}}.",
-        i = "Give its type in {.arg ptype}."
-      ),
-      "type",
-      call = call
-    )
-  })
-  to_storage(vctrs::new_data_frame(list(`in_r()` = unname(values))), call)
+  if (is_settled || is.null(values)) empty else values
 }

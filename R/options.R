@@ -9,6 +9,7 @@
 #' | `keyplyr.temp_dir` | Where rows go that don't fit the budget | The parent of [tempdir()] |
 #' | `keyplyr.progress` | Whether long runs show a progress bar | Only in a console |
 #' | `keyplyr.int64` | `"integer64"`, or `"double"` if no value would change | `"integer64"` |
+#' | `keyplyr.run_in_r` | Whether code with no translation [runs in R][keyplyr-r-code] | `TRUE` |
 #' | `keyplyr.show_values` | Whether errors may quote the data | `FALSE` |
 #'
 #' A megabyte is 2^20 bytes, and the least budget is 32 MB. The budget is for the engine's work:

@@ -29,7 +29,8 @@
 #' unlink(path)
 explain.keyplyr_tbl <- function(x, ...) {
   steps <- as.character(run_query(x, "explain", call = current_env())$steps)
-  writeLines(c(refresh_lines(x, current_env()), steps))
+  in_r <- unique(unlist(attributes_in(table_query(x), "ran_in_r")))
+  writeLines(c(refresh_lines(x, current_env()), steps, in_r))
   invisible(x)
 }
 

@@ -41,7 +41,8 @@
 #' * Any steps at all after such a summary, which are run on the whole of it if need be.
 #'
 #' A step that looks forward, or at all of a key's rows, makes every change a full run. With
-#' `in_r()`, whose code can't be compared with the last run's, every refresh is.
+#' [code that runs in R][keyplyr-r-code], which can't be compared with the last run's, every refresh
+#' is.
 #'
 #' New rows are added to the result as new files. It is written anew, from the states, if a
 #' summary's groups change, or if it is sorted in descending order or by a column that it lacks.

@@ -30,14 +30,13 @@ refused_verbs <- list(
     "separate_rows_", "spread_", "unite_"
   )),
   "Run R code on each key's rows with {.fn map_keys}, or {.fn collect} the table first." = c(
-    "do", "group_map", "group_nest", "group_split", "nest_by", "nest_join",
-    "base::split",
-    paste0("tidyr::", c("nest", "nest_legacy", "unnest", "unnest_legacy"))
+    "do", "group_map", "group_split", "nest_join", "base::split", "tidyr::nest_legacy",
+    "tidyr::unnest_legacy"
   )
 )
 
 # The generics that would take a row-wise table's groups for its keys.
-refused_rowwise <- c("tally", "reframe", "group_keys", "group_size", "n_groups", "group_modify")
+refused_rowwise <- c("tally", "group_keys", "group_size", "n_groups", "group_modify")
 
 register_refusals <- function() {
   advice <- rep(names(refused_verbs), lengths(refused_verbs))

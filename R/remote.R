@@ -12,7 +12,7 @@
 #' such as an ungrouped window, and finishes a final summary of keys that are not in order
 #' (unless the workers' partial results pass 16 million rows). For [sink_csv()], `partition_by`,
 #' [cluster_parquet()] and [append_parquet()] the workers make the rows, and the driver writes them.
-#' So too for [map_keys()], whose function runs on the driver.
+#' So too for [map_keys()] and [code that runs in R][keyplyr-r-code], which run on the driver.
 #'
 #' Output appears only when every task has finished, and a task that is lost is sent again.
 #'

@@ -64,6 +64,10 @@ add_steps <- function(x, steps, call, checked = steps) {
   query <- list(source = list(empty = x$schema), steps = checked)
   x$schema <- engine("describe", query = query, call = call)
   x$steps <- c(x$steps, steps)
+  for (other in compact(lapply(steps, attr, "reads"))) {
+    x$tables[names(other$tables)] <- other$tables
+    x$keep <- c(x$keep, other$keep)
+  }
   with_merged_labels(x, call)
 }
 
@@ -97,7 +101,7 @@ table_query <- function(x) {
 }
 
 run_query <- function(x, .request, ..., query = table_query(x), call) {
-  if (!.request %in% c("collect", "sink", "stream", "explain")) {
+  if (!.request %in% c("collect", "pieces", "sink", "stream", "explain")) {
     x$remote <- NULL
   }
   engine_for(x, .request, query = query, ..., .output = list(...)[["path"]], call = call)
@@ -115,7 +119,8 @@ dimnames.keyplyr_tbl <- function(x) {
 
 row_keeping_steps <- c(
   "select", "derive", "sort", "order", "window", "window_order", "regroup", "seen_by",
-  "resume_order"
+  "resume_order",
+  "look_up"
 )
 
 # `nrow()` counts the rows if it must. `dim()`, which whatever shows a table calls, gives `NA`.

@@ -6,6 +6,7 @@ pick_value <- function(fn, x, order_by, default, na_rm, scope) {
   na_rm <- setting(na_rm, scope, check_bool)
   is_given <- function(quo) !is.null(quo) && !quo_is_null(quo)
   term <- if (is_given(order_by)) order_term(order_by)
+  check_same_sizes(c(list(x), term$quo), scope)
   values <- values_of(c(list(x), term$quo), scope, is.null(term) && !is_given(default))
   if (!is.null(term)) {
     values <- sorted_by(values, values$exprs[2], term$descending, scope)

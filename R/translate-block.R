@@ -24,7 +24,7 @@ fold_questions <- function(quo, scope) {
   if (!is.null(frame) && is_call(code, c("missing", "match.arg"), n = 1L) && is_symbol(code[[2]])) {
     name <- as_string(code[[2]])
     code <- if (is_call(code, "missing")) {
-      !name %in% frame$supplied
+      !name %in% c(frame$supplied, attr(env, "keyplyr_locals")$assigned)
     } else {
       call2(match.arg, code[[2]], frame$formals[[name]])
     }
@@ -87,6 +87,7 @@ translate_block <- function(..., .scope) {
   scope <- counting_inlined(.scope)
   env <- quo_get_env(..1)
   pending <- lapply(list(...), quo_get_expr)
+  outer <- names(scope$inlined$unused)
   repeat {
     code <- pending[[1]]
     pending <- pending[-1]
@@ -100,10 +101,32 @@ translate_block <- function(..., .scope) {
     if (!is.null(inner)) {
       pending <- c(inner, pending)
     } else if (length(pending) == 0L || is_call(code, "return")) {
-      return(translate(new_quosure(code, env), scope))
+      expr <- translate(new_quosure(code, env), scope)
+      check_unused_values(outer, scope)
+      return(expr)
     } else {
-      env <- run_statement(code, env, scope)
+      env <- run_statement(code, env, call2("{", !!!pending), scope)
     }
+  }
+}
+
+# R evaluates a line even if nothing uses its value, and it may fail or change something. One that
+# can be translated does neither. The last is tried first, since it may use the others.
+check_unused_values <- function(outer, scope) {
+  for (address in rev(setdiff(names(scope$inlined$unused), outer))) {
+    value <- scope$inlined$unused[[address]]
+    if (!is.null(value)) {
+      suppressWarnings(code_shape(value, scope))
+      note_use(value, scope, NULL)
+    }
+  }
+}
+
+# Notes that code is `unused` as yet, or with `NULL` that it is used.
+note_use <- function(quo, scope, unused) {
+  inlined <- scope$inlined
+  if (quo_is_call(quo) && length(c(inlined$unused, unused)) > 0L) {
+    inlined$unused[[code_address(quo)]] <- unused
   }
 }
 
@@ -128,17 +151,22 @@ inner_statements <- function(code, env, is_last, scope) {
   } else if (is_call(code, "for")) {
     values <- constant(new_quosure(code[[3]], env), scope, "seq")
     check_nesting(length(values), max_turns, scope)
+    if (is.factor(values) || !(is.null(values) || is_vector(values))) {
+      stop_untranslated(scope, "A loop must be over a plain vector.")
+    }
+    if (length(values) == 0L) {
+      return(list(call("<-", code[[2]], NULL)))
+    }
     turn <- function(value) list(call2("<-", code[[2]], call2(quote, value)), code[[4]])
     do.call(c, c(list(list()), lapply(unname(unclass(values)), turn)), quote = TRUE)
   }
 }
 
-# The environment that the next statement sees.
-run_statement <- function(code, env, scope) {
-  bind <- function(name, value) with_aliases(env, set_names(list(value), name), scope)
+# The environment that the `later` statements see.
+run_statement <- function(code, env, later, scope) {
+  bind <- function(name, value) with_variable(env, name, value, later, scope)
   if (is_call(code, c("<-", "=")) && is_symbol(code[[2]])) {
-    value <- fold_questions(new_quosure(code[[3]], env), scope)
-    return(bind(as_string(code[[2]]), value))
+    return(bind(as_string(code[[2]]), fold_questions(new_quosure(code[[3]], env), scope)))
   }
   statement <- fold_questions(new_quosure(code, env), scope)
   target <- if (is_call(code, c("<-", "="))) code[[2]]
@@ -147,17 +175,50 @@ run_statement <- function(code, env, scope) {
       evaluate(statement, scope)
       return(env)
     }
-    name <- all.vars(target)[[1]]
+    name <- assigned_name(target)
     return(bind(name, new_quosure(call2("{", quo_get_expr(statement), sym(name)), env)))
   }
   if (is_call(target, "[", n = 2L) && is_symbol(target[[2]])) {
     replaced <- call2("replace", target[[2]], target[[3]], code[[3]], .ns = "base")
     return(bind(as_string(target[[2]]), new_quosure(replaced, env)))
   }
-  if (!is_call(code, "force")) {
+  if (!is_call(code, "force", n = 1L)) {
     stop_untranslated(scope, "In braces, a line that uses a column must assign to a name.")
   }
+  forced <- resolve(code[[2]], env)
+  note_use(forced, scope, if (!quo_is_call(forced, c("function", "~"))) forced)
   env
+}
+
+# An alias stands for code as it was when it was bound, but a function reads its variables when it
+# is called. So those are `captured`, and may not change.
+with_variable <- function(env, name, value, later, scope) {
+  check_not_functions(set_names(list(value), name), later, scope)
+  locals <- attr(env, "keyplyr_locals")
+  env <- with_aliases(env, set_names(list(value), name), scope)
+  holds_code <- function(it) {
+    is.function(it) || is.language(it) || is.environment(it) ||
+      (is.list(it) && any(vapply(unclass(it), holds_code, NA)))
+  }
+  is_function <- if (needs_engine(value, scope)) {
+    quo_is_call(resolve(value), c("function", "~"))
+  } else {
+    holds_code(evaluate(new_quosure(sym(name), env), scope))
+  }
+  if (is_function) {
+    code <- quo_get_expr(value)
+    parts <- code_parts(code)
+    holes <- unlist(lapply(parts, function(part) lapply(glue_holes(part), all.names)))
+    own <- if (is_call(code, "function")) names(code[[2]])
+    locals$captured <- c(locals$captured, setdiff(c(symbols_in(parts), holes), own))
+  } else if (quo_is_call(value) && needs_engine(value, scope)) {
+    note_use(resolve(value), scope, resolve(value))
+  }
+  if (name %in% locals$captured) {
+    stop_untranslated(scope, paste0("`", name, "` changes after a function that uses it is made."))
+  }
+  locals$assigned <- c(locals$assigned, name)
+  structure(env, keyplyr_locals = locals)
 }
 
 translate_switch <- function(EXPR, ..., .scope) { # nolint: object_name_linter.

@@ -1,20 +1,18 @@
 #' Verbs, functions, and differences from dplyr
 #'
 #' A keyplyr pipeline gives what dplyr gives on the same data in memory: the same values, types,
-#' missing values and warnings. This page lists every verb, every function that an expression may
-#' use, and every known difference. Anything else fails when the verb is called, with a
-#' `keyplyr_error_unsupported`. To run it in R, use [in_r()] for a row-wise expression, [map_keys()]
-#' for whole keys, or [dplyr::collect()].
+#' missing values and warnings. This page lists every verb, every function that the engine runs, and
+#' every known difference. Any other code [runs in R][keyplyr-r-code].
 #'
 #' Your own functions are translated too, if their bodies are: assignments and then a value, with
-#' `if`, `switch()` and `for` on constants. Code that mentions no column runs in R, once, when the
-#' verb is called, so it may use any function. `.data`, `.env`, `!!`, `{{ }}`, `across()`, `pick()`
-#' and anonymous functions work as in dplyr.
+#' `if`, `switch()` and `for` on constants. Code that mentions no column is evaluated when the verb
+#' is called, so it may use any function. `.data`, `.env`, `!!`, `{{ }}`, `across()`, `pick()` and
+#' anonymous functions work as in dplyr.
 #'
 #' A function is translated only if its name stands for the real one (`stats::lag()` is not
-#' `dplyr::lag()`), but its package need not be attached. An argument that keyplyr lacks is refused,
-#' or ignored with a warning. Options such as a pattern, a format or `na.rm` can't be columns. An
-#' expression may nest 100 calls, and chain 500 operators such as `a + b + c`.
+#' `dplyr::lag()`), but its package need not be attached. A call is left to R if it has an argument
+#' that the engine lacks, or a column for an option such as a pattern, a format or `na.rm`. So is an
+#' expression that nests over 100 calls, or chains over 500 operators such as `a + b + c`.
 #'
 #' @section Verbs of dplyr, tidyr and base R:
 #' * Columns: `mutate()`, `transmute()`, `select()`, `rename()`, `rename_with()`, `relocate()`,
@@ -24,6 +22,7 @@
 #'   `drop_na()`, `uncount()`, `separate_rows()`.
 #' * Keys: `group_by()`, `ungroup()`, `rowwise()`, `summarise()`, `reframe()`, `count()`,
 #'   `tally()`, `add_count()`, `fill()`, `group_modify()`.
+#' * [Lists][keyplyr-r-code]: `nest()`, `unnest()`, `nest_by()`, `group_nest()`.
 #' * [Shapes][keyplyr-pivots]: `pivot_longer()`, `pivot_wider()`, `gather()`, `spread()`.
 #' * [Missing rows][keyplyr-complete]: `complete()`, `expand()`.
 #' * [Joins][keyplyr-joins]: `left_join()`, `inner_join()`, `right_join()`, `full_join()`,
@@ -40,8 +39,9 @@
 #' * In: [scan_parquet()], [scan_csv()], [as_keyplyr()], [bind_tables()], [sample_keys()].
 #' * Within each key: [window_order()], [window_frame()], [window_range()], [switches()],
 #'   [spells()], [washout()], [split_intervals()], [recency()], [asof_join()], [map_keys()].
-#' * In place of tidyr's, if keyplyr is attached last: [separate_wider_delim()],
-#'   [separate_wider_position()], [separate_wider_regex()], [separate_longer_delim()].
+#' * In place of dplyr's and tidyr's, if keyplyr is attached last: [bind_rows()], [crossing()],
+#'   [expand_grid()], [separate_wider_delim()], [separate_wider_position()],
+#'   [separate_wider_regex()], [separate_longer_delim()].
 #' * Out: [sink_parquet()], [sink_csv()], [refresh_parquet()], [last_run()].
 #' * Tables that stay sorted: [cluster_parquet()], [append_parquet()], [delete_rows()],
 #'   [recluster()], [clustering_info()], [table_history()], [restore_version()], [vacuum()].
@@ -49,9 +49,8 @@
 #'
 #' @section Other verbs:
 #' Those that dplyr builds on the verbs above work, such as `add_tally()`, `top_n()` and
-#' `mutate_at()`. `ggplot()` and `lm()` collect the table. `bind_rows()` isn't generic: use
-#' [bind_tables()]. Verbs that make lists of tables, such as `nest()` and `group_split()`, are
-#' refused.
+#' `mutate_at()`. `ggplot()` and `lm()` collect the table. Verbs that give a list of tables, such
+#' as `group_split()`, are refused.
 #'
 #' @section Row-wise functions:
 #' * Syntax: `{`, `$`, `[[`, `@`, `if`, `&&`, `||`, `switch()`, `%>%`, `identity()`, `return()`,
@@ -64,8 +63,7 @@
 #' * Rounding: `abs()`, `sign()`, `floor()`, `ceiling()`, `trunc()`, `round()`, `signif()`.
 #' * Powers: `sqrt()`, `exp()`, `expm1()`, `log()`, `log2()`, `log10()`, `log1p()`.
 #' * Log odds, with one argument: `plogis()`, `qlogis()`.
-#' * Angles: `sin()`, `cos()`, `tan()`, `asin()`, `acos()`, `atan()`, `atan2()`, `sinh()`,
-#'   `cosh()`, `tanh()`, `asinh()`, `acosh()`, `atanh()`.
+#' * Angles: `sin()`, `cos()`, `tan()`, `asin()`, `acos()`, `atan()`, `atan2()`, `asinh()`.
 #' * Choices: `if_else()`, `ifelse()`, `case_when()`, `case_match()`, `recode()`,
 #'   `recode_values()`, `replace()`, `replace_values()`, `replace_when()`, `coalesce()`, `na_if()`,
 #'   `replace_na()`, `pmin()`, `pmax()`.
@@ -80,10 +78,10 @@
 #'   `fct_na_value_to_level()`, `fct_other()`, `fct_recode()`, `fct_relabel()`, `fct_relevel()`,
 #'   `fct_rev()`.
 #' * Text: `paste()`, `paste0()`, `sprintf()`, `formatC()`, `glue()`, `substr()`, `substring()`,
-#'   `nchar()`, `nzchar()`, `toupper()`, `tolower()`, `chartr()`, `trimws()`, `startsWith()`,
+#'   `nchar()`, `nzchar()`, `toupper()`, `tolower()`, `trimws()`, `startsWith()`,
 #'   `endsWith()`, `grepl()`, `sub()`, `gsub()`.
 #' * stringr: `str_c()`, `str_glue()`, `str_sub()`, `str_length()`, `str_pad()`, `str_to_upper()`,
-#'   `str_to_lower()`, `str_to_title()`, `str_trim()`, `str_squish()`, `str_detect()`,
+#'   `str_to_lower()`, `str_trim()`, `str_squish()`, `str_detect()`,
 #'   `str_starts()`, `str_ends()`, `str_like()`, `str_ilike()`, `str_count()`, `str_extract()`,
 #'   `str_split_i()`, `word()`, `str_replace()`, `str_replace_all()`, `str_replace_na()`,
 #'   `str_remove()`, `str_remove_all()`.
@@ -154,15 +152,13 @@
 #' @section Differences in verbs and windows:
 #' * Where the rows must be read to count them, `nrow()` runs a query and `dim()` gives `NA`.
 #' * These run a query when called: `pivot_wider()`, `spread()`, `factor()` with no `levels`, and
-#'   `where()` with a predicate that looks at values. Such a predicate warns if it can't be
-#'   translated.
+#'   `where()` with a predicate that looks at values.
 #' * `slice_sample()` follows `set.seed()`, but draws other rows than dplyr, and never replaces.
 #' * `slice_min()` and `slice_max()` with `with_ties = FALSE` warn of a tie for the last place,
 #'   unless an order came first.
 #' * `rows_update()` and its kin find conflicts as the query runs, and have no `in_place`.
-#' * Outside an aggregate, `x[cond]` and `unique(x)` must have one value for each key, `diff()` must
-#'   be padded by `c()`, and `sort()` is refused. Where dplyr fails because all `y` are missing,
-#'   `x[which.max(y)]` is `NA`.
+#' * Outside an aggregate, `x[cond]` and `unique(x)` must have one value for each key. Where dplyr
+#'   fails because all `y` are missing, `x[which.max(y)]` is `NA`.
 #' * `scale()` gives a vector.
 #' * `slide_index_dbl()` and its kin sort by the index, where slider fails.
 #' * Joined text may take 16 MiB for each key.
@@ -176,7 +172,6 @@
 #' * A column's name can't start with `.keyplyr`.
 #'
 #' @section Differences in any expression:
-#' * Code that mentions no column runs once, not once for each group: `runif(1)` is one number.
 #' * A type never depends on the values. `ifelse()` has the common type of both branches even if
 #'   one is never taken, and a logical column that is all `NA` is still logical.
 #' * haven's value labels and missing codes are kept and combined as in dplyr. A variable label
@@ -186,7 +181,6 @@
 #' * `factor()` with no `levels` may find 100,000.
 #' * Warnings come once, when the pipeline runs. Where R warns and gives nonsense, as for `<` on an
 #'   unordered factor or between a date and a date-time, keyplyr refuses.
-#' * `substr()` of a constant string uses each row's positions. R uses the first row's.
 #' * Some calls that R refuses have their plain meaning: `between()` of a date and two strings, a
 #'   whole double beside an integer64 in `if_else()`, one difftime divided by another.
 #'
@@ -211,7 +205,7 @@
 #'   not by the locale: `"B" < "a"`.
 #' * Case and character classes follow Unicode, in every locale. With `perl = TRUE`, classes such
 #'   as `\w` are ASCII.
-#' * A regular expression is refused if it has a back-reference, look-around, a possessive
+#' * A regular expression runs in R if it has a back-reference, look-around, a possessive
 #'   quantifier, a flag other than a leading `(?i)`, or anything else whose meaning would change.
 #' * Without `perl = TRUE`, R's `gsub()` sees a word boundary after every match. keyplyr doesn't.
 #'
@@ -248,6 +242,4 @@
 #'     band = case_when(gross > limit ~ "high", gross >= 0 ~ "low", .default = "unknown")
 #'   ) |>
 #'   collect()
-#'
-#' try(mutate(pay, score = qgamma(gross / 1000, 2)))
 NULL

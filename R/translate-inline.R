@@ -5,9 +5,10 @@ max_inlined_calls <- 10000L
 
 # A function that calls one of these needs a real frame of its own.
 frame_readers <- c(
-  "<<-", ".Call", ".External", ".Internal", "assign", "enexpr", "enquo", "enquos", "ensym",
-  "environment", "match.call", "nargs", "NextMethod", "on.exit", "parent.frame", "Recall",
-  "standardGeneric", "substitute", "sys.call", "sys.function", "UseMethod"
+  "<<-", ".Call", ".External", ".Internal", "assign", "current_env", "delayedAssign", "enexpr",
+  "enquo", "enquos", "ensym", "environment", "hasArg", "ls", "match.call", "nargs", "NextMethod",
+  "on.exit", "parent.frame", "Recall", "remove", "rm", "standardGeneric", "substitute", "sys.call",
+  "sys.frame", "sys.function", "UseMethod"
 )
 
 lambda_formals <- alist(.x = , .y = , . = .x, ..1 = .x)
@@ -18,9 +19,11 @@ call_frame <- function(env) {
   attr(env, "keyplyr_frame")
 }
 
-# A function that was made outside the verb sees its own variables before any column.
+# A function that was made outside the verb sees no column. A formula sees those that aren't its own
+# variables, as in `mutate_at()`.
 made_outside <- function(formals, body, env) {
-  new_function(formals, body, structure(new_environment(parent = env), keyplyr_outside = TRUE))
+  kind <- if (identical(formals, lambda_formals)) "formula" else "function"
+  new_function(formals, body, structure(new_environment(parent = env), keyplyr_outside = kind))
 }
 
 # The function that a call's head spells out, or `NULL` if the head only names one.
@@ -92,7 +95,7 @@ translate_inlined <- function(fn, quo, scope) {
 }
 
 counting_inlined <- function(scope) {
-  scope$inlined <- scope$inlined %||% new_environment(list(calls = 0L))
+  scope$inlined <- scope$inlined %||% new_environment(list(calls = 0L, unused = list()))
   scope
 }
 
@@ -127,7 +130,9 @@ inline_call <- function(fn, quo, scope) {
     frame$dots <- arguments[is_dot]
     env <- with_dots(env, frame$dots)
   }
+  check_not_functions(arguments[!is_dot], body(fn), scope)
   env <- with_aliases(env, arguments[!is_dot], scope)
+  attr(env, "keyplyr_locals") <- NULL
   attr(env, "keyplyr_frame") <- new_environment(frame)
   defaults <- formals[setdiff(names(formals), c(names(arguments), "..."))]
   new_quosure(body(fn), with_defaults(env, defaults, body(fn), scope))
@@ -137,9 +142,23 @@ check_inlinable <- function(fn, callers, scope) {
   if (any(vapply(callers, identical, NA, body(fn)))) {
     stop_untranslated(scope, "A function that calls itself can't be translated.")
   }
-  called <- setdiff(all.names(body(fn)), all.vars(body(fn)))
-  for (name in intersect(frame_readers, called)) {
+  code <- quo_get_expr(function_code(fn))
+  for (name in intersect(frame_readers, calls_in(code_parts(code)))) {
     stop_untranslated(scope, paste0("A function that uses `", name, "` can't be translated."))
+  }
+  check_statements(body(fn), scope)
+  # A default's assignment or `return()` would be the body's.
+  check_statements(as.call(c(quote(list), formals(fn))), scope)
+}
+
+# In a call's head, R passes over a variable unless it is a function. So one that stands for code
+# with a column, and whose name `later` code calls, must be seen to be a vector.
+check_not_functions <- function(values, later, scope) {
+  for (name in intersect(names(values), all.names(later))) {
+    value <- resolve(values[[name]])
+    is_unknown <- quo_is_call(value) && !quo_is_call(value, c("function", "~")) &&
+      name %in% calls_in(code_parts(later)) && needs_engine(value, scope)
+    if (is_unknown) code_shape(value, scope)
   }
 }
 
@@ -169,11 +188,4 @@ with_defaults <- function(env, defaults, body, scope) {
     defaults <- defaults[waits]
   }
   env
-}
-
-assigned_in <- function(code) {
-  if (!is_call(code, c("{", "if", "for", "<-", "="))) {
-    return(character())
-  }
-  if (is_call(code, c("<-", "="))) all.vars(code[[2]])[1] else unlist(lapply(code, assigned_in))
 }

@@ -160,7 +160,7 @@ maths_translations <- function() {
   c(
     unary_translations("base", c(
       "abs", "sign", "sqrt", "exp", "expm1", "log2", "log10", "log1p", "floor", "ceiling", "trunc",
-      "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh"
+      "sin", "cos", "tan", "asin", "acos", "atan", "asinh"
     )),
     list(
       log = translation("base", function(x, base = NULL, .scope) {

@@ -9,6 +9,7 @@ stop_sliding <- function(scope) {
 slid <- function(x, i, before, after, complete, scope, apply) {
   check_not_summary(scope)
   scope <- row_scope(scope)
+  check_same_sizes(compact(list(x, i)), scope)
   if (code_shape(x, scope)$size != "rows") {
     stop_untranslated(scope, "It needs a value for each row.")
   }
@@ -28,6 +29,8 @@ slid <- function(x, i, before, after, complete, scope, apply) {
   inner$reuses <- NULL
   inner$columns <- c(scope$columns, value)
   inner$slide <- list(frame = frame)
+  # In a slide's function, `n()` is still the size of the key.
+  inner$translations$n <- list(per_key("dplyr", function(.scope) stop_sliding(.scope)))
   if (!is.null(axis)) {
     inner$slide$frame[c("descending", "axis")] <- list(FALSE, axis)
     inner$slide$order_by <- list(list(name = axis))

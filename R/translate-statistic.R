@@ -104,6 +104,7 @@ covariance <- function(x, y, use, method, is_scaled, scope) {
   uses <- c("everything", "complete.obs", "pairwise.complete.obs", "na.or.complete")
   na_rm <- choice_option(use, scope, uses) != "everything"
   pair <- list(x, y)
+  check_same_sizes(pair, scope)
   if (choice_option(method, scope, c("pearson", "spearman")) == "spearman") {
     check_unframed(scope)
     if (!is.null(labelled_code(x, scope) %||% labelled_code(y, scope))) {
@@ -126,6 +127,7 @@ translate_weighted_mean <- function(x, w = NULL, ..., na.rm = FALSE, .scope) {
     x <- if (na.rm) without_declared(x, .scope) else x
     return(translate(quo(mean(!!x, na.rm = !!na.rm)), .scope))
   }
+  check_same_sizes(list(x, w), .scope)
   values <- values_of(list(x, w), .scope, TRUE)
   weight <- expr_call("as.double", call_with_options("*", values$exprs[[2]], 1))
   inner <- if (isTRUE(values$is_result)) .scope else row_scope(.scope)

@@ -69,7 +69,7 @@ end_values <- function(x, n, is_last, scope) {
 # Whether `index` is the number of values of `x`, by its spelling alone.
 is_length_of <- function(index, x, scope) {
   if (is_translated(index, "n", scope)) {
-    return(code_shape(x, scope)$size == "rows")
+    return(is.null(scope$slide) && code_shape(x, scope)$size == "rows")
   }
   is_translated(index, "length", scope) &&
     identical(lapply(unname(call_arguments(resolve(index))), resolve), list(resolve(x)))

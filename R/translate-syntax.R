@@ -12,7 +12,7 @@ with_aliases <- function(env, aliases, scope = NULL) {
       child[[name]] <- NULL
       next
     }
-    delay_alias(child, name, aliases[[name]])
+    delay_alias(child, name, aliases[[name]], scope)
     if (!is.null(scope) && quo_is_call(resolve(aliases[[name]]))) {
       holder <- new_environment(parent = emptyenv())
       delay_alias(holder, ".keyplyr_value", new_quosure(call2(get, name, child), base_env()))
@@ -23,11 +23,12 @@ with_aliases <- function(env, aliases, scope = NULL) {
   attr(child, "keyplyr_aliases") <- new_environment(aliases, aliases_of(env))
   attr(child, "keyplyr_outside") <- attr(env, "keyplyr_outside")
   attr(child, "keyplyr_frame") <- call_frame(env)
+  attr(child, "keyplyr_locals") <- attr(env, "keyplyr_locals")
   child
 }
 
-aliases_of <- function(env) {
-  attr(env, "keyplyr_aliases") %||% emptyenv()
+aliases_of <- function(env, none = emptyenv()) {
+  attr(env, "keyplyr_aliases") %||% none
 }
 
 is_column <- function(quo, scope) {
@@ -35,12 +36,15 @@ is_column <- function(quo, scope) {
     return(FALSE)
   }
   env <- quo_get_env(quo)
-  is.null(attr(env, "keyplyr_outside")) || is.function(get0(as_name(quo), env, ifnotfound = c))
+  outside <- attr(env, "keyplyr_outside")
+  is.null(outside) || (outside == "formula" && is.function(get0(as_name(quo), env, ifnotfound = c)))
 }
 
-delay_alias <- function(env, name, quo) {
+delay_alias <- function(env, name, quo, scope = NULL) {
   force(quo)
-  delayedAssign(name, eval_tidy(quo, list()), assign.env = env)
+  force(scope)
+  value <- function() if (is.null(scope)) eval_tidy(quo, list()) else evaluate(resolve(quo), scope)
+  delayedAssign(name, value(), assign.env = env)
 }
 
 # A quosure of the code itself, with no quosure, bracket or alias around it.
@@ -77,7 +81,8 @@ needs_engine <- function(quo, scope) {
   while (top > 0L) {
     quo <- resolve(pending[[top]])
     top <- top - 1L
-    if (is_column(quo, scope) || quo_is_symbol(quo, ".data")) {
+    if (is_column(quo, scope) || quo_is_symbol(quo, ".data") ||
+          inherits(quo_get_expr(quo), "keyplyr_translated")) {
       return(TRUE)
     }
     if (quo_is_call(quo)) {
@@ -129,12 +134,12 @@ inner_code <- function(quo) {
 
 translate_pronoun <- function(pronoun, name, scope) {
   if (!quo_is_symbol(resolve(pronoun), ".data") || !is_string(name)) {
-    stop_untranslated(scope, "Only `.data` can be indexed, by the name of a column.")
+    stop_untranslated(scope, NULL)
   }
   if (!name %in% scope$columns) {
     stop_no_column(name, scope)
   }
-  expr_column(name)
+  translate_column(name, scope)
 }
 
 translate_pipe <- function(lhs, rhs, .scope) {

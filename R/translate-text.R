@@ -38,9 +38,7 @@ text_translations <- function() {
   sides <- c("both", "left", "right")
   c(
     unary_translations("base", c("toupper", "tolower"), translate_text),
-    lapply(
-      set_names(paste0("str_", c("to_upper", "to_lower", "to_title", "squish"))), stringr_transform
-    ),
+    lapply(set_names(paste0("str_", c("to_upper", "to_lower", "squish"))), stringr_transform),
     list(
       paste = translation("base", function(..., sep = " ", .scope) {
         join_text("paste", list(...), string_option(sep, .scope), .scope)
@@ -74,12 +72,6 @@ text_translations <- function() {
       str_trim = translation("stringr", function(string, side = "both", .scope) {
         side <- choice_option(side, .scope, sides)
         call_with_options("str_trim", translate_text(string, .scope), side)
-      }),
-      chartr = translation("base", function(old, new, x, .scope) {
-        is_plain <- function(value) is_string(value) && !grepl(".-.", value)
-        sets <- lapply(list(old, new), option, .scope, is_plain, "a string with no range", "old")
-        apply_in_r("base", "chartr", sets[[1]], list(sets[[2]], ""), .scope)
-        call_with_options("chartr", translate_text(x, .scope), !!!sets)
       }),
       str_replace_na = translation("stringr", function(string, replacement = "NA", .scope) {
         replacement <- string_option(replacement, .scope)

@@ -27,7 +27,7 @@ translations <- function() {
       lookup_translations(), row_translations(), text_translations(), pattern_translations(),
       format_translations(), time_translations(), lubridate_translations(),
       calendar_translations(), interval_translations(), window_translations(),
-      data_table_translations()
+      data_table_translations(), other_table_translations()
     )
     all <- all[order(vapply(all, function(found) is.null(found$when), NA))]
     keeps <- names(all) %in% label_keepers
@@ -39,19 +39,51 @@ translations <- function() {
 
 translate <- function(quo, scope) {
   scope <- with_translations(scope)
-  quo <- with_folded_condition(resolve(quo), scope)
+  quo <- resolve(quo)
+  note_use(quo, scope, NULL)
+  quo <- with_folded_condition(quo, scope)
   if (!needs_engine(quo, scope)) {
     return(expr_literal(single_value(quo, scope), call = scope$call))
   }
   expr <- quo_get_expr(quo)
   if (is_symbol(expr)) {
-    return(expr_column(as_string(expr)))
+    return(translate_column(as_string(expr), scope))
+  }
+  if (inherits(expr, "keyplyr_translated")) {
+    return(expr$expr)
   }
   scope$translating <- expr
+  if (is.null(scope$nesting)) {
+    check_statements(expr, scope)
+  }
   scope$nesting <- (scope$nesting %||% 0L) + 1L
   check_nesting(scope$nesting, max_expression_depth, scope)
   scope$inside <- call_frame(quo_get_env(quo))$name
   count_inlined(scope)
+  (if (isTRUE(scope$sends_rows)) translate_row_function(quo, scope)) %||% translate_call(quo, scope)
+}
+
+# Code that stands for an expression which has been translated already.
+translated <- function(expr) {
+  new_quosure(structure(list(expr = expr), class = "keyplyr_translated"), base_env())
+}
+
+# The engine can move a list's elements, but not look into them.
+translate_column <- function(name, scope) {
+  schema <- scope$table$schema
+  is_used <- !is.null(scope$nesting) || is_rowwise(scope$table)
+  type <- if (is_used) Find(function(column) column$name == name, schema)$type
+  opens_it <- is_rowwise(scope$table) || is_call(scope$translating, c("[[", "first", "last", "nth"))
+  is_list <- !is.null(type) && storage_name(type$data) %in% c("List", "LargeList", "FixedSizeList")
+  if (holds_objects(type) || (is_list && opens_it)) {
+    scope$translating <- scope$translating %||% sym(name)
+    stop_untranslated(scope, "It uses a list column.")
+  }
+  expr_column(name)
+}
+
+translate_call <- function(quo, scope) {
+  expr <- quo_get_expr(quo)
   inline <- as_inline_function(expr[[1]], quo_get_env(quo), scope)
   if (!is.null(inline)) {
     return(translate_inlined(inline, quo, scope))
@@ -73,68 +105,9 @@ apply_translation <- function(found, quo, scope) {
   if (isTRUE(found$keeps_labels)) labelled_text(result, arguments, scope) else result
 }
 
-# The value of an argument that must be known before any row is read.
-constant <- function(quo, scope, name = deparse(substitute(quo))) {
-  scope <- with_translations(scope)
-  if (needs_engine(quo, scope)) {
-    stop_untranslated(scope, paste0("`", name[[1]], "` must be a constant: it can't use a column."))
-  }
-  evaluate(resolve(quo), scope)
-}
-
 with_translations <- function(scope) {
   scope[["translations"]] <- scope[["translations"]] %||% translations()
   scope
-}
-
-evaluate <- function(quo, scope) {
-  expr <- quo_get_expr(quo)
-  if (quo_is_missing(quo)) {
-    stop_untranslated(scope, "An argument is missing.")
-  }
-  if (!is_symbol(expr) && !is_call(expr)) {
-    return(expr)
-  }
-  if (is_symbol(expr) && !grepl("^[.][.][0-9]+$", expr) && !exists(expr, quo_get_env(quo))) {
-    stop_no_column(as_string(expr), scope)
-  }
-  warn_of_constant_sum(quo)
-  # Only `eval()` gives a `return()` somewhere to return to.
-  returns <- "return" %in% all.names(expr)
-  code <- if (returns) quo_set_expr(quo, call2(eval, call2(quote, expr))) else quo
-  try_fetch(eval_tidy(code, list()), error = function(cause) {
-    is_cause <- function(name) grepl(paste0("'", name, "'"), cause$message[1], fixed = TRUE)
-    is_absent <- function(name) !exists(name, quo_get_env(quo)) && is_cause(name)
-    is_miscased <- function(name) {
-      is.function(get0(name, quo_get_env(quo))) && length(in_other_case(name, scope)) > 0L
-    }
-    absent <- Filter(\(name) is_absent(name) || is_miscased(name), all.vars(expr))
-    if (length(absent) > 0L) {
-      stop_no_column(absent[[1]], scope)
-    }
-    abort_keyplyr(
-      "Can't evaluate {.code {as_label(quo)}}.", "argument",
-      call = scope$call, parent = cause
-    )
-  })
-}
-
-single_value <- function(quo, scope) {
-  value <- evaluate(quo, scope)
-  if (is.function(value) && quo_is_symbol(quo)) {
-    stop_no_column(as_name(quo), scope)
-  }
-  if (length(value) != 1L) {
-    abort_keyplyr(
-      c(
-        "{.code {as_label(quo)}} must have 1 value, not {length(value)}.",
-        i = "A vector can't be lined up with a lazy table's rows. Join it, or {.fn collect} first."
-      ),
-      "unsupported",
-      call = scope$call
-    )
-  }
-  value
 }
 
 # The translation for the function that a call's head stands for, or `NULL`. Without the whole
@@ -175,7 +148,7 @@ why_untranslated <- function(head, env, scope) {
     return("`&&` and `||` take single values. Use `&` and `|` for columns.")
   }
   if (is.null(package)) {
-    return("See `?\"keyplyr-translations\"` for the functions that are translated.")
+    return(NULL)
   }
   if (length(translations_of(head, env, scope[["translations"]])) > 0L) {
     return("`?\"keyplyr-translations\"` lists the forms in which it is translated.")
@@ -223,18 +196,25 @@ check_nesting <- function(depth, limit, scope) {
   }
 }
 
-# Refuses the call that is being translated. `reason` is plain text.
-stop_untranslated <- function(scope, reason) {
+# Refuses the call that is being translated, so that R runs it where the verb allows. `reason` is
+# plain text, and `...` are fields of the error.
+stop_untranslated <- function(scope, reason, ...) {
+  way_out <- if (isTRUE(list(...)$is_final)) {
+    NULL
+  } else if (isFALSE(getOption("keyplyr.run_in_r"))) {
+    "R would run it, but {.code keyplyr.run_in_r} is {.code FALSE}."
+  } else {
+    "R can run it in {.fn mutate}: make a column of it first."
+  }
   abort_keyplyr(
     c(
       "Can't translate {.code {call_label(scope$translating)}}.",
       i = if (!is.null(scope$inside)) "It is in {.fn {scope$inside}}.",
-      i = "{reason}",
-      i = "Run R code on each row with {.fn in_r} or each key with {.fn map_keys}, or {.fn collect}
-           the table first."
+      i = if (!is.null(reason)) "{reason}",
+      i = way_out
     ),
     "unsupported",
-    call = scope$call
+    code = scope$translating, reason = reason, ..., call = scope$call
   )
 }
 
@@ -243,10 +223,20 @@ call_label <- function(expr) {
   if (length(text) > 1L) paste(trimws(text[[1]]), "...") else text
 }
 
-stop_no_column <- function(name, scope) {
+stop_no_column <- function(name, scope, ...) {
   meant <- in_other_case(name, scope)
-  hint <- if (length(meant) > 0L) c(i = "Did you mean {.code {meant[[1]]}}?")
-  abort_keyplyr(c("Column {.code {name}} doesn't exist.", hint), "column", call = scope$call)
+  message <- if (name %in% scope$columns) {
+    c(
+      "A function that was made outside the verb can't see the column {.code {name}}.",
+      i = "Pass the column to it as an argument."
+    )
+  } else {
+    c(
+      "Column {.code {name}} doesn't exist.",
+      i = if (length(meant) > 0L) "Did you mean {.code {meant[[1]]}}?"
+    )
+  }
+  abort_keyplyr(message, "column", ..., call = scope$call)
 }
 
 in_other_case <- function(name, scope) {

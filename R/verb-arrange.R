@@ -8,7 +8,7 @@ ordering <- function(x, quos, prefix, call) {
   quos <- Filter(Negate(quo_is_null), do.call(c, c(list(list()), sets)))
   terms <- lapply(unname(quos), order_term)
   names <- hidden_name(prefix, seq_along(terms))
-  exprs <- lapply(terms, function(term) translate(term$quo, scope))
+  exprs <- lapply(terms, function(term) translate_or_run(term$quo, scope))
   order <- Map(
     function(term, name) {
       list(name = name, label = default_name(term$quo), descending = term$descending)

@@ -10,25 +10,32 @@ computed_columns <- function(x, quos, call) {
   made <- character()
   read <- list()
   for (at in seq_along(quos)) {
-    set <- expand_across(quos[at], x, visible, call)
     scope <- verb_scope(x, keys, call, visible)
-    dropped <- names(set)[vapply(set, quo_is_null, NA)]
-    set <- set[!names(set) %in% dropped]
-    check_column_names(names2(set), call)
-    exprs <- lapply(set, translate, scope)
-    read <- c(read, unname(c(exprs, scope$windows$steps)))
-    # The columns of one `across()` are all made before any of them replaces an old one.
-    if (length(set) > 1L) {
-      exprs <- lapply(exprs, function(expr) expr_column(as_column(expr, scope, TRUE, FALSE)))
-    }
-    x <- add_steps(x, c(scope$windows$steps, unname(Map(derive_step, names(set), exprs))), call)
-    visible <- setdiff(union(visible, names(set)), dropped)
-    made <- setdiff(c(made, names(set)), dropped)
+    added <- translate_argument(quos[at], scope, \(exprs, quos) with_columns_made(exprs, scope))
+    x <- added$table
+    dropped <- added$dropped
+    read <- c(read, added$read)
+    visible <- setdiff(union(visible, added$names), dropped)
+    made <- setdiff(c(made, added$names), dropped)
     check_groups_kept(x$groups, dropped, call)
   }
   # A column that is removed and made again keeps its place.
   visible <- union(intersect(original, visible), visible)
   list(table = keep_columns(x, visible), names = made, read = read)
+}
+
+with_columns_made <- function(exprs, scope) {
+  dropped <- names(exprs)[lengths(exprs) == 0L]
+  exprs <- exprs[!names(exprs) %in% dropped]
+  check_column_names(names2(exprs), scope$call)
+  read <- unname(c(exprs, scope$windows$steps, scope$windows$sent))
+  # The columns of one `across()` are all made before any of them replaces an old one.
+  if (length(exprs) > 1L) {
+    exprs <- lapply(exprs, function(expr) expr_column(as_column(expr, scope, TRUE, FALSE)))
+  }
+  steps <- c(scope$windows$steps, derive_steps(names(exprs), exprs))
+  table <- add_steps(scope$table, steps, scope$call)
+  list(table = table, names = names(exprs), dropped = dropped, read = read)
 }
 
 check_groups_kept <- function(groups, dropped, call) {
@@ -45,7 +52,7 @@ columns_in <- function(node) {
   found <- character()
   level <- list(node)
   while (length(level) > 0L) {
-    level <- Filter(function(node) is.list(node) && is.null(node[["literal"]]), level)
+    level <- Filter(\(node) is.list(node) && !any(c("literal", "source") %in% names(node)), level)
     found <- c(found, unlist(lapply(level, named), use.names = FALSE))
     level <- unlist(level, recursive = FALSE, use.names = FALSE)
   }
@@ -114,7 +121,7 @@ filter_rows <- function(data, quos, by, preserve, drops, call) {
   x <- group_for_verb(data, by, call)
   scope <- verb_scope(x, x$groups, call)
   scope$translations$top_n_rank <- list(per_key("dplyr", translate_top_n))
-  conditions <- lapply(quos, translate, scope)
+  conditions <- lapply(quos, translate_or_run, scope)
   # This also checks that each condition is logical, which `&` would not.
   kept <- keep_rows(data, conditions, scope)
   if (drops) {

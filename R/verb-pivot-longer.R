@@ -99,7 +99,7 @@ uncount.keyplyr_tbl <- function(data, weights, ..., .remove = TRUE, .id = NULL) 
   weights <- enquo(weights)
   scope <- verb_scope(data, data$groups, call)
   index <- hidden_name("_index")
-  steps <- repeat_steps(translate(weights, scope), index)
+  steps <- repeat_steps(translate_or_run(weights, scope), index)
   steps <- c(scope$windows$steps, steps, derive_steps(.id, list(expr_column(index))[!is.null(.id)]))
   kept <- setdiff(column_names(data), if (.remove && quo_is_symbol(weights)) as_name(weights))
   reshaped(add_steps(without_rowwise(data), steps, call), union(kept, .id), call = call)
@@ -134,7 +134,7 @@ long_sources <- function(x, sources, prefix, transform, ptype, call) {
     if (is.null(transform)) {
       return(expr_column(column))
     }
-    translate(function_of_column(transform, column, call), scope)
+    translate_or_run(function_of_column(transform, column, call), scope)
   })
   x <- add_steps(x, c(scope$windows$steps, derive_steps(made, exprs)), call)
   types <- lapply(x$schema[match(made, schema_names(x$schema))], `[[`, "type")

@@ -8,9 +8,13 @@ reframe.keyplyr_tbl <- function(.data, ..., .by = NULL) {
   x["frame"] <- list(NULL)
   quos <- capture_dots(...)
   warn_of_misspelt(quos, ".by", x)
-  quos <- reframed_code(quos, x, call)
-  result <- with_empty_groups(x, function(x) reframe_by(x, quos, call), call)
-  ungroup(result)
+  reframed <- function(x) {
+    translated_or_run("reframe", x, quos, verb_scope(x, x$groups, call), in_r = reframe_in_r, {
+      check_not_rowwise(x, "reframe", call)
+      reframe_by(x, reframed_code(quos, x, call), call)
+    })
+  }
+  ungroup(with_empty_groups(x, reframed, call))
 }
 
 # The code for each column, in which an earlier column's name stands for that one's code.

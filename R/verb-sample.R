@@ -46,7 +46,7 @@ sample_rows <- function(x, by, size, weight_by, replace, call) {
   draw <- call_with_options("draw", sample.int(.Machine$integer.max, 1L), expr_column(row))
   conditions <- NULL
   if (!quo_is_null(weight_by)) {
-    weight <- expr_column(as_column(translate(weight_by, scope), scope, TRUE, FALSE))
+    weight <- expr_column(as_column(translate_or_run(weight_by, scope), scope, TRUE, FALSE))
     is_usable <- is_true(call_with_options(">=", weight, 0))
     gather(scope, insist_step(is_usable, "value", "A weight is missing or negative."))
     # The least of exponential times with these rates are a weighted sample.

@@ -8,17 +8,20 @@
 slice.keyplyr_tbl <- function(.data, ..., .by = NULL, .preserve = FALSE) {
   call <- current_env()
   check_bool(.preserve)
-  with_groups_of(slice_at(.data, capture_dots(...), enquo(.by), call), .data, .preserve)
+  quos <- capture_dots(...)
+  if (any(nzchar(names(quos)))) {
+    abort_keyplyr("The positions in {.arg ...} can't be named.", "argument")
+  }
+  scope <- slice_scope(.data, enquo(.by), call, arg = ".by")
+  x <- translated_or_run("slice", .data, quos, scope, slice_at(.data, quos, scope), slice_in_r)
+  with_groups_of(x, .data, .preserve)
 }
 
-slice_at <- function(.data, quos, by, call) {
-  if (any(nzchar(names2(quos)))) {
-    abort_keyplyr("The positions in {.arg ...} can't be named.", "argument", call = call)
-  }
-  scope <- slice_scope(.data, by, call, arg = ".by")
+slice_at <- function(.data, quos, scope) {
+  call <- scope$call
   copies <- if (length(quos) == 1L) repeated_positions(quos[[1]], scope)
   if (!is.null(copies)) {
-    x <- slice_at(.data, list(copies$x), by, call)
+    x <- slice_at(.data, list(copies$x), scope)
     steps <- repeat_steps(copies$times, hidden_name("_index"))
     return(keep_columns(add_steps(x, steps, call), scope$columns))
   }

@@ -91,7 +91,9 @@ slice_ranked <- function(x, order_by, descending, by, n, prop, with_ties, na_rm,
   scope <- window_scope(grouped, grouped$groups, call)
   terms <- lapply(unname(expand_across(list(order_by), grouped, scope$columns, call)), order_term)
   names <- hidden_name("_rank", seq_along(terms))
-  ranked <- derive_steps(names, lapply(terms, function(term) translate(term$quo, scope)))
+  exprs <- lapply(terms, function(term) translate_or_run(term$quo, scope))
+  check_ranks_rows(exprs, scope)
+  ranked <- derive_steps(names, exprs)
   x <- add_steps(x, c(scope$windows$steps, ranked), call)
   order <- Map(
     function(term, name) list(name = name, descending = xor(descending, term$descending)),
@@ -109,6 +111,16 @@ slice_ranked <- function(x, order_by, descending, by, n, prop, with_ties, na_rm,
     slice_by(x, scope, n, prop, row_place, conditions)
   } else {
     slice_watching_ties(x, scope, slice_size(n, prop, scope), values, conditions)
+  }
+}
+
+check_ranks_rows <- function(exprs, scope) {
+  if (length(exprs) > 0L && length(columns_in(exprs)) == 0L) {
+    abort_keyplyr(
+      c("{.arg order_by} must have a value for each row.", i = "Name a column, without quotes."),
+      "argument",
+      call = scope$call
+    )
   }
 }
 

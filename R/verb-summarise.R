@@ -46,27 +46,55 @@ summarise_by <- function(x, quos, call) {
 }
 
 # A later aggregate may mix an earlier result with the rows, as in `sum(x - m)`. Such results,
-# `by_row`, are also made for every row. Finding another one starts the translation again.
+# `by_row`, are also made for every row, and finding another one starts the translation again. R's
+# work is not done twice: after any, the rows look such results up in the summary so far.
 summary_scope <- function(x, quos, call, by_row = character()) {
   x["frame"] <- list(NULL)
   scope <- window_scope(x, x$groups, call)
-  scope$is_summary <- TRUE
+  scope[c("is_summary", "rows", "in_rows")] <- list(TRUE, x, character())
   for (at in seq_along(quos)) {
-    before <- length(scope$windows$steps)
-    set <- expand_across(quos[at], scope$table, scope$columns, call)
-    check_column_names(c(intersect(x$groups, scope$columns), names2(set)), call)
-    add_results(set, scope, by_row)
-    read <- columns_in(scope$windows$steps[seq_along(scope$windows$steps) > before])
-    lacking <- setdiff(intersect(read, scope$earlier), by_row)
-    if (length(lacking) > 0L) {
-      return(summary_scope(x, quos, call, c(by_row, lacking)))
-    }
-    scope$earlier <- union(scope$earlier, names(set))
-    scope$columns <- union(scope$columns, names(set))
-    if (at < length(quos)) {
-      scope$table$schema <- schema_with_results(x, scope)
+    before <- scope
+    before$windows <- env_clone(scope$windows)
+    scope <- translate_argument(quos[at], scope, translator = summary_expr, function(exprs, quos) {
+      with_results(compact(exprs), quos[names2(quos) %in% by_row], scope, before)
+    })
+    if (length(scope$lacking) > 0L) {
+      return(summary_scope(x, quos, call, c(by_row, scope$lacking)))
     }
   }
+  scope
+}
+
+# The scope with one argument's results, none of which sees the others. Those whose code is in
+# `by_row` are made for every row too, and are then `in_rows`. With no such code, R had a hand.
+with_results <- function(exprs, by_row, scope, before) {
+  check_column_names(c(intersect(scope$rows$groups, scope$columns), names2(exprs)), scope$call)
+  scope$has_run_r <- isTRUE(scope$has_run_r) || is.null(by_row)
+  if (any(names(exprs) %in% scope$earlier)) {
+    exprs <- lapply(exprs, after_summary, scope)
+  }
+  copies <- lapply(by_row, function(quo) {
+    as_column(translate(quo, row_scope(scope)), scope, copy = TRUE, in_order = FALSE)
+  })
+  lapply(derive_steps(names2(copies), lapply(copies, expr_column)), gather, scope = scope)
+  lapply(derive_steps(names2(exprs), exprs), gather, scope = scope, into = "after")
+
+  windows <- scope$windows
+  count <- length(before$windows$steps)
+  read <- columns_in(windows$steps[seq_along(windows$steps) > count])
+  lacking <- setdiff(intersect(read, scope$earlier), scope$in_rows)
+  if (length(lacking) > 0L && !scope$has_run_r) {
+    return(list(lacking = lacking))
+  }
+  if (length(lacking) > 0L) {
+    keys <- set_names(as.character(scope$over$keys))
+    look_up <- look_up_step(summarised(scope$rows, before), keys, lacking, lacking)
+    windows$steps <- append(windows$steps, list(step("order", over = scope$over), look_up), count)
+  }
+  scope$in_rows <- c(setdiff(c(scope$in_rows, lacking), names(exprs)), names(copies))
+  scope$earlier <- union(scope$earlier, names(exprs))
+  scope$columns <- union(scope$columns, names(exprs))
+  scope$table$schema <- schema_with_results(scope$rows, scope)
   scope
 }
 
@@ -90,36 +118,15 @@ schema_with_results <- function(x, scope) {
   schema[!duplicated(schema_names(schema))]
 }
 
-# Gathers the steps for one argument's results, none of which sees the others.
-add_results <- function(set, scope, by_row) {
-  exprs <- lapply(set, summary_expr, scope)
-  if (any(names(set) %in% scope$earlier)) {
-    exprs <- lapply(exprs, after_summary, scope)
-  }
-  copies <- lapply(set[names2(set) %in% by_row], function(quo) {
-    as_column(translate(quo, row_scope(scope)), scope, copy = TRUE, in_order = FALSE)
-  })
-  for (name in names(copies)) {
-    gather(scope, derive_step(name, expr_column(copies[[name]])))
-  }
-  for (name in names(exprs)) {
-    gather(scope, derive_step(name, exprs[[name]]), "after")
-  }
-}
-
 # An expression of aggregates, keys and the earlier results.
 summary_expr <- function(quo, scope) {
   expr <- translate(quo, scope)
   loose <- setdiff(intersect(columns_in(expr), scope$columns), c(scope$table$groups, scope$earlier))
   if (length(loose) > 0L) {
-    abort_keyplyr(
-      c(
-        "{.code {as_label(quo)}} must give one value for each key.",
-        i = "Put {.code {loose[[1]]}} inside an aggregate, such as {.fn first} or {.fn sum}."
-      ),
-      "unsupported",
-      call = scope$call
-    )
+    scope$translating <- quo_get_expr(quo)
+    stop_untranslated(scope, paste0(
+      "A summary needs one value for each key. Put `", loose[[1]], "` inside an aggregate."
+    ))
   }
   expr
 }

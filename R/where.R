@@ -1,5 +1,5 @@
 # Predicates in a selection. tidyselect gives them columns with no rows, which is right only for
-# those that look at types. The others are translated, and answered by one query.
+# those that look at types. The others are answered by a summary.
 
 # The selection, with each predicate that looks at values replaced by the columns that meet it.
 settle_predicates <- function(code, x, ptype, env = empty_env()) {
@@ -32,25 +32,7 @@ meeting <- function(fn, x, ptype) {
   if (!looks_at_values(predicate)) {
     return(fn)
   }
-  try_fetch(
-    which(ask_columns(predicate, x, ptype)),
-    keyplyr_error_unsupported = function(cause) warn_unanswered(fn, cause),
-    keyplyr_error_type = function(cause) warn_unanswered(fn, cause),
-    keyplyr_error_column = function(cause) warn_unanswered(fn, cause),
-    keyplyr_error_argument = function(cause) warn_unanswered(fn, cause)
-  )
-}
-
-warn_unanswered <- function(fn, cause) {
-  warn_keyplyr(
-    c(
-      "A predicate in {.fn where} looks at values, but was given columns with no rows.",
-      i = "Name the columns, or use a predicate that {.fn summarise} can translate."
-    ),
-    "predicate",
-    parent = cause
-  )
-  fn
+  which(ask_columns(predicate, x, ptype))
 }
 
 ask_columns <- function(predicate, x, ptype) {

@@ -7,7 +7,7 @@
 window_scope <- function(x, keys, call, columns = column_names(x)) {
   windows <- new_environment(list(
     steps = list(), calls = list(), after = list(), count = 0L, shapes = new_environment(),
-    made = list()
+    made = list(), constants = new_environment()
   ))
   with_translations(list(
     columns = columns, call = call, table = x, over = grouping(x, keys), windows = windows,
@@ -178,7 +178,11 @@ order_by_spec <- function(quo, scope) {
     return(NULL)
   }
   term <- order_term(quo)
-  name <- row_column(translate(term$quo, row_scope(scope)), scope)
+  expr <- translate(term$quo, row_scope(scope))
+  if (aligned(list(expr), scope)$shape$size != "rows") {
+    stop_untranslated(scope, "`order_by` must have a value for each row: name a column, unquoted.")
+  }
+  name <- row_column(expr, scope)
   list(list(name = name, descending = term$descending))
 }
 

@@ -65,6 +65,20 @@ values_of <- function(quos, scope, may_be_result = FALSE) {
   list(exprs = lapply(unname(quos), translate, scope), shape = one_value, is_result = TRUE)
 }
 
+# Refuses vectors that R would not recycle to one length, as for `weighted.mean()` or `cor()`.
+check_same_sizes <- function(quos, scope) {
+  is_plain <- function(quo) quo_is_symbol(resolve(quo), setdiff(scope$columns, scope$earlier))
+  if (length(quos) < 2L || all(vapply(quos, is_plain, NA))) {
+    return()
+  }
+  undo <- checkpoint(scope)
+  on.exit(undo())
+  inner <- values_scope(scope)
+  if (length(unique(lapply(quos, function(quo) values_of(list(quo), inner)$shape))) > 1L) {
+    stop_untranslated(scope, "Its vectors must have as many values as each other.")
+  }
+}
+
 # Within the outermost such function, equal code makes the same columns. That is how `x[keep]` and
 # `w[keep]` are known to line up.
 values_scope <- function(scope) {

@@ -71,6 +71,10 @@ window_order <- function(.data, ..., .ties = c("warn", "input")) {
   warn_of_misspelt(quos, ".ties", .data)
   ordered <- ordering(.data, quos, "_order", current_env())
   x <- ordered$table
+  is_quoted <- function(quo) is_string(quo_get_expr(order_term(quo)$quo))
+  if (any(vapply(quos[!nzchar(names2(quos))], is_quoted, NA))) {
+    abort_keyplyr("The columns in {.arg ...} must be named without quotes.", "argument")
+  }
   x$order <- ordered$order
   x$warn_ties <- .ties == "warn"
   check_keys(x, vapply(x$order, `[[`, "", "name"), current_env())

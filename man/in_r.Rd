@@ -2,13 +2,13 @@
 % Please edit documentation in R/in-r.R
 \name{in_r}
 \alias{in_r}
-\title{Run a row-wise expression in R}
+\title{Say that code which runs in R is row-wise}
 \usage{
 in_r(expr, ptype = NULL)
 }
 \arguments{
-\item{expr}{Code that gives a vector with one value for each row. Variables that it names are
-read when the verb is called.}
+\item{expr}{Code that gives a vector with one value for each row. The variables and functions
+that it uses, and those that they use, are read when the verb is called.}
 
 \item{ptype}{A vector of the result's type, such as \code{double()}.}
 }
@@ -16,27 +16,31 @@ read when the verb is called.}
 The value of \code{expr}. On a data frame that is all it does, so a pipeline runs on both.
 }
 \description{
-For a function that keyplyr can't translate. When the query runs, R evaluates \code{expr} on one batch
-of rows after another, so memory stays bounded. It is slower than a translation, and uses one
-thread.
+Code with no translation \link[=keyplyr-r-code]{runs in R} without this, on whole keys or the whole
+table. With it, R evaluates \code{expr} on one batch of rows after another when the query runs. So no
+key need fit in memory, nothing is sorted or stored, and the rows keep their order.
 }
 \details{
-You vouch that \code{expr} is row-wise: each row's result must depend on that row alone, because
-batches take no account of keys, come in any order, and may be evaluated more than once. Common
-aggregates and window functions written in \code{expr} itself, such as \code{mean(x)}, \code{n()} or \code{lag(x)},
-are computed for each key first, as they are outside it. Those inside a function are not.
+You vouch that each row's result depends on that row alone. Common aggregates and window
+functions written in \code{expr} itself, such as \code{mean(x)}, \code{n()} or \code{lag(x)}, don't count against
+that: the engine works them out for each key first.
 
-The result's type must be known when the verb is called. Without \code{ptype}, \code{expr} is tried on
-columns with no rows and, if that doesn't settle it, on the table's first rows if they can be had
-at once. A later value that doesn't fit the type is an error.
+The claim is checked: some rows of every batch are evaluated again among other rows. If the
+table's first rows disprove it, the code runs as it would without \code{in_r()}. If later ones do, the
+run fails.
 
-A query that uses \code{in_r()} can't be given to \code{\link[=run_on]{run_on()}}, or streamed to another package, until
-that part of it has been stored with \link[=compute.keyplyr_tbl]{compute()}.
+Code that draws random numbers, gives a list, or reads an environment or a variable by a computed
+name runs when the verb is called. Otherwise the type is that of \code{ptype}, or else what \code{expr}
+gives for no rows or the first rows, and a later value that doesn't fit it is an error.
+
+A query that leaves R work to do as it runs can't be given to \code{\link[=run_on]{run_on()}}, or streamed to another
+package, until that part of it has been stored with \link[=compute.keyplyr_tbl]{compute()}.
 }
 \examples{
 library(dplyr, warn.conflicts = FALSE)
-tibble(firm = c("a", "a", "b"), pay = c(10, 30, 25)) |>
+digit_sum <- function(text) vapply(strsplit(text, ""), \(digits) sum(as.integer(digits)), 1L)
+tibble(code = c("120", "345", "999")) |>
   as_keyplyr() |>
-  mutate(score = in_r(qnorm(pay / 50)), share = in_r(pnorm(pay / sum(pay))), .by = firm) |>
+  mutate(check = in_r(digit_sum(code)) \%\% 10L) |>
   collect()
 }

@@ -14,7 +14,7 @@ from the data unless \code{options(keyplyr.show_values = TRUE)}.
    \code{keyplyr_error_argument} \tab An argument or option that makes no sense. \cr
    \code{keyplyr_error_column} \tab A column that doesn't exist, or would exist twice. \cr
    \code{keyplyr_error_type} \tab Types that can't be combined, or that a function can't take. \cr
-   \code{keyplyr_error_unsupported} \tab A call that keyplyr can't translate. \cr
+   \code{keyplyr_error_unsupported} \tab A call that keyplyr can neither translate nor run in R. \cr
    \code{keyplyr_error_io} \tab A missing file, an unwritable folder, a full disk. \cr
    \code{keyplyr_error_corrupt} \tab A file that is damaged, encrypted or of another format. \cr
    \code{keyplyr_error_schema} \tab Files of one table that disagree. \cr
@@ -44,7 +44,7 @@ such as \code{keyplyr_warning_ties}.\tabular{ll}{
    \code{clock} \tab A frame in periods stood still where the clock went back. \cr
    \code{missing_keys} \tab Rows with a missing key on both sides of a join were not matched. \cr
    \code{pieces} \tab \code{separate()} found too few or too many pieces. \cr
-   \code{predicate} \tab A predicate in \code{where()} looks at values, and was shown none. \cr
+   \code{predicate} \tab \code{mutate_if()} or its kin read each column into R, for a predicate. \cr
    \code{ignored_argument} \tab An argument has no effect on a lazy table. \cr
    \code{argument} \tab What may be a misspelt argument was taken for a column. \cr
    \code{attributes}, \code{labels} \tab A column's attributes can't be read, or its parts' labels disagree. \cr
@@ -64,6 +64,7 @@ such as \code{keyplyr_warning_ties}.\tabular{ll}{
 Messages include:\tabular{ll}{
    \code{keyplyr_message_} \tab Meaning \cr
    \code{fallback} \tab The input was not sorted after all, so the run sorted it. \cr
+   \code{in_r} \tab Some code has no translation, and \link[=keyplyr-r-code]{runs in R}. \cr
    \code{missing_columns} \tab Some files lack a column, which is \code{NA} in their rows. \cr
    \code{repeated_file} \tab A file is reached by several paths, and is read once. \cr
    \code{kept_as_text} \tab A CSV column of numbers or dates has some other value, and stays text. \cr

@@ -14,6 +14,7 @@ Set these with \code{\link[=options]{options()}}. None of them changes a value o
    \code{keyplyr.temp_dir} \tab Where rows go that don't fit the budget \tab The parent of \code{\link[=tempdir]{tempdir()}} \cr
    \code{keyplyr.progress} \tab Whether long runs show a progress bar \tab Only in a console \cr
    \code{keyplyr.int64} \tab \code{"integer64"}, or \code{"double"} if no value would change \tab \code{"integer64"} \cr
+   \code{keyplyr.run_in_r} \tab Whether code with no translation \link[=keyplyr-r-code]{runs in R} \tab \code{TRUE} \cr
    \code{keyplyr.show_values} \tab Whether errors may quote the data \tab \code{FALSE} \cr
 }
 

@@ -5,21 +5,19 @@
 \title{Verbs, functions, and differences from dplyr}
 \description{
 A keyplyr pipeline gives what dplyr gives on the same data in memory: the same values, types,
-missing values and warnings. This page lists every verb, every function that an expression may
-use, and every known difference. Anything else fails when the verb is called, with a
-\code{keyplyr_error_unsupported}. To run it in R, use \code{\link[=in_r]{in_r()}} for a row-wise expression, \code{\link[=map_keys]{map_keys()}}
-for whole keys, or \code{\link[dplyr:compute]{dplyr::collect()}}.
+missing values and warnings. This page lists every verb, every function that the engine runs, and
+every known difference. Any other code \link[=keyplyr-r-code]{runs in R}.
 }
 \details{
 Your own functions are translated too, if their bodies are: assignments and then a value, with
-\code{if}, \code{switch()} and \code{for} on constants. Code that mentions no column runs in R, once, when the
-verb is called, so it may use any function. \code{.data}, \code{.env}, \verb{!!}, \code{{{ }}}, \code{across()}, \code{pick()}
-and anonymous functions work as in dplyr.
+\code{if}, \code{switch()} and \code{for} on constants. Code that mentions no column is evaluated when the verb
+is called, so it may use any function. \code{.data}, \code{.env}, \verb{!!}, \code{{{ }}}, \code{across()}, \code{pick()} and
+anonymous functions work as in dplyr.
 
 A function is translated only if its name stands for the real one (\code{stats::lag()} is not
-\code{dplyr::lag()}), but its package need not be attached. An argument that keyplyr lacks is refused,
-or ignored with a warning. Options such as a pattern, a format or \code{na.rm} can't be columns. An
-expression may nest 100 calls, and chain 500 operators such as \code{a + b + c}.
+\code{dplyr::lag()}), but its package need not be attached. A call is left to R if it has an argument
+that the engine lacks, or a column for an option such as a pattern, a format or \code{na.rm}. So is an
+expression that nests over 100 calls, or chains over 500 operators such as \code{a + b + c}.
 }
 \section{Verbs of dplyr, tidyr and base R}{
 
@@ -31,6 +29,7 @@ expression may nest 100 calls, and chain 500 operators such as \code{a + b + c}.
 \code{drop_na()}, \code{uncount()}, \code{separate_rows()}.
 \item Keys: \code{group_by()}, \code{ungroup()}, \code{rowwise()}, \code{summarise()}, \code{reframe()}, \code{count()},
 \code{tally()}, \code{add_count()}, \code{fill()}, \code{group_modify()}.
+\item \link[=keyplyr-r-code]{Lists}: \code{nest()}, \code{unnest()}, \code{nest_by()}, \code{group_nest()}.
 \item \link[=keyplyr-pivots]{Shapes}: \code{pivot_longer()}, \code{pivot_wider()}, \code{gather()}, \code{spread()}.
 \item \link[=keyplyr-complete]{Missing rows}: \code{complete()}, \code{expand()}.
 \item \link[=keyplyr-joins]{Joins}: \code{left_join()}, \code{inner_join()}, \code{right_join()}, \code{full_join()},
@@ -51,8 +50,9 @@ expression may nest 100 calls, and chain 500 operators such as \code{a + b + c}.
 \item In: \code{\link[=scan_parquet]{scan_parquet()}}, \code{\link[=scan_csv]{scan_csv()}}, \code{\link[=as_keyplyr]{as_keyplyr()}}, \code{\link[=bind_tables]{bind_tables()}}, \code{\link[=sample_keys]{sample_keys()}}.
 \item Within each key: \code{\link[=window_order]{window_order()}}, \code{\link[=window_frame]{window_frame()}}, \code{\link[=window_range]{window_range()}}, \code{\link[=switches]{switches()}},
 \code{\link[=spells]{spells()}}, \code{\link[=washout]{washout()}}, \code{\link[=split_intervals]{split_intervals()}}, \code{\link[=recency]{recency()}}, \code{\link[=asof_join]{asof_join()}}, \code{\link[=map_keys]{map_keys()}}.
-\item In place of tidyr's, if keyplyr is attached last: \code{\link[=separate_wider_delim]{separate_wider_delim()}},
-\code{\link[=separate_wider_position]{separate_wider_position()}}, \code{\link[=separate_wider_regex]{separate_wider_regex()}}, \code{\link[=separate_longer_delim]{separate_longer_delim()}}.
+\item In place of dplyr's and tidyr's, if keyplyr is attached last: \code{\link[=bind_rows]{bind_rows()}}, \code{\link[=crossing]{crossing()}},
+\code{\link[=expand_grid]{expand_grid()}}, \code{\link[=separate_wider_delim]{separate_wider_delim()}}, \code{\link[=separate_wider_position]{separate_wider_position()}},
+\code{\link[=separate_wider_regex]{separate_wider_regex()}}, \code{\link[=separate_longer_delim]{separate_longer_delim()}}.
 \item Out: \code{\link[=sink_parquet]{sink_parquet()}}, \code{\link[=sink_csv]{sink_csv()}}, \code{\link[=refresh_parquet]{refresh_parquet()}}, \code{\link[=last_run]{last_run()}}.
 \item Tables that stay sorted: \code{\link[=cluster_parquet]{cluster_parquet()}}, \code{\link[=append_parquet]{append_parquet()}}, \code{\link[=delete_rows]{delete_rows()}},
 \code{\link[=recluster]{recluster()}}, \code{\link[=clustering_info]{clustering_info()}}, \code{\link[=table_history]{table_history()}}, \code{\link[=restore_version]{restore_version()}}, \code{\link[=vacuum]{vacuum()}}.
@@ -63,9 +63,8 @@ expression may nest 100 calls, and chain 500 operators such as \code{a + b + c}.
 \section{Other verbs}{
 
 Those that dplyr builds on the verbs above work, such as \code{add_tally()}, \code{top_n()} and
-\code{mutate_at()}. \code{ggplot()} and \code{lm()} collect the table. \code{bind_rows()} isn't generic: use
-\code{\link[=bind_tables]{bind_tables()}}. Verbs that make lists of tables, such as \code{nest()} and \code{group_split()}, are
-refused.
+\code{mutate_at()}. \code{ggplot()} and \code{lm()} collect the table. Verbs that give a list of tables, such
+as \code{group_split()}, are refused.
 }
 
 \section{Row-wise functions}{
@@ -81,8 +80,7 @@ refused.
 \item Rounding: \code{abs()}, \code{sign()}, \code{floor()}, \code{ceiling()}, \code{trunc()}, \code{round()}, \code{signif()}.
 \item Powers: \code{sqrt()}, \code{exp()}, \code{expm1()}, \code{log()}, \code{log2()}, \code{log10()}, \code{log1p()}.
 \item Log odds, with one argument: \code{plogis()}, \code{qlogis()}.
-\item Angles: \code{sin()}, \code{cos()}, \code{tan()}, \code{asin()}, \code{acos()}, \code{atan()}, \code{atan2()}, \code{sinh()},
-\code{cosh()}, \code{tanh()}, \code{asinh()}, \code{acosh()}, \code{atanh()}.
+\item Angles: \code{sin()}, \code{cos()}, \code{tan()}, \code{asin()}, \code{acos()}, \code{atan()}, \code{atan2()}, \code{asinh()}.
 \item Choices: \code{if_else()}, \code{ifelse()}, \code{case_when()}, \code{case_match()}, \code{recode()},
 \code{recode_values()}, \code{replace()}, \code{replace_values()}, \code{replace_when()}, \code{coalesce()}, \code{na_if()},
 \code{replace_na()}, \code{pmin()}, \code{pmax()}.
@@ -97,10 +95,10 @@ refused.
 \code{fct_na_value_to_level()}, \code{fct_other()}, \code{fct_recode()}, \code{fct_relabel()}, \code{fct_relevel()},
 \code{fct_rev()}.
 \item Text: \code{paste()}, \code{paste0()}, \code{sprintf()}, \code{formatC()}, \code{glue()}, \code{substr()}, \code{substring()},
-\code{nchar()}, \code{nzchar()}, \code{toupper()}, \code{tolower()}, \code{chartr()}, \code{trimws()}, \code{startsWith()},
+\code{nchar()}, \code{nzchar()}, \code{toupper()}, \code{tolower()}, \code{trimws()}, \code{startsWith()},
 \code{endsWith()}, \code{grepl()}, \code{sub()}, \code{gsub()}.
 \item stringr: \code{str_c()}, \code{str_glue()}, \code{str_sub()}, \code{str_length()}, \code{str_pad()}, \code{str_to_upper()},
-\code{str_to_lower()}, \code{str_to_title()}, \code{str_trim()}, \code{str_squish()}, \code{str_detect()},
+\code{str_to_lower()}, \code{str_trim()}, \code{str_squish()}, \code{str_detect()},
 \code{str_starts()}, \code{str_ends()}, \code{str_like()}, \code{str_ilike()}, \code{str_count()}, \code{str_extract()},
 \code{str_split_i()}, \code{word()}, \code{str_replace()}, \code{str_replace_all()}, \code{str_replace_na()},
 \code{str_remove()}, \code{str_remove_all()}.
@@ -182,15 +180,13 @@ with \code{arrange()}.
 \itemize{
 \item Where the rows must be read to count them, \code{nrow()} runs a query and \code{dim()} gives \code{NA}.
 \item These run a query when called: \code{pivot_wider()}, \code{spread()}, \code{factor()} with no \code{levels}, and
-\code{where()} with a predicate that looks at values. Such a predicate warns if it can't be
-translated.
+\code{where()} with a predicate that looks at values.
 \item \code{slice_sample()} follows \code{set.seed()}, but draws other rows than dplyr, and never replaces.
 \item \code{slice_min()} and \code{slice_max()} with \code{with_ties = FALSE} warn of a tie for the last place,
 unless an order came first.
 \item \code{rows_update()} and its kin find conflicts as the query runs, and have no \code{in_place}.
-\item Outside an aggregate, \code{x[cond]} and \code{unique(x)} must have one value for each key, \code{diff()} must
-be padded by \code{c()}, and \code{sort()} is refused. Where dplyr fails because all \code{y} are missing,
-\code{x[which.max(y)]} is \code{NA}.
+\item Outside an aggregate, \code{x[cond]} and \code{unique(x)} must have one value for each key. Where dplyr
+fails because all \code{y} are missing, \code{x[which.max(y)]} is \code{NA}.
 \item \code{scale()} gives a vector.
 \item \code{slide_index_dbl()} and its kin sort by the index, where slider fails.
 \item Joined text may take 16 MiB for each key.
@@ -208,7 +204,6 @@ the largest double.
 \section{Differences in any expression}{
 
 \itemize{
-\item Code that mentions no column runs once, not once for each group: \code{runif(1)} is one number.
 \item A type never depends on the values. \code{ifelse()} has the common type of both branches even if
 one is never taken, and a logical column that is all \code{NA} is still logical.
 \item haven's value labels and missing codes are kept and combined as in dplyr. A variable label
@@ -218,7 +213,6 @@ stays wherever values are copied, stacked or chosen among their like, and not in
 \item \code{factor()} with no \code{levels} may find 100,000.
 \item Warnings come once, when the pipeline runs. Where R warns and gives nonsense, as for \code{<} on an
 unordered factor or between a date and a date-time, keyplyr refuses.
-\item \code{substr()} of a constant string uses each row's positions. R uses the first row's.
 \item Some calls that R refuses have their plain meaning: \code{between()} of a date and two strings, a
 whole double beside an integer64 in \code{if_else()}, one difftime divided by another.
 }
@@ -251,7 +245,7 @@ decimal.
 not by the locale: \code{"B" < "a"}.
 \item Case and character classes follow Unicode, in every locale. With \code{perl = TRUE}, classes such
 as \verb{\\w} are ASCII.
-\item A regular expression is refused if it has a back-reference, look-around, a possessive
+\item A regular expression runs in R if it has a back-reference, look-around, a possessive
 quantifier, a flag other than a leading \code{(?i)}, or anything else whose meaning would change.
 \item Without \code{perl = TRUE}, R's \code{gsub()} sees a word boundary after every match. keyplyr doesn't.
 }
@@ -311,6 +305,4 @@ pay |>
     band = case_when(gross > limit ~ "high", gross >= 0 ~ "low", .default = "unknown")
   ) |>
   collect()
-
-try(mutate(pay, score = qgamma(gross / 1000, 2)))
 }

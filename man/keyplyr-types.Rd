@@ -21,7 +21,7 @@ These come back from \code{collect()} as they went in, also by way of \code{\lin
    \code{difftime} \tab double \tab Its units are in the footer. \cr
    \code{hms} \tab time \tab Like a \code{difftime} if any value is not a time of day. \cr
    \code{blob}, list of raw vectors \tab binary \tab  \cr
-   list \tab list \tab Elements are \code{NULL} or unnamed vectors of one type. \cr
+   list \tab list \tab \code{NULL} or unnamed vectors of one type, unless \link[=keyplyr-r-code]{R made it}. \cr
    data frame \tab struct \tab  \cr
 }
 

@@ -18,13 +18,14 @@ With no rows at all, it is called once on an empty tibble.}
 An ungrouped lazy table of the results, bound as by \code{\link[dplyr:bind_rows]{dplyr::bind_rows()}}.
 }
 \description{
-For work that keyplyr can't translate. \code{.f} is called on ungrouped tibbles of up to a few
-hundred thousand rows, each holding many whole keys, by key and then in window order. A key that
-is longer comes whole too, and must fit in R's memory.
+For work on several columns that gives a table of its own. \code{.f} is called on ungrouped tibbles of
+up to a few hundred thousand rows, each holding many whole keys, by key and then in window order.
+A key that is longer comes whole too, and must fit in R's memory.
 }
 \details{
-It runs at once. The table is first put in order in temporary files, so that \code{.f} sees each key
-exactly once, and the results go to temporary files that are removed with the lazy table.
+It runs at once, and \code{.f} sees each key exactly once. Large results go to temporary files that
+are removed with the lazy table. To make a column, just write the code in the verb: see
+\link{keyplyr-r-code}.
 }
 \examples{
 library(dplyr, warn.conflicts = FALSE)

@@ -76,7 +76,8 @@ computed, and new rows make only new groups.
 }
 
 A step that looks forward, or at all of a key's rows, makes every change a full run. With
-\code{in_r()}, whose code can't be compared with the last run's, every refresh is.
+\link[=keyplyr-r-code]{code that runs in R}, which can't be compared with the last run's, every refresh
+is.
 
 New rows are added to the result as new files. It is written anew, from the states, if a
 summary's groups change, or if it is sorted in descending order or by a column that it lacks.

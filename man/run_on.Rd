@@ -51,7 +51,7 @@ shares into \code{shared_dir}, and then merge ranges from there. The driver does
 such as an ungrouped window, and finishes a final summary of keys that are not in order
 (unless the workers' partial results pass 16 million rows). For \code{\link[=sink_csv]{sink_csv()}}, \code{partition_by},
 \code{\link[=cluster_parquet]{cluster_parquet()}} and \code{\link[=append_parquet]{append_parquet()}} the workers make the rows, and the driver writes them.
-So too for \code{\link[=map_keys]{map_keys()}}, whose function runs on the driver.
+So too for \code{\link[=map_keys]{map_keys()}} and \link[=keyplyr-r-code]{code that runs in R}, which run on the driver.
 
 Output appears only when every task has finished, and a task that is lost is sent again.
 }

@@ -20,7 +20,7 @@ engine_variants <- list(
 expect_like_dplyr <- function(data, pipeline, reference = pipeline, lazy = as_keyplyr(data),
                               variants = engine_variants, tolerance = 1e-12) {
   expected <- suppressMessages(suppressWarnings(reference(tibble::as_tibble(data))))
-  query <- pipeline(lazy)
+  query <- suppressMessages(pipeline(lazy), classes = "keyplyr_message_in_r")
   for (variant in variants) {
     actual <- rlang::inject(with_engine(quietly(collect(query)), !!!variant))
     expect_same_table(actual, expected, tolerance, toString(paste(names(variant), variant)))
@@ -28,8 +28,24 @@ expect_like_dplyr <- function(data, pipeline, reference = pipeline, lazy = as_ke
   invisible(actual)
 }
 
+# Lets code with no translation run in R, as it does for users.
+local_r <- function(env = parent.frame()) {
+  withr::local_options(keyplyr.run_in_r = TRUE, .local_envir = env)
+}
+
 quietly <- function(code) {
   suppressMessages(suppressWarnings(code, classes = "keyplyr_warning"), classes = "keyplyr_message")
+}
+
+# The same for code that runs in R when its verb is called, so the pipeline is built at each
+# setting.
+expect_r_like_dplyr <- function(data, pipeline, reference = pipeline, lazy = as_keyplyr(data)) {
+  local_r()
+  expected <- suppressMessages(suppressWarnings(reference(tibble::as_tibble(data))))
+  for (variant in engine_variants[c(1, 2, 4)]) {
+    actual <- rlang::inject(with_engine(quietly(collect(pipeline(lazy))), !!!variant))
+    expect_same_table(actual, expected, info = toString(paste(names(variant), variant)))
+  }
 }
 
 expect_same_table <- function(actual, expected, tolerance = 1e-12, info = NULL) {

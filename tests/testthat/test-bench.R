@@ -17,6 +17,29 @@ test_that("a step of the study has one answer on both tools, and the table sums 
   expect_match(bench(folder, "table")$stdout, "Geometric mean.*care_after_job \\(")
 })
 
+test_that("every job and step of the benchmark stays in the engine", {
+  need("arrow", "lubridate")
+  withr::local_package("lubridate")
+  bench <- new.env()
+  run <- function(file) sys.source(system.file("bench", file, package = "keyplyr"), bench)
+  lapply(c("cases.R", "data.R", "delivery.R", "measure.R", "study.R"), run)
+  folder <- quietly(bench$generated_data(2000, withr::local_tempdir()))
+  rlang::env_bind(bench,
+    threads = 2, budget = "1GB", twice = 2, load_imports = identity, package_versions = c
+  )
+  withr::local_options(keyplyr.threads = NULL, keyplyr.memory = NULL, keyplyr.progress = NULL)
+  run("contenders/with-keyplyr.R")
+  expect_false(getOption("keyplyr.run_in_r"))
+  cases <- subset(bench$all_cases(), tool == "keyplyr" & !duplicated(paste(job, contender)))
+  for (case in split(cases, seq_len(nrow(cases)))) {
+    folders <- bench$input_folders(case, folder)
+    rlang::env_bind(bench, input = folders[[1]], claims = folders[2], output = tempfile())
+    job <- bench[[paste(case$job, case$form, sep = "_")]] %||% \() bench$study_step(case$job)
+    expect_no_message(suppressWarnings(job()), class = "keyplyr_message_in_r")
+    expect_gt(file.size(bench$output), 0)
+  }
+})
+
 test_that("the benchmark records each run once, and fails if answers differ", {
   skip_on_cran()
   need("arrow", "dbplyr", "duckdb", "knitr", "processx", "ps")

@@ -23,7 +23,7 @@ test_that("refusals give a way out", {
     mutate(x, y = 1:7)
     summarise(x, y = gross)
     evalq(x$gross, list(x = x), globalenv())
-    bind_rows(x, x)
+    dplyr::bind_rows(x, x)
     group_split(x)
   })
 })

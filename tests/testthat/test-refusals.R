@@ -59,7 +59,6 @@ test_that("other verbs are refused with a way out, generic or not", {
   x <- as_keyplyr(tibble(pay = 1:3))
   refused <- function(code, advice) expect_error(code, advice, class = "keyplyr_error_unsupported")
   refused(group_split(x, pay), "map_keys")
-  refused(tidyr::nest(x, data = pay), "map_keys")
   refused(dplyr::bind_rows(x, x), "keyplyr::")
   refused(dplyr::bind_rows(list(a = tibble(pay = 1), b = x)), "keyplyr::")
   refused(bind_cols(x, x), "join")

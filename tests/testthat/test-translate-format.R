@@ -48,20 +48,11 @@ test_that("stringr pads, counts, splits and fills as it does in R", {
     str_pad(s, 5, pad = "0"), str_pad(s, 8, "both"), str_pad(i, 3, "right", "-"),
     str_count(s, "[aeiou]"),
     str_count(s, fixed(",")), str_split_i(s, ",", 2), str_split_i(s, " +", -1), word(s), word(s, 2),
-    word(s, -1, sep = ","), str_to_title(s), str_like(s, "a%"), str_ilike(s, "_B"),
+    word(s, -1, sep = ","), str_like(s, "a%"), str_ilike(s, "_B"),
     str_like(s, "_1%.50%"),
     str_extract(s, "(t)(\\w+)", group = 2), str_match(s, "(a)(b)?")[, 3], str_replace_na(s),
-    str_replace_all(s, c(a = "b", "b+" = "c")), chartr("ab", "XY", s),
+    str_replace_all(s, c(a = "b", "b+" = "c")),
     as.character(str_glue("{s}: {i * 2}{unit} {{", "{n}}}", n = i)),
     as.vector(readr::parse_number(s))
   )
-})
-
-test_that("a word's first letter takes its title case, which is not always its upper case", {
-  need("stringr")
-  data <- tibble(s = c(
-    "\ufb01rst \ufb02oor", "\u00dfa", "\u01c6ep \u01c7ubav \u01cbiva \u01f3a",
-    "\u10d7\u10d1\u10d8\u10da\u10d8\u10e1\u10d8", "\u00e9cole"
-  ))
-  expect_like_r(data, stringr::str_to_title(s))
 })

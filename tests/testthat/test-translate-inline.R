@@ -119,7 +119,7 @@ test_that("what can't be inlined is refused, and the function is named", {
   }
   expect_not_inlined(down(x, 2), "calls itself")
   expect_not_inlined(ping(x), "calls itself")
-  expect_not_inlined(odd(x), "qnorm.*odd.*in_r")
+  expect_not_inlined(odd(x), "qnorm.*odd")
   expect_not_inlined(generic(x), "UseMethod")
   expect_not_inlined(scalar(x), "if_else")
   expect_not_inlined(late(x), "default")

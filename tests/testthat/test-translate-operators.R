@@ -101,7 +101,7 @@ test_that("integer64 and double compare exactly, and a lost fraction warns", {
 test_that("mathematical functions agree with R", {
   names <- c(
     "abs", "sign", "sqrt", "exp", "expm1", "log", "log2", "log10", "log1p", "floor", "ceiling",
-    "trunc", "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh"
+    "trunc", "sin", "cos", "tan", "asin", "acos", "atan", "asinh"
   )
   calls <- lapply(names, function(name) call(name, quote(x)))
   for (x in numbers[-1]) {

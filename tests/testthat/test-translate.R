@@ -94,9 +94,9 @@ test_that("a function's package need not be attached", {
   expect_identical(computed(data, str_c(y, "!")), paste0(data$y, "!"))
 })
 
-test_that("anything else fails at the verb, with the call and the ways out", {
+test_that("without R, anything else fails at the verb, with the call and the way out", {
   expect_refused(1 + qnorm(x), regexp = "qnorm\\(x\\)")
-  expect_refused(qnorm(x), regexp = "map_keys.*collect")
+  expect_refused(qnorm(x), regexp = "keyplyr.run_in_r")
   expect_refused(if (x > 1) 1 else 2, regexp = "if_else")
   expect_refused(x > 1 && y > 1, regexp = "`&`")
   expect_refused(x + 1:3)

@@ -40,12 +40,12 @@ test_that("a predicate of types runs no query and doesn't warn", {
   }
 })
 
-test_that("a predicate that can't be answered warns", {
+test_that("a predicate with no translation runs in R", {
+  local_r()
+  expect_verb(~ select(.x, where(~ length(rle(as.character(.x))$values) > 3)))
   lazy <- as_keyplyr(blanks())
-  expect_warning(
-    select(lazy, where(~ length(rle(as.character(.x))$values) > 3)),
-    class = "keyplyr_warning_predicate"
-  )
+  changing <- function(column) length(rle(as.character(column))$values) > 3
+  expect_named(quietly(select(lazy, where(changing))), names(select(blanks(), where(changing))))
   expect_warning(kept <- select_if(lazy, anyNA), class = "keyplyr_warning_predicate")
   expect_named(kept, names(select_if(blanks(), anyNA)))
   expect_error(select(lazy, where(~ is.integer(.x) && max(.x) > 3)), class = "keyplyr_error_value")

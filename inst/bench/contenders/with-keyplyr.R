@@ -4,6 +4,8 @@ library(dplyr, warn.conflicts = FALSE)
 library(keyplyr)
 load_imports("keyplyr")
 options(keyplyr.threads = threads, keyplyr.memory = budget, keyplyr.progress = FALSE)
+# A job that fell back to R would be timed as if it were the engine's.
+options(keyplyr.run_in_r = FALSE)
 version <- package_versions("keyplyr", "dplyr")
 
 by_person <- function() {

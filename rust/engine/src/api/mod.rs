@@ -40,6 +40,8 @@ pub enum Request {
     Collect { query: Query, int64_as_double: bool, most_bytes: usize },
     /// As `Collect`, for the first `n` rows, or gives nothing if they can't be had at once.
     Preview { query: Query, int64_as_double: bool, n: usize },
+    /// Hands a query's rows to R in order, as questions, each of about `most_bytes` or `most_rows`.
+    Pieces { query: Query, int64_as_double: bool, most_bytes: usize, most_rows: usize },
     /// Runs a query into files, and gives their paths.
     Sink { query: Query, path: PathBuf, overwrite: bool, format: SinkFormat },
     /// Makes a private folder, which lasts as long as the reply's stream.
@@ -106,6 +108,11 @@ impl Request {
                 int64_as_double,
                 n,
             ),
+            Self::Pieces { query, int64_as_double, most_bytes, most_rows } => {
+                execute(&query, &|execution| {
+                    results::pieces(execution, int64_as_double, most_bytes, most_rows)
+                })
+            }
             Self::Sink { query, path, overwrite, format } => {
                 execute(&query, &|execution| sinks::sink(execution, &path, overwrite, &format))
             }

@@ -1,7 +1,9 @@
 //! Where a query's rows go: to R, or to another package.
 
+use serde_json::json;
+
 use super::Reply;
-use crate::base::{Batch, Counter, Error, Kind, Result, Run, chain, non_empty};
+use crate::base::{Batch, Counter, Error, Kind, RQuestion, Result, Run, chain, non_empty};
 use crate::exchange::{check_fits_r, to_arrow, to_r};
 use crate::run::{Execution, first_rows};
 use crate::types::Schema;
@@ -60,6 +62,33 @@ pub fn preview(execution: &mut Execution, int64_as_double: bool, n: usize) -> Re
     })?;
     batches
         .map_or(Ok(Reply::default()), |it| for_r(&execution.plan.schema, it, int64_as_double, run))
+}
+
+/// The last piece says so, and has no rows only if the table has none.
+pub fn pieces(
+    execution: &mut Execution,
+    int64_as_double: bool,
+    most_bytes: usize,
+    most_rows: usize,
+) -> Result<Reply> {
+    let (schema, run) = (&execution.plan.schema, execution.run);
+    let mut batches = non_empty(chain(execution.proven()?)).peekable();
+    loop {
+        let (mut piece, mut bytes, mut rows) = (Vec::new(), 0, 0);
+        while let Some(batch) = batches.next_if(|_| bytes < most_bytes && rows < most_rows) {
+            let batch = batch?.compact();
+            (bytes, rows) = (bytes + batch.bytes(), rows + batch.rows);
+            piece.push(batch);
+        }
+        run.report.rows_out.add(rows);
+        let is_last = batches.peek().is_none();
+        let (stream, columns) = to_r(schema, piece, int64_as_double, run)?;
+        let value = json!({ "piece": { "bytes": bytes, "is_last": is_last }, "columns": columns });
+        run.mailbox.exchange(RQuestion { value, rows: Some(stream) }, || run.check())?;
+        if is_last {
+            return Ok(Reply::default());
+        }
+    }
 }
 
 pub fn stream(execution: &mut Execution, r_metadata: Option<&str>) -> Result<Reply> {

@@ -95,13 +95,11 @@ fn bind_call(name: &str, args: &[Bound]) -> Result<Bound> {
         ("paste" | "str_c", 2..) => strings::join(name, text(0)?, &args[1..]),
         ("substr" | "str_sub", 3) => strings::substring(name, arg(0), arg(1), arg(2)),
         ("nchar", 3) => strings::length(arg(0), text(1)? == "bytes", whole(2)?),
-        (
-            "toupper" | "tolower" | "str_to_upper" | "str_to_lower" | "str_squish" | "str_to_title",
-            1,
-        ) => strings::transform(name, arg(0)),
+        ("toupper" | "tolower" | "str_to_upper" | "str_to_lower" | "str_squish", 1) => {
+            strings::transform(name, arg(0))
+        }
         ("trimws" | "str_trim", 2) => strings::trim(name, arg(0), text(1)?),
         ("str_pad", 4) => strings::pad(arg(0), whole(1)?, text(2)?, text(3)?),
-        ("chartr", 3) => strings::swap_characters(arg(0), text(1)?, text(2)?),
         ("printf", 6) => {
             let conversion = PrintfSpec::new(text(1)?, whole(2)?, whole(3)?, text(4)?, text(5)?)?;
             printf::write(arg(0), conversion)

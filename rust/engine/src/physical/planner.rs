@@ -53,6 +53,11 @@ pub(super) fn bypassed<'n>(mut node: &'n Node, need: &Need) -> &'n Node {
                 input
             }
             Op::Attach { input, columns, .. } if !columns.iter().any(|it| need.has(it)) => input,
+            Op::Join(join)
+                if join.is_look_up && !need.columns.iter().any(|it| join.is_of_right(it)) =>
+            {
+                &join.left
+            }
             Op::Sort { input, .. } if !need.order => input,
             Op::Window { input, items, over }
                 if (!need.order || over.keys.is_empty())

@@ -82,6 +82,8 @@ pub struct Join {
     pub is_large: [bool; 2],
     /// Whether the right is large only by the sum of its sources, and so is quick to try.
     pub is_right_of_small_tables: bool,
+    /// Whether it is a [`LookUp`](super::look_up::LookUp).
+    pub is_look_up: bool,
     /// The numbers in the names of the right's columns.
     right_names: Range<usize>,
 }
@@ -297,6 +299,7 @@ impl Table<'_> {
             as_of: step.as_of,
             merged,
             numbers: left_number.into_iter().chain(right_number).collect(),
+            is_look_up: false,
             right_names,
         };
         if join.as_of.is_none() && !join.rules.is_filter() {

@@ -200,6 +200,7 @@ impl<'a> Table<'a> {
             Step::Attach { sides } => self.attach(sides)?,
             Step::Head { n, order } => self.head(*n, *order),
             Step::Join(step) => self.join(step)?,
+            Step::LookUp(step) => self.look_up(step)?,
             Step::Union { other, names } => self.union(other, names)?,
         }
         Ok(())

@@ -7,6 +7,7 @@ mod attach;
 mod calls;
 mod conditions;
 mod join;
+mod look_up;
 mod lower;
 mod names;
 mod node;

@@ -316,6 +316,7 @@ impl Node {
             | Op::Attach { input, .. }
             | Op::Shared { input, .. }
             | Op::Head { input, .. } => input.order(),
+            Op::Join(join) if join.is_look_up => join.left.order(),
             Op::Join(join) if join.as_of.is_some() => &join.left_order,
             Op::Scan(_) | Op::Join(_) | Op::Union(_) => &[],
         }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::look_up::LookUp;
 use super::row_order::RowOrder;
 use super::{JoinStep, Source};
 use crate::expr::Expr;
@@ -32,6 +33,7 @@ impl Query {
                     *by_first_row = *by_first_row && !over.keys.is_empty() && stays();
                 }
                 Step::Join(join) => join.right.retain_first_rows(stays),
+                Step::LookUp(step) => step.other.retain_first_rows(stays),
                 Step::Union { other, .. } => other.retain_first_rows(stays),
                 _ => {}
             }
@@ -136,6 +138,7 @@ pub enum Step {
         order: HeadOrder,
     },
     Join(Box<JoinStep>),
+    LookUp(Box<LookUp>),
     /// Appends the rows of a table that has these `names` and no others, which are all that stay.
     Union {
         other: Box<Query>,

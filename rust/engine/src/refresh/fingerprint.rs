@@ -120,7 +120,8 @@ pub fn digest_of_steps(queries: impl Serialize) -> Result<Option<String>> {
                 if fields.contains_key("steps") {
                     fields.remove("source");
                 }
-                let runs_r = fields.get("call").is_some_and(|call| call["name"] == "in_r");
+                let runs_r = fields.contains_key("look_up")
+                    || fields.get("call").is_some_and(|call| call["name"] == "in_r");
                 !runs_r && fields.values_mut().all(strip)
             }
             _ => true,

@@ -109,46 +109,9 @@ pub fn transform(name: &str, x: Bound) -> Result<Bound> {
         "tolower" => |text, out| out.extend(text.chars().filter_map(|c| c.to_lowercase().next())),
         "str_to_upper" => |text, out| out.push_str(&text.to_uppercase()),
         "str_to_lower" => |text, out| out.push_str(&text.to_lowercase()),
-        "str_to_title" => write_title,
         _ => |text, out| out.push_str(&text.split_whitespace().collect::<Vec<_>>().join(" ")),
     };
     rewritten(name, x, write)
-}
-
-/// Each word in lower case, but for its first character. An apostrophe between two letters, as in
-/// "O'Neil", doesn't end a word.
-fn write_title(text: &str, out: &mut String) {
-    let lower = text.to_lowercase();
-    let (mut chars, mut in_word, mut last) = (lower.chars().peekable(), false, ' ');
-    while let Some(c) = chars.next() {
-        if in_word {
-            out.push(c)
-        } else {
-            write_capital(c, out)
-        }
-        let joins = matches!(c, '\'' | '\u{2019}' | '.')
-            && last.is_alphabetic()
-            && chars.peek().is_some_and(|next| next.is_alphabetic());
-        in_word = c.is_alphanumeric()
-            || joins
-            || (in_word && (c == '_' || columns(c) == 0 && !c.is_control()));
-        last = c;
-    }
-}
-
-/// A lower-case character as it starts a word. A ligature or digraph has only its first letter
-/// raised, and Georgian has no capitals but in headings.
-fn write_capital(c: char, out: &mut String) {
-    match c {
-        '\u{1c6}' | '\u{1c9}' | '\u{1cc}' | '\u{1f3}' => {
-            out.extend(char::from_u32(u32::from(c) - 1))
-        }
-        '\u{10d0}'..='\u{10ff}' => out.push(c),
-        _ => {
-            let mut upper = c.to_uppercase();
-            out.extend(upper.next().into_iter().chain(upper.flat_map(char::to_lowercase)));
-        }
-    }
 }
 
 /// The columns that a character takes on a screen: none for accents and controls, and two for
@@ -175,14 +138,6 @@ pub fn pad(x: Bound, width: i64, side: &str, fill: &str) -> Result<Bound> {
         out.extend(
             repeat_n(&*fill, before).chain([text]).chain(repeat_n(&*fill, lacking - before)),
         );
-    })
-}
-
-/// `chartr()`: each character of `old` becomes the one at its place in `new`.
-pub fn swap_characters(x: Bound, old: &str, new: &str) -> Result<Bound> {
-    let swaps: foldhash::HashMap<char, char> = old.chars().zip(new.chars()).collect();
-    rewritten("chartr", x, move |text, out| {
-        out.extend(text.chars().map(|c| swaps.get(&c).copied().unwrap_or(c)));
     })
 }
 

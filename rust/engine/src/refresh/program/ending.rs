@@ -175,6 +175,7 @@ impl Compiler {
             let (other, goes_by_size) = match step {
                 Step::Join(join) => (&join.right, join.as_of.is_none()),
                 Step::Union { other, .. } => (&**other, false),
+                Step::LookUp(step) => (&step.other, true),
                 _ => continue,
             };
             let other = Plan::new(other)?.root;
