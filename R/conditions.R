@@ -35,7 +35,6 @@
 #' | `constant` | An aggregate was given a constant, as in `sum(1)`. |
 #' | `first_value` | `ifelse()` has one test for each key, so every row gets one result. |
 #' | `comparison` | Text was compared with a number, a logical or a time. |
-#' | `units` | A difference of date-times was taken as a number of seconds. |
 #' | `clock` | A frame in periods stood still where the clock went back. |
 #' | `missing_keys` | Rows with a missing key on both sides of a join were not matched. |
 #' | `pieces` | `separate()` found too few or too many pieces. |

@@ -12,7 +12,22 @@ label_attributes <- c(
   "format.sas", "format.spss", "format.stata", "display_width"
 )
 
+# Classes that the engine computes with as R does. Any other may have methods of its own.
+known_classes <- c(
+  "logical", "integer", "double", "numeric", "character", "list", "factor", "ordered", "Date",
+  "IDate", "POSIXct", "POSIXt", "difftime", "hms", "integer64", "AsIs", "glue", "table", "labelled",
+  "haven_labelled", "haven_labelled_spss", "vctrs_vctr", "vctrs_list_of", "blob", "data.frame",
+  "tbl", "tbl_df"
+)
+
+has_unknown_class <- function(class) {
+  !all(class %in% known_classes)
+}
+
 extra_attributes <- function(x, known = character()) {
+  if (is.atomic(x) && has_unknown_class(oldClass(x))) {
+    known <- setdiff(known, "class")
+  }
   attributes <- attributes(x)
   attributes <- attributes[setdiff(names(attributes), c(known, structural_attributes))]
   Filter(is_plain_data, as.list(attributes))

@@ -16,7 +16,9 @@ expr_literal <- function(value, call = caller_env()) {
   if (inherits(value, "AsIs")) {
     class(value) <- setdiff(class(value), "AsIs")
   }
-  if (is.factor(value)) {
+  if (has_unknown_class(oldClass(value))) {
+    stop_not_literal(value, call)
+  } else if (is.factor(value)) {
     levels <- list(levels = I(enc2utf8(levels(value))), ordered = is.ordered(value))
     levels$levels <- levels$levels[!is.na(levels$levels)]
     literal_node("Utf8View", enc2utf8(as.character(value)), list(factor = levels))
@@ -39,15 +41,19 @@ expr_literal <- function(value, call = caller_env()) {
     node$literal$type$attributes <- labels
     node
   } else {
-    abort_keyplyr(
-      c(
-        "Can't use {.obj_type_friendly {value}} in an expression.",
-        i = "A constant can be a logical, number, string, factor, date, date-time or difftime."
-      ),
-      "unsupported",
-      call = call
-    )
+    stop_not_literal(value, call)
   }
+}
+
+stop_not_literal <- function(value, call) {
+  abort_keyplyr(
+    c(
+      "Can't use {.obj_type_friendly {value}} in an expression.",
+      i = "A constant can be a logical, number, string, factor, date, date-time or difftime."
+    ),
+    "unsupported",
+    call = call
+  )
 }
 
 literal_storage <- c(

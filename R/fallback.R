@@ -58,7 +58,7 @@ NULL
 # The result of `finish(exprs, quos)` for the named expressions that one of a verb's arguments
 # stands for, where `NULL` removes a column. `quos` is their code, or `NULL` if R has a hand in
 # them. `argument` is a list of one, and `finish` must check their types.
-translate_argument <- function(argument, scope, finish, translator = translate) {
+translate_argument <- function(argument, scope, finish, translator = column_expr) {
   set <- NULL
   visible <- intersect(scope$columns, column_names(scope$table))
   whole <- attempt(scope, {
@@ -83,13 +83,24 @@ translate_argument <- function(argument, scope, finish, translator = translate) 
 # The same for code that is one column.
 translate_or_run <- function(quo, scope) {
   only <- function(exprs, quos) checked(exprs[[1]] %||% translate(quo(NULL), scope), scope)
-  translate_argument(list(value = quo), scope, only)
+  translate_argument(list(value = quo), scope, only, translate)
+}
+
+column_expr <- function(quo, scope) {
+  with_chosen_units(translate(quo, scope), scope)
 }
 
 checked <- function(expr, scope) {
   if (is.null(expr[["column"]]) || length(scope$windows$steps) > 0L) {
     probe_table(list(expr), scope)
   }
+  expr
+}
+
+# A value that is only sorted by, or tested, needs no units.
+checked_column <- function(quo, scope, translator) {
+  expr <- translator(quo, scope)
+  checked(if (identical(translator, translate)) expr else expr_call("known_units", expr), scope)
   expr
 }
 
@@ -159,7 +170,7 @@ translate_apart <- function(set, quo, is_spliced, scope, translator) {
   scope$sends_rows <- is.null(scope$table$remote) &&
     option_flag("keyplyr.run_in_r", TRUE, scope$call)
   tried <- lapply(set, function(quo) {
-    if (!quo_is_null(quo)) attempt(scope, checked(translator(quo, scope), scope))
+    if (!quo_is_null(quo)) attempt(scope, checked_column(quo, scope, translator))
   })
   exprs <- lapply(tried, `[[`, "value")
   refusals <- lapply(tried, `[[`, "refusal")
@@ -180,7 +191,7 @@ translate_apart <- function(set, quo, is_spliced, scope, translator) {
 # column, or the need for whole keys.
 in_parts <- function(quo, name, is_spliced, refusal, scope, translator) {
   if (is_worth_parting(quo, scope, refusal)) {
-    parted <- attempt(scope, checked(translator(with_parts_run(quo, scope), scope), scope))
+    parted <- attempt(scope, checked_column(with_parts_run(quo, scope), scope, translator))
     if (is.null(parted$refusal)) {
       return(set_names(list(parted$value), name))
     }

@@ -19,8 +19,7 @@ r_columns <- function(quo, name, scope, refusal, is_spliced = FALSE, is_part = F
     values <- evaluate(piece, quos[[1]])
     kind <- if (is.null(values)) "none" else if (is.data.frame(values)) "frame" else "vector"
     kinds <<- union(kinds, kind)
-    is_plain <- kind == "vector" && is.atomic(values) && length(dim(values)) < 2L && !isS4(values)
-    if (length(kinds) > 1L || (is_part && !is_plain)) {
+    if (length(kinds) > 1L || (is_part && !is_fit_part(values, scope))) {
       stop_misshapen("{.code {label}} must give one kind of result for all keys.", label, scope)
     }
     columns <- if (is_spliced && kind == "frame") {
@@ -49,6 +48,13 @@ r_columns <- function(quo, name, scope, refusal, is_spliced = FALSE, is_part = F
   } else {
     set_names(list(exprs[["value"]]), name)
   }
+}
+
+# Whether the engine would compute with these as R does. Each key's difftime has units of its own.
+is_fit_part <- function(values, scope) {
+  is_plain <- !is.null(values) && is.atomic(values) && length(dim(values)) < 2L && !isS4(values)
+  has_own_units <- inherits(values, "difftime") && length(scope$over$keys) > 0L
+  is_plain && !has_own_units && !has_unknown_class(oldClass(values))
 }
 
 # A row for each key of a piece. A summary of a table with no keys has one even if that is empty.
@@ -82,7 +88,9 @@ sized_values <- function(results, piece, label, scope) {
       label, scope
     )
   }
-  values <- with_bound_types(vctrs::list_unchop(results, name_spec = zap()), scope$call)
+  # vctrs takes no `name_spec` for a class that it doesn't know.
+  values <- with_bound_types(vctrs::list_unchop(unname(results)), scope$call)
+  values <- vctrs::vec_set_names(values, NULL)
   if (is_empty) {
     values <- vctrs::vec_slice(values, 0L)
   } else if (any(sizes != wanted)) {

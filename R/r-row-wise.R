@@ -164,6 +164,9 @@ is_row_wise_code <- function(quo, scope, refusal = NULL) {
     is_vouched <- isTRUE(refusal$is_vouched) && identical(refusal$code, code)
     return(is_vouched || is_row_wise(call_arguments(quo)[[1]]))
   }
+  if (may_subtract_times(quo, scope)) {
+    return(FALSE)
+  }
   if (is_element_wise(quo, scope) || identical(code[[1]], vctrs::data_frame)) {
     return(all(vapply(call_arguments(quo), is_row_wise, NA)))
   }

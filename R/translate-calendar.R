@@ -45,7 +45,7 @@ translate_parse_date_time <- function(x, orders, tz = "UTC", ..., quiet = FALSE,
 name_of_part <- function(formats) {
   translation("base", function(x, abbreviate = FALSE, .scope) {
     format <- formats[[1L + flag_option(abbreviate, .scope)]]
-    call_with_options("format", translate(x, .scope), format)
+    call_with_options("format", translate(x, .scope), format_option(format, .scope))
   })
 }
 

@@ -67,9 +67,25 @@ translate_formatC <- function(x, width = 0L, digits = NULL, format = NULL, flag 
     x <- expr_call("as.integer", x)
   }
   precision <- if (letter == "d") -1 else digits %||% 4
-  printf_call(x, letter, abs(width), precision, flags, string_option(big.mark, .scope))
+  text <- printf_call(x, letter, abs(width), precision, flags, string_option(big.mark, .scope))
+  if (letter == "d" || is.integer(ptype) || abs(width) >= 4) text else unpadded(text, x, abs(width))
 }
 # nolint end
+
+# `formatC()` pads `NA`, `NaN`, `Inf` and `-Inf` to the width of the longest that the column has.
+unpadded <- function(text, x, width) {
+  widths <- as.integer(pmax(c(4, 3, 2), width))
+  is_wide <- expr_call("|", expr_call("is.nan", x), expr_call("is.infinite", x))
+  kind <- call_with_options(
+    "case_when", expr_call("is.finite", x), NA, call_with_options("==", x, -Inf), widths[[1]],
+    is_wide, widths[[2]], widths[[3]]
+  )
+  call_with_options("insist_alike", kind, text, paste(
+    "`formatC()` would pad `NA`, `NaN` or `Inf` to the width of another row's.",
+    "Give it a `width` of 4 or more, or use `sprintf()`.",
+    sep = "\n"
+  ))
+}
 
 glue_pattern <- "[{][{]|[}][}]|[{][^{}]+[}]"
 

@@ -152,7 +152,7 @@
 #' @section Differences in verbs and windows:
 #' * Where the rows must be read to count them, `nrow()` runs a query and `dim()` gives `NA`.
 #' * These run a query when called: `pivot_wider()`, `spread()`, `factor()` with no `levels`, and
-#'   `where()` with a predicate that looks at values.
+#'   `where()` with a predicate that looks at values. So does a column such as `time2 - time1`.
 #' * `slice_sample()` follows `set.seed()`, but draws other rows than dplyr, and never replaces.
 #' * `slice_min()` and `slice_max()` with `with_ties = FALSE` warn of a tie for the last place,
 #'   unless an order came first.
@@ -176,6 +176,8 @@
 #'   one is never taken, and a logical column that is all `NA` is still logical.
 #' * haven's value labels and missing codes are kept and combined as in dplyr. A variable label
 #'   stays wherever values are copied, stacked or chosen among their like, and not in arithmetic.
+#' * Code that uses a column of a class that keyplyr doesn't know, such as zoo's `yearqtr`, runs in
+#'   R. Keys, joins and orders go by the stored values.
 #' * No result has names, and `glue()` gives plain text.
 #' * An interval or a period can't be a column, and a duration is a difftime.
 #' * `factor()` with no `levels` may find 100,000.
@@ -197,8 +199,7 @@
 #' * Decimals are computed as doubles. Those with no fraction keep every digit in
 #'   `as.character()`, `as.integer64()` and `%in%`, and when compared with an integer64 or a
 #'   decimal.
-#' * A number that is compared with text is written as if `scipen` were 0, with a warning.
-#' * `formatC()` takes only numbers, and doesn't pad `NA` or `Inf` to a common width.
+#' * It is an error if `formatC()` would pad one row's `NA` or `Inf` to the width of another's.
 #'
 #' @section Differences in text:
 #' * `<`, `pmin()`, `sort()` and `rank()` order text by its UTF-8 bytes, as `arrange()` does, and
@@ -207,27 +208,26 @@
 #'   as `\w` are ASCII.
 #' * A regular expression runs in R if it has a back-reference, look-around, a possessive
 #'   quantifier, a flag other than a leading `(?i)`, or anything else whose meaning would change.
-#' * Without `perl = TRUE`, R's `gsub()` sees a word boundary after every match. keyplyr doesn't.
 #'
 #' @section Differences in dates and times:
 #' * Date-times are kept to the microsecond, or the nanosecond if a file has it. A fraction of a day
 #'   and an infinite date or time are exact until you [store them][keyplyr-types].
 #' * It is an error to add a column's `Inf` to a date-time, or to go millions of years from 1970.
-#' * R picks the units of `time2 - time1`, and of `difftime()` without `units`, from the values.
-#'   keyplyr gives days for two dates, and otherwise seconds. It warns if those seconds are used as
-#'   a bare number.
-#' * Without a format, `as.Date()` and `as.POSIXct()` try R's standard formats on each value, and
-#'   give `NA` with a warning if none fits. R picks one format for the column, or fails.
-#' * A format for reading must have a year, a month and a day. Names of months and days are
-#'   English in every locale, for reading and for `format()`.
-#' * `ymd()`, `dmy()` and `mdy()` read three fields, or six or eight digits, and `as_date()` also
-#'   a time in UTC. `ymd_hms()` and its kin read such a date and then a clock time. Other text is
-#'   `NA` with a warning, where lubridate might guess.
-#' * A date plus `hours()`, `minutes()` or `seconds()` is a date-time, even for none of them. Plus
-#'   `ddays()` it is a date, even with a fraction.
+#' * R picks the units of `time2 - time1`, and of `difftime()` without `units`, from the values. To
+#'   make such a column, the verb reads its input once to find them. Code that uses them at once, as
+#'   `as.numeric(time2 - time1)` does, runs in R. Neither is needed if you name the `units`, in
+#'   `difftime()` or `as.numeric()`, or compare with a length of time such as `hours(1)`.
+#' * Without a format, R reads a whole column in one of its standard forms. Text in several is an
+#'   error. `as.Date()` gives `NA` for text in none, with a warning, even in the first row.
+#' * A format for reading runs in R unless it has a year, a month and a day. So does any format with
+#'   names of months or days, in a locale where they aren't English.
+#' * `ymd()`, `dmy()` and `mdy()` read three fields, or six or eight digits, with English months,
+#'   and `as_date()` also a time in UTC. `ymd_hms()` and its kin read such a date and then a clock
+#'   time. Text in which lubridate would guess at a date is an error, and other text is `NA`.
+#' * A date plus a column's `hours()`, `minutes()` or `seconds()` is a date-time, even if all are 0.
+#'   Plus its `ddays()` or `dweeks()` it is a date, and part of a day is an error.
 #' * A clock time that occurs twice is read as the earlier, and one that is skipped as if the
 #'   clock had not yet changed. `ceiling_date()` never gives a time before its argument.
-#' * A time of day (hms) computes as a difftime in seconds.
 #'
 #' @inheritSection keyplyr-joins Differences in joins
 #' @name keyplyr-translations

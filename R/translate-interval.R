@@ -80,11 +80,23 @@ with_duration <- function(x, operator, seconds, scope) {
       amount <- if (is.null(seconds$literal)) seconds$call$args[[1]] else expr_literal(1L)
       days <- size[[1]] / 86400
       days <- if (abs(days) <= .Machine$integer.max) as.integer(days) else days
-      return(expr_call(operator, x, call_with_options("*", amount, days)))
+      return(expr_call(operator, x, whole_days(call_with_options("*", amount, days), scope)))
     }
     x <- call_with_options("force_tz", x, time_in("UTC"))
   }
   expr_call(operator, x, as_duration(seconds))
+}
+
+# lubridate makes date-times of a whole column if any of its durations has part of a day.
+whole_days <- function(days, scope) {
+  if (is.integer(ptype_of(days, scope))) {
+    return(days)
+  }
+  call_with_options("insist", expr_call("==", days, expr_call("trunc", days)), days, paste(
+    "A date plus a duration with part of a day is a date-time, and with none a date.",
+    "Use `as_datetime()` on the date first, or round the duration.",
+    sep = "\n"
+  ))
 }
 
 divide_interval <- function(x, operator, by, scope) {

@@ -73,8 +73,23 @@ translate_compared <- function(quo, scope) {
 comparison <- function(name) {
   force(name)
   translation("base", function(e1, e2, .scope) {
-    expr_call(name, translate_compared(e1, .scope), translate_compared(e2, .scope))
+    sides <- lapply(list(e1, e2), translate_compared, .scope)
+    expr_call(name, !!!with_scipen(sides, .scope))
   })
+}
+
+# Two sides of a comparison. The engine would write a double beside text as if `scipen` were 0.
+with_scipen <- function(sides, scope) {
+  ptypes <- if (scipen() != 0) lapply(sides, ptype_of, scope)
+  if (any(vapply(ptypes, is_text, NA))) {
+    is_double <- vapply(ptypes, is_bare_double, NA)
+    sides[is_double] <- lapply(sides[is_double], as_text)
+  }
+  sides
+}
+
+is_text <- function(x) {
+  is.character(x) || is.factor(x)
 }
 
 membership <- function(x, table, scope) {
@@ -90,6 +105,11 @@ matched_by_r <- function(x, table, scope) {
   if (inherits(table, "Date") && .Date(0.5) %in% .Date(0)) {
     table <- .Date(floor(unclass(table)))
     x <- if (identical(type_of(x, scope)$class, "days")) expr_call("trunc", x) else x
+  }
+  if (scipen() != 0 && is_text(table)) {
+    x <- with_scipen(list(x, expr_literal("")), scope)[[1]]
+  } else if (scipen() != 0 && is_bare_double(table) && is_text(ptype_of(x, scope))) {
+    table <- as.character(table)
   }
   list(x = x, table = table)
 }

@@ -62,8 +62,22 @@ base_replace <- function(name) {
   translation("base", function(pattern, replacement, x, ignore.case = FALSE, perl = FALSE,
                                fixed = FALSE, .scope) {
     pattern <- base_pattern(pattern, ignore.case, perl, fixed, .scope)
+    if (name == "gsub" && pattern$dialect == "posix" && may_see_false_boundary(pattern$text)) {
+      stop_untranslated(.scope, "R sees a word start after each match, unless `perl = TRUE`.")
+    }
     replace_pattern(name, x, pattern, replacement, .scope)
   })
+}
+
+# No boundary is false if every match ends at a true one, or at the end of the text.
+may_see_false_boundary <- function(pattern) {
+  # Other escapes, and then groups, become letters.
+  shape <- gsub("\\\\[b<>](*SKIP)(*FAIL)|\\\\.", "x", pattern, perl = TRUE)
+  if (!grepl("\\\\[b<>]", shape)) {
+    return(FALSE)
+  }
+  shape <- gsub("[(](?:[^()]|(?R))*[)]", "x", shape, perl = TRUE)
+  !grepl("^[^|]*[^|*?](\\\\[b>]|[$])$", shape)
 }
 
 translate_grepl <- function(pattern, x, ignore.case = FALSE, perl = FALSE, fixed = FALSE, .scope) {

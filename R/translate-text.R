@@ -48,6 +48,9 @@ text_translations <- function() {
         join_text("str_c", list(...), string_option(sep, .scope), .scope)
       }),
       substr = translation("base", function(x, start, stop, .scope) {
+        if (!needs_engine(x, .scope)) {
+          stop_untranslated(.scope, "R cuts a constant only once. `substring()` cuts each row.")
+        }
         cut_text("substr", x, start, stop, .scope)
       }),
       substring = translation("base", function(text, first, last = 1000000L, .scope) {

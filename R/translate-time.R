@@ -7,13 +7,30 @@ time_in <- function(tz) {
   .POSIXct(0, tz = tz)
 }
 
+# A format for reading or writing times. The engine's names of months and days are English.
+format_option <- function(format, scope) {
+  format <- string_option(format, scope, "format")
+  if (grepl("%[EO]?[aAbBhpr]", gsub("%%", "", format, fixed = TRUE)) && !has_english_names()) {
+    stop_untranslated(scope, "This locale's names of months and days aren't the English ones.")
+  }
+  format
+}
+
+has_english_names <- function() {
+  times <- .POSIXct(86400 * (31 * 0:11 + 0.75), "UTC")
+  days <- c("Thursday", "Sunday", "Wednesday", "Saturday", "Tuesday", "Friday", "Monday")
+  days <- rep_len(days, 12L)
+  english <- paste(month.name, month.abb, days, substr(days, 1L, 3L), "pm")
+  identical(tolower(format(times, "%B %b %A %a %p")), tolower(english))
+}
+
 # R's second argument is `format` for text, `origin` for numbers and `tz` for date-times.
 translate_as_date <- function(x, format = "", ..., origin = NULL, tz = "UTC", .scope) {
   if (...length() > 0L) {
     stop_untranslated(.scope, "keyplyr takes `x` and `format`, and `origin` or `tz` by name.")
   }
   is_day <- function(value) length(value) == 1L && !is.na(as.Date(value, optional = TRUE))
-  format <- string_option(format, .scope)
+  format <- format_option(format, .scope)
   if (grepl("^[^%]+$", format) && !"format" %in% names(.scope$translating)) {
     if (is_day(format)) origin <- format else tz <- format
     format <- ""
@@ -29,7 +46,7 @@ translate_as_date <- function(x, format = "", ..., origin = NULL, tz = "UTC", .s
 # `strptime()`, whose POSIXlt the engine has no type for, and so only a cast may hold.
 read_clock <- function(quo, scope) {
   arguments <- match_arguments(function(x, format, tz) NULL, quo, scope)
-  format <- string_option(arguments$format, scope, "format")
+  format <- format_option(arguments$format, scope)
   zone <- time_in(string_option(arguments$tz %||% "", scope, "tz"))
   call_with_options("as.POSIXct", translate_text(arguments$x, scope), format, zone, TRUE)
 }
@@ -39,7 +56,7 @@ format_time <- function(x, format = "", tz = NULL, .scope) {
   if (!is.null(tz) && inherits(ptype_of(x, .scope), "POSIXct")) {
     x <- call_with_options("as.POSIXct", x, "", time_in(string_option(tz, .scope)), TRUE)
   }
-  call_with_options("format", x, string_option(format, .scope))
+  call_with_options("format", x, format_option(format, .scope))
 }
 
 translate_as_posixct <- function(x, tz = NULL, format = "", origin = NULL, .scope) {
@@ -51,7 +68,7 @@ translate_as_posixct <- function(x, tz = NULL, format = "", origin = NULL, .scop
     return(read_clock(resolve(x), .scope))
   }
   zone <- time_in(if (is.null(tz)) "" else string_option(tz, .scope))
-  format <- string_option(format, .scope)
+  format <- format_option(format, .scope)
   call_with_options("as.POSIXct", translate(x, .scope), format, zone, !is.null(tz))
 }
 

@@ -79,7 +79,16 @@ translate_column <- function(name, scope) {
     scope$translating <- scope$translating %||% sym(name)
     stop_untranslated(scope, "It uses a list column.")
   }
+  if (has_unknown_class(decode_attributes(type$attributes)[["class"]]) && !only_moves(scope)) {
+    stop_untranslated(scope, paste0("`", name, "` has a class that may give it another meaning."))
+  }
   expr_column(name)
+}
+
+# Whether the whole expression is a column, or picks values of one without looking at them.
+only_moves <- function(scope) {
+  is.null(scope$nesting) ||
+    (scope$nesting == 1L && is_call(scope$translating, c("lag", "lead", "first", "last"), n = 1L))
 }
 
 translate_call <- function(quo, scope) {

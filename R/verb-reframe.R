@@ -108,7 +108,8 @@ reframe_elements <- function(x, parts, call) {
 reframe_rows <- function(x, quos, scope) {
   scope$translating <- call2("reframe", !!!quos)
   values <- values_of(quos, scope)
-  made <- vapply(values$exprs, derived_column, "", scope, in_order = TRUE)
+  exprs <- lapply(values$exprs, function(expr) expr_call("known_units", expr))
+  made <- vapply(exprs, derived_column, "", scope, in_order = TRUE)
   order <- c(list(), values$shape$order)
   regrouping <- if (is_by_first_row(x$groups)) list(regroup_step(x$groups, order))
   steps <- c(scope$windows$steps, regrouping)

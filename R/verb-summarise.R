@@ -128,7 +128,7 @@ summary_expr <- function(quo, scope) {
       "A summary needs one value for each key. Put `", loose[[1]], "` inside an aggregate."
     ))
   }
-  expr
+  with_chosen_units(expr, scope)
 }
 
 #' @importFrom dplyr tally

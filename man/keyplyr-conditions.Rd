@@ -40,7 +40,6 @@ such as \code{keyplyr_warning_ties}.\tabular{ll}{
    \code{constant} \tab An aggregate was given a constant, as in \code{sum(1)}. \cr
    \code{first_value} \tab \code{ifelse()} has one test for each key, so every row gets one result. \cr
    \code{comparison} \tab Text was compared with a number, a logical or a time. \cr
-   \code{units} \tab A difference of date-times was taken as a number of seconds. \cr
    \code{clock} \tab A frame in periods stood still where the clock went back. \cr
    \code{missing_keys} \tab Rows with a missing key on both sides of a join were not matched. \cr
    \code{pieces} \tab \code{separate()} found too few or too many pieces. \cr

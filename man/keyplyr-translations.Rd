@@ -180,7 +180,7 @@ with \code{arrange()}.
 \itemize{
 \item Where the rows must be read to count them, \code{nrow()} runs a query and \code{dim()} gives \code{NA}.
 \item These run a query when called: \code{pivot_wider()}, \code{spread()}, \code{factor()} with no \code{levels}, and
-\code{where()} with a predicate that looks at values.
+\code{where()} with a predicate that looks at values. So does a column such as \code{time2 - time1}.
 \item \code{slice_sample()} follows \code{set.seed()}, but draws other rows than dplyr, and never replaces.
 \item \code{slice_min()} and \code{slice_max()} with \code{with_ties = FALSE} warn of a tie for the last place,
 unless an order came first.
@@ -208,6 +208,8 @@ the largest double.
 one is never taken, and a logical column that is all \code{NA} is still logical.
 \item haven's value labels and missing codes are kept and combined as in dplyr. A variable label
 stays wherever values are copied, stacked or chosen among their like, and not in arithmetic.
+\item Code that uses a column of a class that keyplyr doesn't know, such as zoo's \code{yearqtr}, runs in
+R. Keys, joins and orders go by the stored values.
 \item No result has names, and \code{glue()} gives plain text.
 \item An interval or a period can't be a column, and a duration is a difftime.
 \item \code{factor()} with no \code{levels} may find 100,000.
@@ -233,8 +235,7 @@ computed as doubles, and \code{ifelse()} keeps an integer64.
 \item Decimals are computed as doubles. Those with no fraction keep every digit in
 \code{as.character()}, \code{as.integer64()} and \code{\%in\%}, and when compared with an integer64 or a
 decimal.
-\item A number that is compared with text is written as if \code{scipen} were 0, with a warning.
-\item \code{formatC()} takes only numbers, and doesn't pad \code{NA} or \code{Inf} to a common width.
+\item It is an error if \code{formatC()} would pad one row's \code{NA} or \code{Inf} to the width of another's.
 }
 }
 
@@ -247,7 +248,6 @@ not by the locale: \code{"B" < "a"}.
 as \verb{\\w} are ASCII.
 \item A regular expression runs in R if it has a back-reference, look-around, a possessive
 quantifier, a flag other than a leading \code{(?i)}, or anything else whose meaning would change.
-\item Without \code{perl = TRUE}, R's \code{gsub()} sees a word boundary after every match. keyplyr doesn't.
 }
 }
 
@@ -257,21 +257,21 @@ quantifier, a flag other than a leading \code{(?i)}, or anything else whose mean
 \item Date-times are kept to the microsecond, or the nanosecond if a file has it. A fraction of a day
 and an infinite date or time are exact until you \link[=keyplyr-types]{store them}.
 \item It is an error to add a column's \code{Inf} to a date-time, or to go millions of years from 1970.
-\item R picks the units of \code{time2 - time1}, and of \code{difftime()} without \code{units}, from the values.
-keyplyr gives days for two dates, and otherwise seconds. It warns if those seconds are used as
-a bare number.
-\item Without a format, \code{as.Date()} and \code{as.POSIXct()} try R's standard formats on each value, and
-give \code{NA} with a warning if none fits. R picks one format for the column, or fails.
-\item A format for reading must have a year, a month and a day. Names of months and days are
-English in every locale, for reading and for \code{format()}.
-\item \code{ymd()}, \code{dmy()} and \code{mdy()} read three fields, or six or eight digits, and \code{as_date()} also
-a time in UTC. \code{ymd_hms()} and its kin read such a date and then a clock time. Other text is
-\code{NA} with a warning, where lubridate might guess.
-\item A date plus \code{hours()}, \code{minutes()} or \code{seconds()} is a date-time, even for none of them. Plus
-\code{ddays()} it is a date, even with a fraction.
+\item R picks the units of \code{time2 - time1}, and of \code{difftime()} without \code{units}, from the values. To
+make such a column, the verb reads its input once to find them. Code that uses them at once, as
+\code{as.numeric(time2 - time1)} does, runs in R. Neither is needed if you name the \code{units}, in
+\code{difftime()} or \code{as.numeric()}, or compare with a length of time such as \code{hours(1)}.
+\item Without a format, R reads a whole column in one of its standard forms. Text in several is an
+error. \code{as.Date()} gives \code{NA} for text in none, with a warning, even in the first row.
+\item A format for reading runs in R unless it has a year, a month and a day. So does any format with
+names of months or days, in a locale where they aren't English.
+\item \code{ymd()}, \code{dmy()} and \code{mdy()} read three fields, or six or eight digits, with English months,
+and \code{as_date()} also a time in UTC. \code{ymd_hms()} and its kin read such a date and then a clock
+time. Text in which lubridate would guess at a date is an error, and other text is \code{NA}.
+\item A date plus a column's \code{hours()}, \code{minutes()} or \code{seconds()} is a date-time, even if all are 0.
+Plus its \code{ddays()} or \code{dweeks()} it is a date, and part of a day is an error.
 \item A clock time that occurs twice is read as the earlier, and one that is skipped as if the
 clock had not yet changed. \code{ceiling_date()} never gives a time before its argument.
-\item A time of day (hms) computes as a difftime in seconds.
 }
 }
 

@@ -56,8 +56,11 @@ verb_cases <- rlang::exprs(
     c(nrow(collect(filter(., x == max(x), .by = id))), 3, 2),
   "A date less a date" = c(inherits(pull(mutate(., v = day - day)), "difftime"), FALSE, TRUE),
   "`mean()` or `median()` of dates" = c(
-    as.double(as.POSIXct(pull(summarise(filter(., row < 3), v = mean(day + row))))) %% 86400,
-    43200, 0
+    with(
+      collect(summarise(filter(., row < 3), v = mean(day + row))),
+      paste(class(v)[[1]], as.double(as.POSIXct(v)) %% 86400)
+    ),
+    "POSIXct 43200", "Date 43200"
   ),
   "`cut()`" = c(is.factor(pull(mutate(., v = cut(x, c(0, 3, 10))))), FALSE, TRUE),
   "`summarise()` with `first()` or `last()`, after `arrange()` or `window_order()`" =

@@ -1,7 +1,7 @@
 data <- tibble(
   text = c("03", "11"), n = c(3L, 11L), flag = c(TRUE, FALSE),
-  written = c("01/02/2023", "2023-02-01"),
-  start = as.POSIXct("2023-01-31", "UTC"), end = start + c(7200, 3 * 86400), day = as.Date(start)
+  written = c("01/02/2023", "2023/02/01"),
+  day = as.Date("2023-01-31")
 )
 
 test_that("text that is compared with another type warns", {
@@ -18,20 +18,10 @@ test_that("text that is compared with another type warns", {
   expect_like_r(data, text == "03", n == "3", n %in% c("11", "none"), day > "2023-01-01")
 })
 
-test_that("a difference of date-times warns when its units would matter, even steps later", {
-  gaps <- mutate(as_keyplyr(data), gap = end - start)
-  for (code in rlang::exprs(
-    gap > 24, as.numeric(gap), round(gap / 60), between(difftime(end, start), 1, 2), max(gap) + 1
-  )) {
-    expect_warning(collect(mutate(gaps, z = !!code)), class = "keyplyr_warning_units")
-  }
-  expect_like_r(
-    data,
-    end - start > 0, as.numeric(end - start, units = "hours"),
-    difftime(end, start, units = "secs") > 24,
-    end - start > as.difftime(1, units = "days"), day - as.Date("2023-01-01") > 24
-  )
-  expect_identical(pull(gaps), as.difftime(c(7200, 3 * 86400), units = "secs"))
+test_that("a double that is compared with text is written as `scipen` says", {
+  withr::local_options(scipen = 999)
+  ids <- tibble(text = c("100000", "1e+05", NA), n = 1e5)
+  expect_like_r(ids, text == n, n == "100000", text != 1e5, text %in% 1e5, n %in% "100000")
 })
 
 test_that("a month added to a day that the next lacks is missing, and warns", {

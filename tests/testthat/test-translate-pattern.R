@@ -5,7 +5,7 @@ text <- tibble(x = c(
 
 patterns <- c(
   "a", "^a", "c$", "a.b", "a|ab", "(a|ab)(c|bc)?", "[a-c]+", "[^a-c]", "[]a]", "[a-]", "\\.",
-  "\\d+", "\\D", "\\s+", "\\S+$", "\\W", "^0*", "b{1,2}", "a.*?c", "(?:ab)+", "(?i)b", "\\bb",
+  "\\d+", "\\D", "\\s+", "\\S+$", "\\W", "^0*", "b{1,2}", "a.*?c", "(?:ab)+", "(?i)b", "\\bb\\b",
   "[[:upper:]]", "[[:digit:][:space:]]", "[^[:alnum:]]", "[[:punct:]]", "\\$", "\\\\", "\u00e9",
   "^\\s+|\\s+$", "^$", "[.$]"
 )
@@ -20,7 +20,7 @@ test_that("base R's patterns agree with R", {
   expect_like_r(
     text,
     grepl("a.", x, fixed = TRUE), grepl("b", x, ignore.case = TRUE), grepl("", x),
-    grepl("\\W\\b", x),
+    grepl("\\W\\b", x), grepl("\\bb", x), sub("\\bb", "<>", x), gsub("\\bb", "_", x, perl = TRUE),
     gsub(".", "!", x, fixed = TRUE), gsub("[^0-9]*", "", x), sub("a", NA, x),
     sub("(\\d+)-(\\d+)", "\\2\\\\\\1$", x), sub("(a|ab)", "[\\1]", x), grepl("[\\.]", x),
     sub("(c$)", "[\\1]", x, perl = TRUE), gsub("[\\d\\s]", "", x, perl = TRUE)

@@ -41,7 +41,7 @@ test_that("arithmetic and comparison of date-times agree with R", {
     difftime(x, as.Date("2020-01-01"), units = "days")
   )
   expect_like_r(tibble(x = awkward_times(NULL)), x + 1)
-  expect_identical(computed(times, x - start), difftime(times$x, start, units = "secs"))
+  expect_identical(computed(times, x - start), times$x - start)
 })
 
 test_that("text becomes the dates that R reads", {

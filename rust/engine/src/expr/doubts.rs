@@ -3,50 +3,27 @@
 use arrow_array::cast::AsArray;
 
 use super::Bound;
-use crate::types::{AUTO_UNITS, Mode, units_of};
+use crate::types::Mode;
 
 /// The result of a call, which warns as it is computed if its arguments' types call for it.
 pub fn with_doubts(name: &str, args: &[Bound], result: Bound) -> Bound {
-    let Some((class, message)) = doubt(name, args) else { return result };
+    let Some(message) = doubt(name, args) else { return result };
     let ty = result.ty().clone();
     result.map(ty, move |values, run| {
-        run.warn(class, &message);
+        run.warn("comparison", &message);
         Ok(values.clone())
     })
 }
 
-fn doubt(name: &str, args: &[Bound]) -> Option<(&'static str, String)> {
+fn doubt(name: &str, args: &[Bound]) -> Option<String> {
     let by_order = matches!(name, "<" | "<=" | ">" | ">=" | "between");
     let compares = by_order || matches!(name, "==" | "!=" | "%in%" | "match");
     let known = || args.iter().filter(|arg| !arg.is_unspecified());
     let text = known().find(|arg| arg.mode().is_text());
     let other = known().find(|arg| !arg.mode().is_text());
-    if let (true, Some(text), Some(other)) = (compares, text, other) {
-        return is_misleading(text, other, by_order).then(|| ("comparison", comparison(other)));
-    }
-    let has_bare_number = match name {
-        "as.double" => args.len() == 1,
-        "as.integer" | "as.integer64" | "as.character" | "ifelse" | "printf" | "place_among" => {
-            true
-        }
-        "round" | "signif" | "floor" | "ceiling" | "trunc" => true,
-        "+" | "-" => known().any(|arg| arg.mode().is_number()),
-        "pmin" | "pmax" => known().skip(1).any(|arg| arg.mode().is_number()),
-        _ => compares && known().any(|arg| arg.mode().is_number()),
-    };
-    let is_zero = |arg: &Bound| arg.constant_number("").is_ok_and(|x| x == 0.0);
-    let is_any_unit = (compares || name.starts_with("pm")) && {
-        let mut numbers =
-            args.iter().skip(usize::from(!compares)).filter(|it| it.mode().is_number());
-        numbers.all(is_zero)
-    };
-    let has_auto_units = args.iter().any(|arg| units_of(arg.ty()) == AUTO_UNITS);
-    (has_auto_units && has_bare_number && !is_any_unit).then(|| ("units", UNITS.into()))
+    let (text, other) = text.zip(other).filter(|_| compares)?;
+    is_misleading(text, other, by_order).then(|| comparison(other))
 }
-
-const UNITS: &str = "A difference of two date-times was taken as a number of seconds.\n\
-    R would choose its units from the values.\n\
-    Name them, as in `difftime(end, start, units = \"hours\")`.";
 
 fn comparison(other: &Bound) -> String {
     let (how, cast) = match other.mode() {

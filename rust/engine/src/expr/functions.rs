@@ -4,7 +4,7 @@ use super::bound::Arguments;
 use super::doubts::with_doubts;
 use super::draw::draw;
 use super::in_r::in_r;
-use super::insist::insist;
+use super::insist::{insist, insist_alike};
 use super::number::arithmetic::{self, Operator};
 use super::number::maths;
 use super::text::pattern::{self, Pattern};
@@ -20,7 +20,9 @@ pub fn bind(name: &str, args: Arguments) -> Result<Bound> {
     let checked =
         |(at, arg): (_, Bound)| if takes_vector && at == 1 { Ok(arg) } else { arg.single() };
     let args = args.into_iter().enumerate().map(checked).collect::<Result<Arguments>>()?;
-    Ok(with_doubts(name, &args, bind_call(name, &args)?))
+    let result = bind_call(name, &args)?;
+    time::check_units(name, &args, result.ty())?;
+    Ok(with_doubts(name, &args, result))
 }
 
 fn bind_call(name: &str, args: &[Bound]) -> Result<Bound> {
@@ -86,6 +88,8 @@ fn bind_call(name: &str, args: &[Bound]) -> Result<Bound> {
         ("insist", 4) => {
             insist(arg(0), Expr::logical(Some(true)).bind(&[])?, text(1)?, text(2)?, text(3)?)
         }
+        ("insist_alike", 3) => Ok(insist_alike(arg(0), arg(1), text(2)?)),
+        ("known_units", 1) => args[0].ty().check_known_units().map(|()| arg(0)),
         ("in_r", 4..) => {
             let like = Bound::missing(args[1].ty().clone().unbounded());
             in_r(text(0)?, &like, flag(2)?, &args[3..])

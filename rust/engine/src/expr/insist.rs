@@ -1,10 +1,15 @@
 //! Checks that verbs make on every row, such as that a pivot meets no duplicate.
 
+use std::sync::OnceLock;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int32Type;
+
 use super::Bound;
 use super::functions::wrong_types;
 use super::recycle::equal_to;
 use crate::base::{Error, Kind, Result, Severity};
-use crate::types::Mode;
+use crate::types::{Mode, Type};
 
 /// `x`, with an error or a warning of this `kind` if `ok` is false in any row. The lines of
 /// `message` after the first are hints.
@@ -29,4 +34,32 @@ pub fn insist(ok: Bound, x: Bound, severity: &str, kind: &str, message: &str) ->
         }
         Ok(x.clone())
     }))
+}
+
+/// A check that all the rows of a run are of one kind, where R would treat them all as one.
+pub struct OneKind {
+    seen: OnceLock<usize>,
+    error: Error,
+}
+
+impl OneKind {
+    /// The lines of `message` after the first are hints.
+    pub fn new(message: &str) -> Self {
+        let mut lines = message.lines();
+        let error = Error::new(Kind::Value, lines.next().unwrap_or_default());
+        Self { seen: OnceLock::new(), error: lines.fold(error, Error::hint) }
+    }
+
+    pub fn check(&self, kind: usize) -> Result<()> {
+        if *self.seen.get_or_init(|| kind) == kind { Ok(()) } else { Err(self.error.clone()) }
+    }
+}
+
+/// `x`, with an error if the integers in `kinds` that aren't missing differ.
+pub fn insist_alike(kinds: Bound, x: Bound, message: &str) -> Bound {
+    let (one, ty) = (OneKind::new(message), x.ty().clone());
+    kinds.stored_as(Type::INTEGER).zip(x, ty, move |kinds, x, _| {
+        let mut kinds = kinds.as_primitive::<Int32Type>().iter().flatten();
+        kinds.try_for_each(|kind| one.check(kind as usize)).map(|()| x.clone())
+    })
 }

@@ -280,6 +280,9 @@ impl Call {
         let refuse = |name: &str| {
             Err(Error::new(Kind::Type, format!("`{name}()` can't be used on a <{first}> column.")))
         };
+        if matches!(self.function, F::Var { .. } | F::Covariance { .. }) {
+            args.iter().try_for_each(Type::check_known_units)?;
+        }
         Ok(match self.function {
             F::Distinct | F::IsNew | F::Rank { .. } if !args.iter().all(Type::is_flat) => {
                 return Err(Error::new(Kind::Type, "Nested columns can't be compared."));

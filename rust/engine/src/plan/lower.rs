@@ -89,6 +89,10 @@ impl<'a> Table<'a> {
                     (Expr::Column(column), _) => column,
                     (expr, ty) => self.derive(name, ty, Formula::Expr(expr)),
                 };
+                // Only a hidden column's label differs from its name.
+                if label(name) == name {
+                    self.type_of(&column).check_known_units()?;
+                }
                 if let Some(like) = like {
                     let to = self.type_of(&self.resolve(like)?);
                     column = self.convert(&column, to.with_room_for(&self.type_of(&column)))?;

@@ -5,17 +5,32 @@ use arrow_cast::cast;
 use arrow_schema::{DataType as D, TimeUnit};
 
 use super::{Class, Type};
-use crate::base::Result;
+use crate::base::{Error, Kind, Result};
 
 /// The units of a difference of two date-times, which R would choose from its values. They are
-/// seconds, but a bare number beside them may well mean something else.
+/// counted in seconds, and nothing that would show that is allowed.
 pub const AUTO_UNITS: &str = "auto";
 
 impl Type {
-    /// The type as it leaves a query, with [`AUTO_UNITS`] called seconds.
+    /// Whether this is a difftime in [`AUTO_UNITS`].
+    pub fn has_auto_units(&self) -> bool {
+        units_of(self) == AUTO_UNITS
+    }
+
+    /// Refuses a difftime in [`AUTO_UNITS`].
+    pub fn check_known_units(&self) -> Result<()> {
+        if !self.has_auto_units() {
+            return Ok(());
+        }
+        let message = "R chooses the units of a difference of times from its values.";
+        Err(Error::new(Kind::Unsupported, message)
+            .hint("Name them, as in `difftime(end, start, units = \"hours\")`."))
+    }
+
+    /// The type of a hidden column as it leaves a query, with [`AUTO_UNITS`] called seconds.
     #[must_use]
     pub fn with_settled_units(self) -> Self {
-        if units_of(&self) == AUTO_UNITS { self.with_class(difftime("secs").class) } else { self }
+        if self.has_auto_units() { self.with_class(difftime("secs").class) } else { self }
     }
 }
 

@@ -49,7 +49,7 @@ pub fn operate(name: &str, operator: Operator, a: Bound, b: Bound) -> Result<Bou
         (Add, x, Date | Datetime) if is_length(x) => return operate(name, operator, b, a),
         (Add | Subtract, Difftime, Difftime) if like(&a) == like(&b) => (like(&a), a, b),
         (Add | Subtract, Difftime, Difftime) => {
-            let is_auto = [&a, &b].iter().any(|x| units_of(x.ty()) == AUTO_UNITS);
+            let is_auto = [&a, &b].iter().any(|x| x.ty().has_auto_units());
             (difftime(if is_auto { AUTO_UNITS } else { "secs" }), in_seconds(a), in_seconds(b))
         }
         (Divide, Difftime, Difftime) => (Type::DOUBLE, in_seconds(a), in_seconds(b)),
@@ -122,7 +122,7 @@ pub fn in_seconds(x: Bound) -> Bound {
     }
 }
 
-/// `difftime()`. R's `auto` units depend on the data; ours are days for two dates, else seconds.
+/// `difftime()`, whose `units` may be [`AUTO_UNITS`].
 pub fn difftime_between(a: Bound, b: Bound, units: &str) -> Result<Bound> {
     let time = |x: Bound| match x.mode() {
         Mode::Text => from_text(x, Mode::Datetime),
@@ -130,8 +130,7 @@ pub fn difftime_between(a: Bound, b: Bound, units: &str) -> Result<Bound> {
         _ if x.is_unspecified() => Ok(Bound::missing(Type::DATE)),
         _ => Err(wrong_types("difftime", &[&x])),
     };
-    let auto = if (a.mode(), b.mode()) == (Mode::Date, Mode::Date) { "days" } else { AUTO_UNITS };
-    Ok(difference(time(a)?, time(b)?, if units == AUTO_UNITS { auto } else { units }))
+    Ok(difference(time(a)?, time(b)?, units))
 }
 
 /// The time from `b` to `a`, each a date or a date-time.

@@ -9,13 +9,14 @@ use arrow_schema::{DataType, TimeUnit};
 use super::arithmetic::{add_seconds, in_seconds, operate};
 use super::calendar::{SECONDS_PER_DAY, day_number};
 use super::fields::date_in;
-use super::parse::Format;
+use super::parse::{Format, TimeReading};
 use super::zone::Zone;
 use crate::base::{Error, Kind, Result};
 use crate::expr::bound::Evaluation;
 use crate::expr::cast::as_integer;
 use crate::expr::convert::cast_storage;
 use crate::expr::functions::wrong_types;
+use crate::expr::insist::OneKind;
 use crate::expr::number::arithmetic::Operator;
 use crate::expr::recycle::try_zip;
 use crate::expr::text::each::map_text;
@@ -30,12 +31,30 @@ fn datetime(unit: TimeUnit, zone: &str) -> Type {
     Type::of(DataType::Timestamp(unit, Some(zone.into())))
 }
 
-/// `format`, or the standard ones if it is empty.
-fn formats(format: &str, standard: &[&str]) -> Result<Vec<Format>> {
-    if format.is_empty() { standard } else { std::slice::from_ref(&format) }
-        .iter()
-        .map(|format| Format::lenient(format))
-        .collect()
+/// The format that was given, or else R's standard ones. R reads a whole column in one of those.
+struct Formats {
+    formats: Vec<Format>,
+    is_standard: bool,
+    used: OneKind,
+}
+
+impl Formats {
+    fn new(format: &str, standard: &[&str]) -> Result<Self> {
+        let is_standard = format.is_empty();
+        let formats = if is_standard { standard } else { std::slice::from_ref(&format) };
+        let formats = formats.iter().map(|it| Format::lenient(it)).collect::<Result<_>>()?;
+        let used = OneKind::new(
+            "Text has dates or times in several forms, and R would read them all in one.\n\
+            Give the `format`, or use `lubridate::as_date()` or `lubridate::as_datetime()`.",
+        );
+        Ok(Self { formats, is_standard, used })
+    }
+
+    fn read(&self, text: &str) -> Result<Option<TimeReading>> {
+        let read = |(at, format): (usize, &Format)| Some((at, format.read(text)?));
+        let found = self.formats.iter().enumerate().find_map(read);
+        found.map(|(at, reading)| self.used.check(at).map(|()| reading)).transpose()
+    }
 }
 
 /// `read` of each string, in the storage `to`. If `loud`, text that is lost gives a warning.
@@ -44,14 +63,15 @@ pub fn parse(
     to: &DataType,
     loud: bool,
     run: &Evaluation,
-    read: impl Fn(&str) -> Option<i64>,
+    read: impl Fn(&str) -> Result<Option<i64>>,
 ) -> Result<ArrayRef> {
-    let mut failed = false;
+    let (mut failed, mut outcome) = (false, Ok(()));
     let (values, nulls) = map_text(text, |text| {
-        let value = read(text);
+        let value = read(text).map_err(|error| outcome = Err(error)).ok()?;
         failed |= value.is_none() && !text.is_empty();
         value
     });
+    outcome?;
     if failed && loud {
         run.warn("parse", "NAs produced by text that isn't a date in the expected form.");
     }
@@ -59,28 +79,38 @@ pub fn parse(
 }
 
 fn parse_dates(text: Bound, format: &str) -> Result<Bound> {
-    let (loud, formats) = (format.is_empty(), formats(format, &DATE_FORMATS)?);
+    let formats = Formats::new(format, &DATE_FORMATS)?;
     Ok(text.map(Type::DATE, move |text, run| {
-        parse(text, &DataType::Date32, loud, run, |text| {
-            let reading = formats.iter().find_map(|format| format.read(text))?;
-            Some(reading.instant(Some)?.div_euclid(SECONDS_PER_DAY))
+        parse(text, &DataType::Date32, formats.is_standard, run, |text| {
+            let instant = formats.read(text)?.and_then(|reading| reading.instant(Some));
+            Ok(instant.map(|instant| instant.div_euclid(SECONDS_PER_DAY)))
         })
     }))
 }
 
 /// With no `zone`, clocks are read in the session's.
 pub fn parse_times(text: Bound, format: &str, zone: Option<&str>) -> Result<Bound> {
-    let (loud, formats) = (format.is_empty(), formats(format, &TIME_FORMATS)?);
+    let formats = Formats::new(format, &TIME_FORMATS)?;
     let ty = datetime(TimeUnit::Microsecond, zone.unwrap_or("UTC"));
     let zone = zone.map(Zone::named).transpose()?;
     Ok(text.map(ty.clone(), move |text, run| {
         let zone = zone.map_or_else(|| Zone::named(&run.settings.timezone), Ok)?;
-        parse(text, &ty.data, loud, run, |text| {
-            let reading = formats.iter().find_map(|format| format.read(text))?;
-            let instant = reading.instant(|clock| Some(zone.instant_unskipped(clock)))?;
-            Some(instant * 1_000_000 + (reading.time.fraction() * 1e6).round() as i64)
+        parse(text, &ty.data, formats.is_standard, run, |text| match formats.read(text)? {
+            Some(reading) => {
+                let instant = reading.instant(|clock| Some(zone.instant_unskipped(clock)));
+                Ok(instant
+                    .map(|it| it * 1_000_000 + (reading.time.fraction() * 1e6).round() as i64))
+            }
+            None if formats.is_standard && !text.is_empty() => Err(not_standard(Kind::Value)
+                .hint("With a `format`, `as.POSIXct()` gives `NA` for text that doesn't fit.")),
+            None => Ok(None),
         })
     }))
+}
+
+fn not_standard(kind: Kind) -> Error {
+    Error::new(kind, "A string that stands for a date isn't in a standard form.")
+        .hint("Write it as `\"2021-09-30\"` or `\"2021-09-30 14:05:00\"`.")
 }
 
 /// Text where R expects a date or a date-time, as on one side of a comparison.
@@ -88,12 +118,8 @@ pub fn from_text(text: Bound, mode: Mode) -> Result<Bound> {
     let given = text.as_constant().map(Array::null_count);
     let time =
         if mode == Mode::Date { parse_dates(text, "")? } else { parse_times(text, "", None)? };
-    if given == Some(0) && time.folded()?.null_count() > 0 {
-        return Err(Error::new(
-            Kind::Type,
-            "A string that stands for a date isn't in a standard form.",
-        )
-        .hint("Write it as `\"2021-09-30\"` or `\"2021-09-30 14:05:00\"`."));
+    if given == Some(0) && !time.folded().is_ok_and(|times| times.null_count() == 0) {
+        return Err(not_standard(Kind::Type));
     }
     Ok(time)
 }

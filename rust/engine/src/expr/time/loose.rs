@@ -4,6 +4,7 @@ use super::calendar::{MONTHS, SECONDS_PER_DAY, WEEKDAYS, day_number};
 use super::cast::{as_date, as_datetime, parse};
 use super::clock::ClockReading;
 use super::fields::date_in;
+use super::guess::check_no_guess;
 use super::parse::{TimeReading, full_year};
 use super::unread::{Rigour::Lenient, UnreadText};
 use super::zone::Zone;
@@ -31,7 +32,8 @@ pub fn loose_date(name: &str, x: Bound) -> Result<Bound> {
             Some(instant.div_euclid(SECONDS_PER_DAY))
         };
         let read = |text: &str| read_in_order(text, &order).or_else(|| with_time(text));
-        parse(text, &Type::DATE.data, true, run, read)
+        let clocks: &[usize] = if is_cast { &[0, 3] } else { &[0] };
+        parse(text, &Type::DATE.data, true, run, or_guess(read, &order, clocks))
     }))
 }
 
@@ -43,17 +45,34 @@ pub fn loose_time(x: Bound, order: &str, fields: i64, like: &Type) -> Result<Bou
     }
     let (order, zone, data) = (order.to_owned(), Zone::of(like)?, like.data.clone());
     Ok(as_character(x, 20)?.map(like.clone(), move |text, run| {
-        parse(text, &data, true, run, |text| {
+        let read = |text: &str| {
             let time = ClockReading::default();
             let midnight = || read_in_order(text, &order).map(|day| TimeReading { day, time });
             let reading = read_with_time(text, &order).or_else(midnight);
-            let reading = reading.filter(|it| fields == 0 || it.time.fields as i64 == fields)?;
+            reading.filter(|it| fields == 0 || it.time.fields as i64 == fields)
+        };
+        let ticks = |reading: TimeReading| {
             let instant = reading.instant(|clock| zone.instants(clock).map(|(_, later)| later))?;
             Some(
                 instant * 1_000_000 + ((reading.time.fraction() * 1e9).round() as i64 + 500) / 1000,
             )
-        })
+        };
+        let clocks: &[usize] = if fields == 0 { &[0, 1, 2, 3] } else { &[fields.min(3) as usize] };
+        let read = or_guess(read, &order, clocks);
+        parse(text, &data, true, run, |text| Ok(read(text)?.and_then(ticks)))
     }))
+}
+
+/// `read`, which fails for text that only lubridate could read.
+fn or_guess<T>(
+    read: impl Fn(&str) -> Option<T>,
+    order: &str,
+    clocks: &[usize],
+) -> impl Fn(&str) -> Result<Option<T>> {
+    move |text| match read(text) {
+        None => check_no_guess(text, order, clocks).map(|()| None),
+        found => Ok(found),
+    }
 }
 
 /// A date and then a time: after a space, a `T`, a colon or a `_`, or in one run of 14 or 12 digits.

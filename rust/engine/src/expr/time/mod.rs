@@ -1,11 +1,13 @@
 //! Dates, date-times and lengths of time.
 
 mod arithmetic;
+mod auto_units;
 mod calendar;
 mod cast;
 mod clock;
 mod fields;
 mod format;
+mod guess;
 mod infinite;
 mod interval;
 mod loose;
@@ -16,6 +18,7 @@ mod zone;
 mod zone_files;
 
 pub use arithmetic::{difftime_between, in_seconds, operate, round_days};
+pub use auto_units::check_units;
 pub use calendar::{Civil, SECONDS_PER_DAY, month_start};
 pub use cast::{as_date, as_datetime, from_text, make_date};
 pub use clock::ClockReading;
