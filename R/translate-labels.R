@@ -79,7 +79,7 @@ labelled_parallel <- function(result, exprs, scope) {
 }
 
 # Base R's functions that change text and leave its attributes.
-label_keepers <- c("toupper", "tolower", "trimws", "substr", "substring", "sub", "gsub", "chartr")
+label_keepers <- c("toupper", "tolower", "trimws", "substr", "substring", "sub", "gsub")
 
 labelled_text <- function(result, arguments, scope) {
   ptype <- labelled_code(arguments[["x"]] %||% arguments[["text"]], scope)

@@ -47,7 +47,11 @@ complete.keyplyr_tbl <- function(data, ..., fill = list(), explicit = TRUE) {
   is_old <- spare_names(data, "old")
   x <- add_steps(ungroup(data), list(derive_step(is_old, expr_literal(TRUE))), call)
   if (length(keys) > 0L) {
+    # tidyr joins each group without its keys, so they have no part in the names of the result.
+    own <- setdiff(column_names(x), data$groups)
+    names <- with_suffix(own, setdiff(keys, data$groups), ".y")[!own %in% keys]
     x <- join_alike(full_join, grid, x, keys)
+    x <- keep_columns(x, column_names(x), c(keys, names))
   }
   if (length(data$groups) > 0L) {
     # A row that is in no combination comes last in its group.

@@ -116,7 +116,12 @@ reframe_rows <- function(x, quos, scope) {
   if (!is.null(values$shape$kept)) {
     steps <- c(steps, list(step("filter", expr = is_kept(values))))
   }
-  x <- add_steps(x, c(steps, list(key_order_step(x$groups, order))), scope$call)
+  steps <- c(steps, list(key_order_step(x$groups, order)))
+  if (is_by_first_row(x$groups)) {
+    # As after a summary, steps with no groups see dplyr's order, even after a window order.
+    steps <- c(steps, lapply(list(character(), x$groups), regroup_step, list()))
+  }
+  x <- add_steps(x, steps, scope$call)
   x$order <- list()
   keep_columns(x, c(x$groups, made), c(x$groups, names(quos)))
 }

@@ -281,11 +281,13 @@ keyed_makers <- list(
         rename(!!name := e_days_since_previous_event) |>
         select(!starts_with("e_days"))
     )
-    gap <- rlang::expr(as.integer(!!time - lag(!!time, order_by = !!time)))
+    # It counts the midnights between two events.
+    day <- rlang::expr(as.integer(floor(as.double(!!time))))
+    gap <- rlang::expr(!!day - lag(!!day, order_by = !!time))
     reference <- rlang::expr(
       ungroup(.) |>
-        mutate(!!name := if_else(is.na(!!entity), NA, !!gap), .by = !!entity) |>
-        group_by(!!!rlang::syms(model$groups))
+        mutate(!!name := if_else(is.na(unclass(!!entity)), NA, !!gap), .by = !!entity) |>
+        grouped_df(group_vars(.))
     )
     new_step("by_row", code, reference)
   }

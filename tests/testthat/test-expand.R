@@ -110,3 +110,8 @@ test_that("groups that a verb empties last as long as in dplyr", {
   expect_error(mutate(preserved(as_keyplyr(data)), cur_group_id()), "no rows")
   expect_error(mutate(kept(as_keyplyr(data)), cur_group_id()), "no rows")
 })
+
+test_that("a column that is named like a group's key in a join keeps its name", {
+  data <- tibble(id = c(1, 2), id.y = 3:4, month = 1:2)
+  expect_like_dplyr(data, \(x) tidyr::complete(group_by(x, id), month = 1:2))
+})

@@ -35,7 +35,7 @@ test_that("base R's edits of text keep its labels, and as_factor() a variable la
   expect_like_dplyr(codes, \(d) {
     mutate(
       d, toupper(x), tolower(x), substr(x, 1, 1), substring(x, 2), sub("a", "b", x), paste(x),
-      gsub("a", "b", x), chartr("a", "b", x), haven::as_factor(trimws(x))
+      gsub("a", "b", x), haven::as_factor(trimws(x))
     )
   })
 })

@@ -238,3 +238,11 @@ test_that("head() takes dplyr's rows after an arrange(), whatever came between",
   }
   expect_like_dplyr(jobs, \(x) slice_head(add_count(x, id), n = 5))
 })
+
+test_that("the groups of reframe() are seen as they first appear, even after a window order", {
+  data <- tibble(id = c(1, 2, 1, 2, 2), t = c(5, 4, 3, 1, 2))
+  numbered <- function(x) {
+    arrange(mutate(reframe(x, t = head(t, 2), .by = id), row = row_number()), row)
+  }
+  expect_like_dplyr(data, \(x) numbered(window_order(x, t)), \(x) numbered(arrange(x, t)))
+})
