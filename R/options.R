@@ -6,7 +6,7 @@
 #' |---|---|---|
 #' | `keyplyr.threads` | The most threads. Each needs 32 MB of the budget. | The cores open to R |
 #' | `keyplyr.memory` | The budget: bytes, or text like `"512MB"` | A quarter of what R may use |
-#' | `keyplyr.temp_dir` | Where rows go that don't fit the budget | The parent of [tempdir()] |
+#' | `keyplyr.temp_dir` | Where rows go that don't fit the budget | Beside [tempdir()], or on disk |
 #' | `keyplyr.progress` | Whether long runs show a progress bar | Only in a console |
 #' | `keyplyr.int64` | `"integer64"`, or `"double"` if no value would change | `"integer64"` |
 #' | `keyplyr.run_in_r` | Whether code with no translation [runs in R][keyplyr-r-code] | `TRUE` |
@@ -14,8 +14,12 @@
 #'
 #' A megabyte is 2^20 bytes, and the least budget is 32 MB. The budget is for the engine's work:
 #' it leaves out R itself, data frames given to [as_keyplyr()] and the result of [collect()].
-#' The defaults respect the limits of a Linux container or batch job. Under `R CMD check` the
+#' The defaults respect the limits of a Linux control group, `memory.high` among them, and the cores
+#' and memory that Slurm gave the job, whether or not it enforces them. Under `R CMD check` the
 #' default is at most two threads.
+#'
+#' Where Linux keeps R's temporary folder in memory (tmpfs), the default place is `/var/tmp`, or
+#' failing that `tools::R_user_dir("keyplyr", "cache")`.
 #'
 #' What doesn't fit the budget is written to a folder that only you can read, and is removed when
 #' the run ends, however it ends. It takes up to 16 bytes for each short text and 4 or 8 for each
@@ -90,11 +94,43 @@ parse_bytes <- function(text) {
   suppressWarnings(as.double(parts[2])) * 1024^power
 }
 
-# R's own temporary folder is new in each session, so a killed run's leftovers are sought beside it.
 option_temp_dir <- function(call) {
-  folder <- getOption("keyplyr.temp_dir") %||% dirname(tempdir())
+  folder <- getOption("keyplyr.temp_dir") %||% default_temp_dir()
   check_string(folder, arg = "keyplyr.temp_dir", call = call)
   enc2utf8(path.expand(folder))
+}
+
+# R's own temporary folder is new in each session, so a killed run's leftovers are sought beside it.
+default_temp_dir <- function() {
+  if (is.null(the$temp_dir)) {
+    mounts <- if (file.exists("/proc/self/mounts")) readLines("/proc/self/mounts", warn = FALSE)
+    the$temp_dir <- first_on_disk(dirname(tempdir()), "/var/tmp", mounts)
+  }
+  the$temp_dir
+}
+
+# Rows that are spilled to a folder in memory would still count against the machine's.
+first_on_disk <- function(usual, other, mounts) {
+  is_fit <- function(folder) file.access(folder, 2L) == 0L && !is_in_memory(folder, mounts)
+  if (!is_in_memory(usual, mounts)) {
+    return(usual)
+  }
+  if (is_fit(other)) {
+    return(other)
+  }
+  cache <- tools::R_user_dir("keyplyr", "cache")
+  dir.create(cache, showWarnings = FALSE, recursive = TRUE)
+  if (is_fit(cache)) cache else usual
+}
+
+# Each line of `mounts` has a device, a folder and a type. A later one covers one in its place.
+is_in_memory <- function(folder, mounts) {
+  fields <- strsplit(as.character(mounts), " ", fixed = TRUE, useBytes = TRUE)
+  folder <- gsub(" ", "\\040", normalizePath(folder, mustWork = FALSE), fixed = TRUE)
+  points <- sub("/?$", "/", vapply(fields, `[`, "", 2L), useBytes = TRUE)
+  lengths <- nchar(points, "bytes") * startsWith(paste0(folder, "/"), points)
+  innermost <- utils::tail(fields[lengths == max(lengths, 1L)], 1L)
+  any(vapply(innermost, `[`, "", 3L) %in% c("tmpfs", "ramfs", "devtmpfs"))
 }
 
 option_flag <- function(name, default, call) {

@@ -189,3 +189,20 @@ test_that("Arrow streams go in and out", {
   rows <- as_tibble(as.data.frame(arrow::as_record_batch_reader(stream)$read_table()))
   expect_same_table(rows, arrange(data, i))
 })
+
+test_that("rows spill to a disk when the temporary folder is in memory", {
+  skip_on_os("windows")
+  root <- normalizePath(withr::local_tempdir())
+  withr::local_envvar(R_USER_CACHE_DIR = file.path(root, "cache"))
+  folders <- file.path(root, c("in memory", "in memory too"))
+  lapply(folders, dir.create)
+  choose <- function(types) {
+    points <- gsub(" ", "\\040", folders, fixed = TRUE)
+    mounts <- c("sda / ext4 rw 0 0", sprintf("none %s %s rw 0 0", points, types)[!is.na(types)])
+    first_on_disk(folders[[1]], folders[[2]], mounts)
+  }
+  expect_identical(choose(c(NA, "tmpfs")), folders[[1]])
+  expect_identical(choose(c("tmpfs", NA)), folders[[2]])
+  expect_identical(choose(c("tmpfs", "ramfs")), tools::R_user_dir("keyplyr", "cache"))
+  expect_identical(first_on_disk(folders[[1]], folders[[2]], NULL), folders[[1]])
+})
