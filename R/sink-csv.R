@@ -23,10 +23,10 @@
 #' in its first.
 #'
 #' @section Spreadsheets:
-#' A spreadsheet runs a cell that starts with `=`, `+`, `-`, `@`, a tab or a line break as a
-#' formula. Such text, and such a column name, is written after an apostrophe, with a message.
-#' Other readers see the apostrophe, so use `escape_formulas = FALSE` for a file that only programs
-#' will read. Negative numbers are not text, and are left alone.
+#' A spreadsheet runs a cell that starts with `=`, `+`, `-` or `@`, even after blanks, as a formula.
+#' Such text, and such a column name, is written after an apostrophe, with a message. Other readers
+#' see the apostrophe, so use `escape_formulas = FALSE` for a file that only programs will read.
+#' Text with nothing to run is left alone: one number with its sign (`-12.50`), or only marks (`-`).
 #'
 #' @param x A lazy table.
 #' @param path The file. It is compressed if it ends in `.gz` or `.zst`. The folder that is to hold

@@ -76,6 +76,25 @@ test_that("compressed blocks read as one file", {
   expect_read_back(csv_of(data, fileext = ".csv.zst"), data, c("keyplyr", "duckdb"))
 })
 
+test_that("a gzip file is one member, whatever wrote its pieces", {
+  data <- tibble(x = 1:30000, text = strrep("y", 20))
+  for (rows in list(data, data[0, ])) {
+    path <- withr::local_tempfile(fileext = ".csv.gz")
+    with_engine(sink_csv(scan_parquet(written(rows, row_group_rows = 7000)), path), threads = 2)
+    lines <- c("x,text", sprintf("%d,\"%s\"", rows$x, rows$text))
+    expect_identical(readLines(withr::local_connection(gzcon(file(path, "rb")))), lines)
+    expect_identical(nrow(scan_csv(path)), nrow(rows))
+  }
+})
+
+test_that("text that has nothing to run is written as it is", {
+  plain <- c("-12.50", "-", "--", "+/-", "=", "+61 400 000", "-1,234.5", "-1e-05", "-5%", "\tword")
+  risky <- c("-1+1", "-E5", "-1e", "=5", "-2+3+cmd|' /C calc'!A0", "--A1", "-(1)", "\r-1*2")
+  read <- function(text) pull(scan_csv(csv_of(tibble(text)), c(text = "character")))
+  expect_identical(expect_silent(read(plain)), plain)
+  expect_identical(quietly(read(risky)), paste0("'", risky))
+})
+
 test_that("each type and option has its form", {
   need("hms")
   data <- tibble(

@@ -9,6 +9,8 @@ use serde::Deserialize;
 
 use super::durable::{start_sync, sync_file};
 use super::file::write_error;
+use super::formula::is_formula;
+use super::gzip::{self, GzipSum};
 use super::part::each_part;
 use super::spelling::{can_spell, spell};
 use super::swap::rename;
@@ -20,9 +22,6 @@ use crate::types::{Schema, Type};
 const BLOCK_BYTES: usize = 256 << 10;
 /// How much is copied between two looks for an interrupt.
 const COPY_BYTES: u64 = 16 << 20;
-/// What makes a spreadsheet take a cell for a formula, with the wide forms of East Asian scripts.
-const FORMULA_MARKS: [char; 8] =
-    ['=', '+', '-', '@', '\u{ff1d}', '\u{ff0b}', '\u{ff0d}', '\u{ff20}'];
 
 /// The arguments of `sink_csv()`, which its help page describes.
 #[derive(Clone, Debug, Deserialize)]
@@ -73,6 +72,10 @@ impl<'a> CsvSink<'a> {
             let path = folder.join(at.to_string());
             let fail = |cause| write_error(&path, &cause);
             let mut file = File::create(&path).map_err(fail)?;
+            let mut sum = GzipSum::default();
+            if at == 0 && self.is_gzip() {
+                file.write_all(&gzip::HEADER).map_err(fail)?;
+            }
             let mut text = if at == 0 { self.header() } else { Vec::new() };
             let mut columns = Vec::from_iter(self.schema.iter().map(|_| ColumnFields::default()));
             for batch in rows {
@@ -82,11 +85,14 @@ impl<'a> CsvSink<'a> {
                     self.run.check()?;
                     self.add_lines(&block, &mut columns, &mut text)?;
                     if text.len() >= BLOCK_BYTES {
-                        self.flush(&mut text, &mut file).map_err(fail)?;
+                        self.flush(&mut text, &mut sum, &mut file).map_err(fail)?;
                     }
                 }
             }
-            self.flush(&mut text, &mut file).map_err(fail)?;
+            self.flush(&mut text, &mut sum, &mut file).map_err(fail)?;
+            if self.is_gzip() {
+                sum.end_piece(&mut file).map_err(fail)?;
+            }
             Ok(path)
         })
     }
@@ -96,8 +102,13 @@ impl<'a> CsvSink<'a> {
         destination.commit_with(self.run, |ready| {
             let fail = |cause| write_error(ready, &cause);
             rename(&files[0], ready).map_err(fail)?;
-            let mut whole = File::options().write(true).open(ready).map_err(fail)?;
-            whole.seek(io::SeekFrom::End(0)).map_err(fail)?;
+            let mut whole = File::options().read(true).write(true).open(ready).map_err(fail)?;
+            let mut sum = self.is_gzip().then(GzipSum::default);
+            let mut end_piece = |whole: &mut File| match &mut sum {
+                Some(sum) => sum.take_from(whole),
+                None => whole.seek(io::SeekFrom::End(0)).map(drop),
+            };
+            end_piece(&mut whole).map_err(fail)?;
             for path in &files[1..] {
                 let part = File::open(path).map_err(fail)?;
                 while io::copy(&mut (&part).take(COPY_BYTES), &mut whole).map_err(fail)? > 0 {
@@ -106,9 +117,15 @@ impl<'a> CsvSink<'a> {
                 }
                 drop(part);
                 let _ = fs::remove_file(path);
+                end_piece(&mut whole).map_err(fail)?;
             }
+            sum.map_or(Ok(()), |sum| sum.end_member(&mut whole)).map_err(fail)?;
             sync_file(ready)
         })
+    }
+
+    fn is_gzip(&self) -> bool {
+        matches!(self.style.compression, Codec::Gzip)
     }
 
     fn header(&self) -> Vec<u8> {
@@ -168,10 +185,7 @@ impl<'a> CsvSink<'a> {
     /// Appends text in quotes, which tell it from a number and from a missing value. Returns
     /// whether it had to be kept from a spreadsheet's formulas.
     fn add_text(&self, value: &str, out: &mut Vec<u8>) -> bool {
-        let is_escaped = self.style.escape_formulas
-            && !value.starts_with(|first: char| first.is_ascii_alphanumeric())
-            && (value.starts_with(['\t', '\r', '\n'])
-                || value.trim_start().starts_with(FORMULA_MARKS));
+        let is_escaped = self.style.escape_formulas && is_formula(value);
         out.extend_from_slice(if is_escaped { b"\"'" } else { b"\"" });
         for piece in value.as_bytes().split_inclusive(|&byte| byte == b'"') {
             out.extend_from_slice(piece);
@@ -201,14 +215,10 @@ impl<'a> CsvSink<'a> {
     }
 
     /// Compressed blocks that are laid end to end read as one stream.
-    fn flush(&self, text: &mut Vec<u8>, file: &mut File) -> io::Result<()> {
+    fn flush(&self, text: &mut Vec<u8>, sum: &mut GzipSum, file: &mut File) -> io::Result<()> {
         match self.style.compression {
             _ if text.is_empty() => {}
-            Codec::Gzip => {
-                let mut gzip = flate2::write::GzEncoder::new(file, flate2::Compression::default());
-                gzip.write_all(text)?;
-                gzip.finish()?;
-            }
+            Codec::Gzip => sum.compress(text, file)?,
             Codec::Zstd => file.write_all(&zstd::bulk::compress(text, 0)?)?,
             Codec::Snappy | Codec::Uncompressed => file.write_all(text)?,
         }

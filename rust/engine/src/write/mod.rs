@@ -6,6 +6,8 @@ mod durable;
 mod encode;
 mod faults;
 mod file;
+mod formula;
+mod gzip;
 mod layout;
 mod options;
 mod part;
