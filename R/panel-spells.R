@@ -11,7 +11,7 @@
 #'   no time come last, and are beyond any finite gap.
 #' @param end A column that makes each row an interval, from its time to `end`. A gap is then a
 #'   row's start less the greatest earlier end in the spell. A row whose end is missing ends where
-#'   it starts.
+#'   it starts, with a warning, since it may as well be still open: fill such ends in first.
 #' @param summarise A `list()` of more columns to make from each spell's rows, written as for
 #'   [dplyr::summarise()]: `list(pay = sum(gross))`.
 #' @returns A lazy table with one row for each spell, grouped as `.data` is: the keys, the `...`
@@ -34,8 +34,11 @@ spells <- function(.data, ..., max_gap = Inf, end = NULL, summarise = list()) {
   check_new_names(c("spell", "start", "end", "n"), c(.data$groups, columns), call)
   starts <- ends <- expr_column(time_column(.data, call)$name)
   end <- enquo(end)
+  checks <- list()
   if (!quo_is_null(end)) {
-    ends <- expr_column(one_column(.data, end, "end", call))
+    name <- one_column(.data, end, "end", call)
+    ends <- expr_column(name)
+    checks <- list(missing_end_step(starts, ends, name))
     ends <- expr_call("coalesce", expr_column(as_column(ends, scope, like = starts$column)), starts)
   }
   opens <- window_call(scope, fn_spec("is_new"), lapply(columns, expr_column))
@@ -55,12 +58,21 @@ spells <- function(.data, ..., max_gap = Inf, end = NULL, summarise = list()) {
   )
   names(calls) <- hidden_name("_spell", seq_along(calls))
   quos <- listed_code(enquo(summarise), "summarise", call)
-  rows <- add_steps(without_arranged(.data), scope$windows$steps, call)
+  rows <- add_steps(without_arranged(.data), c(checks, scope$windows$steps), call)
   rows$groups <- c(.data$groups, hidden_name("_spell"))
   rows <- add_steps(rows, list(derive_step(hidden_name("_spell"), expr_column(number))), call)
   x <- summarise_spells(rows, calls, quos, c(columns, "start", "end", "n"), call)
   x$groups <- .data$groups
   x
+}
+
+missing_end_step <- function(starts, ends, name) {
+  is_clear <- expr_call("|", expr_call("is.na", starts), expr_call("!", expr_call("is.na", ends)))
+  message <- c(
+    sprintf("`%s` is missing in some rows, which are taken to end where they start.", name),
+    "If they are still open, give them the last day of follow-up with `coalesce()`."
+  )
+  insist_step(is_clear, "missing_end", message, "warning")
 }
 
 # One row for each spell, which is the last of the groups: the results of the engine's `calls`,

@@ -156,3 +156,13 @@ test_that("columns may be named by a variable, and a join's suffix names the pre
   joined <- left_join(ordered, tibble(id = "a", t = 1), by = "id")
   expect_identical(tail(names(switches(joined, e)), 2), c("prev_e", "prev_t.x"))
 })
+
+test_that("a missing end warns, since the row may be still open", {
+  rows <- tibble(id = 1, start = c(1, 5, NA), until = c(2, NA, NA))
+  ends <- function(rows) {
+    pull(spells(window_order(group_by(as_keyplyr(rows), id), start), end = until, max_gap = 0), end)
+  }
+  expect_warning(found <- ends(rows), "`until`", class = "keyplyr_warning_missing_end")
+  expect_identical(found, c(2, 5, NA))
+  expect_no_warning(ends(rows[-2, ]))
+})
