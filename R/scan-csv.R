@@ -16,13 +16,17 @@
 #' | Encodings | UTF-8, UTF-16 and, with a message, Windows-1252; a byte-order mark is dropped |
 #' | Compression | gzip and zstd |
 #' | Header | blanks around names; a title or other lines above it, skipped with a message |
-#' | Numbers | a decimal point or comma, and thousands marks once the decimal mark is clear |
+#' | Numbers | a decimal point or comma; thousands marks that have one reading, as `1,204,000` |
 #' | Dates | `2021-09-30`, `30Sep21`, `30-Sep-2021`, `Sep 30, 2021`, `2021/09/30` and the like |
 #' | Day and month | `30/09/2021` and `9/30/2021`, if some date in the sample settles the order |
 #' | Times | `13:45`, `13:45:10.5` or `1:45 PM` after a date, with or without `Z` or `+10:00` |
 #'
 #' As in [strptime()], the two-digit years 69 to 99 are 1969 to 1999, and the rest are 2000 to
-#' 2068. That is wrong for the birth dates of older people: read those as text.
+#' 2068. That is wrong for the birth dates of older people, so one that lands in the future is a
+#' warning, unless `date_format` gave its format. Read such dates as text, and add the century.
+#'
+#' Where two delimiters fit equally well, a `.tsv` or `.tab` file has tabs and a `.psv` file pipes.
+#' In any other file that is an error.
 #'
 #' # Types
 #'
@@ -53,15 +57,16 @@
 #' Files may differ in all of the above, and in the order and the case of their names. A column
 #' takes the narrowest type that holds its values in every file, and is `NA`, with a message, in
 #' files that lack it. Empty files are ignored. Folders called `name=value` add a column, and
-#' the folders of logged tables and unfinished jobs warn, both as in [scan_parquet()].
+#' the folders of logged tables and unfinished jobs are refused, both as in [scan_parquet()].
 #'
 #' # Damage and limits
 #'
 #' A row with too few or too many fields, a quote that is never closed, text after a closing
 #' quote, a NUL byte and bytes that can't be decoded are errors that name the file and the line.
-#' In UTF-16 and GB18030, bytes that can't be decoded become U+FFFD, which is a warning.
+#' A file in another script's legacy encoding, such as Windows-1251, needs `encoding`.
 #' Notes below the table and short rows are not guessed at: see `skip_end` and `fill`.
-#' A header that is repeated among the rows is a warning if the sample has it.
+#' A line that repeats the header is skipped, with a message. If every column is text it could be a
+#' row, so it is kept, with a warning if the sample has it.
 #' A plain file that is cut short at the end of a row, or within its last field, can't be told
 #' from a whole one. A row may have up to 100,000 fields and take up to 32 MiB.
 #'

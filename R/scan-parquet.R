@@ -16,9 +16,11 @@
 #' different partitions. Rows come in the natural order of the paths (`part-2` before `part-10`),
 #' whatever their order in `path`. If a file changes after the scan, a query that reads it fails.
 #'
-#' The logs of Delta Lake, Iceberg and Hudi tables and of Spark streams are not read, so files in
-#' one may hold rows that it has deleted: that is a `keyplyr_warning_delta_table`. A folder that
-#' still has a job's `_temporary` may lack rows, and is a `keyplyr_warning_unfinished_job`.
+#' The logs of Delta Lake, Iceberg and Hudi tables and of Spark streams are not read. Their files
+#' may hold rows that were deleted, so a folder or a glob that leads to any is refused. So is a
+#' folder that lacks rows, because a job left files in its `_temporary`. To read such files on
+#' purpose, name each in `path`. That gives their own rows, with a `keyplyr_warning_delta_table` or
+#' `keyplyr_warning_unfinished_job`. A `_temporary` with no file in it only warns.
 #'
 #' @section Hive partitions:
 #' Folders called `name=value` become columns, after the others. Only those below the deepest
@@ -29,7 +31,8 @@
 #' empty or a spelling of `NA` such as `NULL`. Otherwise it is text, so `007` and `1.10` stay as
 #' they are, with a warning if they are numbers or times that text puts in another order. The
 #' partitions that [sink_parquet()] makes come back in their own types. Where a file stores the
-#' column too, the file's values are used.
+#' column too, the file's values are used. A stored column whose name differs in case is the same
+#' one only if every row has its folder's value. Otherwise the table has both.
 #'
 #' @section Files that differ:
 #' Columns are matched by name, in any order. Names that differ only in case are one column,

@@ -96,7 +96,7 @@ test_that("a date-time with no zone warns outside UTC, until tz says what it is"
   expect_error(scan_parquet(folder, tz = "Mars"), class = "keyplyr_error_argument")
 })
 
-test_that("files in a table with a log warn, from any depth", {
+test_that("files in a table with a log are refused, from any depth, unless each is named", {
   logs <- c(
     "_delta_log/0.json", ".hoodie/hoodie.properties", "_spark_metadata/0",
     "metadata/v2.metadata.json", "metadata/00001-9c1e.metadata.json"
@@ -107,20 +107,68 @@ test_that("files in a table with a log warn, from any depth", {
   }
   for (log in logs) {
     folder <- make(log)
-    for (path in c("", "lake", "lake/data/y=1", "lake/data/y=1/a.csv", "*/data/*/*.csv")) {
-      found <- capture_warnings(scan_csv(file.path(folder, path)))
-      expect_length(found, 1L)
+    for (path in file.path(folder, c("", "lake", "lake/data/y=1", "*/data/*/*.csv"))) {
+      expect_error(scan_csv(path), "path of each", class = "keyplyr_error_unsupported")
     }
-    expect_warning(scan_csv(folder), "log is not read", class = "keyplyr_warning_delta_table")
+    chosen <- file.path(folder, "lake/data/y=1/a.csv")
+    expect_warning(table <- scan_csv(chosen), class = "keyplyr_warning_delta_table")
+    expect_identical(pull(table), 1L)
   }
   expect_silent(scan_csv(make("metadata/survey.metadata.json")))
 })
 
-test_that("an unfinished job warns", {
+test_that("a link doesn't hide a table's log", {
+  skip_on_os("windows")
+  lake <- local_csv_folder("data/a.csv" = c("x", "1"), "_delta_log/0.json" = "{}")
+  folder <- withr::local_tempdir()
+  file.symlink(file.path(lake, "data"), file.path(folder, "link"))
+  expect_error(scan_csv(folder), class = "keyplyr_error_unsupported")
+})
+
+test_that("an unfinished job is refused if it left files, and else warns", {
   one <- tibble(x = 1L)
   folder <- local_parquet_folder("y=1/a" = one, "_temporary/0/y=1/b" = one, "other/y=2/a" = one)
-  for (path in file.path(folder, c("", "y=1", "y=*"))) {
-    expect_warning(scan_parquet(path), class = "keyplyr_warning_unfinished_job")
+  paths <- file.path(folder, c("", "y=1", "y=*"))
+  for (path in paths) {
+    expect_error(scan_parquet(path), "unfinished job", class = "keyplyr_error_corrupt")
   }
   expect_silent(scan_parquet(file.path(folder, "other")))
+  unlink(file.path(folder, "_temporary/0/y=1"), recursive = TRUE)
+  for (path in paths) {
+    expect_warning(scan_parquet(path), class = "keyplyr_warning_unfinished_job")
+  }
+})
+
+test_that("a folder's name in another case is a stored column only if their values agree", {
+  cases <- list(
+    list(c("X=1", "X=2"), tibble(x = 1:2)),
+    list(c("X=1", "X=3"), tibble(x = 1:2, X = c(1L, 3L))),
+    list(c("X=a", "X=b"), tibble(x = 1:2, X = c("a", "b"))),
+    list(c("k=1/K=5", "k=2/K=6"), tibble(x = 1:2, k = 1:2, K = 5:6)),
+    list(c("K=1", "k=2"), tibble(x = 1:2, K = 1:2))
+  )
+  for (case in cases) {
+    for (scan in scan_both(case[[1]])) {
+      expect_identical(collect(scan()), case[[2]])
+      expect_identical(collect(filter(scan(), x == 2)), case[[2]][2, ])
+    }
+  }
+})
+
+test_that("one late row keeps a stored column apart from its folder's", {
+  stored <- tibble(year = c(rep(2021L, 5000), 2022L))
+  folder <- local_parquet_folder("Year=2021/a" = stored)
+  expect_identical(collect(scan_parquet(folder)), mutate(stored, Year = 2021L))
+})
+
+test_that("escaped names and empty values of folders are read", {
+  for (scan in scan_both(c("%5Fpay%20year=", "%5Fpay%20year=a"))) {
+    expect_identical(collect(scan()), tibble(x = 1:2, `_pay year` = c("", "a")))
+  }
+})
+
+test_that("a folder's two-digit year in the future warns", {
+  for (scan in scan_both("born=30Sep68")) {
+    expect_warning(scan(), "century", class = "keyplyr_warning_ambiguous")
+  }
 })

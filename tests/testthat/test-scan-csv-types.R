@@ -102,6 +102,29 @@ test_that("decimal commas and thousands marks are read where they are clear", {
   expect_identical(read_text(c("a;b", "1,5;1.200"))$b, 1200L)
 })
 
+test_that("two thousands marks in a number settle its column", {
+  expect_fields(c("\"-3,000\"", "\"1,204,000\"", "7"), c(-3000L, 1204000L, 7L))
+  expect_fields(c("3.000", "1.204.000"), c(3000L, 1204000L), delim = ";")
+  expect_identical(read_text(c("a\tb", "1,204,000\t1,500"))$b, 1500L)
+  for (pay in list(c("3,000", "1,204,000"), c("3.000", "1.204.000"))) {
+    files <- lapply(pay, function(value) c("id;pay", paste0("1;", value)))
+    folder <- local_csv_folder(a.csv = files[[1]], b.csv = files[[2]])
+    expect_identical(pull(expect_silent(scan_csv(folder))), c(3000L, 1204000L))
+  }
+  hosts <- c("192.168.100.101", "192.168.100.102")
+  expect_identical(quietly(read_fields(hosts, delim = ";")), hosts)
+})
+
+test_that("a guessed two-digit year in the future warns, wherever it is", {
+  future <- as.Date("2068-02-29")
+  doubts <- function(code) expect_warning(code, "century", class = "keyplyr_warning_ambiguous")
+  doubts(expect_identical(read_fields("29Feb68"), future))
+  doubts(scan_csv(local_csv(c("born", "29-Feb-68 10:30"))))
+  doubts(expect_identical(read_late("30Sep21", "29Feb68"), future))
+  expect_fields("29Feb68", future, date_format = "%d%b%y")
+  expect_fields("29Feb2068", future)
+})
+
 test_that("an unclear mark names decimal_mark", {
   expect_text_after("\"1,234\"", "decimal_mark", "keyplyr_warning_ambiguous")
   expect_fields("\"1,234\"", 1234L, decimal_mark = ".")
@@ -136,7 +159,7 @@ test_that("a stray value keeps a column as text, and its line is given", {
 
 test_that("dates are read in each usual form", {
   withr::local_locale(LC_TIME = "C")
-  dates <- as.Date(c("2021-09-30", "1969-01-02", "2068-02-29"))
+  dates <- as.Date(c("2021-09-30", "1969-01-02", "2024-02-29"))
   formats <- c(
     "%Y-%m-%d", "%d%b%y", "%d%b%Y", "%d-%b-%y", "%d %B %Y", "\"%b %d, %Y\"", "%Y/%m/%d",
     "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m/%d/%y"

@@ -71,8 +71,34 @@ test_that("a file in two encodings is an error, not garbled", {
     expect_error(read_text(broken, encoding = "Shift_JIS"), paste("Line", line))
   }
   cut <- c(csv_bytes(c("name", "Lee"), encoding = "UTF-16LE"), as.raw(c(0x41, 0, 0x42)))
-  expect_warning(result <- read_text(cut), class = "keyplyr_warning_encoding")
-  expect_identical(result$name, c("Lee", "A\ufffd"))
+  expect_error(read_text(cut), "Line 3 .*encoding", class = "keyplyr_error_corrupt")
+  for (encoding in c("UTF-16LE", "GB18030")) {
+    whole <- csv_bytes(c("name", "A\ufffd"), encoding = encoding)
+    expect_identical(read_text(whole, encoding = encoding)$name, "A\ufffd")
+    broken <- c(whole, as.raw(c(0x81, 0xd8, 0xff, 0)), csv_bytes("", encoding = encoding))
+    expect_error(read_text(broken, encoding = encoding), "Line 3 ", class = "keyplyr_error_corrupt")
+  }
+})
+
+test_that("another script is not taken for Windows-1252", {
+  names <- c(`windows-1251` = "\u0418\u0432\u0430\u043d", GBK = "\u5f20\u4f1f")
+  for (encoding in names(names)) {
+    bytes <- csv_bytes(c("id,name", paste0("1,", names[[encoding]])), encoding = encoding)
+    expect_error(read_text(bytes), "encoding", class = "keyplyr_error_corrupt")
+    expect_identical(read_text(bytes, encoding = encoding)$name, names[[encoding]])
+  }
+})
+
+test_that("a file's name settles which of two delimiters it has", {
+  lines <- c("unit,geo\tpay", "PC,AA\t71.2", "PC,BB\t65.5")
+  expected <- tibble(`unit,geo` = c("PC,AA", "PC,BB"), pay = c(71.2, 65.5))
+  read <- function(content, end) collect(scan_csv(local_csv(content, fileext = end)))
+  expect_identical(read(lines, ".tsv"), expected)
+  expect_identical(read(gzip_bytes(csv_bytes(lines)), ".TAB.gz"), expected)
+  expect_identical(read(chartr("\t", "|", lines), ".psv"), expected)
+  expect_named(read(lines[[1]], ".tsv"), names(expected))
+  expect_named(read(c("a,b", "1,2"), ".tsv"), c("a", "b"))
+  expect_error(read(lines, ".csv"), "delim", class = "keyplyr_error_argument")
 })
 
 test_that("compressed files are read, whatever they are called", {
@@ -205,6 +231,18 @@ test_that("a header that is repeated among the rows is pointed out", {
     expect_warning(read_text(lines), "Line 3", class = "keyplyr_warning_repeated_header")
   }
   expect_silent(read_text(c("id,state", "id,WA", "a1,state")))
+})
+
+test_that("a header that is repeated among numbers is no row", {
+  for (again in c("id,pay", "\ufeff\"ID\", Pay ")) {
+    lines <- c("id,pay", "a1,5", again, "b2,7")
+    expect_message(found <- read_text(lines), class = "keyplyr_message_repeated_header")
+    expect_identical(found, tibble(id = c("a1", "b2"), pay = c(5L, 7L)))
+  }
+  late <- gzip_bytes(csv_bytes(c("n,text", rep(paste0("1,", strrep("o", 1000)), 1100), "n,text")))
+  expect_identical(quietly(read_text(late))$n, rep(1L, 1100))
+  swapped <- c("id,pay", "a1,5", "a2,6", "pay,id", "7,b2", "a3,8")
+  expect_error(read_text(swapped), "Line 4 .*another order", class = "keyplyr_error_corrupt")
   expect_error(read_late("1", "x"), "Line 1102.*repeat the header", class = "keyplyr_error_value")
 })
 

@@ -20,7 +20,7 @@ test_that("any text comes back in keyplyr, arrow and DuckDB, and stays inside th
   need("arrow", "duckdb")
   values <- c(
     "a/b", "..", "../up", "a b", "50%", "%2F", "a=b", "a+b", "c:\\d*?\"<>|", "two\nlines", "end.",
-    "caf\u00e9", "null", "", NA
+    "caf\u00e9", "null", " ", NA
   )
   data <- tibble(row = seq_along(values), key = values)
   path <- partitioned(data, partition_by = key)
@@ -34,8 +34,33 @@ test_that("any text comes back in keyplyr, arrow and DuckDB, and stays inside th
   found <- DBI::dbGetQuery(connection, query, params = list(file.path(path, "*", "*.parquet")))
   expect_identical(found$key, values)
 
-  data <- tibble(row = 1:2, `_a/b` = c("__HIVE_DEFAULT_PARTITION__", NA))
+  data <- tibble(row = 1:2, key = c("__HIVE_DEFAULT_PARTITION__", NA))
   expect_identical(arrange(collect(scan_parquet(partitioned(data, partition_by = 2))), row), data)
+})
+
+test_that("a column's name comes back in keyplyr, arrow and DuckDB", {
+  need("arrow", "duckdb")
+  connection <- withr::local_db_connection(DBI::dbConnect(duckdb::duckdb()))
+  for (name in c("pay year", "rate (%)", "a+b&c", "ann\u00e9e", "no.")) {
+    data <- set_names(tibble(1:2, c("a b", "c")), c("row", name))
+    path <- partitioned(data, partition_by = 2)
+    expect_identical(collect(scan_parquet(path)), data)
+    expect_named(arrow::open_dataset(path), names(data))
+    glob <- list(file.path(path, "*", "*.parquet"))
+    found <- DBI::dbGetQuery(connection, "FROM read_parquet(?) ORDER BY row", params = glob)
+    expect_identical(as_tibble(found), data)
+  }
+})
+
+test_that("files and folders within the output keep their permissions", {
+  skip_on_os("windows")
+  rows <- as_keyplyr(tibble(key = 1:2, x = 1))
+  path <- partitioned(rows, partition_by = key)
+  parts <- function() dir(path, recursive = TRUE, full.names = TRUE)
+  Sys.chmod(parts(), "0600", use_umask = FALSE)
+  Sys.chmod(dirname(parts()), "0750", use_umask = FALSE)
+  sink_parquet(rows, path, overwrite = TRUE, partition_by = key)
+  expect_identical(format(file.mode(parts(), dirname(parts()))), c("600", "600", "750", "750"))
 })
 
 test_that("folders are named as arrow names them", {
@@ -52,6 +77,7 @@ test_that("folders are named as arrow names them", {
 
 test_that("the folders' columns come back with their types", {
   data <- mutate(flat_columns(), row = 1:4, code = c("01", "1", NA, "2"), .before = 1)
+  data$text[data$text %in% ""] <- " "
   for (name in names(data)[-1]) {
     found <- collect(scan_parquet(partitioned(data[c("row", name)], partition_by = !row)))
     expect_same(arrange(found, row), data[c("row", name)])
@@ -93,6 +119,10 @@ test_that("columns and values that can't name folders are refused, and nothing i
   }
   refused(tibble(x = 1), "absent", "column")
   refused(tibble(x = 1), "x", "argument")
+  for (name in c("X", "_a", ".a", "a/b", "a=b", "a%20b", "a?", "a\nb")) {
+    refused(set_names(tibble(1, 2), c("x", name)), name, "argument")
+  }
+  refused(tibble(x = 1, key = c("secret", "")), "key", "value")
   refused(tibble(x = 1, key = list(1)), "key", "type")
   refused(tibble(x = 1, key = strrep("secret", 50)), "key", "limit")
   refused(tibble(x = 1, key = 0:100000), "key", "limit")

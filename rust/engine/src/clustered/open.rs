@@ -8,7 +8,7 @@ use super::commit::settle_if_free;
 use super::folder::{Folder, Version};
 use super::manifest::{Entry, Manifest};
 use crate::base::{Error, Kind, Result, Run, Severity, TABLE_RECORDS};
-use crate::scan::{FileRef, ParquetSource, Snapshot, find_parquet_files};
+use crate::scan::{FileRef, ParquetSource, Snapshot, find_parquet_files, searches_among};
 
 /// The table that `paths` name: the latest version if that is one clustered table, and else
 /// whatever parquet files are found.
@@ -31,7 +31,7 @@ pub fn scan(paths: &[String], run: &Arc<Run>) -> Result<ParquetSource> {
         ];
         run.report.notify(Severity::Message, "clustered_files", lines);
     }
-    ParquetSource::discover(files, run)
+    Ok(ParquetSource { searches: searches_among(paths), ..ParquetSource::discover(files, run)? })
 }
 
 /// The clustered table at `path` as of a commit.
@@ -67,6 +67,7 @@ fn whole(folder: &Folder, manifest: &Manifest, run: &Run) -> Result<ParquetSourc
     };
     Ok(ParquetSource {
         snapshot: Some(snapshot),
+        searches: vec![folder.root.clone()],
         ..source(folder, manifest, &manifest.files, run)?
     })
 }

@@ -1,5 +1,6 @@
 //! Columns whose values are in the names of folders, for parquet and delimited text alike.
 
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
@@ -7,9 +8,9 @@ use arrow_array::{ArrayRef, StringViewArray, UInt32Array, new_null_array};
 use arrow_cast::{CastOptions, cast, cast_with_options};
 use arrow_schema::{DataType, TimeUnit};
 
-use super::FileRef;
-use super::csv::value::date::{CLEAR_FORMATS, RIVAL_FORMATS};
+use super::csv::value::date::{CLEAR_FORMATS, RIVAL_FORMATS, century_doubt};
 use super::csv::value::{FieldParser, Spelling, is_spelt_missing};
+use super::{ColumnNames, FileRef};
 use crate::base::{Error, Kind, Result, Run, Severity};
 use crate::types::{Class, Column, Type, spellable};
 
@@ -21,9 +22,41 @@ pub struct Declared<'a> {
     pub zone: Option<&'a str>,
 }
 
+/// Gives each partition a column among `names`, and that column's spelling. A name that differs
+/// from a column's only in case is that column, unless a file has folders of both names, or
+/// `differs`: at that place among the columns, it stores other values than its folder gives.
+pub fn name_partitions(
+    files: &mut [FileRef],
+    names: &mut ColumnNames,
+    mut differs: impl FnMut(usize, usize, Option<&str>) -> Result<bool>,
+) -> Result<()> {
+    let (mut seen, mut respelt) = (HashSet::new(), HashMap::new());
+    let all = files.iter().flat_map(|file| &file.hive).map(|part| &part.name);
+    for name in all.filter(|name| seen.insert(*name)) {
+        let place = names.add(&[name])[0];
+        let known = names.spellings[place].clone();
+        let mut is_another = false;
+        for (at, file) in files.iter().enumerate().filter(|_| known != *name) {
+            is_another = is_another
+                || partition_of(file, name).is_some()
+                    && (partition_of(file, &known).is_some()
+                        || differs(at, place, partition_text(file, name))?);
+        }
+        if is_another {
+            names.push(name);
+        } else if known != *name {
+            respelt.insert(name.clone(), known);
+        }
+    }
+    for part in files.iter_mut().flat_map(|file| &mut file.hive) {
+        respelt.get(&part.name).inspect(|known| part.name.clone_from(known));
+    }
+    Ok(())
+}
+
 /// Where the file's partition of this name stands; the innermost, if there are two.
 pub fn partition_of(file: &FileRef, name: &str) -> Option<usize> {
-    file.hive.iter().rposition(|part| part.name.to_lowercase() == name.to_lowercase())
+    file.hive.iter().rposition(|part| part.name == name)
 }
 
 /// The value in the name of that folder.
@@ -39,13 +72,17 @@ pub fn type_partition(files: &mut [FileRef], name: &str, declared: &Declared, ru
     let read = |data: &D, format: Option<&str>| {
         let (asked, date_format) = (declared.data.is_some(), format.map(Into::into));
         let spelling = Spelling { asked, date_format, ..Spelling::default() };
-        let values = FieldParser::new(data, &spelling).ok()?.convert_texts(&texts)?;
+        let mut parser = FieldParser::new(data, &spelling).ok()?;
+        let values = parser.convert_texts(&texts)?;
+        let is_guess = format.is_some_and(|it| !declared.date_formats.contains(&it));
+        let is_doubtful = is_guess && parser.doubts_century();
         let spelt = cast(&spellable(&values).ok()?, &D::Utf8View).ok()?.as_string_view().clone();
         let is_plain = |(spelt, text): (Option<&str>, &&str)| {
             spelt.is_none_or(|it| it == *text || it.strip_suffix(".0") == Some(text))
         };
         let is_fit = asked || !data.is_numeric() || spelt.iter().zip(&texts).all(is_plain);
-        (is_fit && (asked || spelt.iter().any(|it| it.is_some()))).then(|| (data.clone(), spelt))
+        let is_found = is_fit && (asked || spelt.iter().any(|it| it.is_some()));
+        is_found.then(|| (data.clone(), spelt, is_doubtful))
     };
     let read_times = |data: &D| {
         let mut clear = declared.date_formats.iter().chain(&CLEAR_FORMATS);
@@ -64,7 +101,7 @@ pub fn type_partition(files: &mut [FileRef], name: &str, declared: &Declared, ru
             })
             .or_else(|| [D::Date32, datetime].iter().find_map(read_times)),
     };
-    let Some((data, spelt)) = found else {
+    let Some((data, spelt, is_doubtful)) = found else {
         // A value that doesn't fit a declared type is an error when its file is read.
         if declared.data.is_none() && sorts_wrongly(&texts) {
             let lines = vec![
@@ -75,6 +112,9 @@ pub fn type_partition(files: &mut [FileRef], name: &str, declared: &Declared, ru
         }
         return Type::of(declared.data.clone().unwrap_or(D::Utf8View));
     };
+    if is_doubtful {
+        run.report.notify(Severity::Warning, "ambiguous", century_doubt(name).into());
+    }
     for (file, value) in files.iter_mut().zip(&spelt) {
         if let Some(at) = partition_of(file, name) {
             file.hive[at].value = value.map(Into::into);
@@ -116,14 +156,17 @@ pub fn repeated(value: &ArrayRef, rows: usize) -> Result<ArrayRef> {
     Ok(arrow_select::take::take(value, &UInt32Array::from_value(0, rows), None)?)
 }
 
+/// A folder's text as one value of this type, if it is one.
+pub fn value_of(text: Option<&str>, data: &DataType) -> Option<ArrayRef> {
+    let text = text.filter(|text| *data == DataType::Utf8View || !is_spelt_missing(text));
+    let Some(text) = text else { return Some(new_null_array(data, 1)) };
+    let text: ArrayRef = Arc::new(StringViewArray::from(vec![text]));
+    cast_with_options(&text, data, &CastOptions { safe: false, ..CastOptions::default() }).ok()
+}
+
 /// The one value, which may be missing, of a column that the file doesn't store.
 pub fn partition_value(file: &FileRef, column: &Column) -> Result<ArrayRef> {
-    let is_text = column.ty.data == DataType::Utf8View;
-    let text = partition_text(file, &column.name).filter(|text| is_text || !is_spelt_missing(text));
-    let Some(text) = text else { return Ok(new_null_array(&column.ty.data, 1)) };
-    let text: ArrayRef = Arc::new(StringViewArray::from(vec![text]));
-    let exact = CastOptions { safe: false, ..CastOptions::default() };
-    cast_with_options(&text, &column.ty.data, &exact).map_err(|_| {
+    value_of(partition_text(file, &column.name), &column.ty.data).ok_or_else(|| {
         let (name, ty, path) = (&column.name, &column.ty, file.path.display());
         let message = format!("Column `{name}` is {ty}, but not in the folder name of '{path}'.");
         Error::new(Kind::Schema, message).hint("Scan that folder by itself.").file(&file.path)

@@ -9,7 +9,7 @@ mod names;
 mod parquet;
 
 pub use files::{FileRef, Partition, find_files, find_files_where, has_extension, natural_order};
-pub use files::{Snapshot, manifests_in, pin, release_waiting};
+pub use files::{Snapshot, manifests_in, pin, release_waiting, searches_among, would_find};
 pub use names::ColumnNames;
 pub use parquet::{
     Bounds, Comparator, Condition, ParquetSource, ParquetTable, TableGroup, find_parquet_files,

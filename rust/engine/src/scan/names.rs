@@ -20,7 +20,8 @@ impl ColumnNames {
         all
     }
 
-    fn push(&mut self, name: &str) -> usize {
+    /// Adds a column, whose name is not that of another.
+    pub fn push(&mut self, name: &str) -> usize {
         let at = self.spellings.len();
         self.spellings.push(name.into());
         self.exact.insert(name.into(), at);

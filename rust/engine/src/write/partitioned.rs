@@ -13,6 +13,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Int32Type;
 use arrow_array::{Int32Array, UInt32Array};
 use arrow_schema::DataType;
+use percent_encoding::percent_decode_str;
 
 use super::destination::numbered;
 use super::layout::Layout;
@@ -67,6 +68,7 @@ impl<'a> PartitionedSink<'a> {
             let message = format!("Can't name folders by column `{name}`, which is {ty}.");
             return Err(Error::new(Kind::Type, message).hint("Make a column of text to use."));
         }
+        keys.iter().try_for_each(|key| check_name(&key.name, schema))?;
         // Within a folder its own columns are constant, so the rest of the order holds.
         let sorted = sorted.iter().filter_map(|by| {
             Some(SortedBy { column: stored.iter().position(|&at| at == by.column)?, ..*by })
@@ -181,6 +183,13 @@ impl<'a> PartitionedSink<'a> {
         for (array, &at) in keys.columns.iter().zip(&self.by) {
             let (column, mut names) = (&self.schema[at], Vec::new());
             spell(array, column, |value| names.push(folder_name(column, value)))?;
+            if names.iter().any(|name| name.ends_with('=')) {
+                let name = &column.name;
+                let message = format!("`{name}` has empty text, which can't name a folder.");
+                return Err(Error::new(Kind::Value, message)
+                    .hint("Spark would refuse the whole output.")
+                    .hint("Give those rows another value, or make it missing with `na_if()`."));
+            }
             if names.iter().any(|name| name.len() > MOST_NAME_BYTES) {
                 let message = format!("A value of `{}` is too long to name a folder.", column.name);
                 let hint = format!("A name may take {MOST_NAME_BYTES} bytes once it is escaped.");
@@ -206,9 +215,31 @@ fn check_count(folders: usize) -> Result<()> {
         .hint("Use a coarser column. To find rows by a fine key, use `cluster_parquet()`."))
 }
 
+/// DuckDB and Polars undo no escape in a column's name, and arrow and Spark undo all. So a name
+/// is written as it is, and must need none.
+fn check_name(name: &str, schema: &Schema) -> Result<()> {
+    let marks = if cfg!(windows) { r#"/\=?:*"<>|"# } else { r"/\=?:" };
+    let is_twin = |it: &&Column| it.name != name && it.name.to_lowercase() == name.to_lowercase();
+    let why = if let Some(twin) = schema.iter().find(is_twin) {
+        format!("Other readers would take it for `{}`, which differs only in case.", twin.name)
+    } else if name.starts_with(['.', '_']) {
+        "Readers skip a folder whose name starts with `.` or `_`.".into()
+    } else if name.contains(|letter: char| letter.is_ascii_control() || marks.contains(letter))
+        || percent_decode_str(name).ne(name.bytes())
+    {
+        format!(
+            "The name may have no control character, no escape such as `%20`, and none of `{marks}`."
+        )
+    } else {
+        return Ok(());
+    };
+    Err(Error::new(Kind::Argument, format!("Can't name folders by column `{name}`."))
+        .hint(why)
+        .hint("Give it another name with `rename()`."))
+}
+
 fn folder_name(column: &Column, value: Option<&str>) -> String {
-    // Readers skip a folder whose name starts with a dot or an underscore.
-    let name = escape(&column.name, column.name.starts_with(['.', '_']));
+    let name = &column.name;
     let Some(value) = value else { return format!("{name}={DEFAULT_PARTITION}") };
     let value = match (&column.ty.data, value) {
         (DataType::Boolean, _) => &value.to_lowercase(),

@@ -4,13 +4,13 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::Path;
 
-use encoding_rs::{Encoding, GB18030, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::{Encoding, UTF_8};
 use serde::{Deserialize, Serialize};
 
 use super::input::{ByteStream, Compression, decode, is_direct};
 use super::syntax::Syntax;
 use super::{MAX_COLUMNS, MAX_ROW_BYTES};
-use crate::base::{Error, Kind, Run};
+use crate::base::{Error, Kind};
 
 /// All that is needed to get a file's fields.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -33,6 +33,9 @@ pub struct FileDialect {
     pub columns: usize,
     /// Whether a row may have fewer fields, the rest being missing.
     pub fill: bool,
+    /// The names, if a row that repeats them all is a header again and can't be data.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub header: Vec<String>,
 }
 
 impl FileDialect {
@@ -71,19 +74,6 @@ impl FileDialect {
         }
     }
 
-    /// Where `text` has a U+FFFD that stands for bytes which couldn't be decoded. In an encoding
-    /// that can write that character itself, it is only a warning.
-    pub fn undecoded(&self, text: &[u8], path: &Path, run: &Run) -> Option<usize> {
-        let encoding = Some(self.encoding()).filter(|&encoding| encoding != UTF_8)?;
-        let at = memchr::memmem::find(text, "\u{fffd}".as_bytes())?;
-        if ![UTF_16LE, UTF_16BE, GB18030].contains(&encoding) {
-            return Some(at);
-        }
-        let message = format!("'{}' has U+FFFD, which stands for damaged text.", path.display());
-        run.report.warn("encoding", message);
-        None
-    }
-
     pub fn count_lines(&self, bytes: &[u8]) -> u64 {
         memchr::memchr_iter(self.line_end, bytes).count() as u64
     }
@@ -105,6 +95,8 @@ pub enum RowFault {
     TooWide,
     Encoding,
     Nul,
+    /// The header's names in another order.
+    OtherHeader,
 }
 
 impl RowFault {
@@ -163,6 +155,11 @@ impl RowFault {
                 Kind::Corrupt,
                 "has bytes that are not text in the encoding of the rest".into(),
                 &["If the file is in another encoding, name it: `encoding = \"windows-1252\"`."],
+            ),
+            Self::OtherHeader => (
+                Kind::Corrupt,
+                "repeats the header in another order".into(),
+                &["If files were joined end to end, scan them as they were."],
             ),
             Self::Nul => (
                 Kind::Corrupt,

@@ -6,6 +6,7 @@ use memchr::{memchr2, memchr3};
 
 use super::MAX_COLUMNS;
 use super::dialect::{FileDialect, RowFault};
+use super::guess::is_name;
 use super::syntax::{QuoteState, Syntax};
 
 /// Where a field's value lies.
@@ -33,6 +34,8 @@ pub struct Fields {
     pub starts: Vec<u32>,
     /// Whether [`Self::fill`] dropped a line that could have been a row of missing values.
     pub dropped_empty_row: bool,
+    /// Where in its text [`Self::fill`] first dropped a line that repeats the header.
+    pub dropped_header: Option<usize>,
     syntax: Syntax,
     parser: Reader,
     output: Vec<u8>,
@@ -46,8 +49,17 @@ impl Fields {
             .quote(syntax.quote.unwrap_or(b'"'))
             .escape(syntax.backslash.then_some(b'\\'))
             .build();
-        let (spans, starts, output) = <_>::default();
-        Self { spans, starts, dropped_empty_row: false, syntax, parser, output, written: 0 }
+        let (spans, starts, output, dropped_empty_row, dropped_header) = <_>::default();
+        Self {
+            spans,
+            starts,
+            dropped_empty_row,
+            dropped_header,
+            syntax,
+            parser,
+            output,
+            written: 0,
+        }
     }
 
     /// Forgets the rows so far. It must be called before the first, and after a row that failed.
@@ -67,6 +79,19 @@ impl Fields {
     /// Whether a field holds no more than blanks, or the mark that DOS put at the end of a file.
     fn is_empty(&self, text: &[u8], span: FieldSpan) -> bool {
         self.bytes(text, span).iter().all(|byte| matches!(byte, b' ' | b'\t' | 0x1a))
+    }
+
+    /// Every row is asked, so the second field decides for nearly all, by its length. The first
+    /// may have a byte-order mark.
+    #[inline]
+    fn is_header(&self, text: &[u8], row: &[FieldSpan], names: &[String]) -> bool {
+        let ([_, second, ..], [_, name, ..]) = (row, names) else { return false };
+        let is_same = |(&span, name): (&FieldSpan, &String)| {
+            str::from_utf8(self.bytes(text, span)).is_ok_and(|field| is_name(field, name))
+        };
+        self.bytes(text, *second).trim_ascii().eq_ignore_ascii_case(name.as_bytes())
+            && row.len() >= names.len()
+            && row.iter().zip(names).all(is_same)
     }
 
     /// Replaces the rows with up to `most` whole rows from `at` on, and moves `at` past them.
@@ -93,6 +118,9 @@ impl Fields {
                 && row.iter().all(|&span| !span.quoted && self.is_empty(text, span))
             {
                 self.dropped_empty_row |= fits;
+                self.spans.truncate(first);
+            } else if self.is_header(text, row, &dialect.header) {
+                self.dropped_header.get_or_insert(*at);
                 self.spans.truncate(first);
             } else {
                 if !fits {

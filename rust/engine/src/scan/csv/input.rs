@@ -1,11 +1,10 @@
 //! From a file's bytes to UTF-8: decompressing and decoding, as a stream.
 
 use std::fs::File;
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::Path;
 
-use encoding_rs::{Encoding, UTF_8};
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
 use flate2::read::MultiGzDecoder;
 use serde::{Deserialize, Serialize};
 
@@ -67,12 +66,44 @@ pub fn is_direct(encoding: &'static Encoding) -> bool {
     encoding == UTF_8 || encoding.is_single_byte()
 }
 
-/// `input` as UTF-8. What can't be decoded becomes U+FFFD. UTF-8 itself is checked as it is cut.
+/// `input` as UTF-8. What can't be decoded becomes a byte that UTF-8 lacks, so it is found, with
+/// its line, when the text is cut. U+FFFD wouldn't do: some encodings can write that themselves.
 pub fn decode(input: ByteStream, encoding: &'static Encoding) -> ByteStream {
     if encoding == UTF_8 {
         return input;
     }
-    let mut decoder = DecodeReaderBytesBuilder::new();
-    // Asked for under four bytes at the end of its input, the decoder cuts a character short.
-    Box::new(BufReader::new(decoder.encoding(Some(encoding)).bom_sniffing(false).build(input)))
+    let decoder = Some(encoding.new_decoder_with_bom_removal());
+    Box::new(Decoded { input: BufReader::new(input), decoder, text: Cursor::default() })
+}
+
+struct Decoded {
+    input: BufReader<ByteStream>,
+    /// `None` once the input has ended.
+    decoder: Option<Decoder>,
+    /// It has room for any character, however little a reader asks for.
+    text: Cursor<Vec<u8>>,
+}
+
+impl Read for Decoded {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        const ROOM: usize = 16 << 10;
+        while self.text.fill_buf()?.is_empty()
+            && let Some(decoder) = &mut self.decoder
+        {
+            let bytes = self.input.fill_buf()?;
+            let (is_last, text) = (bytes.is_empty(), self.text.get_mut());
+            text.resize(ROOM, 0);
+            let (result, read, written) =
+                decoder.decode_to_utf8_without_replacement(bytes, text, is_last);
+            self.input.consume(read);
+            text.truncate(written);
+            match result {
+                DecoderResult::Malformed(..) => text.push(0xff),
+                DecoderResult::InputEmpty if is_last => self.decoder = None,
+                _ => {}
+            }
+            self.text.set_position(0);
+        }
+        self.text.read(out)
+    }
 }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use super::ColumnReading;
 use super::edges::Edges;
 use super::rows::RowReader;
+use super::value::date::century_doubt;
 use super::value::{FieldParser, Missing};
-use crate::base::{Batch, Error, Kind, Result, Run, Stream, stream_from};
+use crate::base::{Batch, Error, Kind, Result, Run, Severity, Stream, stream_from};
 use crate::scan::hive::{partition_value, repeated};
 use crate::types::Column;
 
@@ -50,6 +51,14 @@ impl PartReader {
                         repeated(&value, cells.rows())?
                     }
                 });
+            }
+            for ((column, reading), converter) in self.columns.iter().zip(&converters) {
+                if reading.as_ref().is_some_and(|it| it.spelling.watches_century)
+                    && converter.as_ref().is_some_and(|(_, it)| it.doubts_century())
+                {
+                    let lines = century_doubt(&column.name).into();
+                    self.run.report.notify(Severity::Warning, "ambiguous", lines);
+                }
             }
             self.run.report.rows_read.add(cells.rows());
             Ok(Some(Batch::new(arrays, cells.rows())))

@@ -78,11 +78,7 @@ impl RowReader {
 
     /// The current rows.
     pub fn cells(&self) -> Result<FieldTable<'_>> {
-        let (text, Edges { dialect, file, .. }) = (&self.text[self.from..self.to], &*self.edges);
-        if let Some(at) = dialect.undecoded(text, &file.path, &self.run) {
-            return Err(self.fault(at, RowFault::Encoding));
-        }
-        FieldTable::new(text, &self.fields, dialect.width)
+        FieldTable::new(&self.text[self.from..self.to], &self.fields, self.edges.dialect.width)
             .map_err(|(at, fault)| self.fault(at, fault))
     }
 
@@ -132,6 +128,10 @@ impl RowReader {
         self.edges.file.check_unchanged(&self.file)?;
         if !self.text.is_empty() {
             return Err(self.fault(0, RowFault::Unclosed));
+        }
+        if self.fields.dropped_header.is_some() {
+            let line = "Lines that repeat the header were skipped.".into();
+            self.run.report.notify(Severity::Message, "repeated_header", vec![line]);
         }
         if self.fields.dropped_empty_row {
             let lines = [

@@ -342,15 +342,12 @@ fn legacy_text_is_split_after_a_title_with_accents() {
 }
 
 #[test]
-fn text_that_ends_within_a_character_is_read_at_any_length() {
+fn text_that_ends_within_a_character_is_refused_at_any_length() {
     for length in 0..150 {
         let text = format!("a\n{}", "x".repeat(length));
         let bytes = Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes).chain([b'y']));
         let options = CsvOptions { encoding: Some("UTF-16LE".into()), ..as_text() };
-        assert_eq!(
-            read(&bytes, options, 1 << 20, 7).unwrap(),
-            [[format!("{}\u{fffd}", &text[2..])]]
-        );
+        assert!(read(&bytes, options, 1 << 20, 7).unwrap_err().message.starts_with("Line 2 "));
     }
 }
 
@@ -362,7 +359,13 @@ fn decoded_text_is_the_same_in_reads_of_any_size() {
         while let count @ 1.. = text.read(&mut piece).unwrap() {
             whole.extend_from_slice(&piece[..count]);
         }
-        assert_eq!(whole, "é€\u{fffd}".as_bytes(), "{size}");
+        assert_eq!(whole, ["é€".as_bytes(), &[0xff]].concat(), "{size}");
+    }
+    for room in 0..64 {
+        let mut whole = Vec::with_capacity(room);
+        let bytes = std::io::Cursor::new(b"\xac\x20".repeat(40));
+        input::decode(Box::new(bytes), encoding_rs::UTF_16LE).read_to_end(&mut whole).unwrap();
+        assert_eq!(whole, "€".repeat(40).as_bytes());
     }
 }
 

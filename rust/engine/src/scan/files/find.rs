@@ -59,8 +59,44 @@ pub fn find_files_where(
         file.hive = folders.filter_map(partition).collect();
     }
     drop_repeated(&mut files, run);
-    search.managed.warn(&files, &roots, run);
+    search.managed.check(&files, &roots, run)?;
     Ok(files)
+}
+
+/// Those of `paths` that are folders or globs, and so may give other files another time.
+pub fn searches_among(paths: &[String]) -> Vec<PathBuf> {
+    let paths = paths.iter().filter_map(|path| direct(Path::new(path)).ok());
+    paths.filter(|path| !path.is_file() && path.to_str().is_some()).collect()
+}
+
+/// Whether the folder or glob `search` would give `file`, which need not exist yet.
+pub fn would_find(search: &Path, file: &Path) -> bool {
+    fn leads_to(names: &[Component], way: &[Component]) -> bool {
+        let is_open = |step: &Component| !is_side(Path::new(step));
+        let Some((name, rest)) = names.split_first() else { return way.iter().all(is_open) };
+        let Some((step, onward)) = way.split_first() else { return false };
+        let text = folded(name.as_os_str());
+        if text == "**" && !rest.is_empty() {
+            return leads_to(rest, way) || is_open(step) && leads_to(names, onward);
+        }
+        let fits = Pattern::new(&text).is_ok_and(|it| it.matches(&folded(step.as_os_str())));
+        (name == step || fits && (text.starts_with(['.', '_']) || is_open(step)))
+            && leads_to(rest, onward)
+    }
+    let ((root, names), (folder, rest)) = (split_at_folder(search), split_at_folder(file));
+    let real = |folder: &Path| real_path(folder).unwrap_or_else(|| folder.into());
+    // A link within the root is followed, and so is one that leads into it.
+    [(root.into(), folder.into()), (real(root), real(folder))].iter().any(|(root, folder)| {
+        folder.strip_prefix(root).is_ok_and(|within| {
+            leads_to(&names, &Vec::from_iter(within.components().chain(rest.iter().copied())))
+        })
+    })
+}
+
+/// The deepest folder of `path` that exists, and the names after it.
+fn split_at_folder(path: &Path) -> (&Path, Vec<Component<'_>>) {
+    let root = path.ancestors().find(|folder| folder.is_dir()).unwrap_or(Path::new(""));
+    (root, path.components().skip(root.components().count()).collect())
 }
 
 /// How many components all of `roots` start with.
@@ -136,13 +172,14 @@ impl FileSearch<'_> {
         let missing = match fs::metadata(&path) {
             Ok(found) if found.is_dir() => return self.folder(&path).map(|()| path),
             Ok(_) => {
-                self.found.push(FileRef::of(&path)?);
+                let file = FileRef::of(&path)?;
+                self.managed.chosen.insert(file.path.clone());
+                self.found.push(file);
                 return Ok(path.parent().unwrap_or(&path).into());
             }
             Err(cause) => cause,
         };
-        let root = path.ancestors().find(|folder| folder.is_dir()).unwrap_or(Path::new(""));
-        let rest: Vec<_> = path.components().skip(root.components().count()).collect();
+        let (root, rest) = split_at_folder(&path);
         // The `?` of a Windows prefix is no wildcard.
         let is_pattern = |name: &OsStr| name.to_string_lossy().contains(['*', '?', '[']);
         if !rest.iter().any(|name| matches!(name, Component::Normal(name) if is_pattern(name))) {

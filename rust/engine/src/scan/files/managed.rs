@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::{FileRef, real_path};
-use crate::base::{Run, Severity};
+use crate::base::{Error, Kind, Result, Run, Severity};
 
 /// The entry that marks a table's root, and what the table is.
 const LOGS: [(&str, &str); 4] = [
@@ -16,6 +16,7 @@ const LOGS: [(&str, &str); 4] = [
 ];
 /// Where Hadoop and Spark keep a job's files until it commits them.
 const UNFINISHED: &str = "_temporary";
+const BY_NAME: &str = "To read chosen files on purpose, give the path of each in `path`.";
 
 /// What a search has seen of such folders.
 #[derive(Default)]
@@ -23,6 +24,8 @@ pub struct ManagedFolders {
     /// Those that were listed and hold no mark, and so need no second look.
     ordinary: HashSet<PathBuf>,
     unfinished: BTreeSet<PathBuf>,
+    /// The files that the user named one by one.
+    pub chosen: HashSet<PathBuf>,
 }
 
 impl ManagedFolders {
@@ -37,24 +40,36 @@ impl ManagedFolders {
         }
     }
 
-    /// Warns of those that hold any of `files`, which were found under the folders `roots`.
-    pub fn warn(mut self, files: &[FileRef], roots: &BTreeSet<PathBuf>, run: &Run) {
+    /// Refuses `files`, which were found under the folders `roots`, if they are in such a folder.
+    /// Those that were chosen are only warned of: their own rows may be what the user wants.
+    pub fn check(mut self, files: &[FileRef], roots: &BTreeSet<PathBuf>, run: &Run) -> Result<()> {
+        let is_searched = |file: &&FileRef| !self.chosen.contains(&file.path);
+        let searched = Vec::from_iter(files.iter().filter(is_searched).map(|file| &file.path));
+        let holds_searched = |folder: &Path| searched.iter().any(|file| file.starts_with(folder));
         // A link may lead into a table from outside it.
-        let real: Vec<_> = roots.iter().filter_map(|root| real_path(root)).collect();
-        let linked: BTreeSet<_> = real.iter().flat_map(|root| root.ancestors()).collect();
-        let named: BTreeSet<_> = files.iter().flat_map(|it| it.path.ancestors().skip(1)).collect();
+        let parents: BTreeSet<_> = files.iter().filter_map(|file| file.path.parent()).collect();
+        let real = Vec::from_iter(parents.iter().filter_map(|&it| Some((real_path(it)?, it))));
+        let linked: BTreeSet<_> = real.iter().flat_map(|(real, _)| real.ancestors()).collect();
+        let named: BTreeSet<_> = parents.iter().flat_map(|parent| parent.ancestors()).collect();
         let mut told = HashSet::new();
         // The user's spelling comes first: on Windows a real path starts with `\\?\`.
         for folder in named.iter().chain(linked.difference(&named)).copied() {
-            if !self.ordinary.contains(folder)
-                && let Some(kind) = logged_table(folder)
-                && told.insert(real_path(folder).unwrap_or_else(|| folder.into()))
-            {
-                let lines = vec![
-                    format!("'{}' is {kind}, whose log is not read.", folder.display()),
-                    "Rows that were deleted, replaced or never committed may be included.".into(),
-                ];
-                run.report.notify(Severity::Warning, "delta_table", lines);
+            if self.ordinary.contains(folder) {
+                continue;
+            }
+            let Some(kind) = logged_table(folder) else { continue };
+            let what = format!("'{}' is {kind}, whose log is not read.", folder.display());
+            let risk = "Its files may hold rows that were deleted, replaced or never committed.";
+            let mut within = real.iter().filter(|(real, _)| real.starts_with(folder));
+            if holds_searched(folder) || within.any(|(_, parent)| holds_searched(parent)) {
+                return Err(Error::new(Kind::Unsupported, what)
+                    .hint(risk)
+                    .hint("Export the table as plain files with a program that reads its log.")
+                    .hint(BY_NAME)
+                    .file(folder));
+            }
+            if told.insert(real_path(folder).unwrap_or_else(|| folder.into())) {
+                run.report.notify(Severity::Warning, "delta_table", vec![what, risk.into()]);
             }
         }
         // A job that writes partitions keeps its unfinished files above them all.
@@ -66,15 +81,33 @@ impl ManagedFolders {
             let above = above.filter(|folder| folder.join(UNFINISHED).is_dir());
             self.unfinished.extend(above.map(PathBuf::from));
         }
+        let what = |folder: &Path| {
+            format!("'{}' holds the `{UNFINISHED}` of an unfinished job.", folder.display())
+        };
+        let remedy =
+            "Rows may be missing. Run the job again, or remove that folder if it did finish.";
+        // A job that did finish may leave empty folders, but no file.
+        let lacks_rows = |it: &&PathBuf| holds_searched(it) && has_files(&it.join(UNFINISHED));
+        if let Some(folder) = self.unfinished.iter().find(lacks_rows) {
+            return Err(Error::new(Kind::Corrupt, what(folder))
+                .hint(remedy)
+                .hint(BY_NAME)
+                .file(folder));
+        }
         if let Some(folder) = self.unfinished.first() {
-            let lines = vec![
-                format!("'{}' holds the `{UNFINISHED}` of an unfinished job.", folder.display()),
-                "Rows may be missing. Run the job again, or remove that folder if it did finish."
-                    .into(),
-            ];
+            let lines = vec![what(folder), remedy.into()];
             run.report.notify(Severity::Warning, "unfinished_job", lines);
         }
+        Ok(())
     }
+}
+
+fn has_files(folder: &Path) -> bool {
+    fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .any(|entry| !entry.file_type().is_ok_and(|kind| kind.is_dir()) || has_files(&entry.path()))
 }
 
 fn logged_table(folder: &Path) -> Option<&'static str> {

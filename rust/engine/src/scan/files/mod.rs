@@ -15,7 +15,7 @@ use std::time::UNIX_EPOCH;
 
 use serde::{Deserialize, Serialize};
 
-pub use find::{find_files, find_files_where, has_extension};
+pub use find::{find_files, find_files_where, has_extension, searches_among, would_find};
 pub use natural::natural_order;
 pub use snapshot::{Snapshot, manifests_in, pin, release_waiting};
 

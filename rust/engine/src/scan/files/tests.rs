@@ -157,15 +157,17 @@ fn a_share_is_one_folder_however_it_is_spelled() {
 fn a_drive_with_no_real_paths_is_searched_and_each_logged_table_is_named() {
     let folder = folder_of(&["a/p.pq", "a/_delta_log/0.json", "b/p.pq", "b/_delta_log/0.json"]);
     let again = if cfg!(windows) { "A/P.pq" } else { "a/p.pq" };
-    let paths = ["", again].map(|path| folder.path().join(path).display().to_string());
+    let [root, paths @ ..] =
+        ["", "a/p.pq", "b/p.pq", again].map(|path| folder.path().join(path).display().to_string());
     for lacks in [false, true] {
         LACKS_REAL_PATHS.set(lacks);
+        assert_eq!(find(&folder, &[""]).unwrap_err().kind, Kind::Unsupported);
         let run = Run::new(Settings::default());
         assert_eq!(find_files(&paths, &["pq"], &run).unwrap().len(), 2);
         let mut notices = run.report.notices();
         notices.retain(|notice| notice.class == "delta_table");
         assert_eq!(notices.len(), 2);
-        assert!(notices.iter().all(|it| it.lines[0].starts_with(&format!("'{}", paths[0]))));
+        assert!(notices.iter().all(|it| it.lines[0].starts_with(&format!("'{root}"))));
     }
 }
 

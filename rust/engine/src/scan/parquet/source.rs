@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use arrow_array::ArrayRef;
 use serde::{Deserialize, Serialize};
 
 use super::footer::{Footer, MAGIC};
@@ -60,6 +61,9 @@ pub struct ParquetSource {
     /// The version of a clustered table that the files make up.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub snapshot: Option<Snapshot>,
+    /// The folders and globs that the files were found by.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub searches: Vec<PathBuf>,
 }
 
 /// The R attributes that a table's files hold. Each list is in input order, with no repeats.
@@ -94,7 +98,7 @@ impl ParquetSource {
             }
         }
         let r_metadata = Some(RMetadata { footers, columns: unifier.attributes() });
-        let (mut schema, partitions) = unifier.finish(&files, run)?;
+        let (mut schema, partitions) = unifier.finish(&mut files, !stated.contains(&None), run)?;
         let agreed = stated.iter().flatten().next().filter(|_| stated.len() == 1);
         let stated: Schema =
             agreed.and_then(|it| serde_json::from_str(it).ok()).unwrap_or_default();
@@ -107,7 +111,7 @@ impl ParquetSource {
                 }
             }
         }
-        Ok(Self { files, schema, rows, r_metadata, partitions, row_groups, snapshot: None })
+        Ok(Self { files, schema, rows, r_metadata, partitions, row_groups, ..Self::default() })
     }
 
     /// The same table over just these files, whose footers are read for their counts.
@@ -121,6 +125,26 @@ impl ParquetSource {
             row_groups: files.iter().map(|&at| self.groups_in(at)).collect(),
             ..Self::default()
         })
+    }
+
+    /// Whether each batch of a column passes `test`. It reads no further than one that fails.
+    pub fn all(
+        &self,
+        name: &String,
+        run: &Arc<Run>,
+        test: impl Fn(&ArrayRef) -> Result<bool>,
+    ) -> Result<bool> {
+        let table = self.open(std::slice::from_ref(name), &[], run)?;
+        for (at, group) in table.groups().iter().enumerate() {
+            let rows = 0..group.rows;
+            for batch in table.read(at, &[0], &[rows], run.settings.batch_rows)? {
+                run.check()?;
+                if !test(&batch?.columns[0])? {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
     }
 
     pub(super) fn groups_in(&self, file: usize) -> usize {

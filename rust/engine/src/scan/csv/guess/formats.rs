@@ -60,6 +60,16 @@ impl<'a> Formats<'a> {
         (0..self.texts.len()).filter(move |bit| bits >> bit & 1 == 1).map(|bit| self.texts[bit])
     }
 
+    /// Whether `format` leaves the century to be guessed, and is not the user's.
+    pub fn guesses_century(&self, format: &str) -> bool {
+        format.contains("%y") && !self.texts[..self.own].contains(&format)
+    }
+
+    /// Whether `format` is one of these `bits`.
+    pub fn is_among(&self, format: &str, bits: u64) -> bool {
+        self.texts_of(bits).any(|text| text == format)
+    }
+
     /// The formats to try on a column.
     pub fn candidates(&self, name: &str, asked: Option<Asked>) -> u64 {
         let (named, general) = (self.given_for(Some(name)), self.given_for(None));

@@ -8,8 +8,14 @@ use crate::scan::csv::CsvOptions;
 use crate::scan::csv::dialect::RowFault;
 use crate::scan::csv::fields::Fields;
 use crate::scan::csv::syntax::Syntax;
+use crate::scan::has_extension;
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
+/// The delimiter that a file's name gives is taken unless another fits more rows.
+const NAMED: [(&[&str], u8); 2] = [
+    (&["tsv", "tsv.gz", "tsv.zst", "tab", "tab.gz", "tab.zst"], b'\t'),
+    (&["psv", "psv.gz", "psv.zst"], b'|'),
+];
 const ROWS_SEEN: usize = 200;
 const FIELDS_SEEN: usize = 500_000;
 const MOST_TITLE_ROWS: usize = 100;
@@ -84,13 +90,17 @@ impl HeaderRow {
             Self::among(&rows(text, at, is_whole, syntax), syntax, options)
         };
         let mut found: Vec<_> = candidates.iter().filter_map(under).collect();
+        let named = NAMED.iter().find(|(ends, _)| has_extension(path, ends));
+        let is_named = |one: &Self| named.is_some_and(|(_, delim)| *delim == one.syntax.delim);
         // The sort is stable, so a table of one column takes the comma.
         found.sort_by_key(|one| {
-            std::cmp::Reverse((one.support, one.width, one.fault == Some(RowFault::TooWide)))
+            let is_too_wide = one.fault == Some(RowFault::TooWide);
+            std::cmp::Reverse((one.support, is_named(one), one.width, is_too_wide))
         });
         if let [best, rival, ..] = &found[..]
             && best.support == rival.support
             && best.support > 1
+            && !is_named(best)
         {
             let [best, rival] =
                 [best, rival].map(|one| char::from(one.syntax.delim).escape_default());

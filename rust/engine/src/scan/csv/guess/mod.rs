@@ -27,7 +27,7 @@ use super::value::number::NumberMarks::{self, Comma, Point, Unsettled};
 use super::{ColumnReading, CsvOptions, CsvSource, FileLayout, MAX_COLUMNS};
 use crate::base::{Error, Kind, Result, Run};
 use crate::scan::FileRef;
-use crate::scan::hive::{Declared, partition_of, type_partition};
+use crate::scan::hive::{Declared, name_partitions, partition_of, type_partition};
 use crate::scan::names::ColumnNames;
 use crate::types::{Column, Type};
 
@@ -45,12 +45,13 @@ pub fn source(files: Vec<FileRef>, options: &CsvOptions, run: &Arc<Run>) -> Resu
 
     let (names, places) = match_columns(&surveys, options)?;
     let mut files: Vec<_> = surveys.iter().map(|survey| survey.file.clone()).collect();
-    let mut all_names = names.clone();
-    for partition in files.iter().flat_map(|file| &file.hive) {
-        if !all_names.iter().rev().any(|name| same_name(name, &partition.name)) {
-            all_names.push(partition.name.clone());
-        }
-    }
+    let mut all_names = ColumnNames::new(names.iter().map(String::as_str));
+    name_partitions(&mut files, &mut all_names, |file, column, text| {
+        let field = places.get(column).and_then(|it| it.iter().find(|(at, _)| *at == file));
+        let tally = field.map(|&(_, field)| &surveys[file].tallies[field]);
+        Ok(tally.is_some_and(|tally| !tally.is_only(text.unwrap_or_default())))
+    })?;
+    let all_names = all_names.spellings;
     if surveys.is_empty() {
         remarks.inform("empty_table", "Every file is empty.".into(), "The table has no rows.");
     } else {
@@ -63,10 +64,17 @@ pub fn source(files: Vec<FileRef>, options: &CsvOptions, run: &Arc<Run>) -> Resu
     for (column, (name, places)) in names.iter().zip(&places).enumerate() {
         run.check()?;
         let asked = setting_for(&options.types, name);
+        let grouped = |&(file, field): &(usize, usize)| {
+            trusted(&surveys[file], surveys[file].tallies[field].marks_by_groups())
+        };
+        let in_any_file = places.iter().filter_map(grouped).reduce(agree);
         let seen = |&(file, field): &(usize, usize)| {
             let (survey, tally) = (&surveys[file], &surveys[file].tallies[field]);
-            let shown = if asked.is_some() { tally.marks() } else { trusted_marks(survey, tally) };
-            SampledColumn { survey, tally, marks: given.or(shown).unwrap_or(file_marks[file]) }
+            let shown = tally.marks().or(tally.marks_by_groups());
+            let shown = if asked.is_some() { shown } else { trusted(survey, shown) };
+            let usual = Some(file_marks[file]).filter(|&marks| marks != Unsettled);
+            let marks = given.or(shown).or(usual).or(trusted(survey, in_any_file));
+            SampledColumn { survey, tally, marks: marks.unwrap_or(Unsettled) }
         };
         let seen = places.iter().map(seen).collect();
         let (formats, remarks) = (&formats, &mut remarks);
@@ -155,16 +163,22 @@ fn check_named(names: &[String], options: &CsvOptions) -> Result<()> {
 }
 
 /// Where commas separate the fields, `"1,5"` is as often a list as a number.
-fn trusted_marks(survey: &FileSurvey, tally: &ColumnTally) -> Option<NumberMarks> {
-    tally.marks().filter(|&marks| marks == Point || survey.dialect.syntax.delim != b',')
+fn trusted(survey: &FileSurvey, marks: Option<NumberMarks>) -> Option<NumberMarks> {
+    marks.filter(|&marks| marks == Point || survey.dialect.syntax.delim != b',')
+}
+
+fn agree(a: NumberMarks, b: NumberMarks) -> NumberMarks {
+    if a == b { a } else { Unsettled }
 }
 
 /// For each file, the marks of a column that shows none itself: those on which the file's other
 /// columns agree, or failing any, the other files with the same delimiter.
 fn file_marks(surveys: &[FileSurvey]) -> Vec<NumberMarks> {
-    let agree = |a, b| if a == b { a } else { Unsettled };
     let own = |survey: &FileSurvey| {
-        survey.tallies.iter().filter_map(|tally| trusted_marks(survey, tally)).reduce(agree)
+        let shown = survey.tallies.iter().filter_map(|tally| trusted(survey, tally.marks()));
+        // Points between digits may be those of codes, so they speak only for their own column.
+        let mut grouped = survey.tallies.iter().filter_map(ColumnTally::marks_by_groups);
+        shown.reduce(agree).or_else(|| grouped.find(|&marks| marks == Point))
     };
     let own: Vec<_> =
         surveys.iter().map(|survey| (survey.dialect.syntax.delim, own(survey))).collect();

@@ -1,13 +1,13 @@
 //! The text that guesses rest on: a file's head, and spots spread over the rest.
 
-use std::io::{Read, Seek};
+use std::io::{Cursor, Read, Seek};
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
 use crate::base::{Result, Run, read_exact_at};
 use crate::scan::FileRef;
 use crate::scan::csv::CsvOptions;
-use crate::scan::csv::input::{Compression, is_direct, read_error};
+use crate::scan::csv::input::{Compression, decode, is_direct, read_error};
 use crate::scan::csv::tail::start_of_last_lines;
 
 const SPOT_BYTES: u64 = 1 << 15;
@@ -114,7 +114,10 @@ impl FileSample {
 }
 
 fn decoded(bytes: &[u8], encoding: &'static Encoding) -> Vec<u8> {
-    encoding.decode_with_bom_removal(bytes).0.into_owned().into()
+    let mut text = Vec::new();
+    // Reading from memory can't fail.
+    let _ = decode(Box::new(Cursor::new(bytes.to_vec())), encoding).read_to_end(&mut text);
+    text
 }
 
 /// UTF-16 with no byte-order mark: most of the characters of a header have a zero half.
@@ -127,10 +130,11 @@ fn utf_16(head: &[u8]) -> Option<&'static Encoding> {
     mostly(1).then_some(UTF_16LE).or(mostly(0).then_some(UTF_16BE))
 }
 
-/// Whether the text is in an encoding of one byte a character. Text that is partly good UTF-8 is
-/// damaged or mixed instead, and any single decoding would spoil some of it.
+/// Whether the text could be in Windows-1252. Text that is partly good UTF-8 is damaged or mixed
+/// instead, and any single decoding would spoil some of it. Other scripts have whole words beyond
+/// ASCII, or bytes that Windows-1252 leaves unused.
 fn is_legacy<'a>(pieces: impl Iterator<Item = &'a Vec<u8>>) -> bool {
-    let (mut good, mut bad) = (0, 0);
+    let (mut good, mut bad, mut lone, mut in_words) = (0, 0, 0, 0);
     for piece in pieces.filter(|piece| !piece.is_ascii()) {
         // The last character may have been cut in two.
         let cut = std::str::from_utf8(piece).is_err_and(|error| error.error_len().is_none());
@@ -139,7 +143,12 @@ fn is_legacy<'a>(pieces: impl Iterator<Item = &'a Vec<u8>>) -> bool {
             bad += usize::from(!chunk.invalid().is_empty());
         }
         bad -= usize::from(cut);
+        for run in piece.split(u8::is_ascii) {
+            let is_unused = |byte: &u8| matches!(byte, 0x81 | 0x8d | 0x8f | 0x90 | 0x9d);
+            let is_foreign = run.len() > 3 || run.iter().any(is_unused);
+            *if is_foreign { &mut in_words } else { &mut lone } += run.len();
+        }
     }
     // A few pairs of legacy letters are UTF-8 by chance.
-    bad > good * 100
+    bad > good * 100 && lone >= in_words
 }

@@ -29,7 +29,7 @@ pub struct FileSurvey {
     rows_seen: usize,
     /// How many of the rows seen start with "Total", and whether the last does.
     totals: (usize, bool),
-    /// The line of the first row seen that starts as the header does, or 0 if that isn't known.
+    /// The line of the first row seen that repeats the header, or 0 if that isn't known.
     second_header: Option<u32>,
 }
 
@@ -48,7 +48,7 @@ impl FileSurvey {
             let is_last_try = sample.is_whole || effort.head_bytes > MAX_ROW_BYTES as u64;
             match HeaderRow::find(&sample.head, sample.is_whole, options, &file.path)? {
                 Some(header) => {
-                    let mut survey = Self::start(&file, &sample, &header, options, formats, run)?;
+                    let mut survey = Self::start(&file, &sample, &header, options, formats)?;
                     survey.tally(&sample, header.data_at, formats, run)?;
                     if is_last_try || survey.rows_seen >= FEWEST_ROWS {
                         survey.finish(&header, options);
@@ -72,7 +72,6 @@ impl FileSurvey {
         header: &HeaderRow,
         options: &CsvOptions,
         formats: &Formats,
-        run: &Run,
     ) -> Result<Self> {
         let (head, path) = (&sample.head, file.path.display());
         let count = |byte, end: usize| memchr::memchr_iter(byte, &head[..end]).count() as u64;
@@ -134,10 +133,8 @@ impl FileSurvey {
             width: header.width,
             columns: names.len(),
             fill: options.fill,
+            header: if options.header == Some(false) { &names } else { &header.names }.clone(),
         };
-        if dialect.undecoded(written, &file.path, run).is_some() {
-            return Err(RowFault::Encoding.error(&file.path, dialect.data_line - 1));
-        }
         let (spellings, keep_blanks) = (options.na.clone(), options.keep_blanks);
         let tally = |name: &String| {
             ColumnTally::new(formats.candidates(name, setting_for(&options.types, name)))
@@ -200,6 +197,10 @@ impl FileSurvey {
             if let Err(fault) = fields.fill(rest, &mut taken, most, &self.dialect, false) {
                 return Ok((done + taken, Some(fault)));
             }
+            if let Some(at) = fields.dropped_header.take() {
+                let line = line.map_or(0, |line| line + self.dialect.count_lines(&rest[..at]));
+                self.second_header.get_or_insert(line as u32);
+            }
             let cells = match FieldTable::new(&rest[..taken], &fields, self.dialect.width) {
                 Err((at, fault)) => return Ok((done + at, Some(fault))),
                 Ok(_) if taken == 0 => return Ok((done, None)),
@@ -224,22 +225,44 @@ impl FileSurvey {
                 let is_total = TOTALS.iter().any(|word| word.eq_ignore_ascii_case(label));
                 self.totals = (self.totals.0 + usize::from(is_total), is_total);
             }
-            self.second_header = self.second_header.or_else(|| Some(lines[self.header_in(cells)?]));
+            if let Some(row) = self.other_header_in(cells) {
+                return Ok((done + fields.starts[row] as usize, Some(RowFault::OtherHeader)));
+            }
             self.rows_seen += cells.rows();
             done += taken;
         }
     }
 
-    /// The first row whose first two fields are the names of their columns.
-    fn header_in(&self, cells: FieldTable) -> Option<usize> {
-        let [first, second, ..] = &self.names[..] else { return None };
-        let mut rows = cells.column(0).zip(cells.column(1));
-        rows.position(|(a, b)| names::is_name(a.text, first) && names::is_name(b.text, second))
+    /// The first row that has all the names, in a table where a name is no value of its column.
+    fn other_header_in(&self, cells: FieldTable) -> Option<usize> {
+        let names = &self.dialect.header;
+        let is_in = |row: usize, name: &String| {
+            let mut fields = (0..names.len()).filter_map(|field| cells.column(field).nth(row));
+            fields.any(|cell| names::is_name(cell.text, name))
+        };
+        let is_mostly_typed = |(name, tally): (&String, &ColumnTally)| {
+            !looks_typed(name) && (tally.point.all + tally.date_like) * 2 > tally.values
+        };
+        if names.len() < 2 || !names.iter().zip(&self.tallies).any(is_mostly_typed) {
+            return None;
+        }
+        let is_named = |text: &str| names.iter().any(|name| names::is_name(text, name));
+        let rows = cells.column(0).enumerate().filter(|(_, cell)| is_named(cell.text));
+        rows.map(|(row, _)| row).find(|&row| names.iter().all(|name| is_in(row, name)))
     }
 
     fn finish(&mut self, header: &HeaderRow, options: &CsvOptions) {
         let path = self.file.path.display();
-        if let Some(line) = self.second_header {
+        let is_typed = |tally: &ColumnTally| {
+            tally.values > 0
+                && (tally.point.all.max(tally.comma.all) == tally.values || tally.formats != 0)
+        };
+        // Among nothing but text, the names could be a row's values.
+        let mut columns = self.dialect.header.iter().zip(&self.tallies);
+        if !columns.any(|(name, tally)| is_typed(tally) && !looks_typed(name)) {
+            self.dialect.header.clear();
+        }
+        if let Some(line) = self.second_header.filter(|_| self.dialect.header.is_empty()) {
             let line = if line == 0 { "A line".into() } else { format!("Line {line}") };
             let what = format!("{line} of '{path}' repeats the header, and is read as data.");
             let remedy = "If files were joined end to end, scan them as they were. Or drop it with `filter()`.";
@@ -247,12 +270,9 @@ impl FileSurvey {
         }
         if self.totals == (1, true) {
             let what = format!("The last row of '{path}' looks like a row of totals.");
-            self.remarks.warn("totals", what, "It is read as data. Use `filter()` to drop it.");
+            let remedy = "It is read as data. Drop it with `skip_end` or `filter()`.";
+            self.remarks.warn("totals", what, remedy);
         }
-        let is_typed = |tally: &ColumnTally| {
-            tally.values > 0
-                && (tally.point.all.max(tally.comma.all) == tally.values || tally.formats != 0)
-        };
         // Quotes around text alone, and not around names, mark it as text.
         self.missing.quotes_all &= !header.is_bare || self.tallies.iter().any(is_typed);
         let mut typed =

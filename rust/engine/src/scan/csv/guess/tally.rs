@@ -8,7 +8,7 @@ use regex::Regex;
 
 use crate::expr::Format;
 use crate::scan::csv::fields::FieldText;
-use crate::scan::csv::value::date::is_distant;
+use crate::scan::csv::value::date::{is_distant, today};
 use crate::scan::csv::value::number::{NumberMarks, NumberText, SAFE_DIGITS};
 use crate::scan::csv::value::{Missing, logical};
 
@@ -18,6 +18,8 @@ pub struct NumberCounts {
     pub all: u32,
     /// Those with a decimal mark that are no number under the other.
     pub decisive: u32,
+    /// One with thousands marks that is no number under the other mark: `1,204,000`.
+    pub has_groups: bool,
     /// One that is another number under the other mark: `1,234`.
     pub has_two_faced: bool,
     /// Infinite or NaN.
@@ -41,6 +43,9 @@ pub struct ColumnTally {
     pub values: u32,
     /// One that would be missing only in a typed column: `NULL`, `N/A`.
     pub has_maybe_missing: bool,
+    /// The first, and whether any other differs.
+    first: Option<String>,
+    varies: bool,
     pub logical: u32,
     pub point: NumberCounts,
     pub comma: NumberCounts,
@@ -52,6 +57,8 @@ pub struct ColumnTally {
     pub formats: u64,
     /// Those that were left before the last value that was tried.
     pub last_formats: u64,
+    /// Those that put some value in the future.
+    pub future_formats: u64,
     pub date_like: u32,
     /// The line of the value that ruled out the last format, or 0 if that isn't known.
     pub undated_line: u32,
@@ -126,6 +133,7 @@ impl NumberCounts {
         let by_mark = matches!(number.thousands, Some(b'.' | b','));
         self.all += 1;
         self.decisive += u32::from(number.has_mark && !fits_other);
+        self.has_groups |= by_mark && !fits_other;
         self.has_two_faced |= fits_other && (number.has_mark || by_mark);
         self.words += u32::from(number.is_word);
         self.has_code |= number.is_code || is_whole && number.whole_digits > SAFE_DIGITS;
@@ -167,6 +175,24 @@ impl ColumnTally {
         (numbers.all * 2 > self.values).then_some(marks)
     }
 
+    /// The only decimal mark under which the values are all numbers, by their thousands marks.
+    /// Digits that points part into groups of one length are more likely addresses or codes.
+    pub fn marks_by_groups(&self) -> Option<NumberMarks> {
+        let is_code = self.lengths.0 == self.lengths.1 && self.lengths.0 > "1.204.000".len() + 1;
+        let shows = |numbers: &NumberCounts| numbers.has_groups && numbers.all == self.values;
+        let comma = (shows(&self.comma) && !is_code).then_some(NumberMarks::Comma);
+        shows(&self.point).then_some(NumberMarks::Point).or(comma)
+    }
+
+    /// Whether every value is the one that a folder's name gives.
+    pub fn is_only(&self, text: &str) -> bool {
+        let as_number = |text: &str| text.parse::<f64>().ok();
+        let is_same = |first: &String| {
+            first == text || as_number(first).is_some_and(|it| Some(it) == as_number(text))
+        };
+        !self.varies && self.first.as_ref().is_none_or(is_same)
+    }
+
     /// Counts cells, each with its line or 0.
     pub fn add<'a>(
         &mut self,
@@ -181,6 +207,7 @@ impl ColumnTally {
                 self.has_maybe_missing |= missing.text(cell).is_some_and(is_doubtful);
                 continue;
             };
+            self.varies |= self.first.get_or_insert_with(|| text.into()) != text;
             if self.is_surely_text() {
                 continue;
             }
@@ -218,12 +245,13 @@ impl ColumnTally {
     }
 
     fn rule_out_formats(&mut self, text: &str, formats: &[Format]) {
-        let alive = self.formats;
+        let (alive, today) = (self.formats, today());
         self.last_formats = alive;
         for (bit, format) in formats.iter().enumerate().filter(|(bit, _)| alive >> bit & 1 == 1) {
             match format.read(text) {
                 Some(reading) => {
                     let is_fine = !reading.time.nanoseconds().is_multiple_of(1000);
+                    self.future_formats |= u64::from(reading.day > today) << bit;
                     self.has_time |= reading.time.fields > 0;
                     self.has_distant |= is_distant(reading);
                     self.has_nanos |= is_fine && !is_distant(reading);

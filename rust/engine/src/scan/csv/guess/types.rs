@@ -9,6 +9,7 @@ use super::survey::FileSurvey;
 use super::tally::{ColumnTally, NumberCounts};
 use crate::base::{Error, Kind, Result};
 use crate::scan::csv::options::Asked;
+use crate::scan::csv::value::date::century_doubt;
 use crate::scan::csv::value::number::NumberMarks;
 use crate::scan::csv::value::{Spelling, types_argument};
 
@@ -91,8 +92,21 @@ impl TypeChoice<'_> {
                 format!("A point in `{name}` is read as a decimal mark, but could mark thousands.");
             self.remarks.warn(AMBIGUOUS, what, r#"Say which, with `decimal_mark = "."` or `","`."#);
         }
+        let is_guess = |format: &Option<String>| {
+            format.as_ref().is_some_and(|format| self.formats.guesses_century(format))
+        };
+        let is_future = |(seen, format): (&SampledColumn, &Option<String>)| {
+            let is_among = |it: &String| self.formats.is_among(it, seen.tally.future_formats);
+            is_guess(format) && format.as_ref().is_some_and(is_among)
+        };
+        let is_told = self.seen.iter().zip(&date_formats).any(is_future);
+        if is_told {
+            let [what, remedy] = century_doubt(name);
+            self.remarks.warn(AMBIGUOUS, what, remedy);
+        }
         let is_number = data.is_numeric();
         let spelling = |(seen, date_format): (&SampledColumn, _)| Spelling {
+            watches_century: is_guess(&date_format) && !is_told,
             asked: self.asked.is_some(),
             marks: if is_number { seen.marks } else { NumberMarks::Unsettled },
             date_format,

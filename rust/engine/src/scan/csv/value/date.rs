@@ -1,7 +1,9 @@
 //! The dates and times of a file: the formats that are tried, and what a column may keep of them.
 
+use std::time::UNIX_EPOCH;
+
 use crate::base::{Error, Kind, Result};
-use crate::expr::{ClockReading, Format, Rigour, TimeReading, Zone};
+use crate::expr::{ClockReading, Format, Rigour, SECONDS_PER_DAY, TimeReading, Zone};
 
 pub const ISO: &str = "%Y-%m-%d";
 
@@ -34,6 +36,25 @@ pub fn date_format(text: &str) -> Result<Format> {
         Error::new(Kind::Argument, format!("`date_format` \"{text}\" is not a valid format."))
             .hint("Write it as for `strptime()`, such as \"%d/%m/%Y\".")
     })
+}
+
+/// The latest day that it is now in any zone, since 1970.
+pub fn today() -> i64 {
+    const FURTHEST_AHEAD: i64 = 14 * 3600;
+    let now = UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs() as i64);
+    (now + FURTHEST_AHEAD) / SECONDS_PER_DAY
+}
+
+/// What to say of a column in which a year of two digits was guessed to be in the future.
+pub fn century_doubt(name: &str) -> [String; 2] {
+    let remedy =
+        "If so, read it as text and add the century. If not, confirm it with `date_format`.";
+    [
+        format!(
+            "A two-digit year in `{name}` is read as in the future, but may be a century earlier."
+        ),
+        remedy.into(),
+    ]
 }
 
 /// The days since 1970, unless there is a time of day to lose.

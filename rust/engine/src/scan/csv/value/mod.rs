@@ -20,7 +20,7 @@ pub use missing::{Missing, is_spelt_missing};
 use super::fields::FieldText;
 use crate::base::{Error, Kind, Result};
 use crate::expr::{Format, Zone};
-use date::{ISO, date_format, days, is_distant, ticks, time_of_day};
+use date::{ISO, date_format, days, is_distant, ticks, time_of_day, today};
 use number::{NumberMarks, NumberText, short_double, short_integer};
 
 /// More distinct dates than a century has are not remembered.
@@ -35,6 +35,8 @@ pub struct Spelling {
     pub date_format: Option<String>,
     /// Whether date-times lose what is finer than their unit.
     pub truncates: bool,
+    /// Whether the user has yet to hear if a two-digit year lands in the future.
+    pub watches_century: bool,
 }
 
 pub fn zone(name: &str) -> Result<Zone> {
@@ -62,6 +64,8 @@ pub struct FieldParser {
     number: NumberText,
     /// Dates repeat, and looking one up costs a tenth of parsing it.
     dates: HashMap<Box<str>, i32>,
+    /// The latest day so far.
+    latest: i64,
 }
 
 impl FieldParser {
@@ -77,6 +81,7 @@ impl FieldParser {
             format: date_format(spelling.date_format.as_deref().unwrap_or(ISO))?,
             number: NumberText::default(),
             dates: HashMap::default(),
+            latest: i64::MIN,
         })
     }
 
@@ -119,6 +124,12 @@ impl FieldParser {
                 Ok(Arc::new(values.finish()))
             }
         }
+    }
+
+    /// Whether a two-digit year has landed in the future.
+    pub fn doubts_century(&self) -> bool {
+        self.spelling.date_format.as_ref().is_some_and(|it| it.contains("%y"))
+            && self.latest > today()
     }
 
     /// Bare texts as an array, if they all fit.
@@ -204,14 +215,16 @@ impl FieldParser {
             return Some(days);
         }
         let days = days(self.format.read(text)?)?;
+        self.latest = self.latest.max(days.into());
         if self.dates.len() < REMEMBERED_DATES && text.len() <= 32 {
             self.dates.insert(text.into(), days);
         }
         Some(days)
     }
 
-    fn ticks(&self, text: &str, tick: u32) -> Option<i64> {
+    fn ticks(&mut self, text: &str, tick: u32) -> Option<i64> {
         let reading = self.format.read(text)?;
+        self.latest = self.latest.max(reading.day);
         // No unit holds both the year and the last digits of 9999-12-31 23:59:59.9999999.
         let is_exact = reading.time.nanoseconds().is_multiple_of(tick);
         ticks(reading, tick, self.zone)

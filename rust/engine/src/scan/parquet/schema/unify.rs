@@ -10,10 +10,10 @@ use super::conform::without_zones;
 use super::levels::LevelUnion;
 use super::stored::has_int96;
 use crate::base::{Error, Kind, Result, Run, Severity};
-use crate::scan::hive::{partition_of, partition_text};
+use crate::scan::hive::{name_partitions, partition_of, partition_text, repeated, value_of};
 use crate::scan::parquet::footer::Footer;
 use crate::scan::parquet::handles::TableFile;
-use crate::scan::{ColumnNames, FileRef};
+use crate::scan::{ColumnNames, FileRef, ParquetSource};
 use crate::types::{COLUMNS_KEY, Class, Column, Schema, Type, stored_type};
 
 /// A message lists this many columns.
@@ -131,13 +131,25 @@ impl Unifier {
     }
 
     /// The stored columns in order of appearance, then the partitions as text, and how many those
-    /// are.
-    pub fn finish(self, files: &[FileRef], run: &Run) -> Result<(Schema, usize)> {
-        let mut names = ColumnNames::default();
-        let partitions = files.iter().flat_map(|file| &file.hive).map(|it| vec![it.name.as_str()]);
-        for theirs in self.layouts.iter().map(|(layout, _)| layout.names()).chain(partitions) {
-            names.add(&theirs);
+    /// are. Files that `state_partitions` store none of them.
+    pub fn finish(
+        self,
+        files: &mut [FileRef],
+        state_partitions: bool,
+        run: &Arc<Run>,
+    ) -> Result<(Schema, usize)> {
+        let (mut names, mut stored) = (ColumnNames::default(), HashMap::new());
+        let places = Vec::from_iter(self.layouts.iter().map(|(it, _)| names.add(&it.names())));
+        for ((layout, holders), places) in self.layouts.iter().zip(&places) {
+            let partitioned = holders.iter().filter(|&&at| !files[at].hive.is_empty());
+            stored.extend(partitioned.map(|&at| (at, (files[at].clone(), layout, places))));
         }
+        name_partitions(files, &mut names, |file, place, text| {
+            let (file, layout, places) = &stored[&file];
+            let Some(at) = places.iter().position(|&it| it == place) else { return Ok(false) };
+            Ok(state_partitions || !holds_only(file, &layout.columns[at].column, text, run)?)
+        })?;
+        let files = &*files;
         let spellings = &names.spellings;
         // Matched afresh against all the names, as they will be when the files are read.
         let mut sightings = vec![Vec::new(); spellings.len()];
@@ -171,6 +183,17 @@ impl Unifier {
         let partitions = sightings.iter().rev().take_while(|seen| seen.is_empty()).count();
         Ok((spellings.iter().zip(sightings).map(column).collect::<Result<_>>()?, partitions))
     }
+}
+
+/// Whether all the file's rows have the value of a folder's `text` in this column.
+fn holds_only(file: &FileRef, column: &Column, text: Option<&str>, run: &Arc<Run>) -> Result<bool> {
+    let (files, schema) = (vec![file.clone()], vec![column.clone()]);
+    let source = ParquetSource { files, schema, ..ParquetSource::default() };
+    let value = value_of(text, &column.ty.data);
+    source.all(&column.name, run, |stored| match &value {
+        Some(value) => Ok(**stored == *repeated(value, stored.len())?),
+        None => Ok(stored.is_empty()),
+    })
 }
 
 fn report_lacking(names: &[String], lacking: &[Vec<usize>], files: &[FileRef], run: &Run) {
