@@ -73,7 +73,10 @@
 #'
 #' A reader holds a shared lock on its manifest. [vacuum()] removes the manifests before the oldest
 #' that is locked or is to be kept, and then the files in `aside` that no remaining manifest lists.
-#' The locks are the operating system's, which releases them when a process dies.
+#' The locks are the operating system's, which releases them when a process dies. A manifest is read
+#' through the handle that locks it, as SMB requires. NFS gives an exclusive lock only on a file
+#' that is open for writing, so `lock` may be written by all who may write in its folder. To vacuum
+#' there, a user must be able to write to the manifests.
 #'
 #' @section The result of a refresh:
 #' The folder that [refresh_parquet()] keeps is a clustered table with one more field in each
@@ -88,7 +91,8 @@
 #'
 #' That record lists the inputs and the checkpoints, whose states are the parquet files
 #' `_keyplyr/states/*.held`. They are a cache and no part of the format, so the folder `states` may
-#' be left out of a copy. A refresh holds `lock` from start to end, and then vacuums.
+#' be left out of a copy. Only their owner may read its files. A refresh holds `lock` from start to
+#' end, and then vacuums.
 #'
 #' @name keyplyr-cluster-format
 #' @examples

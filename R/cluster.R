@@ -31,8 +31,17 @@
 #'
 #' @section Columns:
 #' Appended rows must have the table's columns, in any order and in upper or lower case. They take
-#' the table's names, types and labels; a value that would change is an error. A factor gains the
-#' new levels of a factor that is appended to it, unless it is ordered.
+#' the table's names, and its types if no value changes. Otherwise the column widens as it would in
+#' a [scan][scan_parquet] of both: integers become doubles when cents arrive, and a column that has
+#' been empty takes any type. That append rewrites the table's files, in the same commit, so that
+#' all store it alike. Types that can't be widened are an error.
+#'
+#' A factor gains the new levels of a factor that is appended to it, unless it is ordered, and a
+#' labelled column gains new value labels.
+#'
+#' @section Permissions:
+#' New files are open to the same users as the files that they replace, or else as those that they
+#' join. Where those differ, the narrowest is followed.
 #'
 #' @section Other programs:
 #' Between commits, `arrow::open_dataset(path)` and DuckDB's `'path/*.parquet'` see exactly the
@@ -53,6 +62,8 @@
 #'   it is interrupted, or fails with `keyplyr_warning_maintenance`, the rows are still appended.
 #' @param replace <[`data-masking`][rlang::args_data_masking]> A condition on each row, such as
 #'   `month == 7`. Every row of `x` must meet it too, or else a second run would add that row again.
+#'   A column hides a variable of its name, so `month == month` is refused, here and in
+#'   `delete_rows()`: write `month == .env$month`.
 #' @returns `cluster_parquet()` and `append_parquet()` give a scan of the table, and
 #'   `delete_rows()` the number of rows deleted, all invisibly.
 #' @seealso [table_history()], [clustering_info()], [keyplyr-cluster-format] and
@@ -90,10 +101,12 @@ append_parquet <- function(x, path, recluster = FALSE, replace = NULL) {
   path <- table_path(path, call)
   check_bool(recluster)
   x <- for_files(as_lazy(x, "x", call), call)
-  request <- list(query = table_query(x), path = path)
+  # What there is to say of the folder is said once, of the result.
+  table <- suppressWarnings(open_clustered(path, call), classes = "keyplyr_warning")
+  request <- list(query = table_query(x), path = path, labels = joint_labels(table, x))
   replace <- enquo(replace)
   if (!quo_is_null(replace)) {
-    request$replace <- row_condition(open_clustered(path, call), list(replace), call)
+    request$replace <- row_condition(table, list(replace), call)
   }
   engine_for(x, "cluster", append = request, .output = path, call = call)
   if (recluster) {
@@ -119,28 +132,21 @@ delete_rows <- function(path, ...) {
   invisible(if (deleted <= .Machine$integer.max) as.integer(deleted) else deleted)
 }
 
-# One expression that is true where all the conditions are.
-row_condition <- function(x, quos, call) {
-  if (length(quos) == 0L) {
-    message <- c("There must be a condition.", i = "To delete every row, use `TRUE`.")
-    abort_keyplyr(message, "argument", call = call)
+# The labels that a scan would gather from the table and the new rows `x`, for each column of the
+# table that has some. Only the rows show whether it has to become a double.
+joint_labels <- function(table, x) {
+  columns <- Filter(function(column) !is.null(column$type$attributes), table$schema)
+  is_shown <- function(column) column$name %in% column_names(x)
+  own <- lapply(c(columns, Filter(is_shown, x$schema)), function(column) {
+    list(column$name, column$type$attributes)
+  })
+  kept <- with_r_metadata(columns, list(), own)
+  doubles <- lapply(columns, utils::modifyList, list(type = list(data = "Float64")))
+  doubles <- suppressWarnings(with_r_metadata(doubles, list(), own), classes = "keyplyr_warning")
+  labels <- function(kept, double) {
+    list(name = kept$name, kept = kept$type$attributes, as_double = double$type$attributes)
   }
-  if (any(nzchar(names(quos)))) {
-    message <- c("A condition can't be named.", i = "Did you mean `==`?")
-    abort_keyplyr(message, "argument", call = call)
-  }
-  scope <- window_scope(x, character(), call)
-  conditions <- lapply(unname(quos), translate, scope)
-  if (length(scope$windows$steps) > 0L) {
-    message <- c(
-      "Can't delete by a condition that looks at other rows.",
-      i = "Find the rows with a query first, and delete them by their keys."
-    )
-    abort_keyplyr(message, "unsupported", call = call)
-  }
-  # Each must be logical by itself: `&` would take a number.
-  keep_rows(x, conditions, scope)
-  Reduce(function(a, b) expr_call("&", a, b), conditions)
+  unname(Map(labels, kept, doubles))
 }
 
 table_path <- function(path, call) {

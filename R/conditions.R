@@ -44,12 +44,12 @@
 #' | `attributes`, `labels` | A column's attributes can't be read, or its parts' labels disagree. |
 #' | `time_zone` | A date-time has no time zone: see `tz` in [scan_parquet()]. |
 #' | `ambiguous` | Text in a CSV file or a folder's name can be read in two ways. |
-#' | `encoding` | Some bytes of a CSV file are not text in its encoding. |
+#' | `missing_end` | A row of [spells()] has no `end`, and may be still open. |
 #' | `header`, `repeated_header`, `totals` | A CSV file's row may not be what it was taken for. |
-#' | `delta_table` | Files belong to a Delta Lake, Iceberg, Hudi or Spark log, which is not read. |
-#' | `unfinished_job` | A folder holds the `_temporary` of a job that hasn't finished. |
+#' | `delta_table` | Files that were named belong to a table whose log is not read. |
+#' | `unfinished_job` | A job left an empty `_temporary`, or one beside files that were named. |
 #' | `extension` | A folder of parquet is named like another format. |
-#' | `access` | Output that was replaced couldn't keep its permissions. |
+#' | `access` | New files couldn't keep the old ones' permissions, and are open to fewer users. |
 #' | `foreign_files`, `unsettled` | Other readers would find other rows in a clustered table. |
 #' | `maintenance`, `contention` | The rows are right, but tidying their files stopped early. |
 #'
@@ -62,6 +62,7 @@
 #' | `missing_columns` | Some files lack a column, which is `NA` in their rows. |
 #' | `repeated_file` | A file is reached by several paths, and is read once. |
 #' | `kept_as_text` | A CSV column of numbers or dates has some other value, and stays text. |
+#' | `repeated_header` | Lines of a CSV file that repeat its header were skipped. |
 #' | `formulas` | [sink_csv()] kept text from running as a spreadsheet's formula. |
 #' | `waiting` | [run_on()] is waiting for a daemon to connect. |
 #'

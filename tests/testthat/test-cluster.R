@@ -75,6 +75,99 @@ test_that("a CSV file may be appended though a column of it has no values", {
   expect_identical(table_rows(path), expected)
 })
 
+test_that("a table widens as a scan of both deliveries does", {
+  need("bit64", "haven")
+  big <- bit64::as.integer64(5e9)
+  pairs <- list(
+    list(c(10L, 3L), c(10.5, NA)), list(c(10L, 3L), c(big, big)), list(c(big, big), c(0.5, 1)),
+    list(c(NA, NA), 0:1), list(c(TRUE, FALSE), 1:2), list(c(NA, NA), factor(c("b", "a"))),
+    list(c(NA_character_, NA), as.Date("2023-02-01") + 1:0), list(c(NA_real_, NA), c("b", "a")),
+    list(haven::labelled(1:2, c(yes = 1L)), haven::labelled(c(1.5, 3), c(yes = 1, never = 3))),
+    list(haven::labelled(c(1, 2), c(yes = 1)), haven::labelled(c(1, 3), c(never = 3)))
+  )
+  for (pair in pairs) {
+    deliveries <- lapply(pair, function(x) tibble::tibble(id = 1:2, x = x))
+    folder <- withr::local_tempdir()
+    files <- file.path(folder, c("1.parquet", "2.parquet"))
+    Map(sink_parquet, lapply(deliveries, as_keyplyr), files)
+    for (by in c("id", "x")) {
+      path <- local_table(deliveries, by, file_rows = 1)
+      in_order <- function(table) quietly(collect(arrange(table, id, x)))
+      expect_identical(in_order(scan_parquet(path)), in_order(scan_parquet(folder)))
+      expect_identical(table_history(path)$operation, c("create", "append"))
+      expect_identical(nrow(scan_parquet(path, version = 1)), 2L)
+      quietly(recluster(path))
+      expect_identical(in_order(scan_parquet(path)), in_order(scan_parquet(folder)))
+    }
+  }
+})
+
+test_that("a wider table is the same to other readers, and can be restored", {
+  first <- scan_csv(local_csv(c("id,pay,left,week", "1,10,,1", "2,20,,2")))
+  second <- scan_csv(local_csv(c("id,pay,left,week", "2,20.5,2023-02-01,2")))
+  path <- local_table(list(first), "id")
+  append_parquet(second, path, replace = week == 2)
+  expected <- tibble::tibble(
+    id = 1:2, pay = c(10, 20.5), left = as.Date(c(NA, "2023-02-01")), week = 1:2
+  )
+  expect_identical(table_rows(path), expected)
+  expect_others_see(path, expected)
+  restore_version(path, 1)
+  expect_identical(table_rows(path), collect(first))
+})
+
+test_that("rivals may widen a table at once", {
+  skip_on_os("windows")
+  path <- local_table(list(tibble::tibble(id = 0L, a = 1L, b = 1L)), "id")
+  rows <- tibble::tibble(id = 1:4, a = c(0.5, 1, 1, 2), b = c(1, 0.5, 1, 2))
+  in_forks(1:4, function(at) nrow(append_parquet(rows[at, ], path)))
+  expect_identical(table_rows(path)[-1, ], rows)
+})
+
+test_that("a condition that compares a column with itself changes nothing", {
+  path <- local_table(lapply(1:2, pay_week), "id")
+  before <- folder_state(path)
+  week <- 2
+  conditions <- rlang::quos(
+    week == week, .data$week == week, id > 0 & week >= week - 1, week %in% week, id == id,
+    dplyr::between(week, week, 9), as.character(week) == week, week == !!rlang::quo(week)
+  )
+  refused <- function(code) expect_error(code, "with itself", class = "keyplyr_error_argument")
+  for (condition in conditions) {
+    refused(append_parquet(pay_week(2), path, replace = !!condition))
+    refused(delete_rows(path, !!condition))
+  }
+  expect_identical(folder_state(path), before)
+  expect_identical(delete_rows(path, .data$week != round(.data$week)), 0L)
+  expect_identical(delete_rows(path, id > id %/% 2 + 10), 0L)
+  expect_identical(delete_rows(path, week == .env$week), 20L)
+})
+
+test_that("every change keeps the permissions of the table's files", {
+  skip_on_os("windows")
+  path <- local_table(lapply(1:2, pay_week), "id")
+  for (mode in c("640", "600")) {
+    Sys.chmod(file.path(path, live_files(path)), mode, use_umask = FALSE)
+    changes <- alist(
+      delete_rows(path, id == 1), append_parquet(pay_week(3), path), recluster(path),
+      append_parquet(pay_week(3), path, replace = week == 3)
+    )
+    for (change in changes) {
+      eval(change)
+      manifest <- max(list.files(path, "^manifest", recursive = TRUE))
+      expect_setequal(format(file.mode(file.path(path, c(live_files(path), manifest)))), mode)
+    }
+  }
+})
+
+test_that("whoever may change a table may write to its lock", {
+  skip_on_os("windows")
+  path <- local_table(list(pay_week(1)), "id")
+  Sys.chmod(file.path(path, "_keyplyr"), "775", use_umask = FALSE)
+  append_parquet(pay_week(2), path)
+  expect_identical(format(file.mode(file.path(path, "_keyplyr", "lock")) & "020"), "20")
+})
+
 test_that("a clock reading is appended to instants only if they are in UTC", {
   need("arrow")
   at <- function(zone) tibble::tibble(at = .POSIXct(0, zone))
@@ -101,7 +194,7 @@ test_that("an append that doesn't fit changes nothing", {
   refuses(mutate(rows, more = 1), "schema", "`more` is in the new rows")
   refuses(mutate(rows, id = "1"), "schema", "`id` is <integer> in the table")
   refuses(mutate(rows, day = as.POSIXct(day)), "schema", "`day`")
-  refuses(mutate(rows, id = 1.5), "value", "`id`")
+  refuses(mutate(rows, id = 1.5, kind = "z"), "value", "`kind`")
   refuses(mutate(rows, kind = "z"), "value", "`kind`.*not one of its levels")
   refuses(mutate(rows, ID = 2L), "schema", "`ID` is in the new rows")
   expect_identical(folder_state(path), before)

@@ -33,6 +33,8 @@ pub enum Action {
         query: Query,
         path: PathBuf,
         replace: Option<Expr>,
+        #[serde(default)]
+        labels: Vec<clustered::Labels>,
     },
     Delete {
         path: PathBuf,
@@ -91,8 +93,8 @@ impl Action {
             Self::Create { query, path, by, options } => {
                 clustered::create(query, &path, by, options, tables, run).map(ran)
             }
-            Self::Append { query, path, replace } => {
-                clustered::append(query, &path, replace.as_ref(), tables, run).map(ran)
+            Self::Append { query, path, replace, labels } => {
+                clustered::append(query, &path, replace.as_ref(), &labels, tables, run).map(ran)
             }
             Self::Delete { path, condition } => {
                 Reply::of(clustered::delete(&path, &condition, run)?)
@@ -103,10 +105,10 @@ impl Action {
                 Ok(Reply { outcome: Some(refreshed.outcome), ..reply })
             }
             Self::Note { manifest } => {
-                let text = std::fs::read(&manifest).unwrap_or_default();
-                Reply::of(
-                    clustered::Manifest::parse(&text, &manifest).ok().and_then(|it| it.refresh),
-                )
+                let folder =
+                    manifest.ancestors().nth(2).and_then(|it| clustered::Folder::at(it).ok());
+                let version = folder.and_then(|folder| folder.pinned(&manifest).ok()?);
+                Reply::of(version.and_then(|it| it.manifest.refresh))
             }
             Self::Recluster { path, target_depth, max_batches } => {
                 Reply::of(clustered::recluster(&path, target_depth, max_batches, run)?)

@@ -11,13 +11,14 @@
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::PathBuf;
+use std::slice;
 use std::time::{Duration, UNIX_EPOCH};
 
 use super::folder::Folder;
 use super::manifest::Manifest;
 use super::sequence::arrange;
 use super::stage::Staging;
-use crate::base::{Error, Kind, Result, Run, Severity};
+use crate::base::{Error, Kind, Result, Run, Severity, copy_access, pass_on_access, share_lock};
 use crate::write::{place, rename, sync_file, sync_folder};
 
 const PATIENCE: Duration = Duration::from_millis(2);
@@ -30,13 +31,24 @@ impl Lock {
     fn attempt(folder: &Folder) -> Result<Option<Self>> {
         let path = folder.records.join("lock");
         let file = File::options().write(true).create(true).truncate(false).open(&path);
-        // Most systems lock another user's file for a reader too.
-        let file = file.or_else(|cause| File::open(&path).map_err(|_| cause));
-        let file = file.map_err(|cause| Error::io("write to", &folder.root, cause))?;
-        match file.try_lock() {
-            Ok(()) => Ok(Some(Self(file))),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(cause)) => Err(Error::io("lock", &path, cause)
+        let (file, unwritable) = match file {
+            Ok(file) => (file, None),
+            // Most systems lock another user's file for a reader too, but NFS doesn't.
+            Err(cause) => match File::open(&path) {
+                Ok(file) => (file, Some(cause)),
+                Err(_) => return Err(Error::io("write to", &folder.root, cause)),
+            },
+        };
+        match (file.try_lock(), unwritable) {
+            (Ok(()), _) => {
+                let _ = share_lock(&path, &folder.records);
+                Ok(Some(Self(file)))
+            }
+            (Err(TryLockError::WouldBlock), _) => Ok(None),
+            (Err(TryLockError::Error(_)), Some(cause)) => Err(Error::io("write to", &path, cause)
+                .hint("This drive locks a file only for those who may write to it.")
+                .hint("Ask its owner to give you that permission.")),
+            (Err(TryLockError::Error(cause)), None) => Err(Error::io("lock", &path, cause)
                 .hint("A clustered table can be changed only on a file system that has locks.")),
         }
     }
@@ -99,23 +111,41 @@ pub fn publish(
     let is_live = |name: &String| next.files.iter().any(|file| file.name == *name);
     next.retired.retain(|name| folder.root.join(name).exists() && !is_live(name));
     let gone: Vec<_> = old.difference(&next.names()).map(|name| name.to_string()).collect();
+    // New files are as open as those that they replace, or else as those that they join.
+    let places = |name: &str| {
+        [folder.root.join(name), folder.aside(name)].into_iter().find(|it| it.exists())
+    };
+    let live = Vec::from_iter(old.iter().copied().filter_map(places));
+    let replaced = Vec::from_iter(gone.iter().filter_map(|name| places(name)));
     next.retired.extend(gone);
     next.retired.sort();
     next.time = UNIX_EPOCH.elapsed().ok().map(|since| since.as_millis() as u64);
 
     let fail = |cause: io::Error| Error::io("write to", &folder.root, cause);
     fs::create_dir_all(folder.aside_folder()).map_err(fail)?;
-    for file in next.files.iter().filter(|file| !old.contains(file.name.as_str())) {
-        // A file that is restored from an earlier version is there already.
-        if staging.has_named(&file.name) {
-            rename(&staging.path(&file.name), &folder.aside(&file.name)).map_err(fail)?;
-        }
+    // A file that is restored from an earlier version is aside already.
+    let is_new = |name: &&str| !old.contains(name) && staging.has_named(name);
+    let new = Vec::from_iter(next.names().into_iter().filter(is_new));
+    let staged = Vec::from_iter(new.iter().map(|name| staging.path(name)));
+    let models = if replaced.is_empty() { &live } else { &replaced };
+    pass_on_access(models, &staged, copy_access, &folder.root, run)?;
+    for (from, name) in staged.iter().zip(new) {
+        rename(from, &folder.aside(name)).map_err(fail)?;
     }
     sync_folder(&folder.aside_folder())?;
 
     let (draft, text) = (staging.path("manifest"), next.text()?);
     File::create(&draft).and_then(|mut file| file.write_all(&text)).map_err(fail)?;
     sync_file(&draft)?;
+    // A manifest holds keys, so it is no more open than the rows.
+    let earlier = before.map(|it| folder.manifest(it.version)).into_iter().chain(live);
+    pass_on_access(
+        &Vec::from_iter(earlier),
+        slice::from_ref(&draft),
+        copy_access,
+        &folder.root,
+        run,
+    )?;
     // Where the lock doesn't keep writers apart, this does.
     place(&draft, &folder.manifest(next.version)).map_err(|cause| match cause.kind() {
         io::ErrorKind::AlreadyExists => beaten(folder),

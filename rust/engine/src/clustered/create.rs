@@ -3,14 +3,16 @@
 use std::fs;
 use std::io::ErrorKind;
 use std::path::Path;
+use std::slice;
 use std::sync::Arc;
 
 use super::append::write_sorted;
 use super::commit::publish;
+use super::fit::Misfits;
 use super::folder::Folder;
 use super::manifest::{Entry, Manifest};
 use super::stage::Staging;
-use crate::base::{Error, Kind, PrivateDir, Result, Run};
+use crate::base::{Error, Kind, PrivateDir, Result, Run, copy_access, pass_on_access};
 use crate::plan::{Plan, Query};
 use crate::run::{Outcome, Tables};
 use crate::write::{WriteOptions, place, resolve, sync_folder};
@@ -28,10 +30,11 @@ pub fn create(
         .hint("To add rows to a clustered table, use `append_parquet()`.")
         .hint("Otherwise write to another path, or remove it yourself.");
     build_beside(path, exists, run, |folder| {
-        let staging = Staging::new(folder, 1)?;
+        let staging = Staging::new(folder, 1, run)?;
         let manifest = Manifest::new("create", by, Plan::new(&query)?.schema, options);
         let mut manifest = staging.with_stored_types(manifest, run)?;
-        let (files, outcome) = write_sorted(query, &manifest, None, &staging, tables, run)?;
+        let (files, outcome) =
+            write_sorted(query, &manifest, None, &Misfits::default(), &staging, tables, run)?;
         manifest.files = files.into_iter().map(|file| Entry { appended: 1, ..file }).collect();
         publish(folder, None, manifest, &staging, run)?;
         Ok(outcome)
@@ -59,7 +62,8 @@ pub fn build_beside<T>(
     run.check()?;
     if is_empty_folder {
         // A folder that was kept from other users stays so.
-        let _ = PrivateDir::copy_access(&root, &folder.root);
+        let (earlier, new) = (slice::from_ref(&root), slice::from_ref(&folder.root));
+        pass_on_access(earlier, new, copy_access, path, run)?;
         let _ = fs::remove_dir(&root);
     }
     place(&folder.root, &root).map_err(|cause| match cause.kind() {

@@ -29,6 +29,7 @@ struct Rewrite {
 /// costs only the files that it made.
 pub struct Removal<'a> {
     condition: &'a Expr,
+    rewrites_all: bool,
     /// By name, with a rewrite for each that has rows to delete.
     examined: HashMap<String, Option<Rewrite>>,
 }
@@ -36,7 +37,12 @@ pub struct Removal<'a> {
 impl<'a> Removal<'a> {
     /// The removal of the rows for which `condition` is true.
     pub fn new(condition: &'a Expr) -> Self {
-        Self { condition, examined: HashMap::new() }
+        Self { condition, rewrites_all: false, examined: HashMap::new() }
+    }
+
+    /// Has it rewrite even the files that lose no row, which gives them the manifest's types.
+    pub fn rewriting_all(self, rewrites_all: bool) -> Self {
+        Self { rewrites_all, ..self }
     }
 
     /// Stages what is left of each of these files, of a version that the caller keeps pinned.
@@ -50,7 +56,7 @@ impl<'a> Removal<'a> {
     ) -> Result<()> {
         let new = files.iter().filter(|file| !self.examined.contains_key(&file.name));
         let new: Vec<_> = new.cloned().collect();
-        let rewrites = rewrite(folder, manifest, &new, self.condition, staging, run)?;
+        let rewrites = rewrite(folder, manifest, &new, self, staging, run)?;
         self.examined.extend(new.into_iter().map(|file| file.name).zip(rewrites));
         Ok(())
     }
@@ -82,7 +88,7 @@ impl<'a> Removal<'a> {
 /// Deletes the rows for which `condition` is true, and gives their number.
 pub fn delete(path: &Path, condition: &Expr, run: &Arc<Run>) -> Result<u64> {
     let folder = Folder::to_change(path, run)?;
-    let staging = Staging::new(&folder, folder.latest(run)?.manifest.version + 1)?;
+    let staging = Staging::new(&folder, folder.latest(run)?.manifest.version + 1, run)?;
     let mut removal = Removal::new(condition);
     loop {
         let version = folder.latest(run)?;
@@ -136,12 +142,15 @@ fn rewrite(
     folder: &Folder,
     manifest: &Manifest,
     files: &[Entry],
-    condition: &Expr,
+    &Removal { condition, rewrites_all, .. }: &Removal,
     staging: &Staging,
     run: &Arc<Run>,
 ) -> Result<Vec<Option<Rewrite>>> {
     let all = Source::Parquet(Arc::new(source(folder, manifest, files, run)?));
-    let counts = count_matches(all, condition, run)?;
+    let mut counts = count_matches(all, condition, run)?;
+    for at in (0..files.len()).filter(|_| rewrites_all) {
+        counts.entry(at).or_default();
+    }
     let names: Vec<_> = manifest.columns.iter().map(|column| column.name.clone()).collect();
     let test = Arc::new(condition.bind(&manifest.columns)?);
     let survivors = |(&at, &deleted): (&usize, &u64)| -> Result<Part> {

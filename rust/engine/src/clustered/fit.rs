@@ -1,13 +1,14 @@
 //! Giving new rows the table's types. Other readers need every file to store a column alike, so
-//! it is the rows that change type, and only if no value changes.
+//! the rows change type, if no value changes. Otherwise it is for [`widen`](super::widen).
 
 use std::path::Path;
+use std::sync::{Arc, Mutex};
 
 use arrow_array::{ArrayRef, new_empty_array, new_null_array};
 use arrow_cast::{CastOptions, cast_with_options};
 use arrow_schema::DataType;
 
-use crate::base::{Batch, Error, Kind, Result, Run};
+use crate::base::{Batch, Error, Kind, Result, Run, locked};
 use crate::expr::convert;
 use crate::scan::ColumnNames;
 use crate::types::{Class, Column, Type, common_type, position, widen};
@@ -17,6 +18,37 @@ pub fn fit_batch(batch: &Batch, given: &[Column], table: &[Column], run: &Run) -
     let columns = batch.columns.iter().zip(given.iter().zip(table));
     let columns = columns.map(|(array, (from, to))| fit_column(array, &from.ty, to, run));
     Ok(Batch::new(columns.collect::<Result<_>>()?, batch.rows))
+}
+
+/// The places of the columns in which rows have been found not to fit, for any thread to add to.
+#[derive(Clone, Default)]
+pub struct Misfits(Arc<Mutex<Vec<usize>>>);
+
+impl Misfits {
+    /// Adds those of a batch that [`fit_batch`] refused.
+    pub fn find(&self, batch: &Batch, given: &[Column], table: &[Column], run: &Run) {
+        let fails =
+            |&at: &usize| fit_column(&batch.columns[at], &given[at].ty, &table[at], run).is_err();
+        locked(&self.0).extend((0..table.len()).filter(fails));
+    }
+
+    pub fn has(&self, column: usize) -> bool {
+        locked(&self.0).contains(&column)
+    }
+}
+
+/// Whether some values of this type, besides a missing one, may fit the table's column.
+pub fn may_fit(from: &Type, to: &Column, run: &Run) -> bool {
+    // Which day an instant falls on is for the user to say.
+    let mixes_dates = from.data != DataType::Boolean
+        && (from.data == DataType::Date32) != (to.ty.data == DataType::Date32);
+    !mixes_dates && fit_column(&new_empty_array(&from.data), from, to, run).is_ok()
+}
+
+/// Whether a column of files may have no values, which only its rows can show. An empty column of
+/// a CSV file is text, and so is one that was converted from it.
+pub fn may_be_empty(ty: &Type, from_files: bool) -> bool {
+    from_files && ty.data == DataType::Utf8View
 }
 
 /// The array in the type of the table's column.
@@ -81,10 +113,9 @@ pub fn spelt_as(given: &mut [Column], table: &[Column]) -> Vec<String> {
 }
 
 /// Fails unless rows with the `given` columns may be appended to the table at `path`.
-/// If they come `from_csv`, text may be a column with no values, which only its rows can show.
 pub fn check_columns(
     given: &[Column],
-    from_csv: bool,
+    from_files: bool,
     table: &[Column],
     path: &Path,
     run: &Run,
@@ -97,7 +128,7 @@ pub fn check_columns(
             continue;
         };
         let from = &given[at].ty;
-        if from_csv && from.data == DataType::Utf8View {
+        if may_be_empty(from, from_files) {
             continue;
         }
         if let (DataType::Timestamp(_, None), DataType::Timestamp(_, Some(zone)))
@@ -109,10 +140,7 @@ pub fn check_columns(
                 "`{name}` is in the time zone {zone} on one side, and none on the other."
             ));
         }
-        // Which day an instant falls on is for the user to say.
-        let mixes_dates = from.data != DataType::Boolean
-            && (from.data == DataType::Date32) != (to.data == DataType::Date32);
-        if mixes_dates || fit_column(&new_empty_array(&from.data), from, column, run).is_err() {
+        if !may_fit(from, column, run) {
             faults.push(match from.is_flat() || to.is_flat() {
                 true => format!("`{name}` is <{to}> in the table, but <{from}> in the new rows."),
                 false => format!("`{name}` has other fields or types within it in the new rows."),

@@ -9,7 +9,7 @@
 //! ```
 
 use std::fs::{self, File};
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use super::manifest::{HELD, Manifest};
@@ -105,8 +105,10 @@ impl Folder {
         entries.filter_map(|entry| entry.file_name().into_string().ok()).filter(is_own).collect()
     }
 
-    pub fn read(&self, path: &Path) -> Result<Manifest> {
-        let text = fs::read(path).map_err(|cause| Error::io("read", path, cause))?;
+    /// SMB lets a file that is locked be read only through the handle that holds the lock.
+    fn read(&self, path: &Path, mut pin: &File) -> Result<Manifest> {
+        let mut text = Vec::new();
+        pin.read_to_end(&mut text).map_err(|cause| Error::io("read", path, cause))?;
         let manifest = Manifest::parse(&text, path)?;
         if self.manifest(manifest.version) != path {
             let message = format!("The manifest '{}' has another's name.", path.display());
@@ -141,7 +143,7 @@ impl Folder {
     /// The version whose manifest is at `path`, unless a vacuum has removed it.
     pub fn pinned(&self, path: &Path) -> Result<Option<Version>> {
         match pin(path) {
-            Ok(pin) => Ok(Some(Version { manifest: self.read(path)?, pin })),
+            Ok(pin) => Ok(Some(Version { manifest: self.read(path, &pin)?, pin })),
             Err(cause) if cause.kind() == ErrorKind::NotFound && !path.is_symlink() => Ok(None),
             Err(cause) => Err(Error::io("read", path, cause)),
         }

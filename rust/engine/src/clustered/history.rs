@@ -55,5 +55,5 @@ pub fn restore(path: &Path, version: u64, run: &Run) -> Result<()> {
         (next.columns, next.files) = (columns.clone(), files.clone());
         Ok(true)
     };
-    commit(&folder, "restore", &Staging::new(&folder, version)?, run, change).map(drop)
+    commit(&folder, "restore", &Staging::new(&folder, version, run)?, run, change).map(drop)
 }

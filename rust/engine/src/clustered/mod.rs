@@ -9,7 +9,7 @@
 //! create, append,    changes of rows
 //!   delete
 //! history            earlier versions
-//! fit                giving new rows the table's types
+//! fit, widen         giving new rows the table's types, or the table wider ones
 //! select, recluster  choosing files to merge, from the manifest alone, and merging them
 //! vacuum             removing what nothing reads any more
 //! totals             the counts and warnings of a request that runs several queries
@@ -36,6 +36,7 @@ mod stage;
 mod tests;
 mod totals;
 mod vacuum;
+mod widen;
 
 pub use append::append;
 pub use create::create;
@@ -45,6 +46,7 @@ pub use info::{Info, info};
 pub use open::{open, scan, scan_version};
 pub use recluster::{Reclustered, maintain, recluster};
 pub use vacuum::{Vacuumed, vacuum};
+pub use widen::Labels;
 // A refreshed result is a clustered table, with the same commits.
 pub(crate) use {
     commit::{Lock, publish, settle},

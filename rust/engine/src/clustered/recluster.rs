@@ -114,7 +114,8 @@ fn promote(folder: &Folder, manifest: &Manifest, files: &[Entry], run: &Run) -> 
         let unchanged = next.files.iter_mut().filter(|file| files.contains(file));
         Ok(unchanged.map(|file| file.level = file.level.saturating_add(1)).count() > 0)
     };
-    commit(folder, "promote", &Staging::new(folder, manifest.version + 1)?, run, change).map(drop)
+    commit(folder, "promote", &Staging::new(folder, manifest.version + 1, run)?, run, change)
+        .map(drop)
 }
 
 /// Gives the bytes written, or `None` if another writer changed the inputs meanwhile.
@@ -128,7 +129,7 @@ pub(super) fn merge(
     let source = source(folder, manifest, inputs, run)?;
     let (rows, steps) = (source.rows, vec![Step::Cluster { by: manifest.by.clone() }]);
     let plan = Plan::new(&Query { source: Source::Parquet(Arc::new(source)), steps })?;
-    let staging = Staging::new(folder, manifest.version + 1)?;
+    let staging = Staging::new(folder, manifest.version + 1, run)?;
     let mut outputs =
         staging.write_query(&mut Execution::new(&plan, &Tables::new(), run), manifest, Ok)?;
     if outputs.iter().map(|file| file.rows).sum::<u64>() != rows {

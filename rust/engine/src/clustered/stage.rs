@@ -12,7 +12,9 @@ use tempfile::TempDir;
 
 use super::folder::Folder;
 use super::manifest::{ClusterKey, Entry, HELD, Manifest};
-use crate::base::{Batch, Error, Part, PrivateDir, Result, Run, Stream};
+use crate::base::{
+    Batch, Error, Part, PrivateDir, Result, Run, Stream, copy_access, pass_on_access,
+};
 use crate::key::Keys;
 use crate::run::{Execution, coalesce};
 use crate::scan::{FileRef, ParquetSource};
@@ -29,11 +31,14 @@ pub struct Staging {
 }
 
 impl Staging {
-    pub fn new(table: &Folder, version: u64) -> Result<Self> {
+    pub fn new(table: &Folder, version: u64, run: &Run) -> Result<Self> {
         let folder = PrivateDir::create(&table.records, WORK_PREFIX)?;
         // Other users' readers list every folder of a table, even those that they then ignore.
         let _ = fs::metadata(&table.records)
             .and_then(|records| fs::set_permissions(folder.path(), records.permissions()));
+        // Its files are not yet as closed as those of the table.
+        let live = Vec::from_iter(table.own_files().iter().map(|name| table.root.join(name)));
+        pass_on_access(&live, &[folder.path().into()], copy_access, &table.root, run)?;
         // A forked process has its parent's random state.
         let seed = (folder.path(), SystemTime::now(), std::process::id());
         let stem = format!("part-{version:06}-{:012x}", RandomState::new().hash_one(seed) >> 16);
@@ -98,10 +103,15 @@ impl Staging {
         Ok(written.iter().map(|files| entries.by_ref().take(files.len()).collect()).collect())
     }
 
-    /// A folder for files that no commit is to take.
+    /// A folder for files on the way to a result. They may hold what the result doesn't show.
     pub fn scratch(&self) -> Result<TempDir> {
         let within = self.folder.path();
-        tempfile::tempdir_in(within)
+        let mut builder = tempfile::Builder::new();
+        builder.prefix("rows-");
+        #[cfg(unix)]
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        builder
+            .tempdir_in(within)
             .map_err(|it| Error::io("write to", within, io::Error::from(it.kind())))
     }
 

@@ -35,7 +35,8 @@ impl Totals {
 
     /// Makes these the run's report.
     pub fn put_in(self, report: &Report) {
-        let of_folder = |it: &Notice| matches!(&*it.class, "unsettled" | "foreign_files");
+        let of_folder =
+            |it: &Notice| matches!(&*it.class, "unsettled" | "foreign_files" | "access");
         let since: Vec<_> = report.notices().into_iter().filter(of_folder).collect();
         report.restart();
         let counters = summed(report).into_iter().chain([&report.ties, &report.missing_keys]);

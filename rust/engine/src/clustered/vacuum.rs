@@ -1,7 +1,7 @@
 //! Removing old versions, and the files that only they used.
 
 use std::collections::HashSet;
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io::ErrorKind;
 use std::path::Path;
 
@@ -38,8 +38,8 @@ pub fn vacuum(path: &Path, keep: usize, run: &Run) -> Result<Vacuumed> {
     for (at, path) in manifests.iter().enumerate() {
         run.check()?;
         is_in_use = is_in_use || manifests.len() - at <= keep.max(1) || !remove_if_free(path)?;
-        if is_in_use {
-            needed.extend(folder.read(path)?.files.iter().map(|file| folder.aside(&file.name)));
+        if is_in_use && let Some(kept) = folder.pinned(path)? {
+            needed.extend(kept.manifest.files.iter().map(|file| folder.aside(&file.name)));
         }
     }
     // Listed under the lock, when no commit has files here that a manifest has yet to name.
@@ -71,8 +71,13 @@ fn remove_if_free(path: &Path) -> Result<bool> {
     let fail = |cause| Error::io("remove", path, cause);
     let file =
         File::options().write(true).open(path).or_else(|_| File::open(path)).map_err(fail)?;
-    if file.try_lock().is_err() {
-        return Ok(false);
+    match file.try_lock() {
+        Ok(()) => {}
+        Err(TryLockError::WouldBlock) => return Ok(false),
+        Err(TryLockError::Error(cause)) => {
+            return Err(Error::io("lock", path, cause)
+                .hint("On NFS, only a user who may write to that file can vacuum its version."));
+        }
     }
     let removed = fs::remove_file(path);
     let _ = file.unlock();

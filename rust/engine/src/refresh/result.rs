@@ -149,7 +149,7 @@ impl RefreshJob<'_> {
         };
         let (version, states) = (before.map_or(0, |it| it.version) + 1, states_folder(folder));
         fs::create_dir_all(&states).map_err(|cause| Error::io("write to", &states, cause))?;
-        let staging = Staging::new(folder, version)?;
+        let staging = Staging::new(folder, version, run)?;
         let manifest = Manifest::new("refresh", Vec::new(), plan.schema.clone(), options.clone());
         let manifest = staging.with_stored_types(manifest, run)?;
         let (totals, outcome, scratch) = (Totals::default(), Outcome::default(), Vec::new());

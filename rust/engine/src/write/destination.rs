@@ -12,7 +12,7 @@ use super::replaceable::{OutputShape, check_overlap, check_replaceable, exists, 
 use super::stitch::stitch;
 use super::swap::{place, recover, rename, replace};
 use super::write_empty;
-use crate::base::{Error, PrivateDir, Result, Run, Severity};
+use crate::base::{Error, PrivateDir, Result, Run, copy_access, pass_on_access};
 
 const STAGING_PREFIX: &str = ".keyplyr-staging-";
 
@@ -150,9 +150,7 @@ impl Destination {
         sync_folder(parent)?;
         let moved = match fs::metadata(&self.path) {
             Ok(earlier) if self.overwrite || earlier.is_dir() => {
-                if earlier.is_dir() == ready.is_dir() {
-                    self.keep_access(ready, run);
-                }
+                self.keep_access(ready, run)?;
                 match self.overwrite {
                     true => replace(ready, &self.path),
                     // The folder was empty just now. If another writer has filled it, this fails.
@@ -170,22 +168,44 @@ impl Destination {
         })
     }
 
-    /// Output that was kept from other users, or opened to them, stays so.
-    fn keep_access(&self, ready: &Path, run: &Run) {
-        if let Err(cause) =
-            attempt(SystemCall::CopyAccess, || PrivateDir::copy_access(&self.path, ready))
-            && cause.kind() != ErrorKind::Unsupported
-        {
-            let lines = vec![
-                format!("Can't keep the permissions of '{}': {cause}.", self.given.display()),
-                "Check who may read the new output.".into(),
-            ];
-            run.report.notify(Severity::Warning, "access", lines);
+    /// Output that was kept from other users, or opened to them, stays so, at every depth.
+    fn keep_access(&self, ready: &Path, run: &Run) -> Result<()> {
+        let copy =
+            |from: &Path, to: &Path| attempt(SystemCall::CopyAccess, || copy_access(from, to));
+        let (earlier, new) = (Contents::of(&self.path), Contents::of(ready));
+        // A file that follows a file has been seen to among the files.
+        let is_folder = self.path.is_dir() || ready.is_dir();
+        let whole = (vec![self.path.clone()], Vec::from_iter(is_folder.then(|| ready.into())));
+        for (earlier, new) in [(earlier.files, new.files), (earlier.folders, new.folders), whole] {
+            pass_on_access(&earlier, &new, copy, &self.given, run)?;
         }
+        Ok(())
     }
 
     fn error(&self, cause: &io::Error) -> Error {
         write_error(&self.given, cause)
+    }
+}
+
+/// The parquet files of some output, and the folders within it.
+#[derive(Default)]
+struct Contents {
+    files: Vec<PathBuf>,
+    folders: Vec<PathBuf>,
+}
+
+impl Contents {
+    fn of(output: &Path) -> Self {
+        let (mut found, mut unlisted) = (Self::default(), vec![output.to_owned()]);
+        while let Some(path) = unlisted.pop() {
+            if let Ok(entries) = fs::read_dir(&path) {
+                unlisted.extend(entries.flatten().map(|entry| entry.path()));
+                found.folders.extend(Some(path).filter(|path| path != output));
+            } else if path == output || path.extension().is_some_and(|end| end == "parquet") {
+                found.files.push(path);
+            }
+        }
+        found
     }
 }
 

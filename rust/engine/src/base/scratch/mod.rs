@@ -7,6 +7,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
+pub use access::{close_to_strangers, copy_access, make_private, pass_on_access, share_lock};
 pub use positioned::{read_exact_at, write_all_at};
 
 use super::machine::host_name;
@@ -71,11 +72,6 @@ impl PrivateDir {
                 let _ = remove(&entry.path());
             }
         }
-    }
-
-    /// Opens what is about to leave a folder to those who may use what it replaces, and no others.
-    pub fn copy_access(earlier: &Path, staged: &Path) -> io::Result<()> {
-        access::copy_access(earlier, staged)
     }
 
     /// Where the folder is.

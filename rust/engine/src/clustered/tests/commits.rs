@@ -62,7 +62,7 @@ impl TestTable {
 
     fn append(&self, number: i32) {
         let (query, tables) = delivery(number);
-        append(query, &self.folder.root, None, &tables, &run()).unwrap();
+        append(query, &self.folder.root, None, &[], &tables, &run()).unwrap();
     }
 
     fn latest(&self) -> Version {
@@ -177,7 +177,7 @@ fn where_locks_fail_the_second_commit_of_a_version_replaces_nothing() {
     let before = table.latest().manifest;
     table.append(3);
     let rival = Manifest { version: before.version + 1, ..before.clone() };
-    let staging = Staging::new(&table.folder, rival.version).unwrap();
+    let staging = Staging::new(&table.folder, rival.version, &run()).unwrap();
     let error = publish(&table.folder, Some(&before), rival, &staging, &run()).unwrap_err();
     assert_eq!(error.kind, Kind::Changed);
     assert_eq!(table.values(), [1, 2, 3, 11, 12, 13, 21, 22, 23]);

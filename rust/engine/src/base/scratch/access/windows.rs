@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::os::windows::fs::OpenOptionsExt;
 use std::os::windows::io::AsRawHandle;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::ptr::{null, null_mut};
 
 use windows_sys::Win32::Foundation::LocalFree;
@@ -29,14 +29,37 @@ pub fn copy_access(earlier: &Path, new: &Path) -> io::Result<()> {
     Descriptor::of(earlier)?.apply(new)
 }
 
-/// Closes a new folder, and all that is later made in it, to other users. The list is set as it
-/// stands, since there is nothing to take from the parent or to pass on to children.
+/// Closes a new file or folder, and all that is later made in it, to other users. The list is set
+/// as it stands, since there is nothing to take from the parent or to pass on to children.
 pub fn make_private(folder: &Path) -> io::Result<()> {
     let (private, folder) = (Descriptor::parse(PRIVATE)?, open(folder, WRITE_DAC)?);
     let part = DACL_SECURITY_INFORMATION | PROTECTED_DACL_SECURITY_INFORMATION;
     // SAFETY: the handle is open, and the descriptor is valid.
     let succeeded = unsafe { SetKernelObjectSecurity(folder.as_raw_handle(), part, private.0) };
     if succeeded == 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+}
+
+/// The one of `paths` whose list is its own and not its folder's, or else the first; and which.
+pub fn narrowest(paths: &[PathBuf]) -> Option<(&Path, bool)> {
+    let own = paths.iter().find(|path| Descriptor::of(path).is_ok_and(|it| it.is_protected()));
+    Some((own.or(paths.first())?.as_path(), own.is_some()))
+}
+
+/// Closes `path` to other users if it lacks the list of `model`, and that was the model's own.
+/// Any other list came from the folder, as that of `path` does.
+pub fn confine(path: &Path, model: &Path, is_own: bool, is_lost: bool) -> io::Result<()> {
+    let lacks_list = is_lost || path.is_dir() != model.is_dir();
+    if is_own && lacks_list { make_private(path) } else { Ok(()) }
+}
+
+/// A list has no one group to spare, so it is the files within that are closed.
+pub fn close_to_strangers(_folder: &Path) -> io::Result<()> {
+    Ok(())
+}
+
+/// A new file is as open as its folder already.
+pub fn share_lock(_lock: &Path, _folder: &Path) -> io::Result<()> {
+    Ok(())
 }
 
 /// A valid security descriptor, which the system allocated and this value frees.
@@ -77,21 +100,28 @@ impl Descriptor {
         if succeeded == 0 { Err(io::Error::last_os_error()) } else { Ok(Self(made)) }
     }
 
+    /// Whether its list takes nothing from the folder above.
+    fn is_protected(&self) -> bool {
+        let (mut control, mut revision) = (0, 0);
+        // SAFETY: the descriptor is valid, and both outputs are writable.
+        let succeeded =
+            unsafe { GetSecurityDescriptorControl(self.0, &mut control, &mut revision) };
+        succeeded != 0 && control & SE_DACL_PROTECTED != 0
+    }
+
     fn apply(&self, path: &Path) -> io::Result<()> {
         let (mut list, mut has_list, mut is_default) = (null_mut(), 0, 0);
-        let (mut control, mut revision) = (0, 0);
         // SAFETY: the descriptor is valid, and every output is writable.
         let succeeded = unsafe {
             GetSecurityDescriptorDacl(self.0, &mut has_list, &mut list, &mut is_default) != 0
-                && GetSecurityDescriptorControl(self.0, &mut control, &mut revision) != 0
         };
         // To set no list at all would open the file to everyone.
         if !succeeded || list.is_null() {
             return Err(io::ErrorKind::Unsupported.into());
         }
-        let inheritance = match control & SE_DACL_PROTECTED {
-            0 => UNPROTECTED_DACL_SECURITY_INFORMATION,
-            _ => PROTECTED_DACL_SECURITY_INFORMATION,
+        let inheritance = match self.is_protected() {
+            false => UNPROTECTED_DACL_SECURITY_INFORMATION,
+            true => PROTECTED_DACL_SECURITY_INFORMATION,
         };
         let file = open(path, READ_CONTROL | WRITE_DAC)?;
         let (handle, part) = (file.as_raw_handle(), DACL_SECURITY_INFORMATION | inheritance);
