@@ -71,6 +71,47 @@ test_that("a private folder stays private, with the states inside it", {
   expect_identical(beside, c("pay", "result"))
 })
 
+test_that("a damaged result is mended though no input has changed", {
+  place <- local_months(1:2)
+  write_month(tibble::tibble(id = "p", pay = stats::runif(60000)), place$pay, 3)
+  x <- quietly(scan_parquet(place$pay))
+  refresh_parquet(x, place$result)
+  for (share in c(0.01, 0.5, 0.999)) {
+    files <- file.path(place$result, live_files(place$result))
+    file <- files[[which.max(file.size(files))]]
+    Sys.setFileTime(file, Sys.time() - 100)
+    expect_refresh(x, place$result, "current")
+    flip_byte(file, share)
+    expect_refresh(x, place$result, "full", "A file of the result")
+  }
+})
+
+test_that("a first refresh is refused where its query would next find it", {
+  place <- local_months(1)
+  dir.create(file.path(place$pay, "2021"))
+  file.rename(month_file(place$pay, 1), month_file(file.path(place$pay, "2021"), 1))
+  refresh <- function(input, out) {
+    withr::defer(unlink(file.path(place$pay, out), recursive = TRUE))
+    nrow(refresh_parquet(scan_parquet(file.path(place$pay, input)), file.path(place$pay, out)))
+  }
+  for (input in c("", "*", "*/*.parquet", "**/*.parquet", "2021/..")) {
+    expect_error(refresh(input, "out"), "its own result", class = "keyplyr_error_argument")
+    expect_identical(refresh(input, "_out"), 12L)
+  }
+  for (input in c("2021", "20*", "*/pay-*.parquet", "2021/pay-1.parquet")) {
+    expect_identical(refresh(input, "out"), 12L)
+  }
+})
+
+test_that("only their owner can read the states", {
+  skip_on_os("windows")
+  place <- local_months(1:2)
+  refresh_parquet(summarise(scan_parquet(place$pay), n = n_distinct(id)), place$result)
+  states <- file.path(place$result, "_keyplyr", "states")
+  expect_identical(as.integer(file.mode(states) & "007"), 0L)
+  expect_setequal(as.integer(file.mode(dir(states, full.names = TRUE)) & "077"), 0L)
+})
+
 test_that("rival refreshes take turns", {
   skip_on_os("windows")
   place <- local_months(1:2)

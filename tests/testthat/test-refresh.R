@@ -189,7 +189,8 @@ test_that("a summary by month reads no earlier month's state, and checkpoints st
     expect_lte(expect_refresh(pipeline(), place$result, "increment")$rows_read, 2 * 60 + 31)
     expect_refresh(totals(), paste0(place$result, 2), "increment")
   }
-  expect_length(state_files(paste0(place$result, 2)), 4 + 1)
+  # Four checkpoints, the record and the stamps.
+  expect_length(state_files(paste0(place$result, 2)), 4 + 2)
   expect_length(list.files(place$result, "held$", recursive = TRUE), 9 * 2)
   write_month(pay_month(9, part = 10), place$pay)
   expect_refresh(pipeline(), place$result, "keys")
@@ -365,4 +366,25 @@ test_that("a refresh warns as its query does, and fails as it does with the resu
   expect_error(refresh_parquet(known(), place$result), class = "keyplyr_error_join")
   expect_identical(folder_state(place$result), before)
   expect_identical(collect(scan_parquet(place$result)), expected)
+})
+
+test_that("saved sums and means end on the very doubles that a rebuild gives", {
+  place <- local_months(integer())
+  values <- list(rep(0.1, 10), c(1e16, 1, 1, -1e16, 0.5), c(0.7, Inf, 1), c(0.1, NA, 0.2), 1:9 / 7)
+  pipelines <- alist(
+    summarise(x, sum = sum(pay), mean = mean(pay), known = sum(pay, na.rm = TRUE), .by = id),
+    mutate(x, sum = cumsum(pay), mean = cummean(pay), .by = id)
+  )
+  for (month in 1:10) {
+    ids <- which(lengths(values) >= month)
+    write_month(tibble(id = ids, pay = vapply(values[ids], `[[`, 0, month)), place$pay, month)
+    x <- scan_parquet(place$pay)
+    for (at in seq_along(pipelines)) {
+      result <- refresh_parquet(eval(pipelines[[at]]), paste0(place$result, at))
+      expect_identical(last_run()$refresh, if (month == 1) "full" else "increment")
+      expect_identical(collect(result), collect(eval(pipelines[[at]])))
+    }
+  }
+  totals <- collect(scan_parquet(paste0(place$result, 1)))
+  expect_identical(c(totals$sum[1:2], totals$mean[[1]]), c(1, 2.5, 0.1))
 })

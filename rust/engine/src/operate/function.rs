@@ -24,6 +24,11 @@ pub enum Function {
     },
     /// A sum of integers that is NA from the row where it overflows.
     Cumsum,
+    /// The sum of two columns of doubles together. With `is_residue`, what that sum lacks of the
+    /// exact one, so that the two results can be summed again with nothing lost.
+    PairSum {
+        is_residue: bool,
+    },
     Product {
         na_rm: bool,
     },
@@ -242,6 +247,7 @@ impl Call {
             | F::Rank { kind: R::Percent | R::Cumulative, .. }
             | F::Count
             | F::Sum { .. }
+            | F::PairSum { .. }
             | F::Product { .. }
             | F::Mean { .. }
             | F::Var { .. }
@@ -306,7 +312,8 @@ impl Call {
             F::Sum { .. } if is_integer => Type::COUNT,
             F::Cumsum if is_integer => Type::INTEGER,
             F::Sum { .. } | F::Cumsum if is_number => ty,
-            F::Sum { .. } => return refuse("sum"),
+            F::PairSum { .. } if ty.data == D::Float64 => ty,
+            F::Sum { .. } | F::PairSum { .. } => return refuse("sum"),
             F::Cumsum => return refuse("cumsum"),
             // The least of no integers is Inf, which makes the column double.
             F::Min { na_rm } | F::Max { na_rm }

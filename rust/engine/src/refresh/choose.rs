@@ -36,7 +36,7 @@ pub struct Situation<'a> {
     /// Or why the query has none.
     pub program: std::result::Result<Program, String>,
     inputs: Vec<InputFiles>,
-    /// The next record, without its checkpoints.
+    /// The next record, without its checkpoints and the result's digests.
     pub record: RefreshRecord,
     /// The last one, if it is of the same query, and the result's files.
     earlier: Earlier<'a>,
@@ -90,7 +90,8 @@ impl<'a> Situation<'a> {
         }
         let (engine, sources) =
             (env!("CARGO_PKG_VERSION").into(), inputs.iter().map(|it| it.seen.clone()).collect());
-        let record = RefreshRecord { engine, columns, pipeline, sources, checkpoints: Vec::new() };
+        let (checkpoints, result) = Default::default();
+        let record = RefreshRecord { engine, columns, pipeline, sources, checkpoints, result };
         let earlier = earlier.and_then(|(was, live)| match () {
             () if was.engine != record.engine => {
                 Err("the states are of another version of keyplyr")

@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! fingerprint, inputs   what has changed since the last refresh
+//! intact                whether the result's own files have
 //! program/              the query as stages that go on from saved state
 //! record                what a refresh leaves for the next: its inputs, and a few checkpoints
 //! choose                current, increment, keys or full, and the reason
@@ -17,6 +18,7 @@ mod catch_up;
 mod choose;
 mod fingerprint;
 mod inputs;
+mod intact;
 mod late;
 mod outlets;
 mod program;

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use arrow_array::ArrayRef;
@@ -9,8 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use super::fingerprint::digest_of;
 use super::inputs::SeenSource;
+use super::intact::{ByName, STAMPS};
 use super::late::LateKeys;
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, make_private};
 use crate::clustered::Folder;
 use crate::key::{KeyColumn, Point, SortKey};
 
@@ -29,6 +31,9 @@ pub struct RefreshRecord {
     pub sources: Vec<SeenSource>,
     /// Oldest first. The last is the result's own.
     pub checkpoints: Vec<Checkpoint>,
+    /// The digests of the result's files.
+    #[serde(default)]
+    pub result: ByName,
 }
 
 /// Where things stood after an instalment.
@@ -122,6 +127,17 @@ pub fn thin(checkpoints: &mut Vec<Checkpoint>) {
     }
 }
 
+/// Writes a file among the states, which only this user may read. It may replace another's.
+pub fn write_private(path: &Path, text: &[u8]) -> Result<()> {
+    let _ = fs::remove_file(path);
+    let write = |mut file: fs::File| {
+        // Only a drive that has no permissions refuses a file's owner.
+        let _ = make_private(path);
+        file.write_all(text)
+    };
+    fs::File::create(path).and_then(write).map_err(|cause| Error::io("write to", path, cause))
+}
+
 fn record_name(digest: &str) -> String {
     format!("record-{digest}.json")
 }
@@ -137,8 +153,7 @@ impl RefreshRecord {
     pub fn write(&self, states: &Path) -> Result<String> {
         let text = serde_json::to_vec(self).map_err(Error::internal)?;
         let digest = digest_of(&text);
-        let path = states.join(record_name(&digest));
-        fs::write(&path, text).map_err(|cause| Error::io("write to", &path, cause))?;
+        write_private(&states.join(record_name(&digest)), &text)?;
         Ok(digest)
     }
 }
@@ -148,7 +163,7 @@ pub fn sweep(states: &Path, digest: &str) {
     let (record, name) = (RefreshRecord::read(states, digest), record_name(digest));
     let checkpoints = record.iter().flat_map(|record| &record.checkpoints);
     let files = checkpoints.flat_map(Checkpoint::state_files).map(|file| file.name.as_str());
-    let kept: HashSet<_> = files.chain([name.as_str()]).collect();
+    let kept: HashSet<_> = files.chain([name.as_str(), STAMPS]).collect();
     for entry in fs::read_dir(states).into_iter().flatten().flatten() {
         if !entry.file_name().to_str().is_some_and(|name| kept.contains(name)) {
             let _ = fs::remove_file(entry.path());

@@ -7,12 +7,14 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::choose::{Decision, Earlier, RefreshMode, STATES_LOST, Situation};
+use super::intact::{digests, is_intact, note_stamps};
 use super::record::{RefreshRecord, states_folder, sweep};
 use super::workshop::Workshop;
-use crate::base::{Error, Kind, Result, Run};
+use crate::base::{Error, Kind, Result, Run, close_to_strangers};
 use crate::clustered::{self, Folder, Lock, Manifest, RefreshNote, Removal, Staging, Totals};
-use crate::plan::{Plan, Query};
+use crate::plan::{Plan, Query, Source};
 use crate::run::{Outcome, Tables};
+use crate::scan::{FileRef, would_find};
 use crate::write::WriteOptions;
 
 /// The newest format of the folder that is understood, and the one that is written.
@@ -56,8 +58,11 @@ pub fn refresh(
     let (job, folder) = (RefreshJob { plan: &plan, options, tables, run }, Folder::at(path)?);
     if !folder.records.is_dir() {
         let first = |folder: &Folder| {
+            job.check_inputs(&Folder::at(path)?)?;
             let _lock = Lock::take(folder, run)?;
-            job.commit(folder, None, Err("this is the first refresh"))
+            let refreshed = job.commit(folder, None, Err("this is the first refresh"))?;
+            let _ = note_stamps(folder, &job.latest(folder)?.0, &states_folder(folder), run);
+            Ok(refreshed)
         };
         match clustered::build_beside(path, not_ours(path), run, first) {
             // A rival made it meanwhile.
@@ -73,9 +78,14 @@ pub fn refresh(
     let (before, is_readable) = job.latest(&folder)?;
     clustered::settle(&folder, &before, run);
     let digest = before.refresh.as_ref().map_or("", |note| &note.record);
-    let earlier = match RefreshRecord::read(&states_folder(&folder), digest) {
+    let states = states_folder(&folder);
+    let earlier = match RefreshRecord::read(&states, digest) {
         _ if !is_readable => Err("the result's manifest is missing or damaged"),
-        _ if clustered::source(&folder, &before, &before.files, run).is_err() => {
+        // Another version's digests mean nothing here, and its run is full in any case.
+        Some(record)
+            if record.engine == env!("CARGO_PKG_VERSION")
+                && !is_intact(&folder, &before, &record.result, &states, run)? =>
+        {
             Err("a file of the result is missing or damaged")
         }
         Some(record) => Ok((record, &before.files[..])),
@@ -83,7 +93,11 @@ pub fn refresh(
     };
     let refreshed = job.commit(&folder, Some(&before), earlier);
     if let Ok((latest, true)) = job.latest(&folder) {
-        sweep(&states_folder(&folder), latest.refresh.as_ref().map_or("", |note| &note.record));
+        sweep(&states, latest.refresh.as_ref().map_or("", |note| &note.record));
+        if refreshed.is_ok() {
+            // Without them, the next refresh reads the result through.
+            let _ = note_stamps(&folder, &latest, &states, run);
+        }
     }
     drop(lock);
     let refreshed = refreshed?;
@@ -98,11 +112,18 @@ impl RefreshJob<'_> {
     fn check_inputs(&self, folder: &Folder) -> Result<()> {
         let real = |path: &Path| fs::canonicalize(path).unwrap_or_else(|_| path.into());
         let root = real(&folder.root);
-        let mut files = self.plan.root.sources().into_iter().flat_map(|source| source.files());
-        if !files.any(|file| file.path.parent().is_some_and(|it| real(it).starts_with(&root))) {
+        let is_own =
+            |file: &FileRef| file.path.parent().is_some_and(|it| real(it).starts_with(&root));
+        let part = folder.root.join("part-000001-000000000000-0000.parquet");
+        let reads_result = |source: &&Source| {
+            source.files().iter().any(is_own)
+                || matches!(source, Source::Parquet(it) if it.searches.iter().any(|it| would_find(it, &part)))
+        };
+        if !self.plan.root.sources().iter().any(reads_result) {
             return Ok(());
         }
-        let message = format!("Can't refresh '{}' from its own files.", folder.root.display());
+        let root = folder.root.display();
+        let message = format!("Can't refresh '{root}': the query would read its own result.");
         Err(Error::new(Kind::Argument, message)
             .hint("Keep the result outside the folders that the query reads.")
             .file(&folder.root))
@@ -142,6 +163,7 @@ impl RefreshJob<'_> {
         earlier: Earlier,
     ) -> Result<Refreshed> {
         let Self { plan, ref options, tables, run } = *self;
+        let known = earlier.as_ref().map(|(record, _)| record.result.clone()).unwrap_or_default();
         let situation = Situation::new(plan, options, earlier, tables, run)?;
         let current = match situation.current() {
             Some((decision, true)) => return Ok(told(&decision, Outcome::default())),
@@ -149,6 +171,7 @@ impl RefreshJob<'_> {
         };
         let (version, states) = (before.map_or(0, |it| it.version) + 1, states_folder(folder));
         fs::create_dir_all(&states).map_err(|cause| Error::io("write to", &states, cause))?;
+        let _ = close_to_strangers(&states);
         let staging = Staging::new(folder, version, run)?;
         let manifest = Manifest::new("refresh", Vec::new(), plan.schema.clone(), options.clone());
         let manifest = staging.with_stored_types(manifest, run)?;
@@ -172,13 +195,16 @@ impl RefreshJob<'_> {
             removal.examine(folder, before, &progress.kept, &staging, run)?;
             removal.apply(&mut progress.kept);
         }
-        let record =
-            RefreshRecord { checkpoints: progress.checkpoints, ..situation.record.clone() };
+        let mut files = [progress.kept, progress.new].concat();
+        if files.is_empty() {
+            files.push(staging.write_empty(&shop.manifest)?);
+        }
+        let (checkpoints, result) = (progress.checkpoints, digests(&files, &known, &staging, run)?);
+        let record = RefreshRecord { checkpoints, result, ..situation.record.clone() };
         let mode = serde_json::to_value(refreshed.mode).map_err(Error::internal)?;
         let (mode, reason) = (mode.as_str().unwrap_or_default().into(), refreshed.reason.clone());
         let record = record.write(&shop.states)?;
         let refresh = Some(RefreshNote { format_version: FORMAT, mode, reason, record });
-        let files = [progress.kept, progress.new].concat();
         let retired = before.map(|it| it.retired.clone()).unwrap_or_default();
         let next = Manifest { version, refresh, files, retired, ..shop.manifest };
         run.check()?;

@@ -9,7 +9,7 @@ use super::fingerprint::digest_of_ends;
 use super::late::LateWatch;
 use super::outlets::{Outlet, Poured, pour};
 use super::record::{Segment, StateFile};
-use crate::base::{Error, Kind, Result, Run};
+use crate::base::{Error, Kind, Result, Run, make_private};
 use crate::clustered::{HELD, Manifest, Staging, Totals};
 use crate::plan::{Plan, Query, Source};
 use crate::run::{Execution, Outcome, Tables, coalesce};
@@ -94,6 +94,8 @@ impl Workshop<'_> {
             let name =
                 Path::new(&self.staging.new_name()).with_extension(HELD).display().to_string();
             let path = self.states.join(&name);
+            // States hold what the result may not show, such as the identifiers behind a count.
+            let _ = make_private(from);
             rename(from, &path).map_err(|cause| Error::io("write to", &path, cause))?;
             let file = FileRef::of(&path)?;
             Ok(StateFile { name, bytes: file.bytes, ends: digest_of_ends(&file, self.run)? })

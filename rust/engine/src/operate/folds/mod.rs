@@ -27,7 +27,7 @@ pub use numbers::{NumberColumn, WantedRows};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 pub use short::ShortFrames;
-use sum::Sum;
+use sum::{PairSum, Sum};
 use variance::Variance;
 
 use super::Function;
@@ -110,6 +110,9 @@ pub fn with_fold<B: FromFold>(
             builder.build(Conditional(Sum { numbers, na_rm, is_mean: false }))
         }
         F::Sum { .. } | F::Cumsum => builder.build(Conditional(IntegerSum { numbers, na_rm })),
+        F::PairSum { is_residue } => {
+            builder.build(PairSum { sum: Sum { numbers, na_rm, is_mean: false }, is_residue })
+        }
         F::Product { na_rm } => builder.build(Conditional(Product { numbers, na_rm })),
         F::Mean { na_rm } => builder.build(Conditional(Sum { numbers, na_rm, is_mean: true })),
         F::Var { na_rm } => {

@@ -134,3 +134,42 @@ impl Fold for Sum {
         self.numbers.doubles_where(sums, &counts, |count| !count.is_nan())
     }
 }
+
+/// A sum of two columns of one type, or what rounding leaves out of it.
+pub struct PairSum {
+    pub sum: Sum,
+    pub is_residue: bool,
+}
+
+impl Fold for PairSum {
+    type State = Total;
+    type Input = [NumberColumn<f64>; 2];
+
+    const VALUES: usize = 2;
+
+    fn read(&self, args: &[ArrayRef]) -> Result<Self::Input> {
+        Ok([self.sum.read(args)?, self.sum.read(&args[1..])?])
+    }
+
+    #[inline]
+    fn add(&self, state: &mut Total, input: &Self::Input, row: usize) {
+        input.iter().for_each(|column| self.sum.add(state, column, row));
+    }
+
+    #[inline]
+    fn merge(&self, state: &mut Total, later: &Total) {
+        self.sum.merge(state, later);
+    }
+
+    fn finish(&self, states: &[Total], run: &Run) -> Result<ArrayRef> {
+        if !self.is_residue {
+            return self.sum.finish(states, run);
+        }
+        let residue = |total: &Total| {
+            let mut rounded = Total { error: 0.0, ..*total };
+            rounded.add(total.error, 0.0);
+            Some(if rounded.error.is_finite() { rounded.error } else { 0.0 })
+        };
+        self.sum.numbers.double_column(states.iter().map(residue))
+    }
+}

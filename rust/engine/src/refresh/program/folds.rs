@@ -1,7 +1,8 @@
 //! Aggregates as folds that take their own earlier result as one more value.
 //!
 //! A sum goes on from a sum, and a minimum from a minimum. A count is a sum of ones, and a mean is
-//! two sums. Nothing is ever subtracted, so a corrected month leaves no trace.
+//! two sums. Nothing is ever subtracted, so a corrected month leaves no trace. A sum of doubles is
+//! saved with what rounding left out of it, so it ends as one run over all the rows would.
 
 use arrow_schema::DataType;
 use serde::Serialize;
@@ -18,7 +19,7 @@ pub struct Resumable {
     /// The result's column.
     pub name: String,
     /// Its first argument is a column of its own, in which a saved row has the saved result. A
-    /// second is the first of an earlier fold.
+    /// second is the first of another fold.
     pub call: Call,
     /// For a fold that must take its saved result only once, the value that adds nothing.
     pub zero: Option<Expr>,
@@ -53,16 +54,19 @@ impl Folded {
         let condition = call.args.get(1).map(|name| column(name));
         let value = match (call.function, &call.args[..]) {
             (F::Count | F::RowNumber, []) => this.count(flag(true), catalogue)?,
-            (F::Cumsum, [x]) => this.sum(F::Cumsum, column(x), None, catalogue)?,
+            (F::Cumsum, [x]) => this.sum(F::Cumsum, column(x), None, catalogue)?.0,
             (F::Sum { na_rm }, [x] | [x, _]) => {
                 let known = na_rm.then(|| not(is_missing(x)));
-                this.sum(F::Sum { na_rm: false }, column(x), both(known, condition), catalogue)?
+                this.sum(F::Sum { na_rm: false }, column(x), both(known, condition), catalogue)?.0
             }
             (F::Mean { na_rm }, [x] | [x, _]) if declared == Type::DOUBLE => {
                 let counted = both(na_rm.then(|| not(is_missing(x))), condition);
                 let (sum, x) = (F::Sum { na_rm: false }, apply("as.double", [column(x)]));
-                let total = this.sum(sum, x, counted.clone(), catalogue)?;
-                apply("/", [total, this.count(counted.unwrap_or(flag(true)), catalogue)?])
+                let (total, residue) = this.sum(sum, x, counted.clone(), catalogue)?;
+                let count = this.count(counted.unwrap_or(flag(true)), catalogue)?;
+                let remainder = apply("remainder", [total.clone(), count.clone()]);
+                let correction = apply("/", [apply("+", [remainder, residue]), count.clone()]);
+                apply("+", [apply("/", [total, count]), correction])
             }
             (F::Any { .. } | F::All { .. }, [x] | [x, _]) => {
                 this.pick(call.function, apply("as.logical", [column(x)]), condition, catalogue)?
@@ -92,15 +96,17 @@ impl Folded {
         self.fold(call, Some(Expr::integer(0)), catalogue)
     }
 
-    /// Rows that don't count become zeros. `na_rm` itself would also drop a saved NaN.
+    /// The sum and its residue. Rows that don't count become zeros: `na_rm` itself would also drop
+    /// a saved NaN.
     fn sum(
         &mut self,
         function: Function,
         mut value: Expr,
         counted: Option<Expr>,
         catalogue: &mut Catalogue,
-    ) -> Result<Expr> {
+    ) -> Result<(Expr, Expr)> {
         let ty = working_type(&catalogue.type_of(&value)?);
+        let is_double = ty.data == DataType::Float64;
         if ty.data == DataType::Boolean {
             value = apply("as.integer", [value]);
         }
@@ -111,8 +117,20 @@ impl Folded {
         if let Some(counted) = counted {
             value = apply("if_else", [counted, value, zero.clone(), zero.clone()]);
         }
+        if is_double && catalogue.type_of(&value)?.data != DataType::Float64 {
+            value = apply("+", [value, zero.clone()]);
+        }
         let value = catalogue.derive(value, &mut self.before)?;
-        self.fold(Call::new(function, vec![value]), Some(zero), catalogue)
+        if !is_double {
+            let sum = self.fold(Call::new(function, vec![value]), Some(zero.clone()), catalogue)?;
+            return Ok((sum, zero));
+        }
+        let residue = catalogue.derive(zero.clone(), &mut self.before)?;
+        let mut part = |is_residue, args: [&String; 2]| {
+            let call = Call::new(Function::PairSum { is_residue }, args.map(String::clone).into());
+            self.fold(call, Some(zero.clone()), catalogue)
+        };
+        Ok((part(false, [&value, &residue])?, part(true, [&residue, &value])?))
     }
 
     /// With a condition, a saved result counts only if some row has met it.

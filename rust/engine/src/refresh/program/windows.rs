@@ -139,13 +139,17 @@ impl Continued {
         let parts = Folded::of(&Call::new(call.function, args), catalogue)?;
         let (folded, value) = parts.filter(|_| frame.to.length() == 0.0).ok_or_else(unfit)?;
         self.add(folded.before);
-        for fold in folded.folds {
+        // A fold may read another's argument, so all are seeded first.
+        for fold in &folded.folds {
             if !can_be_chosen(&fold.name, catalogue) {
                 return Err(unfit());
             }
             let earlier = column(&saved(&fold.name));
-            let seed = fold.zero.map_or(earlier.clone(), |zero| choose(is_seed(), earlier, zero));
+            let seed =
+                fold.zero.clone().map_or(earlier.clone(), |zero| choose(is_seed(), earlier, zero));
             self.seed(&fold.call.args[0], seed, false);
+        }
+        for fold in folded.folds {
             let args = fold.call.args.iter().chain(&axis).cloned().collect();
             let running = Call { args, frame: Some(frame), quiet: call.quiet, ..fold.call };
             self.add_window(&fold.name, running, over);
