@@ -39,7 +39,9 @@ they lie three deep, and does the same at each level above, in a bounded number 
 it is interrupted, or fails with \code{keyplyr_warning_maintenance}, the rows are still appended.}
 
 \item{replace}{<\code{\link[rlang:args_data_masking]{data-masking}}> A condition on each row, such as
-\code{month == 7}. Every row of \code{x} must meet it too, or else a second run would add that row again.}
+\code{month == 7}. Every row of \code{x} must meet it too, or else a second run would add that row again.
+A column hides a variable of its name, so \code{month == month} is refused, here and in
+\code{delete_rows()}: write \code{month == .env$month}.}
 }
 \value{
 \code{cluster_parquet()} and \code{append_parquet()} give a scan of the table, and
@@ -82,8 +84,19 @@ likewise leaves rows that are appended while it runs. Deleted rows stay on the d
 \section{Columns}{
 
 Appended rows must have the table's columns, in any order and in upper or lower case. They take
-the table's names, types and labels; a value that would change is an error. A factor gains the
-new levels of a factor that is appended to it, unless it is ordered.
+the table's names, and its types if no value changes. Otherwise the column widens as it would in
+a \link[=scan_parquet]{scan} of both: integers become doubles when cents arrive, and a column that has
+been empty takes any type. That append rewrites the table's files, in the same commit, so that
+all store it alike. Types that can't be widened are an error.
+
+A factor gains the new levels of a factor that is appended to it, unless it is ordered, and a
+labelled column gains new value labels.
+}
+
+\section{Permissions}{
+
+New files are open to the same users as the files that they replace, or else as those that they
+join. Where those differ, the narrowest is followed.
 }
 
 \section{Other programs}{

@@ -84,7 +84,10 @@ killed there, the next \code{\link[=scan_parquet]{scan_parquet()}}, commit or \c
 
 A reader holds a shared lock on its manifest. \code{\link[=vacuum]{vacuum()}} removes the manifests before the oldest
 that is locked or is to be kept, and then the files in \code{aside} that no remaining manifest lists.
-The locks are the operating system's, which releases them when a process dies.
+The locks are the operating system's, which releases them when a process dies. A manifest is read
+through the handle that locks it, as SMB requires. NFS gives an exclusive lock only on a file
+that is open for writing, so \code{lock} may be written by all who may write in its folder. To vacuum
+there, a user must be able to write to the manifests.
 }
 
 \section{The result of a refresh}{
@@ -101,7 +104,8 @@ A file's \code{appended} counts instalments of input and not commits.\tabular{ll
 
 That record lists the inputs and the checkpoints, whose states are the parquet files
 \verb{_keyplyr/states/*.held}. They are a cache and no part of the format, so the folder \code{states} may
-be left out of a copy. A refresh holds \code{lock} from start to end, and then vacuums.
+be left out of a copy. Only their owner may read its files. A refresh holds \code{lock} from start to
+end, and then vacuums.
 }
 
 \examples{

@@ -49,12 +49,12 @@ such as \code{keyplyr_warning_ties}.\tabular{ll}{
    \code{attributes}, \code{labels} \tab A column's attributes can't be read, or its parts' labels disagree. \cr
    \code{time_zone} \tab A date-time has no time zone: see \code{tz} in \code{\link[=scan_parquet]{scan_parquet()}}. \cr
    \code{ambiguous} \tab Text in a CSV file or a folder's name can be read in two ways. \cr
-   \code{encoding} \tab Some bytes of a CSV file are not text in its encoding. \cr
+   \code{missing_end} \tab A row of \code{\link[=spells]{spells()}} has no \code{end}, and may be still open. \cr
    \code{header}, \code{repeated_header}, \code{totals} \tab A CSV file's row may not be what it was taken for. \cr
-   \code{delta_table} \tab Files belong to a Delta Lake, Iceberg, Hudi or Spark log, which is not read. \cr
-   \code{unfinished_job} \tab A folder holds the \verb{_temporary} of a job that hasn't finished. \cr
+   \code{delta_table} \tab Files that were named belong to a table whose log is not read. \cr
+   \code{unfinished_job} \tab A job left an empty \verb{_temporary}, or one beside files that were named. \cr
    \code{extension} \tab A folder of parquet is named like another format. \cr
-   \code{access} \tab Output that was replaced couldn't keep its permissions. \cr
+   \code{access} \tab New files couldn't keep the old ones' permissions, and are open to fewer users. \cr
    \code{foreign_files}, \code{unsettled} \tab Other readers would find other rows in a clustered table. \cr
    \code{maintenance}, \code{contention} \tab The rows are right, but tidying their files stopped early. \cr
 }
@@ -67,6 +67,7 @@ Messages include:\tabular{ll}{
    \code{missing_columns} \tab Some files lack a column, which is \code{NA} in their rows. \cr
    \code{repeated_file} \tab A file is reached by several paths, and is read once. \cr
    \code{kept_as_text} \tab A CSV column of numbers or dates has some other value, and stays text. \cr
+   \code{repeated_header} \tab Lines of a CSV file that repeat its header were skipped. \cr
    \code{formulas} \tab \code{\link[=sink_csv]{sink_csv()}} kept text from running as a spreadsheet's formula. \cr
    \code{waiting} \tab \code{\link[=run_on]{run_on()}} is waiting for a daemon to connect. \cr
 }

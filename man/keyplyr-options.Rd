@@ -11,7 +11,7 @@ Set these with \code{\link[=options]{options()}}. None of them changes a value o
    Option \tab Meaning \tab Default \cr
    \code{keyplyr.threads} \tab The most threads. Each needs 32 MB of the budget. \tab The cores open to R \cr
    \code{keyplyr.memory} \tab The budget: bytes, or text like \code{"512MB"} \tab A quarter of what R may use \cr
-   \code{keyplyr.temp_dir} \tab Where rows go that don't fit the budget \tab The parent of \code{\link[=tempdir]{tempdir()}} \cr
+   \code{keyplyr.temp_dir} \tab Where rows go that don't fit the budget \tab Beside \code{\link[=tempdir]{tempdir()}}, or on disk \cr
    \code{keyplyr.progress} \tab Whether long runs show a progress bar \tab Only in a console \cr
    \code{keyplyr.int64} \tab \code{"integer64"}, or \code{"double"} if no value would change \tab \code{"integer64"} \cr
    \code{keyplyr.run_in_r} \tab Whether code with no translation \link[=keyplyr-r-code]{runs in R} \tab \code{TRUE} \cr
@@ -21,8 +21,12 @@ Set these with \code{\link[=options]{options()}}. None of them changes a value o
 
 A megabyte is 2^20 bytes, and the least budget is 32 MB. The budget is for the engine's work:
 it leaves out R itself, data frames given to \code{\link[=as_keyplyr]{as_keyplyr()}} and the result of \code{\link[dplyr:compute]{dplyr::collect()}}.
-The defaults respect the limits of a Linux container or batch job. Under \verb{R CMD check} the
+The defaults respect the limits of a Linux control group, \code{memory.high} among them, and the cores
+and memory that Slurm gave the job, whether or not it enforces them. Under \verb{R CMD check} the
 default is at most two threads.
+
+Where Linux keeps R's temporary folder in memory (tmpfs), the default place is \verb{/var/tmp}, or
+failing that \code{tools::R_user_dir("keyplyr", "cache")}.
 
 What doesn't fit the budget is written to a folder that only you can read, and is removed when
 the run ends, however it ends. It takes up to 16 bytes for each short text and 4 or 8 for each

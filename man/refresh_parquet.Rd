@@ -17,7 +17,7 @@ refresh_parquet(
 \item{x}{A lazy table.}
 
 \item{path}{A folder that is new, empty, or was made by \code{refresh_parquet()}. Any other is
-refused. It must not be among the folders that \code{x} reads.}
+refused. So is one whose files \code{x} would read when it is next scanned.}
 
 \item{...}{Must be empty.}
 
@@ -81,8 +81,8 @@ is.
 
 New rows are added to the result as new files. It is written anew, from the states, if a
 summary's groups change, or if it is sorted in descending order or by a column that it lacks.
-Sums of doubles agree with a rebuild's to within rounding. Warnings, such as of ties, are for the
-rows that were run.
+Sums and means are saved with their rounding error, so they end as a rebuild's do. Variances
+agree to within rounding. Warnings, such as of ties, are for the rows that were run.
 }
 
 \section{What counts as a change}{
@@ -105,9 +105,14 @@ It changes in one commit, so a refresh that fails or is killed leaves the earlie
 refreshes of one folder take turns. Read it with \code{\link[=scan_parquet]{scan_parquet()}}; arrow and DuckDB see the same
 rows in another order. A lazy table that was opened before a refresh may need opening again.
 
-The states hold keys and values, and stay inside the folder. They are only a cache: if they are
-missing, damaged or from another version of keyplyr, the run is full. \link{keyplyr-cluster-format}
-describes what is stored.
+A file of the result whose size, times or ends have changed is read through. If it is damaged or
+missing, the run is full.
+
+The states stay inside the folder. They hold keys and values that the result may not show, so
+only the user who saved them can read them. Users outside the folder's group can't list them
+either, and should give other packages the files \verb{path/*.parquet}. The states are only a cache:
+if they are missing, damaged, another user's or from another version of keyplyr, the run is full.
+\link{keyplyr-cluster-format} describes what is stored.
 }
 
 \examples{

@@ -98,7 +98,7 @@ Text is parsed afresh by every query. To use a delivery more than once, convert 
    Encodings \tab UTF-8, UTF-16 and, with a message, Windows-1252; a byte-order mark is dropped \cr
    Compression \tab gzip and zstd \cr
    Header \tab blanks around names; a title or other lines above it, skipped with a message \cr
-   Numbers \tab a decimal point or comma, and thousands marks once the decimal mark is clear \cr
+   Numbers \tab a decimal point or comma; thousands marks that have one reading, as \verb{1,204,000} \cr
    Dates \tab \code{2021-09-30}, \verb{30Sep21}, \code{30-Sep-2021}, \verb{Sep 30, 2021}, \code{2021/09/30} and the like \cr
    Day and month \tab \code{30/09/2021} and \code{9/30/2021}, if some date in the sample settles the order \cr
    Times \tab \code{13:45}, \code{13:45:10.5} or \verb{1:45 PM} after a date, with or without \code{Z} or \code{+10:00} \cr
@@ -106,7 +106,11 @@ Text is parsed afresh by every query. To use a delivery more than once, convert 
 
 
 As in \code{\link[=strptime]{strptime()}}, the two-digit years 69 to 99 are 1969 to 1999, and the rest are 2000 to
-2068. That is wrong for the birth dates of older people: read those as text.
+2068. That is wrong for the birth dates of older people, so one that lands in the future is a
+warning, unless \code{date_format} gave its format. Read such dates as text, and add the century.
+
+Where two delimiters fit equally well, a \code{.tsv} or \code{.tab} file has tabs and a \code{.psv} file pipes.
+In any other file that is an error.
 }
 
 \section{Types}{
@@ -138,15 +142,16 @@ to write. It is never rounded or made \code{NA}.
 Files may differ in all of the above, and in the order and the case of their names. A column
 takes the narrowest type that holds its values in every file, and is \code{NA}, with a message, in
 files that lack it. Empty files are ignored. Folders called \code{name=value} add a column, and
-the folders of logged tables and unfinished jobs warn, both as in \code{\link[=scan_parquet]{scan_parquet()}}.
+the folders of logged tables and unfinished jobs are refused, both as in \code{\link[=scan_parquet]{scan_parquet()}}.
 }
 
 \section{Damage and limits}{
 A row with too few or too many fields, a quote that is never closed, text after a closing
 quote, a NUL byte and bytes that can't be decoded are errors that name the file and the line.
-In UTF-16 and GB18030, bytes that can't be decoded become U+FFFD, which is a warning.
+A file in another script's legacy encoding, such as Windows-1251, needs \code{encoding}.
 Notes below the table and short rows are not guessed at: see \code{skip_end} and \code{fill}.
-A header that is repeated among the rows is a warning if the sample has it.
+A line that repeats the header is skipped, with a message. If every column is text it could be a
+row, so it is kept, with a warning if the sample has it.
 A plain file that is cut short at the end of a row, or within its last field, can't be told
 from a whole one. A row may have up to 100,000 fields and take up to 32 MiB.
 

@@ -42,9 +42,11 @@ Each file is read once, however many paths and links lead to it, unless they put
 different partitions. Rows come in the natural order of the paths (\code{part-2} before \code{part-10}),
 whatever their order in \code{path}. If a file changes after the scan, a query that reads it fails.
 
-The logs of Delta Lake, Iceberg and Hudi tables and of Spark streams are not read, so files in
-one may hold rows that it has deleted: that is a \code{keyplyr_warning_delta_table}. A folder that
-still has a job's \verb{_temporary} may lack rows, and is a \code{keyplyr_warning_unfinished_job}.
+The logs of Delta Lake, Iceberg and Hudi tables and of Spark streams are not read. Their files
+may hold rows that were deleted, so a folder or a glob that leads to any is refused. So is a
+folder that lacks rows, because a job left files in its \verb{_temporary}. To read such files on
+purpose, name each in \code{path}. That gives their own rows, with a \code{keyplyr_warning_delta_table} or
+\code{keyplyr_warning_unfinished_job}. A \verb{_temporary} with no file in it only warns.
 }
 
 \section{Hive partitions}{
@@ -57,7 +59,8 @@ The column is a number, a logical, a date or a date-time if every value is plain
 empty or a spelling of \code{NA} such as \code{NULL}. Otherwise it is text, so \code{007} and \code{1.10} stay as
 they are, with a warning if they are numbers or times that text puts in another order. The
 partitions that \code{\link[=sink_parquet]{sink_parquet()}} makes come back in their own types. Where a file stores the
-column too, the file's values are used.
+column too, the file's values are used. A stored column whose name differs in case is the same
+one only if every row has its folder's value. Otherwise the table has both.
 }
 
 \section{Files that differ}{

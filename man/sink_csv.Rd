@@ -64,10 +64,10 @@ in its first.
 
 \section{Spreadsheets}{
 
-A spreadsheet runs a cell that starts with \code{=}, \code{+}, \code{-}, \code{@}, a tab or a line break as a
-formula. Such text, and such a column name, is written after an apostrophe, with a message.
-Other readers see the apostrophe, so use \code{escape_formulas = FALSE} for a file that only programs
-will read. Negative numbers are not text, and are left alone.
+A spreadsheet runs a cell that starts with \code{=}, \code{+}, \code{-} or \code{@}, even after blanks, as a formula.
+Such text, and such a column name, is written after an apostrophe, with a message. Other readers
+see the apostrophe, so use \code{escape_formulas = FALSE} for a file that only programs will read.
+Text with nothing to run is left alone: one number with its sign (\code{-12.50}), or only marks (\code{-}).
 }
 
 \examples{

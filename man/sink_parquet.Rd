@@ -54,9 +54,14 @@ With \code{partition_by}, \code{path} is a folder with a Hive folder for each va
 their order within each folder. Any number of values is written within \code{keyplyr.memory}, up to a
 limit of 100,000 folders.
 
-A missing value is \verb{__HIVE_DEFAULT_PARTITION__}. Spaces and punctuation are escaped as in a URL
-(\code{a/b} is \verb{a\%2Fb}), and a name may take 255 bytes. On a drive that ignores case, two values that
-differ only in case are an error. Other packages guess the columns' types from the names.
+A missing value is \verb{__HIVE_DEFAULT_PARTITION__}, and empty text is an error, because Spark can't
+read its folder. Spaces and punctuation in a value are escaped as in a URL (\code{a/b} is \verb{a\%2Fb}),
+and a name may take 255 bytes. On a drive that ignores case, two values that differ only in case
+are an error. Other packages guess the columns' types from the names.
+
+A column's own name is written as it is. One that some reader would miss or change is refused: a
+name that starts with \code{.} or \verb{_}, has a slash, \code{=}, \verb{?}, \code{:} or an escape, or differs from
+another column's only in case.
 }
 
 \section{Wide tables}{
@@ -72,7 +77,8 @@ With \code{overwrite = TRUE}, a file whose name ends in \code{.parquet}, or a fo
 \verb{part-*.parquet} files and side files such as \verb{_SUCCESS}. With \code{partition_by} it may hold Hive
 folders of those too. Any other folder is refused, and so is a file or folder that the query
 reads. The new file or folder keeps the old one's permissions and group, and on Linux and Windows
-its access list.
+its access list. So do the files and folders within it. If that can't be done, the output is
+closed to other users, with a warning.
 
 On Windows and most network drives, replacing a folder takes two renames. A run killed between
 them leaves the earlier output beside \code{path} as \verb{_keyplyr-previous-<name>}, and the next sink to

@@ -17,7 +17,7 @@ no time come last, and are beyond any finite gap.}
 
 \item{end}{A column that makes each row an interval, from its time to \code{end}. A gap is then a
 row's start less the greatest earlier end in the spell. A row whose end is missing ends where
-it starts.}
+it starts, with a warning, since it may as well be still open: fill such ends in first.}
 
 \item{summarise}{A \code{list()} of more columns to make from each spell's rows, written as for
 \code{\link[dplyr:summarise]{dplyr::summarise()}}: \code{list(pay = sum(gross))}.}

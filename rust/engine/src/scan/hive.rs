@@ -160,8 +160,15 @@ pub fn repeated(value: &ArrayRef, rows: usize) -> Result<ArrayRef> {
 pub fn value_of(text: Option<&str>, data: &DataType) -> Option<ArrayRef> {
     let text = text.filter(|text| *data == DataType::Utf8View || !is_spelt_missing(text));
     let Some(text) = text else { return Some(new_null_array(data, 1)) };
-    let text: ArrayRef = Arc::new(StringViewArray::from(vec![text]));
-    cast_with_options(&text, data, &CastOptions { safe: false, ..CastOptions::default() }).ok()
+    let value: ArrayRef = match data {
+        // Arrow has no rules for a zone that goes by name.
+        DataType::Timestamp(unit, zone @ Some(_)) => {
+            let fine = DataType::Timestamp((*unit).max(TimeUnit::Microsecond), zone.clone());
+            FieldParser::new(&fine, &Spelling::default()).ok()?.convert_texts(&[text])?
+        }
+        _ => Arc::new(StringViewArray::from(vec![text])),
+    };
+    cast_with_options(&value, data, &CastOptions { safe: false, ..CastOptions::default() }).ok()
 }
 
 /// The one value, which may be missing, of a column that the file doesn't store.
