@@ -32,26 +32,24 @@ compute.keyplyr_tbl <- function(x, ...) {
   }
   folder <- temporary_folder(current_env(), x)
   # The rows are stored as they come out, and with them what later steps need to see dplyr's order.
-  everything <- x
-  everything$steps <- c(x$steps, list(step("save_order", prefix = hidden_name("_seen"))))
-  saved <- engine("saved_order", query = everything[c("source", "steps")])
+  everything <- with_steps(x, list(step("save_order", prefix = hidden_name("_seen"))))
+  saved <- engine("saved_order", query = whole_query(everything))
   everything[c("schema", "order")] <- list(saved$schema, list())
   stored <- hidden_name("_stored", seq_along(saved$schema))
   everything <- keep_columns(everything, schema_names(saved$schema), stored)
   path <- file.path(folder$path, "table")
   # Hidden columns are stored too.
-  query <- everything[c("source", "steps")]
-  files <- write_query(x, path, query = query, call = current_env())
+  files <- write_query(x, path, query = whole_query(everything), call = current_env())
   result <- open_parquet(files, current_env())
   # `explain()` calls a column by the first name that it is seen under.
   for (term in x$order) {
     column <- expr_column(stored[[match(term$name, schema_names(saved$schema))]])
-    result$steps <- c(result$steps, list(derive_step(term$label, column)))
+    result <- with_steps(result, list(derive_step(term$label, column)))
   }
   result <- keep_columns(result, stored, schema_names(saved$schema))
-  result$steps <- c(result$steps, list(list(resume_order = saved$order)))
+  result <- with_steps(result, list(list(resume_order = saved$order)))
   result <- keep_columns(result, schema_names(x$schema))
-  fields <- c("source", "steps", "schema", "tables")
+  fields <- c("source", "steps", "node", "schema", "tables")
   from <- x
   x[fields] <- result[fields]
   x <- with_groups_of(x, if (has_emptied_groups(from)) from, TRUE)

@@ -13,11 +13,11 @@
 #'
 #' @section Row order:
 #' Rows are in dplyr's order: that of `x`, a row's matches in the order of `y`, and last the rows
-#' of `y` that have no match. But if *both* sides read sources of over 4 million rows, counted
-#' before any filter, the rows are by key, and in dplyr's order within each key. The order never
-#' depends on memory or threads, and later steps see the rows in dplyr's order either way.
-#' If a filter or a summary makes `y` small, store it first with
-#' [compute()][compute.keyplyr_tbl]: it is then hashed, and `x` keeps its order and needs no sort.
+#' of `y` that have no match. But if *both* sides read sources of over 4 million rows, each counted
+#' once and before any filter, the rows are by key, and in dplyr's order within each key. The order
+#' never depends on memory or threads, and later steps see the rows in dplyr's order either way. If
+#' a filter or a summary makes `y` small, store it first with [compute()][compute.keyplyr_tbl]: it
+#' is then hashed, and `x` keeps its order and needs no sort.
 #'
 #' @section Differences in joins:
 #' * Missing keys don't match unless `na_matches = "na"`, as in a database. If `na_matches` is not
@@ -129,20 +129,18 @@ add_join <- function(x, y, by, rules, columns, as_of = NULL, call) {
   names <- schema_names(x$schema)
   before <- column_names(x)
   names[match(before, names)] <- columns$x
-  join_to <- function(right) {
-    list(step(
-      "join",
-      right = right, rules = rules, closest = any(by$closest), as_of = as_of,
-      keys = unname(Map(list, by$x[is_key], by$y[is_key])),
-      inequalities = unname(Map(
-        list,
-        left = others$x, comparison = others$condition, right = others$y
-      )),
-      merges_keys = columns$merges_keys, names = I(enc2utf8(c(names, names(columns$y)))),
-      right_columns = I(enc2utf8(unname(columns$y)))
-    ))
-  }
-  x <- add_second_table(x, y, join_to, call)
+  joining <- two_table_step(
+    "join", "right", y,
+    rules = rules, closest = any(by$closest), as_of = as_of,
+    keys = unname(Map(list, by$x[is_key], by$y[is_key])),
+    inequalities = unname(Map(
+      list,
+      left = others$x, comparison = others$condition, right = others$y
+    )),
+    merges_keys = columns$merges_keys, names = I(enc2utf8(c(names, names(columns$y)))),
+    right_columns = I(enc2utf8(unname(columns$y)))
+  )
+  x <- add_second_table(x, y, joining, call)
   x$groups <- intersect(x$groups, column_names(x))
   relabel_order(x, before, columns$x)
 }
@@ -173,12 +171,9 @@ with_closest_checked <- function(x, y, by, rules, call) {
   keep_columns(add_steps(found, list(check), call), column_names(x))
 }
 
-# Adds the steps that `steps_for()` makes from the query of `y`.
-add_second_table <- function(x, y, steps_for, call) {
-  checked <- steps_for(list(source = list(empty = y$schema)))
-  x <- add_steps(x, steps_for(table_query(y)), call, checked = checked)
-  x$tables[names(y$tables)] <- y$tables
-  x$keep <- c(x$keep, y$keep)
+# Adds a step that reads `y`.
+add_second_table <- function(x, y, step, call) {
+  x <- add_steps(x, list(step), call)
   x$is_arranged <- isTRUE(x$is_arranged) || isTRUE(y$is_arranged)
   x$remote <- x[["remote"]] %||% y[["remote"]]
   x

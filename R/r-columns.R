@@ -186,6 +186,8 @@ told_in_r <- function(x, label, refusal, where) {
   )
   # The code itself may hold constants, which `explain()` doesn't show.
   note <- paste0("In R, ", where, ": ", if (is.null(name)) "an expression" else paste0(name, "()"))
-  if (is_lazy(x)) attr(x$source, "ran_in_r") <- note else attr(x, "ran_in_r") <- note
-  x
+  if (!is_lazy(x)) {
+    return(structure(x, ran_in_r = note))
+  }
+  with_steps(x, list(structure(select_step(column_names(x)), ran_in_r = note)))
 }

@@ -151,11 +151,11 @@ with_bound_types <- function(code, call) {
 # rows must be in the order of `on`, whose names are their columns for those of `table`.
 look_up_step <- function(table, on, from, names) {
   keys <- hidden_name("_on", seq_along(on))
-  chosen <- select_step(c(on, from), c(keys, names))
-  other <- list(source = table$source, steps = c(table$steps, list(chosen)))
   pairs <- unname(Map(list, enc2utf8(names2(on)), keys))
-  looking <- step("look_up", other = other, keys = pairs, names = I(enc2utf8(names)))
-  structure(looking, reads = table[c("tables", "keep")])
+  two_table_step(
+    "look_up", "other", table, c(on, from), c(keys, names),
+    keys = pairs, names = I(enc2utf8(names))
+  )
 }
 
 # Each row of `x` with each of its matches in `table`, which R made from those rows. `on` is as

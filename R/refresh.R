@@ -114,7 +114,7 @@ refresh_parquet <- function(x, path, ...,
 }
 
 query_digest <- function(x) {
-  hash(list(x$source, x$steps))
+  hash(whole_query(x))
 }
 
 # What `explain()` says of the last refresh, if `x` is its pipeline or a refreshed result.

@@ -142,9 +142,8 @@ scan_parquet <- function(path, version = NULL, ..., id = NULL, tz = NULL) {
   } else {
     source$schema <- lapply(source$schema, with_zone, zone_or_local(tz))
   }
-  table$source$parquet <- source
   table$schema <- source$schema
-  table
+  with_source(table, list(parquet = source))
 }
 
 open_parquet <- function(paths, call) {

@@ -1,6 +1,6 @@
 # The lazy table: plain data that describes a query. Its fields are these:
 #
-# * `source`, `steps`: the query, as the engine reads it.
+# * `source`, `steps`, `node`: the query. See table-query.R, whose functions alone change them.
 # * `schema`: the columns after the last step. Those whose names start with `.keyplyr` are hidden.
 # * `groups`, `order`, `frame`, `warn_ties`: what the next window will use.
 # * `is_arranged`: whether there has been an `arrange()`, after which `head()` takes dplyr's rows.
@@ -14,10 +14,10 @@ no_vector <- asS4(methods::getClass("S4")@prototype, FALSE, complete = FALSE)
 
 new_lazy <- function(source, schema, tables = list(), keep = list()) {
   fields <- list(
-    source = source, steps = list(), schema = schema, groups = character(), order = list(),
-    frame = NULL, warn_ties = TRUE, tables = tables, keep = keep
+    schema = schema, groups = character(), order = list(), frame = NULL, warn_ties = TRUE,
+    tables = tables, keep = keep
   )
-  structure(no_vector, fields = fields, class = "keyplyr_tbl")
+  with_source(structure(no_vector, fields = fields, class = "keyplyr_tbl"), source)
 }
 
 is_lazy <- function(x) {
@@ -55,18 +55,28 @@ step <- function(.kind, ...) {
   set_names(list(list(...)), .kind)
 }
 
-# Adds steps, once the engine has checked them against the table's columns. `checked` stands in
-# for steps that hold whole queries.
-add_steps <- function(x, steps, call, checked = steps) {
+# A step whose `.field` is a second table: the columns `.from` of `.y`, under `.names`.
+two_table_step <- function(.kind, .field, .y, .from = column_names(.y), .names = .from, ...) {
+  chosen <- list(select_step(.from, .names))
+  made <- step(.kind, ...)
+  stand_in <- made
+  made[[1]][[.field]] <- new_node(.y$node, chosen)
+  stand_in[[1]][[.field]] <- list(source = list(empty = .y$schema), steps = chosen)
+  structure(made, stand_in = stand_in, reads = .y[c("tables", "keep")])
+}
+
+# Adds steps, once the engine has checked them against the columns of their tables.
+add_steps <- function(x, steps, call) {
   if (length(steps) == 0L) {
     return(x)
   }
+  checked <- lapply(steps, function(step) attr(step, "stand_in") %||% step)
   query <- list(source = list(empty = x$schema), steps = checked)
   x$schema <- engine("describe", query = query, call = call)
-  x$steps <- c(x$steps, steps)
+  x <- with_steps(x, lapply(steps, function(step) step[1]))
   for (other in compact(lapply(steps, attr, "reads"))) {
     x$tables[names(other$tables)] <- other$tables
-    x$keep <- c(x$keep, other$keep)
+    x$keep <- unique(c(x$keep, other$keep))
   }
   with_merged_labels(x, call)
 }
@@ -90,14 +100,9 @@ keep_columns <- function(x, from, names = from) {
       function(column, name) list(name = enc2utf8(name), type = column$type),
       x$schema[match(from, before)], names
     ))
-    x$steps <- c(x$steps, list(select_step(from, names)))
+    x <- with_steps(x, list(select_step(from, names)))
   }
   x
-}
-
-# The query that gives the table's visible columns.
-table_query <- function(x) {
-  list(source = x$source, steps = c(x$steps, list(select_step(column_names(x)))))
 }
 
 run_query <- function(x, .request, ..., query = table_query(x), call) {
@@ -119,8 +124,7 @@ dimnames.keyplyr_tbl <- function(x) {
 
 row_keeping_steps <- c(
   "select", "derive", "sort", "order", "window", "window_order", "regroup", "seen_by",
-  "resume_order",
-  "look_up"
+  "resume_order", "look_up"
 )
 
 # `nrow()` counts the rows if it must. `dim()`, which whatever shows a table calls, gives `NA`.

@@ -169,6 +169,8 @@
 #' * Sums of doubles are compensated, and may differ from R's in the last digit. They overflow at
 #'   the largest double.
 #' * A summary gives no message about its groups.
+#' * A pipeline may have 20,000 steps, of which most verbs add a few. A table that is used twice
+#'   counts once.
 #' * A column's name can't start with `.keyplyr`.
 #'
 #' @section Differences in any expression:

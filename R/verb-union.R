@@ -33,11 +33,9 @@ union_all.keyplyr_tbl <- function(x, y, ...) {
   x <- without_arranged(x)
   labels <- order_labels(x, call)
   hidden <- vapply(x$order, `[[`, "", "name")
-  union_with <- function(other) {
-    other$steps <- c(other$steps, list(select_step(c(names, labels), c(names, hidden))))
-    list(step("union", other = other, names = I(enc2utf8(c(names, hidden)))))
-  }
-  add_second_table(x, y, union_with, call)
+  all <- c(names, hidden)
+  stacking <- two_table_step("union", "other", y, c(names, labels), all, names = I(enc2utf8(all)))
+  add_second_table(x, y, stacking, call)
 }
 
 #' Stack many tables, filling the columns that some lack

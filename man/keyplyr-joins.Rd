@@ -101,11 +101,11 @@ pair that it finds.
 \section{Row order}{
 
 Rows are in dplyr's order: that of \code{x}, a row's matches in the order of \code{y}, and last the rows
-of \code{y} that have no match. But if \emph{both} sides read sources of over 4 million rows, counted
-before any filter, the rows are by key, and in dplyr's order within each key. The order never
-depends on memory or threads, and later steps see the rows in dplyr's order either way.
-If a filter or a summary makes \code{y} small, store it first with
-\link[=compute.keyplyr_tbl]{compute()}: it is then hashed, and \code{x} keeps its order and needs no sort.
+of \code{y} that have no match. But if \emph{both} sides read sources of over 4 million rows, each counted
+once and before any filter, the rows are by key, and in dplyr's order within each key. The order
+never depends on memory or threads, and later steps see the rows in dplyr's order either way. If
+a filter or a summary makes \code{y} small, store it first with \link[=compute.keyplyr_tbl]{compute()}: it
+is then hashed, and \code{x} keeps its order and needs no sort.
 }
 
 \section{Differences in joins}{

@@ -197,6 +197,8 @@ arithmetic on them doesn't overflow. In parquet they are 64-bit integers.
 \item Sums of doubles are compensated, and may differ from R's in the last digit. They overflow at
 the largest double.
 \item A summary gives no message about its groups.
+\item A pipeline may have 20,000 steps, of which most verbs add a few. A table that is used twice
+counts once.
 \item A column's name can't start with \code{.keyplyr}.
 }
 }

@@ -237,8 +237,10 @@ follow_step <- function(model, step, y = NULL) {
 }
 
 model_of <- function(pipeline, sources, is_large) {
-  model <- new_model(sources[[pipeline$source]]$rows, is_large)
+  source <- sources[[pipeline$source]]
+  model <- source[["model"]] %||% new_model(source$rows, is_large)
   for (step in pipeline$steps) {
+    sources[["."]] <- list(model = model)
     model <- follow_step(model, step, if (!is.null(step$y)) model_of(step$y, sources, is_large))
   }
   model

@@ -1,6 +1,7 @@
 # Seeded chains of verbs over changing keys, run on keyplyr and compared with their model in dplyr.
 #
-# A pipeline is the name of its `source` and a list of `steps`. One seed always gives one pipeline.
+# A pipeline is the name of its `source` and a list of `steps`. That of a second table may start
+# from ".", the first table itself. One seed always gives one pipeline.
 
 mixed_table <- function(rows) {
   pick <- function(values, ...) with_missing(sample(values, rows, replace = TRUE, ...))
@@ -60,10 +61,12 @@ some_verbs <- function(model, verbs) {
 
 # A pipeline of `size` verbs, not counting those that only say how the next is keyed. It has its
 # `model`, and the `verbs` that were drawn.
-random_pipeline <- function(sources, size, is_large, is_second = FALSE) {
+random_pipeline <- function(sources, size, is_large, first = NULL) {
   source <- one_of(c("sorted", "sorted", "periodic", "periodic", "log", names(sources)))
   pipeline <- list(source = source, model = new_model(sources[[source]]$rows, is_large))
-  if (source == "log" && size > 0L && toss()) {
+  if (!is.null(first) && toss(0.4)) {
+    pipeline <- list(source = ".", model = first)
+  } else if (source == "log" && size > 0L && toss()) {
     for (verb in c("group_by", if (toss()) "window_order", "running_filter")) {
       pipeline <- with_verb(pipeline, verb)
     }
@@ -72,11 +75,12 @@ random_pipeline <- function(sources, size, is_large, is_second = FALSE) {
     pipeline <- with_verb(pipeline, "odd_date")
     size <- size + 1L
   }
-  verbs <- names(c(row_makers, keyed_makers, if (!is_second) two_table_makers))
+  verbs <- names(c(row_makers, keyed_makers, if (is.null(first)) two_table_makers))
   for (attempt in seq_len(4 * size)) {
     for (verb in some_verbs(pipeline$model, verbs)) {
       y <- if (verb %in% names(two_table_makers)) {
-        with_verb(random_pipeline(sources, one_of(c(0, 0, 1, 2)), is_large, TRUE), "ungroup")
+        second <- random_pipeline(sources, one_of(c(0, 0, 1, 2)), is_large, pipeline$model)
+        with_verb(second, "ungroup")
       }
       pipeline <- with_verb(pipeline, verb, y)
       if (sum(pipeline$verbs %in% verbs) >= size) {
@@ -110,6 +114,7 @@ with_verb <- function(pipeline, verb, y = NULL) {
 
 lazy_of <- function(pipeline, sources) {
   add_step <- function(lazy, step) {
+    sources[["."]] <- list(lazy = lazy)
     run_code(step$code, lazy, if (!is.null(step$y)) lazy_of(step$y, sources))
   }
   Reduce(add_step, pipeline$steps, sources[[pipeline$source]]$lazy)

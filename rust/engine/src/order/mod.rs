@@ -35,5 +35,5 @@ pub use partition::{
 pub use ranged::{KeyRange, Ranged, Trail};
 pub use sampled::SampledRuns;
 pub use shared::SharedRows;
-pub use sorter::{Sorter, bucket, sorted_table};
+pub use sorter::{Sorter, bucket, sorted_blocks, sorted_table};
 pub use spans::{Consulted, extents, glance_at, has_statistics, index_spans, table_spans};

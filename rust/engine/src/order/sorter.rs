@@ -4,6 +4,7 @@
 //! A bucket is a range of keys: the blocks of every run that hold it, merged. So buckets are
 //! chosen once the keys have been seen, none can overflow, and a hot key needs nothing special.
 
+use std::borrow::Borrow;
 use std::sync::Arc;
 
 use arrow_array::ArrayRef;
@@ -32,7 +33,7 @@ type KeptRun = (Arc<SortedRun>, usize);
 
 /// The run of blocks in a store, which has an edge at every `stretch` of them with these `values`.
 fn stored_run(
-    blocks: Vec<Stored>,
+    blocks: Vec<impl Borrow<Stored> + Send + Sync + 'static>,
     (values, stretch): (ArrayRef, usize),
     key: SortKey,
     run: &Arc<Run>,
@@ -40,13 +41,15 @@ fn stored_run(
     let (mut edges, mut edge) = (vec![[0, 0]], [0, 0]);
     for blocks in blocks.chunks(stretch) {
         edge[0] += blocks.len() as u64;
-        edge[1] += blocks.iter().map(Stored::rows).sum::<usize>() as u64;
+        edge[1] += blocks.iter().map(|block| block.borrow().rows()).sum::<usize>() as u64;
         edges.push(edge);
     }
     let kept = Arc::new((blocks, run.clone()));
     SortedRun::new(key, values, edges, move |places| {
         let kept = kept.clone();
-        Box::new(places.map(move |at| kept.1.check().and_then(|()| kept.0[at as usize].load())))
+        Box::new(
+            places.map(move |at| kept.1.check().and_then(|()| kept.0[at as usize].borrow().load())),
+        )
     })
 }
 
@@ -151,12 +154,20 @@ pub fn bucket(parts: Vec<Part>, keys: Vec<SortKey>, run: &Arc<Run>) -> Result<Ra
 
 /// A table in memory that is sorted by `key`, as one run. None of the batches is empty.
 pub fn sorted_table(batches: Vec<Batch>, key: SortKey, run: &Arc<Run>) -> Result<Ranged> {
+    let blocks = batches.into_iter().map(|batch| Arc::new(Stored::unreserved(batch)));
+    sorted_blocks(blocks.collect(), key, run)
+}
+
+/// The same for batches that have been put away.
+pub fn sorted_blocks(blocks: Vec<Arc<Stored>>, key: SortKey, run: &Arc<Run>) -> Result<Ranged> {
     let mut runs = Vec::new();
-    if let Some(last) = batches.last() {
-        let edge = |batch: &Batch, row: usize| batch.select(&[key.column]).slice(row..row + 1);
-        let edges = batches.iter().map(|batch| edge(batch, 0)).chain([edge(last, last.rows - 1)]);
-        let edges = Batch::concat(&edges.collect::<Vec<_>>())?.columns.remove(0);
-        let blocks = batches.into_iter().map(Stored::unreserved).collect();
+    if let Some(last) = blocks.last() {
+        let starts = blocks.iter().map(|block| (block, 0));
+        let edges = run
+            .parallel(starts.chain([(last, last.rows() - 1)]).collect(), |_, edge| {
+                Ok(edge.0.load()?.select(&[key.column]).slice(edge.1..edge.1 + 1).compact())
+            })?;
+        let edges = Batch::concat(&edges)?.columns.remove(0);
         runs.push((stored_run(blocks, (edges, 1), key, run)?, 0));
     }
     Ok(ranged(runs, vec![key], run))

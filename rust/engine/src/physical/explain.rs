@@ -11,11 +11,12 @@ use crate::plan::{Plan, Scan, Source};
 const MOST_INDENT: usize = 20;
 
 /// A line for each stage that does something which a user would ask about.
-pub fn explain(plan: &Plan, root: &Stage, has_workers: bool) -> Vec<String> {
+pub fn explain<'a>(plan: &'a Plan, root: &'a Stage, has_workers: bool) -> Vec<String> {
     let mut writer = Explainer {
         titles: Titles::new(plan),
         has_workers,
-        seen: HashSet::new(),
+        root,
+        kept: Vec::new(),
         lines: Vec::new(),
     };
     writer.write(root, 0);
@@ -25,7 +26,9 @@ pub fn explain(plan: &Plan, root: &Stage, has_workers: bool) -> Vec<String> {
 struct Explainer<'a> {
     titles: Titles<'a>,
     has_workers: bool,
-    seen: HashSet<usize>,
+    root: &'a Stage,
+    /// The stages that keep rows for several readers, as they are met.
+    kept: Vec<usize>,
     lines: Vec<String>,
 }
 
@@ -34,15 +37,25 @@ fn follows_last_round(stage: &Stage) -> bool {
         || stage.inputs.iter().any(follows_last_round)
 }
 
-impl Explainer<'_> {
-    fn write(&mut self, stage: &Stage, mut depth: usize) {
-        let is_new = self.seen.insert(stage.id);
-        let lines = if is_new { self.words(stage) } else { vec!["The rows kept above".into()] };
-        for line in lines.into_iter().chain(self.place(stage).filter(|_| is_new)) {
+impl<'a> Explainer<'a> {
+    fn write(&mut self, mut stage: &'a Stage, mut depth: usize) {
+        let mut lines = self.words(stage);
+        if let Work::Kept(read) = &stage.work {
+            if let Some(at) = self.kept.iter().position(|it| *it == read.stage) {
+                lines.push(format!("The rows kept above as table {}", at + 1));
+            } else {
+                self.kept.push(read.stage);
+                lines.push(format!("Keep the rows as table {}", self.kept.len()));
+                stage = self.root.kept(read);
+            }
+        }
+        for line in lines.into_iter().chain(self.place(stage)) {
             self.lines.push(format!("{}{line}", "  ".repeat(depth.min(MOST_INDENT))));
             depth += 1;
         }
-        stage.inputs.iter().filter(|_| is_new).for_each(|input| self.write(input, depth));
+        let is_root = matches!(stage.work, Work::Result);
+        let inputs = if is_root { &stage.inputs[..1] } else { &stage.inputs };
+        inputs.iter().for_each(|input| self.write(input, depth));
     }
 
     /// Where the input of a stage that ends a cluster's round is run.
@@ -125,6 +138,7 @@ impl Explainer<'_> {
             | Work::Number(_)
             | Work::CountMissing(_)
             | Work::Keep { .. }
+            | Work::Kept(_)
             | Work::OneRange
             | Work::Result => return Vec::new(),
         }]

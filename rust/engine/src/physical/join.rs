@@ -10,7 +10,7 @@ use super::planner::Planner;
 use super::stage::{JoinWork, SortReason, Stage, Work};
 use crate::base::{Assumption, Result};
 use crate::operate::join::{JoinKind, JoinedColumn, Multiple, Rules};
-use crate::plan::{Join, Key, Node, Op};
+use crate::plan::{Join, Key, Node};
 
 /// What a join needs of its left and its right, and its work on those columns.
 fn sides(join: &Join, need: &Need) -> ([Need; 2], JoinWork) {
@@ -48,10 +48,6 @@ fn sides(join: &Join, need: &Need) -> ([Need; 2], JoinWork) {
     ([left, right], work)
 }
 
-fn is_filtered(node: &Node) -> bool {
-    matches!(node.op, Op::Filter { .. }) || node.inputs().into_iter().any(is_filtered)
-}
-
 /// Whether a merge gives the order wanted. Ties in that must be in the result's order.
 fn suits(join: &Join, wanted: &WantedOrder, in_any_order: bool) -> bool {
     let is_wanted = |at| join.key_in_result(at).is_some_and(|key| wanted.keys.contains(&key));
@@ -84,9 +80,9 @@ impl Planner<'_> {
             (self.flow(&join.left, &left)?, self.flow(&join.right, &right)?);
         if join.is_large[1] {
             let on_workers = self.is_made_by_workers(&join.left, false);
-            left = self.wrap(Work::Keep { most: usize::MAX, on_workers }, left);
-            let columns = right.columns.clone();
-            right = self.stage(Work::KeepKeys(work.clone()), [left.clone(), right], &columns);
+            let (keys, columns);
+            ([left, keys], columns) = (self.read_twice(left, on_workers), right.columns.clone());
+            right = self.stage(Work::KeepKeys(work.clone()), [keys, right], &columns);
         }
         Ok(self.hashed(join, [left, right], work, need, step))
     }
@@ -100,7 +96,7 @@ impl Planner<'_> {
         step: usize,
     ) -> Result<Option<Stage>> {
         let is_selective =
-            matches!(join.rules.kind, JoinKind::Inner | JoinKind::Semi) && is_filtered(&join.right);
+            matches!(join.rules.kind, JoinKind::Inner | JoinKind::Semi) && join.right.is_filtered();
         if join.as_of.is_some()
             || !join.is_right_of_small_tables
             || (need.order && !is_selective)

@@ -19,6 +19,7 @@ mod join;
 mod need;
 mod ordering;
 mod planner;
+mod shared;
 mod stage;
 mod summary;
 #[cfg(test)]
@@ -32,4 +33,4 @@ pub use explain::explain;
 pub use facts::{Arrangement, Facts, Question};
 pub use need::positions;
 pub use planner::plan_stages;
-pub use stage::{Check, JoinWork, Reduction, SortReason, Stage, Work};
+pub use stage::{Check, JoinWork, KeptRead, Reduction, SortReason, Stage, Work};

@@ -26,6 +26,11 @@ impl<'a> WantedOrder<'a> {
         Self { keys, groups, step: node.id }
     }
 
+    /// How many of its keys an order starts with.
+    pub fn keys_shared_with(&self, order: &[Key]) -> usize {
+        order.iter().zip(self.keys).take_while(|(a, b)| a == b).count()
+    }
+
     /// The same for an input that has only these first keys, if it has any.
     pub fn through<'b>(&self, keys: &'b [Key]) -> Option<WantedOrder<'b>> {
         let groups = self.groups.min(keys.len());
@@ -101,8 +106,7 @@ impl Planner<'_> {
                 ..rows
             }));
         }
-        let shared =
-            |keys: &[Key]| keys.iter().zip(wanted.keys).take_while(|(a, b)| a == b).count();
+        let shared = |keys: &[Key]| wanted.keys_shared_with(keys);
         let in_own_order =
             |stage, keys| Some(Claimed { stage, sorted: shared(keys), in_input_order: true });
         Ok(match &node.op {
@@ -121,6 +125,7 @@ impl Planner<'_> {
                 in_own_order(self.summary(node, need, true)?, over.group_keys())
             }
             Op::Join(join) => self.join_ranged(join, need, wanted, node.id)?,
+            Op::Shared(table) => self.shared_ranged(table, need, wanted)?,
             Op::Union(union) => self.union_ranged(union, need, wanted)?,
             _ => None,
         })

@@ -1,9 +1,10 @@
 //! Planning a node as parts in its own order, and the steps that work on each row alone.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::facts::{Facts, Question};
 use super::need::Need;
+use super::shared::Keeping;
 use super::stage::{SortReason, Stage, Work};
 use crate::base::Result;
 use crate::plan::{Formula, Key, Node, Op, Plan};
@@ -14,17 +15,25 @@ pub(super) const MOST_TOP_ROWS: usize = 1 << 17;
 /// The stages that run a plan. They are not to be run until there are no questions left: until a
 /// source has been looked at, it is taken to be sorted.
 pub fn plan_stages(plan: &Plan, facts: &Facts) -> Result<(Stage, Vec<Question>)> {
-    let mut planner = Planner {
-        plan,
-        facts,
-        questions: Vec::new(),
-        stages: 0,
-        shared: HashMap::new(),
-        limits: HashMap::new(),
+    let planned = |alone| -> Result<_> {
+        let mut planner = Planner {
+            plan,
+            facts,
+            questions: Vec::new(),
+            stages: 0,
+            keeping: Keeping::default(),
+            limits: HashMap::new(),
+        };
+        planner.keeping.alone = alone;
+        let rows = planner.flow(&plan.root, &Need::nothing(true).with(&plan.columns))?;
+        let rows = planner.select(rows, &plan.columns);
+        let (mut inputs, alone) = planner.kept_for(&rows)?;
+        inputs.insert(0, rows);
+        Ok(((planner.stage(Work::Result, inputs, &plan.columns), planner.questions), alone))
     };
-    let rows = planner.flow(&plan.root, &Need::nothing(true).with(&plan.columns))?;
-    let rows = planner.select(rows, &plan.columns);
-    Ok((planner.stage(Work::Result, [rows], &plan.columns), planner.questions))
+    // Only once the stages are known is it clear that a shared table has one reader.
+    let (stages, alone) = planned(HashSet::new())?;
+    Ok(if alone.is_empty() { stages } else { planned(alone)?.0 })
 }
 
 pub(super) struct Planner<'a> {
@@ -32,8 +41,7 @@ pub(super) struct Planner<'a> {
     pub facts: &'a Facts,
     pub questions: Vec<Question>,
     stages: usize,
-    /// The stage that keeps each node which stands in several places.
-    shared: HashMap<usize, Stage>,
+    pub keeping: Keeping,
     /// For a sort or a window, how many of each group's first rows the step above it keeps.
     pub limits: HashMap<usize, usize>,
 }
@@ -81,14 +89,18 @@ fn derived(mut node: &Node) -> (Vec<(&String, &Formula)>, &Node) {
 }
 
 impl Planner<'_> {
+    pub fn next_id(&mut self) -> usize {
+        self.stages += 1;
+        self.stages
+    }
+
     pub fn stage(
         &mut self,
         work: Work,
         inputs: impl Into<Vec<Stage>>,
         columns: &[String],
     ) -> Stage {
-        self.stages += 1;
-        Stage { id: self.stages, work, inputs: inputs.into(), columns: columns.to_vec() }
+        Stage { id: self.next_id(), work, inputs: inputs.into(), columns: columns.to_vec() }
     }
 
     /// A stage that gives the same columns as its input.
@@ -158,7 +170,7 @@ impl Planner<'_> {
             Op::Attach { input, side, number, columns } => {
                 self.attach([input, side], number, columns, need)?
             }
-            Op::Shared { input, columns } => self.shared(input, columns, need)?,
+            Op::Shared(shared) => self.shared(shared, need)?,
             Op::Head { input, n } => self.head(input, *n, need)?,
             Op::Derive { .. } | Op::Filter { .. } | Op::Repeat { .. } => {
                 unreachable!("a row-wise step was passed over")
@@ -213,14 +225,5 @@ impl Planner<'_> {
         let found = self.bucket(found, keys, SortReason::Attaching);
         let rows = self.flow(input, &need.with_keys(keys).without(added).in_order(true))?;
         Ok(self.stage(Work::Attach, [rows, found], &need.columns))
-    }
-
-    fn shared(&mut self, input: &Node, columns: &[String], need: &Need) -> Result<Stage> {
-        if !self.shared.contains_key(&input.id) {
-            let rows = self.flow(input, &Need::nothing(true).with(columns))?;
-            let kept = self.keep(rows, usize::MAX);
-            self.shared.insert(input.id, kept);
-        }
-        Ok(self.select(self.shared[&input.id].clone(), &need.columns))
     }
 }

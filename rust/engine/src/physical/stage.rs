@@ -14,7 +14,7 @@ use crate::types::Type;
 /// range of a key. Ranges can be cut into parts, and a stage that has a [`Check`] reads ranges.
 #[derive(Clone, Debug)]
 pub struct Stage {
-    /// The same in every process. Stages with one id are one table, which is made once.
+    /// The same in every process.
     pub id: usize,
     /// What it does.
     pub work: Work,
@@ -78,6 +78,19 @@ pub struct JoinWork {
     pub outputs: Vec<JoinedColumn>,
 }
 
+/// A reading of rows that are kept.
+#[derive(Clone, Debug)]
+pub struct KeptRead {
+    /// The stage that keeps them, which is one of the root's inputs.
+    pub stage: usize,
+    /// Whether a cluster's workers make them.
+    pub on_workers: bool,
+    /// Whether the reader can see their order.
+    pub in_order: bool,
+    /// To read them by ranges, the key that they are in the order of.
+    pub sorted_by: Option<Key>,
+}
+
 /// What a stage does. Those that read all their input before they give a row say "now".
 #[derive(Clone, Debug)]
 #[allow(missing_docs)]
@@ -127,6 +140,7 @@ pub enum Work {
         most: usize,
         on_workers: bool,
     },
+    Kept(KeptRead),
     /// Gives parts as the one range of a table with no key.
     OneRange,
     InOrder(Check),
@@ -174,8 +188,21 @@ pub enum Work {
     MergeUnion(Check),
     /// Puts the columns of the second input beside the rows of the first with the same number.
     Attach,
-    /// The root.
+    /// The root, which gives its first input. The others keep rows for several readers.
     Result,
+}
+
+/// What the planner must know of any work.
+#[derive(Clone, Copy)]
+struct Manner<'a> {
+    /// The inputs that are read as the stage's own rows are, and not beforehand.
+    streamed: &'a [Stage],
+    /// Whether it rests on an assumption that may fail once it has given rows.
+    may_fail: bool,
+    /// Whether a cluster's workers can share its parts, unless that is up to its inputs.
+    is_spread: Option<bool>,
+    /// Whether it holds its input's rows, or reduces them.
+    holds_rows: bool,
 }
 
 impl Check {
@@ -231,29 +258,84 @@ impl Stage {
         self.columns.contains(column) || self.inputs.iter().any(|input| input.makes(column))
     }
 
-    /// The inputs that are read as this stage's own rows are, and not beforehand.
-    fn streamed_inputs(&self) -> &[Self] {
-        match self.work {
-            Work::Sort { .. } | Work::Keep { .. } | Work::KeyStates { .. } => &[],
-            Work::HashJoin { .. } | Work::Attach => &self.inputs[..1],
-            Work::KeepKeys(_) => &self.inputs[1..],
-            _ => &self.inputs,
+    /// Of the root, the stage that keeps rows for a reader.
+    pub fn kept(&self, read: &KeptRead) -> &Self {
+        self.inputs.iter().find(|it| it.id == read.stage).expect("the rows are kept by the root")
+    }
+
+    /// Of the root, how many stages read each one that keeps rows.
+    pub fn readers(&self) -> HashMap<usize, usize> {
+        let (mut readers, mut stages) = (HashMap::new(), vec![self]);
+        while let Some(stage) = stages.pop() {
+            if let Work::Kept(read) = &stage.work {
+                *readers.entry(read.stage).or_default() += 1;
+            }
+            stages.extend(&stage.inputs);
+        }
+        readers
+    }
+
+    /// How it runs. The match is exhaustive, so that new work must answer every question.
+    fn manner(&self) -> Manner<'_> {
+        let (all, none) = (&self.inputs[..], &self.inputs[..0]);
+        let passing = Manner { streamed: all, may_fail: false, is_spread: None, holds_rows: false };
+        let holding = Manner { holds_rows: true, ..passing };
+        // A table with no groups is one range.
+        let keyed = |check: &Check| Manner {
+            may_fail: check.may_fail(),
+            is_spread: (check.groups == 0).then_some(false),
+            ..passing
+        };
+        match &self.work {
+            Work::Select
+            | Work::Rename { .. }
+            | Work::Compute(_)
+            | Work::Filter(_)
+            | Work::Repeat { .. }
+            | Work::Number(_)
+            | Work::CountMissing(_)
+            | Work::Union => passing,
+            Work::Top { .. } | Work::BatchSummary { .. } | Work::PartialSummary(_) => holding,
+            Work::Scan(_) => Manner { is_spread: Some(true), ..passing },
+            Work::ScanSorted { scan, .. } => {
+                let may_fail = !scan.source.files().is_empty();
+                Manner { may_fail, is_spread: Some(true), ..passing }
+            }
+            Work::Head(_) | Work::OneRange => Manner { is_spread: Some(false), ..passing },
+            Work::Sort { .. } => Manner { streamed: none, is_spread: Some(true), ..holding },
+            Work::Keep { on_workers, .. } => {
+                Manner { streamed: none, is_spread: Some(*on_workers), ..holding }
+            }
+            Work::Kept(read) => Manner { is_spread: Some(read.on_workers), ..passing },
+            Work::KeyStates { .. } => Manner { streamed: none, ..holding },
+            Work::InOrder(check) => Manner { may_fail: check.may_fail(), ..passing },
+            Work::Window { check, .. } => keyed(check),
+            Work::Summary { check, reduction, .. } => {
+                let holds_values = reduction.aggregates.iter().any(|it| it.1.holds_values);
+                let may_fail = check.may_fail() || holds_values;
+                Manner { may_fail, holds_rows: true, ..keyed(check) }
+            }
+            Work::MergeJoin { checks, .. } => {
+                Manner { may_fail: checks.iter().any(Check::may_fail), ..keyed(&checks[0]) }
+            }
+            Work::MergeUnion(check) => Manner { may_fail: check.keys.len() > 1, ..passing },
+            Work::HashJoin { .. } | Work::Attach | Work::Result => {
+                Manner { streamed: &all[..1], ..passing }
+            }
+            Work::KeepKeys(_) => Manner { streamed: &all[1..], ..passing },
         }
     }
 
     /// Whether an assumption may yet fail once some of its rows have been given.
     pub fn may_fail(&self) -> bool {
-        let is_own = match &self.work {
-            Work::ScanSorted { scan, .. } => !scan.source.files().is_empty(),
-            Work::InOrder(check) | Work::Window { check, .. } => check.may_fail(),
-            Work::Summary { check, reduction, .. } => {
-                check.may_fail() || reduction.aggregates.iter().any(|it| it.1.holds_values)
-            }
-            Work::MergeJoin { checks, .. } => checks.iter().any(Check::may_fail),
-            Work::MergeUnion(check) => check.keys.len() > 1,
-            _ => false,
-        };
-        is_own || self.streamed_inputs().iter().any(Self::may_fail)
+        let Manner { may_fail, streamed, .. } = self.manner();
+        may_fail || streamed.iter().any(Self::may_fail)
+    }
+
+    /// Whether nothing here or below holds rows or reduces them, so that it is as quick to run
+    /// again as to keep.
+    pub(super) fn streams(&self) -> bool {
+        !self.manner().holds_rows && self.inputs.iter().all(Self::streams)
     }
 
     /// Has the merge below gather whole keys, if there is one and each batch comes up as it is.
@@ -275,37 +357,26 @@ impl Stage {
     /// Whether it streams a source in which the rows of one key are very many.
     pub(super) fn has_long_keys(&self) -> bool {
         matches!(self.work, Work::ScanSorted { has_long_keys: true, .. })
-            || self.streamed_inputs().iter().any(Self::has_long_keys)
+            || self.manner().streamed.iter().any(Self::has_long_keys)
     }
 
-    /// Whether a cluster's workers can share its parts. A table with no groups is one range.
+    /// Whether a cluster's workers can share its parts.
     pub fn is_spread(&self) -> bool {
-        match &self.work {
-            Work::Scan(_) | Work::ScanSorted { .. } | Work::Sort { .. } => true,
-            Work::Keep { on_workers, .. } => *on_workers,
-            Work::Head(_) | Work::OneRange => false,
-            Work::Window { check, .. }
-            | Work::Summary { check, .. }
-            | Work::MergeJoin { checks: [check, _], .. }
-                if check.groups == 0 =>
-            {
-                false
-            }
-            _ => self.streamed_inputs().iter().any(Self::is_spread),
-        }
+        let Manner { is_spread, streamed, .. } = self.manner();
+        is_spread.unwrap_or_else(|| streamed.iter().any(Self::is_spread))
     }
 
-    /// The strategy of each input that is put in key order, the earliest first.
+    /// Of the root, the strategy of each input that is put in key order, the earliest first.
     pub fn strategies(&self) -> Vec<&'static str> {
-        fn gather(stage: &Stage, seen: &mut HashSet<usize>, found: &mut Vec<&'static str>) {
-            if seen.insert(stage.id) {
-                stage.inputs.iter().for_each(|input| gather(input, seen, found));
-                found.extend(stage.strategy());
-            }
+        fn gather(stage: &Stage, root: &Stage, seen: &mut HashSet<usize>) -> Vec<&'static str> {
+            let inputs = match &stage.work {
+                Work::Kept(read) if seen.insert(read.stage) => &root.kept(read).inputs,
+                _ => &stage.inputs,
+            };
+            let below: Vec<_> = inputs.iter().flat_map(|it| gather(it, root, seen)).collect();
+            below.into_iter().chain(stage.strategy()).collect()
         }
-        let mut found = Vec::new();
-        gather(self, &mut HashSet::new(), &mut found);
-        found
+        gather(&self.inputs[0], self, &mut HashSet::new())
     }
 
     pub(super) fn strategy(&self) -> Option<&'static str> {

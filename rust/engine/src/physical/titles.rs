@@ -1,7 +1,7 @@
 //! Words for a plan's columns: the user's name, or else what the column is made from. Constants
 //! are left out, since one may be a person's identifier.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::expr::Expr;
 use crate::operate::Call;
@@ -66,11 +66,15 @@ fn r_name(name: &str) -> &str {
 impl<'a> Titles<'a> {
     pub fn new(plan: &'a Plan) -> Self {
         let mut titles = Self { named: &plan.named, made: HashMap::new() };
-        let mut nodes = vec![&plan.root];
+        let (mut nodes, mut shared) = (vec![&plan.root], HashSet::new());
         while let Some(node) = nodes.pop() {
             titles.learn(node);
             nodes.extend(node.inputs());
-            nodes.extend(if let Op::Attach { side, .. } = &node.op { Some(&**side) } else { None });
+            match &node.op {
+                Op::Attach { side, .. } => nodes.push(side),
+                Op::Shared(it) if shared.insert(it.table.id) => nodes.push(&it.table.node),
+                _ => {}
+            }
         }
         titles
     }
@@ -88,6 +92,10 @@ impl<'a> Titles<'a> {
                 calls.iter().chain(as_asked).for_each(|(name, it)| learn(name, Making::Call(it)));
             }
             Op::Join(join) => join.merged.iter().for_each(|it| learn(&it.0, Making::Copy(&it.1))),
+            Op::Shared(shared) => {
+                let renamed = shared.columns.iter().filter(|(own, theirs)| own != theirs);
+                renamed.for_each(|(own, theirs)| learn(own, Making::Copy(theirs)));
+            }
             Op::Union(union) => {
                 learn(&union.input_number, Making::Words("table number"));
                 let firsts = union.columns.iter().zip(&union.inputs[0].1);

@@ -2,6 +2,7 @@
 
 use super::node::{Key, Op};
 use super::query::AttachedSide;
+use super::shared::Shared;
 use super::table::Table;
 use crate::base::Result;
 
@@ -22,7 +23,10 @@ impl Table<'_> {
             }
             let is_kept = |key: &Key| columns.contains(&key.column);
             self.order.first_rows.retain(|first| first.keys.iter().all(is_kept));
-            self.wrap(|input| Op::Shared { input, columns });
+            let order = self.node.order().iter().take_while(|key| is_kept(key)).cloned().collect();
+            let columns = columns.iter().map(|it| (it.clone(), it.clone())).collect();
+            let table = self.share(None);
+            self.node = self.names.node(Op::Shared(Shared { table, columns, order }));
         }
         let (node, columns) = (self.node.clone(), self.columns.clone());
         let shown: Vec<_> = self.schema.iter().map(|it| it.name.clone()).collect();

@@ -14,8 +14,18 @@ use crate::expr::Expr;
 use crate::operate::{Call, Function, Sensitivity};
 use crate::types::{Column, Schema, Type};
 
-/// The most steps in one query. Building and running its tree recurse.
+/// The most steps in one query, with a shared table's counted once. Building and running recurse.
 const MAX_STEPS: usize = 20_000;
+/// The most that are built, since row-wise steps are built again for each use.
+const MAX_BUILT: usize = 10 * MAX_STEPS;
+
+fn check_size(steps: usize, most: usize) -> Result<()> {
+    if steps <= most {
+        return Ok(());
+    }
+    let error = Error::new(Kind::Limit, format!("A pipeline has over {MAX_STEPS} steps."));
+    Err(error.hint("Store a part of it with `compute()`."))
+}
 
 /// A query that has been checked.
 #[derive(Clone, Debug)]
@@ -46,6 +56,7 @@ impl Plan {
 
     /// As [`Self::new`], for settings that may have another idea of a large table.
     pub fn with_settings(query: &Query, settings: &Settings) -> Result<Self> {
+        check_size(Step::count(&query.steps), MAX_STEPS)?;
         let mut names = Namespace::new(settings.large_rows);
         let Table { node: root, schema, columns, .. } = Table::of(query, &mut names)?;
         let settled = |it: Column| Column::new(it.name, it.ty.with_settled_units());
@@ -62,10 +73,8 @@ fn looks_at_order(call: &Call) -> bool {
 
 impl<'a> Table<'a> {
     pub fn of(query: &Query, names: &'a mut Namespace) -> Result<Self> {
-        if query.steps.len() > MAX_STEPS {
-            let error = Error::new(Kind::Limit, format!("A pipeline has over {MAX_STEPS} steps."));
-            return Err(error.hint("Store a part of it with `compute()`."));
-        }
+        names.steps += query.steps.len();
+        check_size(names.steps, MAX_BUILT)?;
         let (source, number) = (query.source.clone(), names.position());
         let new_column = |it: &Column| (it.name.clone(), names.column(&it.name, it.ty.clone()));
         let (shown, columns): (Vec<_>, Vec<_>) = source.schema().iter().map(new_column).unzip();
@@ -78,12 +87,17 @@ impl<'a> Table<'a> {
         if let Some(snapshot) = query.source.snapshot().filter(|snapshot| !snapshot.is_sorted) {
             table.apply(&Step::Cluster { by: snapshot.by.clone() })?;
         }
+        if let Some(Step::Define { tables }) = query.steps.first() {
+            table.define(tables, &query.steps)?;
+        }
         query.steps.iter().try_for_each(|step| table.apply(step))?;
         Ok(table)
     }
 
     pub fn apply(&mut self, step: &Step) -> Result<()> {
         match step {
+            Step::Define { .. } => {}
+            Step::Read { table } => self.read(*table)?,
             Step::Derive { name, expr, like } => {
                 let mut column = match self.resolve_expr(expr)? {
                     (Expr::Column(column), _) => column,

@@ -1,6 +1,7 @@
-//! From a query, as R sends it, to a tree of typed operations.
+//! From a query, as R sends it, to a graph of typed operations: a tree, whose leaves may be
+//! tables that stand in several places.
 //!
-//! In the tree every column has a name of its own that never changes, so renaming costs nothing
+//! Every column has a name of its own that never changes, so renaming costs nothing
 //! and a key can be recognised wherever it has travelled.
 
 mod attach;
@@ -14,6 +15,7 @@ mod node;
 mod push_down;
 mod query;
 mod row_order;
+mod shared;
 mod sorts;
 mod source;
 mod table;
@@ -26,5 +28,6 @@ pub use lower::Plan;
 pub use node::{Formula, Key, Node, Op, Over, PassColumn, Scan, columns_of, label, type_of_expr};
 pub use query::{Grouping, HeadOrder, Order, Query, Step};
 pub use row_order::{RowOrder, then};
+pub use shared::{Shared, SharedTable};
 pub use source::Source;
 pub use union::Union;

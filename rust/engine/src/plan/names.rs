@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::node::{Key, Node, Op, SUFFIX, label};
 use super::row_order::RowOrder;
+use super::shared::Definition;
 use crate::types::Type;
 
 /// In every name that R's `spare_names()` gives.
@@ -23,6 +24,10 @@ pub(super) struct Namespace {
     /// For each summary that is seen by its first rows, the column that says where they were.
     pub first_rows: Vec<String>,
     pub saved_order: Option<RowOrder>,
+    /// The tables that the query uses more than once.
+    pub shared: Vec<Definition>,
+    /// The steps that have been built.
+    pub steps: usize,
     nodes: usize,
     pub large_rows: u64,
 }
@@ -67,9 +72,13 @@ impl Namespace {
         !key.descending && self.positions.contains(&key.column)
     }
 
-    pub fn node(&mut self, op: Op) -> Node {
+    pub fn next_id(&mut self) -> usize {
         self.nodes += 1;
-        Node { id: self.nodes, op }
+        self.nodes
+    }
+
+    pub fn node(&mut self, op: Op) -> Node {
+        Node { id: self.next_id(), op }
     }
 
     /// For when the columns of level numbers made so far are out of reach.

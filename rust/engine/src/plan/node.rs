@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Grouping, Join, Source, Union};
+use super::source::distinct_sources;
+use super::{Grouping, Join, Shared, Source, Union};
 use crate::base::Result;
 use crate::expr::Expr;
 use crate::operate::Call;
@@ -217,11 +218,7 @@ pub enum Op {
         number: Key,
         columns: Vec<String>,
     },
-    /// A table that stands in several places of the tree, and is made once.
-    Shared {
-        input: Box<Node>,
-        columns: Vec<String>,
-    },
+    Shared(Shared),
     Head {
         input: Box<Node>,
         n: usize,
@@ -246,10 +243,10 @@ impl Node {
         std::mem::replace(self, Self { id: 0, op: nothing })
     }
 
-    /// The tables that this one is made from.
+    /// The tables that this one alone is made from.
     pub fn inputs(&self) -> Vec<&Self> {
         match &self.op {
-            Op::Scan(_) => Vec::new(),
+            Op::Scan(_) | Op::Shared(_) => Vec::new(),
             Op::Join(join) => vec![&join.left, &join.right],
             Op::Union(union) => union.inputs.iter().map(|(input, _)| input).collect(),
             Op::Derive { input, .. }
@@ -260,7 +257,6 @@ impl Node {
             | Op::Number { input, .. }
             | Op::Repeat { input, .. }
             | Op::Attach { input, .. }
-            | Op::Shared { input, .. }
             | Op::Head { input, .. } => vec![input],
         }
     }
@@ -269,13 +265,14 @@ impl Node {
     pub fn sources(&self) -> Vec<&Source> {
         match &self.op {
             Op::Scan(scan) => vec![&scan.source],
+            Op::Shared(shared) => shared.table.sources.iter().collect(),
             _ => self.inputs().into_iter().flat_map(Self::sources).collect(),
         }
     }
 
-    /// The rows in all those sources.
+    /// The rows in all those sources, each counted once.
     pub fn source_rows(&self) -> u64 {
-        self.sources().iter().map(|source| source.rows()).sum()
+        distinct_sources(self.sources()).iter().map(|source| source.rows()).sum()
     }
 
     /// Whether the first rows can be given without reading all of the input.
@@ -292,20 +289,34 @@ impl Node {
         is_own && self.inputs().into_iter().all(Self::is_row_wise)
     }
 
-    /// Whether its row-wise steps run the user's R code.
+    /// Whether it runs the user's R code.
     pub fn calls_r(&self) -> bool {
         let is_own = match &self.op {
             Op::Derive { formula, .. } => formula.calls_r(),
             Op::Filter { exprs, .. } => exprs.iter().any(Expr::calls_r),
+            Op::Window { items, .. } => {
+                items.iter().any(|it| matches!(&it.1, PassColumn::Row(it) if it.calls_r()))
+            }
+            Op::Shared(shared) => shared.table.calls_r,
             _ => false,
         };
         is_own || self.inputs().into_iter().any(Self::calls_r)
+    }
+
+    /// Whether there is a filter, here or below.
+    pub fn is_filtered(&self) -> bool {
+        match &self.op {
+            Op::Filter { .. } => true,
+            Op::Shared(shared) => shared.table.is_filtered,
+            _ => self.inputs().into_iter().any(Self::is_filtered),
+        }
     }
 
     /// The order that the rows are sure to be in.
     pub fn order(&self) -> &[Key] {
         match &self.op {
             Op::Sort { keys, .. } => keys,
+            Op::Shared(shared) => &shared.order,
             Op::Window { over, .. } if !over.keys.is_empty() => &over.keys,
             Op::Summarise { over, .. } => over.group_keys(),
             Op::Derive { input, .. }
@@ -314,7 +325,6 @@ impl Node {
             | Op::Number { input, .. }
             | Op::Repeat { input, .. }
             | Op::Attach { input, .. }
-            | Op::Shared { input, .. }
             | Op::Head { input, .. } => input.order(),
             Op::Join(join) if join.is_look_up => join.left.order(),
             Op::Join(join) if join.as_of.is_some() => &join.left_order,

@@ -47,7 +47,7 @@ fn can_pass(node: &Node, columns: &BTreeSet<String>, names: &Namespace) -> bool 
         Op::Scan(_) | Op::Head { .. } => false,
         // Two readings of a table must give each row the same number.
         Op::Number { name, .. } => names.rankings.contains(name),
-        Op::Attach { .. } | Op::Shared { .. } => false,
+        Op::Attach { .. } | Op::Shared(_) => false,
     }
 }
 

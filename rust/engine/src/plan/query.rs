@@ -1,5 +1,7 @@
 //! A query as plain data: a source, and the steps that verbs have added to it.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::look_up::LookUp;
@@ -28,16 +30,49 @@ impl Query {
     /// in the order of [`Plan::first_rows`](super::Plan::first_rows).
     pub fn retain_first_rows(&mut self, stays: &mut impl FnMut() -> bool) {
         for step in &mut self.steps {
+            if let Step::Summarise { by_first_row, over, .. } = step {
+                *by_first_row = *by_first_row && !over.keys.is_empty() && stays();
+            } else if let Some(other) = step.other_mut() {
+                other.retain_first_rows(stays);
+            }
+        }
+    }
+}
+
+impl Step {
+    /// Its second table, if it has one.
+    pub fn other_mut(&mut self) -> Option<&mut Query> {
+        match self {
+            Self::Join(join) => Some(&mut join.right),
+            Self::LookUp(step) => Some(&mut step.other),
+            Self::Union { other, .. } => Some(other),
+            _ => None,
+        }
+    }
+
+    /// Visits these steps and those of their second tables, but not of the tables they define.
+    pub(super) fn walk(steps: &[Self], visit: &mut impl FnMut(&Self)) {
+        for step in steps {
+            visit(step);
             match step {
-                Step::Summarise { by_first_row, over, .. } => {
-                    *by_first_row = *by_first_row && !over.keys.is_empty() && stays();
-                }
-                Step::Join(join) => join.right.retain_first_rows(stays),
-                Step::LookUp(step) => step.other.retain_first_rows(stays),
-                Step::Union { other, .. } => other.retain_first_rows(stays),
+                Self::Join(join) => Self::walk(&join.right.steps, visit),
+                Self::LookUp(step) => Self::walk(&step.other.steps, visit),
+                Self::Union { other, .. } => Self::walk(&other.steps, visit),
                 _ => {}
             }
         }
+    }
+
+    /// How many steps there are in all, with those of a shared table counted once.
+    pub(super) fn count(steps: &[Self]) -> usize {
+        let mut count = 0;
+        Self::walk(steps, &mut |step| match step {
+            Self::Define { tables } => {
+                count += tables.iter().map(|it| Self::count(&it.steps)).sum::<usize>();
+            }
+            _ => count += 1,
+        });
+        count
     }
 }
 
@@ -46,6 +81,15 @@ impl Query {
 #[serde(rename_all = "snake_case")]
 #[allow(missing_docs)]
 pub enum Step {
+    /// As a query's first step, gives the tables that it uses more than once. Each may read those
+    /// before it.
+    Define {
+        tables: Vec<Arc<Query>>,
+    },
+    /// Goes on from one of those, in place of a source, which is then empty.
+    Read {
+        table: usize,
+    },
     /// Makes a column, converted without loss to the type of the column `like` if that is given.
     Derive {
         name: String,

@@ -141,6 +141,13 @@ impl RowOrder {
         }
     }
 
+    /// Forgets what is known of columns that are in none of the orders.
+    pub(super) fn forget_unused(&mut self) {
+        let keys = [&self.seen, &self.ungrouped, &self.present];
+        self.first_rows.retain(|it| keys.into_iter().flatten().any(|key| key.column == it.column));
+        self.counts.clear();
+    }
+
     /// The three orders, to change alike.
     pub fn each(&mut self) -> [&mut Vec<Key>; 3] {
         [&mut self.seen, &mut self.ungrouped, &mut self.present]

@@ -1,5 +1,6 @@
 //! The kinds of table that a query can start from.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -62,4 +63,15 @@ impl Source {
             Self::Table { .. } | Self::Empty(_) => &[],
         }
     }
+}
+
+/// The sources, less any that is an earlier one again. Every process must agree on which those are.
+pub(super) fn distinct_sources<'a>(all: impl IntoIterator<Item = &'a Source>) -> Vec<&'a Source> {
+    let mut seen = HashSet::new();
+    let is_new = |source: &&'a Source| {
+        let id = if let Source::Table { id, .. } = source { Some(id) } else { None };
+        let ends = [source.files().first(), source.files().last()];
+        seen.insert((id, ends.map(|file| file.map(|it| &it.path)), source.rows()))
+    };
+    all.into_iter().filter(is_new).collect()
 }

@@ -54,7 +54,7 @@ pub fn refresh(
     tables: &Tables,
     run: &Arc<Run>,
 ) -> Result<Refreshed> {
-    let plan = Plan::with_settings(query, &run.settings)?;
+    let plan = Plan::with_settings(query.unshared().as_ref().unwrap_or(query), &run.settings)?;
     let (job, folder) = (RefreshJob { plan: &plan, options, tables, run }, Folder::at(path)?);
     if !folder.records.is_dir() {
         let first = |folder: &Folder| {

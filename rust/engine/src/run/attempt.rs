@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 
+use super::kept::Kept;
 use super::parts::{coalesce, first_rows, map_parts, numbered, select};
 use super::remote::{Made, Remote, RoundEnd};
 use super::sources::Sources;
@@ -11,7 +12,6 @@ use crate::key::Point;
 use crate::operate::{Tally, attach, repeat, top_rows};
 use crate::order::{KeyRange, OrderCheck, Ranged, SharedRows, Trail, bucket, find_splits};
 use crate::physical::{Stage, Work, positions};
-use crate::store::KeptRows;
 use crate::types::{Column, Schema, Type};
 
 /// Ranges are balanced to within this much of their share. There are several for each thread,
@@ -50,8 +50,11 @@ pub(super) struct Attempt<'a> {
     pub sources: &'a Sources<'a>,
     /// By stage.
     pub tallies: BTreeMap<usize, Arc<Tally>>,
-    /// The rows of stages that may be read again.
-    pub kept: HashMap<usize, KeptRows>,
+    pub root: &'a Stage,
+    /// For each of the root's stages that keep rows, how many stages read it.
+    pub readers: HashMap<usize, usize>,
+    /// The rows of those that have been made, and how many readers are yet to come.
+    pub kept: HashMap<usize, (Kept, usize)>,
     /// The cluster, for as long as there is work for it.
     pub remote: Option<Remote>,
 }
@@ -161,7 +164,8 @@ impl Attempt<'_> {
                 self.remote.take_if(|_| *last_round && Remote::leaves_to_driver(ranged.rows()));
                 Rows::Ranges(ranged)
             }
-            Work::Keep { most, on_workers } => Rows::Parts(self.keep(stage, *most, *on_workers)?),
+            Work::Keep { .. } => self.keep_once(stage)?,
+            Work::Kept(read) => self.read_kept(stage, read)?,
             Work::OneRange => Rows::Ranges(one_range(self.parts(input)?)),
             Work::InOrder(check) => self.in_order(stage, check)?,
             Work::Window { check, items, ties } => self.window(stage, check, items, ties)?,
@@ -187,29 +191,6 @@ impl Attempt<'_> {
             Work::MergeUnion(check) => self.merge_union(stage, check)?,
             Work::Attach => self.attach(stage)?,
         })
-    }
-
-    fn keep(&mut self, stage: &Stage, most: usize, on_workers: bool) -> Result<Vec<Part>> {
-        if !self.kept.contains_key(&stage.id) {
-            let made = match on_workers {
-                true => self.round(stage, RoundEnd::Keep(most))?,
-                false => Made::Parts(self.parts(&stage.inputs[0])?),
-            };
-            let Made::Parts(parts) = made else { return Ok(self.parts_of(made)) };
-            let parts = coalesce(parts, self.most_parts());
-            let parts =
-                map_parts(parts, move |_, rows| Ok(super::parts::drained_after(rows, most)));
-            self.kept.insert(stage.id, KeptRows::fill(parts, self.run)?);
-        }
-        // Where these parts end depends on this process, so they can't be shared out.
-        let parts = if self.remote.is_some() { 1 } else { self.most_parts() };
-        Ok(self.kept[&stage.id].parts(parts, self.run))
-    }
-
-    /// All the rows of a stage that keeps them.
-    pub fn kept_rows(&mut self, stage: &Stage) -> Result<KeptRows> {
-        let parts = self.parts(stage)?;
-        self.kept.get(&stage.id).cloned().map_or_else(|| KeptRows::fill(parts, self.run), Ok)
     }
 
     fn attach(&mut self, stage: &Stage) -> Result<Rows> {

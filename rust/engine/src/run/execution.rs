@@ -115,17 +115,19 @@ impl<'a> Execution<'a> {
             return Ok(parts);
         }
         let root = self.stages()?;
-        let mut attempt = self.attempt();
+        let mut attempt = self.attempt(&root);
         attempt.round(&root, RoundEnd::Keep(usize::MAX)).map(|made| attempt.parts_of(made))
     }
 
-    pub(super) fn attempt(&self) -> Attempt<'_> {
+    pub(super) fn attempt<'b>(&'b self, root: &'b Stage) -> Attempt<'b> {
         let remote = |workers| Remote::new(workers, &self.plan.query, &self.facts);
         Attempt {
             run: self.run,
             types: &self.plan.types,
             sources: &self.sources,
             tallies: Default::default(),
+            root,
+            readers: root.readers(),
             kept: HashMap::new(),
             remote: self.run.settings.workers.clone().map(remote),
         }
@@ -139,7 +141,7 @@ impl<'a> Execution<'a> {
         loop {
             let root = self.stages()?;
             self.run.report.restart();
-            let mut attempt = self.attempt();
+            let mut attempt = self.attempt(&root);
             let made = attempt.round(&root, end);
             attempt.kept.clear();
             match made.and_then(|made| finish(made, &root, &attempt)) {

@@ -4,6 +4,7 @@
 mod attempt;
 mod execution;
 mod join;
+mod kept;
 mod key_states;
 mod keyed;
 mod narrow;

@@ -90,19 +90,28 @@ pub struct Store {
     /// The run whose pool and folder it uses.
     pub run: Arc<Run>,
     file: Arc<Mutex<Option<Arc<SpillFile>>>>,
+    spare: usize,
 }
 
 impl Store {
     /// An empty store.
     pub fn new(run: &Arc<Run>) -> Self {
-        Self { run: run.clone(), file: Arc::default() }
+        Self { run: run.clone(), file: Arc::default(), spare: 0 }
+    }
+
+    /// The same store, whose [`Self::put`] leaves about so many bytes of the pool to others.
+    #[must_use]
+    pub fn leaving(self, spare: usize) -> Self {
+        Self { spare, ..self }
     }
 
     /// Puts a batch away.
     pub fn put(&self, batch: &Batch) -> Result<Stored> {
         let batch = batch.compact();
         let size = batch.columns.iter().map(|a| a.get_buffer_memory_size() + ARRAY_OVERHEAD);
-        if let Some(reserved) = self.run.pool.reserve(size.sum()) {
+        if (self.spare == 0 || self.run.pool.free() > self.spare)
+            && let Some(reserved) = self.run.pool.reserve(size.sum())
+        {
             return Ok(Stored(Location::Memory { batch, _reserved: Some(reserved) }));
         }
         self.write(&batch, &encode(&batch))

@@ -19,7 +19,12 @@ pub struct KeptRows {
 impl KeptRows {
     /// Reads `parts` now, in parallel.
     pub fn fill(parts: Vec<Part>, run: &Arc<Run>) -> Result<Self> {
-        let store = Store::new(run);
+        Self::fill_leaving(parts, 0, run)
+    }
+
+    /// As [`Self::fill`], but rows go to disk while no more than `spare` bytes of the pool are free.
+    pub fn fill_leaving(parts: Vec<Part>, spare: usize, run: &Arc<Run>) -> Result<Self> {
+        let store = Store::new(run).leaving(spare);
         let shares = run.parallel(parts, |_, part| {
             let mut share = Self::default();
             part()?.try_for_each(|batch| share.push(&batch?, &store))?;

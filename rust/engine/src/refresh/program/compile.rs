@@ -172,6 +172,7 @@ impl Compiler {
             }
             Step::Join(join) => self.join(table, join)?,
             Step::Head { .. } => return Err(decline("it takes the first rows of a whole table")),
+            Step::Define { .. } => return Err(decline("it uses its tables many times over")),
             Step::Union { .. } => return Err(decline("it puts one table after another")),
             _ => return Err(decline("one of its steps needs all the rows")),
         }

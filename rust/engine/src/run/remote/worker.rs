@@ -67,7 +67,7 @@ impl Task {
         execution.facts = std::mem::take(&mut round.script.facts);
         let root = execution.stages()?;
         let stage = root.find(round.stage).ok_or_else(another_plan)?;
-        let mut attempt = execution.attempt();
+        let mut attempt = execution.attempt(&root);
         let (workers, script) = (round.workers, round.script);
         attempt.remote =
             Some(Remote { workers, script, query: None, is_driver: false, folder: None });
