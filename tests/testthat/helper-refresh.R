@@ -293,7 +293,12 @@ try_history <- function(seed, changes = 4L) {
     result <- refresh_parquet(x, file.path(root, "result"), compression = history$compression)
     run <- last_run()
     modes <- c(modes, stats::setNames(run$refresh, change))
-    agrees <- all.equal(collect(result), collect(x), tolerance = 1e-10)
+    # A file has no infinite date, which is the earliest of none.
+    rebuilt <- collect(x)
+    for (name in names(Filter(lubridate::is.Date, rebuilt))) {
+      rebuilt[[name]][is.infinite(rebuilt[[name]])] <- NA
+    }
+    agrees <- all.equal(collect(result), rebuilt, tolerance = 1e-10)
     gave_up <- grepl("failed|resumed", run$refresh_reason)
     if (!isTRUE(agrees) || !run$refresh %in% allowed || gave_up) {
       story <- toString(paste(names(modes), modes))
