@@ -8,7 +8,7 @@ use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use keyplyr_engine::base::{Batch, Run, Settings};
 use keyplyr_engine::key::{Keys, Presorted, SortKey, sort_order};
 use keyplyr_engine::operate::{BoundCall, Call, Frame, Function, window};
-use keyplyr_engine::order::{KeyRange, KeyedBatch, KeyedStream, OrderCheck, Trail, check_order};
+use keyplyr_engine::order::{KeyRange, KeyedBatch, KeyedStream, LastRead, OrderCheck, check_order};
 use keyplyr_engine::types::Type;
 
 const ROWS: usize = 1 << 19;
@@ -39,7 +39,7 @@ fn checked(rows: &Batch, run: &Arc<Run>) -> KeyedStream {
     let batches = Box::new(rows.clone().chunks(run.settings.batch_rows).map(Ok));
     let spec =
         OrderCheck { keys: keys(), sorted_columns: 1, group_columns: 1, ..Default::default() };
-    check_order(batches, spec, &KeyRange::default(), &Trail::default(), run)
+    check_order(batches, spec, &KeyRange::default(), &LastRead::default(), run)
 }
 
 fn drain(stream: KeyedStream) {

@@ -10,7 +10,7 @@ use super::folder::{Folder, Version};
 use super::info::info;
 use super::manifest::{Entry, Manifest};
 use super::open::source;
-use super::select::{BATCH_FULL_FILES, Selector, Upkeep};
+use super::select::{BATCH_FULL_FILES, ReclusterWork, Selector};
 use super::sequence::replace;
 use super::stage::Staging;
 use crate::base::{Error, Result, Run};
@@ -80,7 +80,7 @@ fn work_through(
     mut version: Version,
     max_batches: u64,
     highest: u32,
-    choose: impl Fn(&Manifest, Selector) -> Result<Option<Upkeep>>,
+    choose: impl Fn(&Manifest, Selector) -> Result<Option<ReclusterWork>>,
     run: &Arc<Run>,
 ) -> Result<Reclustered> {
     let (first, mut report, mut losses) = (version.manifest.version, Reclustered::default(), 0);
@@ -90,8 +90,8 @@ fn work_through(
             |files: Vec<usize>| Vec::from_iter(files.iter().map(|&at| manifest.files[at].clone()));
         match choose(manifest, Selector::new(&manifest.files, manifest.file_rows, first))? {
             None => break,
-            Some(Upkeep::Promote(files)) => promote(folder, manifest, &pick(files), run)?,
-            Some(Upkeep::Merge(files)) => {
+            Some(ReclusterWork::Promote(files)) => promote(folder, manifest, &pick(files), run)?,
+            Some(ReclusterWork::Merge(files)) => {
                 let written = merge(folder, manifest, &pick(files), highest, run)?;
                 report.bytes_written += written.unwrap_or(0);
                 report.batches += u64::from(written.is_some());

@@ -19,7 +19,7 @@ pub const BATCH_FULL_FILES: u64 = 32;
 
 /// The next piece of work, as positions among the files.
 #[derive(Debug)]
-pub enum Upkeep {
+pub enum ReclusterWork {
     /// Merge these files, in this order.
     Merge(Vec<usize>),
     /// Move these files up a level as they are.
@@ -70,14 +70,17 @@ impl<'a> Selector<'a> {
     }
 
     /// Work for the lowest level that is too deep.
-    pub fn routine(&self) -> Option<Upkeep> {
+    pub fn routine(&self) -> Option<ReclusterWork> {
         let level = self.levels.values().find(|files| self.depth(files) > LEVEL_DEPTH)?;
         let batch = self.batch(level)?;
-        Some(self.heavy_run(level, &batch).map_or(Upkeep::Merge(batch), Upkeep::Promote))
+        Some(
+            self.heavy_run(level, &batch)
+                .map_or(ReclusterWork::Merge(batch), ReclusterWork::Promote),
+        )
     }
 
     /// Work that brings a table which is too deep nearer to `target`.
-    pub fn towards(&self, target: f64) -> Option<Upkeep> {
+    pub fn towards(&self, target: f64) -> Option<ReclusterWork> {
         // Files are left alone if one run of all the others would do.
         let can_stay = |files: &[usize]| 1.0 + self.depth(files) <= target;
         let above = |level: u32| self.in_levels(|it| it > level);
@@ -89,14 +92,14 @@ impl<'a> Selector<'a> {
         };
         let lowest = self.levels.range(..=ceiling).map(|(_, files)| files).find(is_worthwhile);
         if let Some(batch) = lowest.and_then(|files| self.batch(files)) {
-            return Some(Upkeep::Merge(batch));
+            return Some(ReclusterWork::Merge(batch));
         }
         let Some(batch) = self.batch(&below) else {
-            return self.batch(&self.in_levels(|_| true)).map(Upkeep::Merge);
+            return self.batch(&self.in_levels(|_| true)).map(ReclusterWork::Merge);
         };
         let heavy = self.heavy_run(&below, &batch);
         let spared = heavy.filter(|run| can_stay(&[&above(ceiling)[..], run].concat()));
-        Some(spared.map_or(Upkeep::Merge(batch), Upkeep::Promote))
+        Some(spared.map_or(ReclusterWork::Merge(batch), ReclusterWork::Promote))
     }
 
     /// A closed set of bounded size around the widest of `candidates`, if any are tangled.

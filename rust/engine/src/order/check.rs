@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use super::keyed::{KeyedBatch, KeyedStream, Marks};
 use super::neighbours::Neighbours;
-use super::ranged::{KeyRange, Trail};
+use super::ranged::{KeyRange, LastRead};
 use super::sorter::Sorter;
 use crate::base::{Assumption, Batch, Error, Result, Run, Stream};
 use crate::key::{Keys, Presorted, SortKey, sort_order};
@@ -40,14 +40,14 @@ pub fn check_order(
     input: Stream,
     spec: OrderCheck,
     range: &KeyRange,
-    trail: &Trail,
+    last_read: &LastRead,
     run: &Arc<Run>,
 ) -> KeyedStream {
     let mut stage = Checker {
         input: Some(input),
         spec,
         range: range.clone(),
-        trail: trail.clone(),
+        last_read: last_read.clone(),
         run: run.clone(),
         last_in: None,
         last_out: None,
@@ -79,7 +79,7 @@ struct Checker {
     input: Option<Stream>,
     spec: OrderCheck,
     range: KeyRange,
-    trail: Trail,
+    last_read: LastRead,
     run: Arc<Run>,
     last_in: Option<Keys>,
     last_out: Option<Batch>,
@@ -140,7 +140,7 @@ impl Checker {
         if let Some(row) =
             survey.broken_at.or_else(|| [0, keys.rows - 1].into_iter().find(is_outside))
         {
-            let place = self.trail.describe(row);
+            let place = self.last_read.describe(row);
             let message = format!("A key is out of order{place}.");
             return Err(Error {
                 message,

@@ -11,7 +11,7 @@ use arrow_array::{ArrayRef, Int64Array};
 use super::check::OrderCheck;
 use super::merge::{MergeInput, merge_checked};
 use super::partition::KeySpan;
-use super::ranged::{KeyRange, Ranged, Trail};
+use super::ranged::{KeyRange, LastRead, Ranged};
 use super::spans::{KeySource, by_file, enclosing, overlap};
 use crate::base::{Assumption, Batch, Error, Result, Run, Stream, locked, no_rows, stream_from};
 use crate::key::{KeyColumn, Point, SortKey};
@@ -46,7 +46,7 @@ impl GroupReader {
         group: usize,
         rows: &Range<usize>,
         batch_rows: usize,
-        trail: &Trail,
+        last_read: &LastRead,
     ) -> Result<Stream> {
         let wanted = overlap(&self.table.wanted_rows(group)?, rows);
         let Some(first) = wanted.first() else { return Ok(no_rows()) };
@@ -55,7 +55,7 @@ impl GroupReader {
         }
         let place = &self.table.groups()[group];
         let (path, mut row) = (place.path.clone(), place.first_row + first.start as u64);
-        let (run, trail, columns) = (self.run.clone(), trail.clone(), self.columns.clone());
+        let (run, last_read, columns) = (self.run.clone(), last_read.clone(), self.columns.clone());
         let stored: Vec<_> =
             (0..columns.iter().flatten().max().map_or(0, |last| last + 1)).collect();
         let batches = self.table.read(group, &stored, &wanted, batch_rows)?;
@@ -64,7 +64,7 @@ impl GroupReader {
         Ok(Box::new(batches.map(move |batch| {
             let batch = batch?;
             run.report.rows_read.add(batch.rows);
-            trail.visit(&path, row);
+            last_read.visit(&path, row);
             row += batch.rows as u64;
             let made = columns.contains(&None).then(|| {
                 let mut made = Vec::with_capacity(batch.rows);
@@ -165,7 +165,7 @@ impl FileRuns {
                     let setback = Error::setback(task.step, Assumption::KeysInOrder);
                     return Err(Error { message, ..setback });
                 }
-                current = task.reader.read(group, &rows, batch_rows, &task.trail)?;
+                current = task.reader.read(group, &rows, batch_rows, &task.last_read)?;
             }
         })
     }
@@ -173,7 +173,7 @@ impl FileRuns {
     /// The table in key order.
     pub fn ranged(self: Arc<Self>, reader: Arc<GroupReader>, each_run: OrderCheck) -> Ranged {
         let (spans, layout) = (self.spans.clone(), self);
-        let open = move |range: &KeyRange, trail: &Trail| {
+        let open = move |range: &KeyRange, last_read: &LastRead| {
             let run = &reader.run;
             let in_range = |&group: &usize| {
                 let bounds = layout.bounds[group].clone()?;
@@ -190,13 +190,13 @@ impl FileRuns {
                         + MergeInput::bytes_for(rows * reader.columns.len() * 16)
                 };
                 let bytes = groups.iter().map(bytes).max().unwrap_or(0);
-                let (range, trail) = (range.clone(), trail.clone());
+                let (range, last_read) = (range.clone(), last_read.clone());
                 let task =
-                    RangeReading { reader: reader.clone(), range, trail, step: each_run.step };
+                    RangeReading { reader: reader.clone(), range, last_read, step: each_run.step };
                 let stream = layout.clone().read_run(groups, task, batch_rows);
                 MergeInput { open: Box::new(|| Ok(stream)), bytes }
             };
-            merge_checked(runs.into_iter().map(input).collect(), &each_run, range, trail, run)
+            merge_checked(runs.into_iter().map(input).collect(), &each_run, range, last_read, run)
         };
         Ranged { open: Arc::new(open), spans }
     }
@@ -206,6 +206,6 @@ impl FileRuns {
 struct RangeReading {
     reader: Arc<GroupReader>,
     range: KeyRange,
-    trail: Trail,
+    last_read: LastRead,
     step: usize,
 }

@@ -11,7 +11,7 @@ use arrow_array::UInt32Array;
 
 use super::check::{OrderCheck, check_order};
 use super::keyed::without_marks;
-use super::ranged::{KeyRange, Trail};
+use super::ranged::{KeyRange, LastRead};
 use crate::base::{Assumption, Batch, Error, Part, Reservation, Result, Run, Stream, stream_from};
 use crate::key::{Keys, Presorted, SortKey, sort_order};
 use crate::store::{Spool, Store};
@@ -75,16 +75,16 @@ pub fn merge_checked(
     inputs: Vec<MergeInput>,
     each_run: &OrderCheck,
     range: &KeyRange,
-    trail: &Trail,
+    last_read: &LastRead,
     run: &Arc<Run>,
 ) -> Result<Stream> {
     if inputs.len() == 1 && each_run.keys.len() == 1 && !each_run.gathers_keys {
         return merge(inputs, &each_run.keys, run);
     }
     let checked = |MergeInput { open, bytes }| {
-        let (spec, range, trail, run) =
-            (each_run.clone(), range.clone(), trail.clone(), run.clone());
-        let open = move || Ok(without_marks(check_order(open()?, spec, &range, &trail, &run)));
+        let (spec, range, last_read, run) =
+            (each_run.clone(), range.clone(), last_read.clone(), run.clone());
+        let open = move || Ok(without_marks(check_order(open()?, spec, &range, &last_read, &run)));
         MergeInput { open: Box::new(open), bytes }
     };
     let (inputs, keys) = (inputs.into_iter().map(checked).collect(), &each_run.keys);

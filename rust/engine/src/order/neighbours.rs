@@ -69,27 +69,27 @@ impl Neighbours {
 
 /// What some rows of a source show of a key.
 #[derive(Debug, Default)]
-pub struct Glance {
+pub struct KeySample {
     rows: usize,
     keys: usize,
     is_unsorted: bool,
 }
 
-impl Glance {
+impl KeySample {
     /// Keys are long if they have this many rows on average.
     const LONG_KEY_ROWS: usize = 1024;
 
     /// Of a whole table.
     pub fn of_all(batches: &[Batch], key: SortKey) -> Result<Self> {
-        let (mut glance, mut previous) = (Self::default(), None);
+        let (mut key_sample, mut previous) = (Self::default(), None);
         for batch in batches {
             let keys = Keys::new(batch, &[key])?;
-            if !glance.add_keys(&keys, previous.as_ref()) {
+            if !key_sample.add_keys(&keys, previous.as_ref()) {
                 break;
             }
             previous = Some(keys);
         }
-        Ok(glance)
+        Ok(key_sample)
     }
 
     /// Looks at one more batch, on its own, and says whether all so far are sorted.

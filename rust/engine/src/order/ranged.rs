@@ -50,11 +50,11 @@ impl KeyRange {
 
 /// The file and row that a task read last, for the message when its order fails.
 #[derive(Clone, Debug, Default)]
-pub struct Trail(Arc<Mutex<Option<FileRow>>>);
+pub struct LastRead(Arc<Mutex<Option<FileRow>>>);
 
 type FileRow = (Arc<Path>, u64);
 
-impl Trail {
+impl LastRead {
     /// Notes the first row of the batch just read.
     pub fn visit(&self, path: &Arc<Path>, row: u64) {
         *locked(&self.0) = Some((path.clone(), row));
@@ -71,7 +71,7 @@ impl Trail {
     }
 }
 
-type Open = dyn Fn(&KeyRange, &Trail) -> Result<Stream> + Send + Sync;
+type Open = dyn Fn(&KeyRange, &LastRead) -> Result<Stream> + Send + Sync;
 
 /// A table that claims to give the rows of any key range, stably sorted.
 ///
@@ -116,12 +116,12 @@ impl Ranged {
     #[must_use]
     pub fn in_stretches(&self, splits: Vec<Point>) -> Self {
         let whole = self.open.clone();
-        let open = move |range: &KeyRange, trail: &Trail| {
+        let open = move |range: &KeyRange, last_read: &LastRead| {
             let is_within = |it: &&Point| range.contains(it) && range.lower.as_ref() != Some(it);
             let stretch = |KeyRange { lower, upper }| -> Part {
                 let (lower, upper) = (lower.or(range.lower.clone()), upper.or(range.upper.clone()));
-                let (whole, trail) = (whole.clone(), trail.clone());
-                Box::new(move || whole(&KeyRange { lower, upper }, &trail))
+                let (whole, last_read) = (whole.clone(), last_read.clone());
+                Box::new(move || whole(&KeyRange { lower, upper }, &last_read))
             };
             let stretches = KeyRange::between(splits.iter().filter(is_within).cloned());
             Ok(chain(stretches.into_iter().map(stretch).collect()))
@@ -133,6 +133,6 @@ impl Ranged {
     #[must_use]
     pub fn map(self, stage: impl Fn(Stream) -> Stream + Send + Sync + 'static) -> Self {
         let open = self.open;
-        Self { open: Arc::new(move |range, trail| open(range, trail).map(&stage)), ..self }
+        Self { open: Arc::new(move |range, last_read| open(range, last_read).map(&stage)), ..self }
     }
 }

@@ -8,9 +8,9 @@ use arrow_buffer::BooleanBuffer;
 
 use super::check::OrderCheck;
 use super::merge::{MergeInput, merge_checked};
-use super::neighbours::Glance;
+use super::neighbours::KeySample;
 use super::partition::KeySpan;
-use super::ranged::{KeyRange, Ranged, Trail};
+use super::ranged::{KeyRange, LastRead, Ranged};
 use crate::base::{Batch, Part, Result, Run, chain, compact_array, non_empty};
 use crate::key::{KeyColumn, Point, SortKey};
 
@@ -32,18 +32,20 @@ struct SampledPart {
 pub struct SampledRuns {
     runs: Vec<Vec<SampledPart>>,
     /// What the look at them saw.
-    pub glance: Glance,
+    pub key_sample: KeySample,
 }
 
 impl SampledRuns {
     /// Reads the first batch of each part, until one is out of order. They hold only the key.
     pub fn find(parts: Vec<Part>, key: SortKey, run: &Run) -> Result<Self> {
-        let (key, mut this) =
-            (SortKey { column: 0, ..key }, Self { runs: Vec::new(), glance: Glance::default() });
+        let (key, mut this) = (
+            SortKey { column: 0, ..key },
+            Self { runs: Vec::new(), key_sample: KeySample::default() },
+        );
         for (part, open) in parts.into_iter().enumerate() {
             run.check()?;
             let Some(batch) = non_empty(open()?).next().transpose()? else { continue };
-            if !this.glance.add(&batch, key)? {
+            if !this.key_sample.add(&batch, key)? {
                 break;
             }
             let keys = KeyColumn::new(&batch.columns[0], key)?;
@@ -80,7 +82,7 @@ impl SampledRuns {
         };
         let spans = self.runs.iter().filter(is_long).flatten().map(span).collect();
         let run = run.clone();
-        let open = move |range: &KeyRange, trail: &Trail| {
+        let open = move |range: &KeyRange, last_read: &LastRead| {
             let mut parts: Vec<_> = parts()?.into_iter().map(Some).collect();
             let mut input = |samples: &Vec<SampledPart>| {
                 let wanted = samples.iter().filter(|it| range.overlaps(&it.first, &it.most));
@@ -90,7 +92,13 @@ impl SampledRuns {
                 let parts = wanted.filter_map(part).collect();
                 MergeInput { open: Box::new(|| Ok(chain(parts))), bytes: PART_BYTES }
             };
-            merge_checked(self.runs.iter().map(&mut input).collect(), &each_run, range, trail, &run)
+            merge_checked(
+                self.runs.iter().map(&mut input).collect(),
+                &each_run,
+                range,
+                last_read,
+                &run,
+            )
         };
         Ranged { open: Arc::new(open), spans }
     }

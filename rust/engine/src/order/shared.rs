@@ -216,7 +216,7 @@ mod tests {
 
     use super::*;
     use crate::base::Settings;
-    use crate::order::{Trail, find_splits};
+    use crate::order::{LastRead, find_splits};
 
     const KEY: SortKey = SortKey { column: 0, descending: false, nan_is_missing: false };
 
@@ -232,7 +232,7 @@ mod tests {
 
     fn read(table: &Ranged, range: &KeyRange) -> Result<Vec<i32>> {
         let mut keys = Vec::new();
-        for batch in (table.open)(range, &Trail::default())? {
+        for batch in (table.open)(range, &LastRead::default())? {
             keys.extend(batch?.columns[0].as_primitive::<Int32Type>().values());
         }
         Ok(keys)

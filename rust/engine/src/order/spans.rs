@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow_array::{Array, ArrayRef, UInt32Array, new_null_array};
 use serde::Serialize;
 
-use super::neighbours::{Glance, Neighbours};
+use super::neighbours::{KeySample, Neighbours};
 use super::partition::{Detail, KeySpan};
 use crate::base::{Batch, Counter, Result, Run};
 use crate::key::{KeyColumn, Keys, Point, Presorted, SortKey, sort_order};
@@ -278,16 +278,16 @@ pub fn has_statistics(table: &ParquetTable, column: usize) -> Result<bool> {
 }
 
 /// Looks at a column in the first rows of a few row groups.
-pub fn glance_at(table: &Arc<ParquetTable>, column: usize, read: &Counter) -> Result<Glance> {
-    let (groups, mut glance) = (table.groups(), Glance::default());
+pub fn sample_keys(table: &Arc<ParquetTable>, column: usize, read: &Counter) -> Result<KeySample> {
+    let (groups, mut key_sample) = (table.groups(), KeySample::default());
     for at in (0..groups.len()).step_by(groups.len().div_ceil(LOOK_GROUPS).max(1)) {
         let rows = 0..groups[at].rows.min(LOOK_ROWS);
         read.add(rows.len());
         for batch in table.read(at, &[column], &[rows], LOOK_ROWS)? {
-            if !glance.add(&batch?, SortKey::group(0))? {
-                return Ok(glance);
+            if !key_sample.add(&batch?, SortKey::group(0))? {
+                return Ok(key_sample);
             }
         }
     }
-    Ok(glance)
+    Ok(key_sample)
 }

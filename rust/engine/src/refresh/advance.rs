@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::inputs::InputFiles;
 use super::late::{LateKeys, LateRows, LateWatch, MOST_LATE_KEYS};
-use super::outlets::{Outlet, Poured};
+use super::outlets::{Outlet, OutletRows};
 use super::program::{
     AddSteps, EMIT, KEEP, Origin, Program, RefreshStage, StageFeed, StageWork, names_of, not,
 };
@@ -170,7 +170,7 @@ impl<'a> Turn<'a, '_> {
         Ok(Some(state))
     }
 
-    fn hand_on(&mut self, query: &Query) -> Result<Poured> {
+    fn hand_on(&mut self, query: &Query) -> Result<OutletRows> {
         self.shop.run_into(query, self.output()?)
     }
 
@@ -186,7 +186,7 @@ impl<'a> Turn<'a, '_> {
     }
 
     /// Hands on all that a stage has gathered.
-    fn send_all(&mut self, segments: &[Segment]) -> Result<Poured> {
+    fn send_all(&mut self, segments: &[Segment]) -> Result<OutletRows> {
         let StageWork::Summary(summary) = &self.stage.work else {
             return self.hand_on(&self.shop.state(segments, 0, &self.stage.made)?);
         };
@@ -202,7 +202,7 @@ impl<'a> Turn<'a, '_> {
         &mut self,
         touched: &[Segment],
         emits: bool,
-    ) -> Result<Option<(Option<Segment>, Poured)>> {
+    ) -> Result<Option<(Option<Segment>, OutletRows)>> {
         let (stage, feed) = (self.stage, self.rows_of(&self.stage.feed)?);
         let (mut tables, mut join) = (Vec::new(), None);
         let (query, schema) = match &stage.work {
@@ -225,8 +225,8 @@ impl<'a> Turn<'a, '_> {
                 for (at, values) in summary.distinct.iter().enumerate() {
                     let state = self.state(touched, at + 1, &values.state)?;
                     let outlet = Outlet::of(&values.state).private()?;
-                    let poured = self.shop.run_into(&values.query(feed.clone(), state), outlet)?;
-                    tables.push(self.shop.save(&poured)?);
+                    let written = self.shop.run_into(&values.query(feed.clone(), state), outlet)?;
+                    tables.push(self.shop.save(&written)?);
                     distinct.push(self.shop.saved(&tables[at], &values.state)?);
                 }
                 let state = self.state(touched, 0, &summary.state)?;
@@ -245,12 +245,12 @@ impl<'a> Turn<'a, '_> {
         if emits && join.is_none() {
             outlets.push(Outlet { when: Some(EMIT), ..self.output()? });
         }
-        let Some(poured) = self.shop.run(&query, &outlets, &self.watch)? else {
+        let Some(written) = self.shop.run(&query, &outlets, &self.watch)? else {
             return Ok(None);
         };
-        let mut poured = poured.into_iter();
+        let mut written = written.into_iter();
         let (state, output) =
-            (poured.next().unwrap_or_default(), poured.next().unwrap_or_default());
+            (written.next().unwrap_or_default(), written.next().unwrap_or_default());
         tables.insert(0, self.shop.save(&state)?);
         let output = join.map_or(Ok(output), |join| self.hand_on(&join))?;
         Ok(Some(((state.rows > 0).then_some(Segment { tables, ranges: state.ranges }), output)))

@@ -43,14 +43,17 @@ impl<'a> Outlet<'a> {
         Ok(Self { layout: Some((Layout::new(&schema, &[], &options)?, schema)), ..self })
     }
 
-    fn nothing(&self) -> Poured {
-        Poured { ranges: vec![ValueRange::default(); self.ranged.len()], ..Poured::default() }
+    fn nothing(&self) -> OutletRows {
+        OutletRows {
+            ranges: vec![ValueRange::default(); self.ranged.len()],
+            ..OutletRows::default()
+        }
     }
 }
 
 /// What went into an outlet.
 #[derive(Default)]
-pub struct Poured {
+pub struct OutletRows {
     pub files: Vec<PathBuf>,
     pub rows: u64,
     pub ranges: Vec<ValueRange>,
@@ -129,15 +132,15 @@ impl<'a> Channel<'a> {
     }
 }
 
-/// Pours the parts of a query with this `schema` into each outlet, as files in `folder`.
-pub fn pour(
+/// Sends the parts of a query with this `schema` into each outlet, as files in `folder`.
+pub fn fill_outlets(
     parts: Vec<Part>,
     schema: &[Column],
     outlets: &[Outlet],
     watch: &LateWatch,
     folder: &Path,
     run: &Arc<Run>,
-) -> Result<Vec<Poured>> {
+) -> Result<Vec<OutletRows>> {
     let channels = outlets.iter().map(|it| Channel::new(it, schema)).collect::<Result<Vec<_>>>()?;
     let each = run.parallel(parts, |part_at, part| {
         let writer = |(at, channel): (usize, &Channel)| {
@@ -151,10 +154,10 @@ pub fn pour(
             if watch.look(&batch, schema)? {
                 continue;
             }
-            for (channel, (writer, poured)) in channels.iter().zip(&mut writers) {
+            for (channel, (writer, written)) in channels.iter().zip(&mut writers) {
                 let rows = channel.rows_of(&batch, run)?;
-                poured.rows += rows.rows as u64;
-                for (range, &at) in poured.ranges.iter_mut().zip(&channel.ranged) {
+                written.rows += rows.rows as u64;
+                for (range, &at) in written.ranges.iter_mut().zip(&channel.ranged) {
                     range.widen(ValueRange::of(&rows.columns[at])?);
                 }
                 if let (Some(writer), Some((_, types)), 1..) =
@@ -164,17 +167,17 @@ pub fn pour(
                 }
             }
         }
-        let finish = |(writer, poured): (Option<PartWriter>, Poured)| {
-            Ok(Poured { files: writer.map_or(Ok(Vec::new()), PartWriter::finish)?, ..poured })
+        let finish = |(writer, written): (Option<PartWriter>, OutletRows)| {
+            Ok(OutletRows { files: writer.map_or(Ok(Vec::new()), PartWriter::finish)?, ..written })
         };
         writers.into_iter().map(finish).collect::<Result<Vec<_>>>()
     })?;
     let mut all: Vec<_> = outlets.iter().map(Outlet::nothing).collect();
     for part in each {
-        for (all, poured) in all.iter_mut().zip(part) {
-            all.files.extend(poured.files);
-            all.rows += poured.rows;
-            all.ranges.iter_mut().zip(poured.ranges).for_each(|(all, range)| all.widen(range));
+        for (all, written) in all.iter_mut().zip(part) {
+            all.files.extend(written.files);
+            all.rows += written.rows;
+            all.ranges.iter_mut().zip(written.ranges).for_each(|(all, range)| all.widen(range));
         }
     }
     Ok(all)

@@ -7,7 +7,7 @@ use tempfile::TempDir;
 
 use super::fingerprint::digest_of_ends;
 use super::late::LateWatch;
-use super::outlets::{Outlet, Poured, pour};
+use super::outlets::{Outlet, OutletRows, fill_outlets};
 use super::record::{Segment, StateFile};
 use crate::base::{Error, Kind, Result, Run, make_private};
 use crate::clustered::{HELD, Manifest, Staging, Totals};
@@ -41,18 +41,18 @@ impl Workshop<'_> {
         query: &Query,
         outlets: &[Outlet],
         watch: &LateWatch,
-    ) -> Result<Option<Vec<Poured>>> {
+    ) -> Result<Option<Vec<OutletRows>>> {
         let (plan, run) = (Plan::with_settings(query, &self.run.settings)?, self.run);
         let tasks = (plan.root.source_rows() / LEAST_TASK_ROWS) as usize;
         let mut execution = Execution::new(&plan, self.tables, run);
-        let poured = execution.consume(|parts, _| {
+        let written = execution.consume(|parts, _| {
             *watch.found() = None;
             let parts = coalesce(parts, tasks.clamp(1, run.settings.threads));
             let folder = self.staging.scratch()?;
-            Ok((pour(parts, &plan.schema, outlets, watch, folder.path(), run)?, folder))
+            Ok((fill_outlets(parts, &plan.schema, outlets, watch, folder.path(), run)?, folder))
         });
         let is_late = watch.found().is_some();
-        let (poured, folder) = match poured {
+        let (written, folder) = match written {
             Ok(_) if is_late => return Ok(None),
             Err(error) if is_late && error.kind == Kind::Value => {
                 // The keys that were found before a failure may not be all.
@@ -64,11 +64,11 @@ impl Workshop<'_> {
         self.totals.add(&run.report);
         self.outcome.strategy.extend(execution.outcome.strategy);
         self.scratch.push(folder);
-        Ok(Some(poured))
+        Ok(Some(written))
     }
 
     /// Runs a query in which no row can be late into one outlet.
-    pub fn run_into(&mut self, query: &Query, outlet: Outlet) -> Result<Poured> {
+    pub fn run_into(&mut self, query: &Query, outlet: Outlet) -> Result<OutletRows> {
         let all = self.run(query, &[outlet], &LateWatch::default())?;
         Ok(all.and_then(|mut all| all.pop()).unwrap_or_default())
     }
@@ -83,13 +83,13 @@ impl Workshop<'_> {
         Ok(Query::of(Source::Parquet(Arc::new(source))))
     }
 
-    pub fn table_of(&self, poured: &Poured, schema: &Schema) -> Result<Query> {
-        let files = poured.files.iter().map(|path| FileRef::of(path));
+    pub fn table_of(&self, written: &OutletRows, schema: &Schema) -> Result<Query> {
+        let files = written.files.iter().map(|path| FileRef::of(path));
         self.table(files.collect::<Result<_>>()?, schema)
     }
 
     /// Moves a table's files among the states.
-    pub fn save(&self, poured: &Poured) -> Result<Vec<StateFile>> {
+    pub fn save(&self, written: &OutletRows) -> Result<Vec<StateFile>> {
         let save = |from: &PathBuf| {
             let name =
                 Path::new(&self.staging.new_name()).with_extension(HELD).display().to_string();
@@ -100,7 +100,7 @@ impl Workshop<'_> {
             let file = FileRef::of(&path)?;
             Ok(StateFile { name, bytes: file.bytes, ends: digest_of_ends(&file, self.run)? })
         };
-        poured.files.iter().map(save).collect()
+        written.files.iter().map(save).collect()
     }
 
     pub fn saved<'f>(

@@ -5,12 +5,12 @@ use std::sync::{Arc, Mutex};
 
 use super::kept::Kept;
 use super::parts::{coalesce, first_rows, map_parts, numbered, select};
-use super::remote::{Made, Remote, RoundEnd};
+use super::remote::{Remote, RoundEnd, RoundOutcome};
 use super::sources::Sources;
 use crate::base::{Error, Part, Result, Run, Stream, chain, locked};
 use crate::key::Point;
 use crate::operate::{Tally, attach, repeat, top_rows};
-use crate::order::{KeyRange, OrderCheck, Ranged, SharedRows, Trail, bucket, find_splits};
+use crate::order::{KeyRange, LastRead, OrderCheck, Ranged, SharedRows, bucket, find_splits};
 use crate::physical::{Stage, Work, positions};
 use crate::types::{Column, Schema, Type};
 
@@ -86,7 +86,7 @@ impl Attempt<'_> {
         };
         let part = |range: KeyRange| -> Part {
             let open = ranged.open.clone();
-            Box::new(move || open(&range, &Trail::default()))
+            Box::new(move || open(&range, &LastRead::default()))
         };
         Ok(KeyRange::between(splits).into_iter().map(part).collect())
     }
@@ -158,7 +158,9 @@ impl Attempt<'_> {
             Work::Sort { keys, last_round, .. } => {
                 let keys = input.sort_keys(keys);
                 let ranged = match self.round(stage, RoundEnd::Sort(&keys))? {
-                    Made::Shared(files) => SharedRows::ranged(files, keys, &run).map(self.keeper()),
+                    RoundOutcome::Shared(files) => {
+                        SharedRows::ranged(files, keys, &run).map(self.keeper())
+                    }
                     made => bucket(coalesce(self.parts_of(made), self.most_parts()), keys, &run)?,
                 };
                 self.remote.take_if(|_| *last_round && Remote::leaves_to_driver(ranged.rows()));
@@ -205,7 +207,7 @@ impl Attempt<'_> {
             let open = found.open.clone();
             attach(rows, at, &schema, move |number| {
                 let lower = Some(Point::Number(number.into()));
-                open(&KeyRange { lower, upper: None }, &Trail::default())
+                open(&KeyRange { lower, upper: None }, &LastRead::default())
             })
         });
         Ok(rows.chosen(input.columns.iter().chain(added), stage))
@@ -215,6 +217,6 @@ impl Attempt<'_> {
 /// A table with no key, which is read once and whole.
 fn one_range(parts: Vec<Part>) -> Ranged {
     let parts = Mutex::new(parts);
-    let open = move |_: &KeyRange, _: &Trail| Ok(chain(std::mem::take(&mut locked(&parts))));
+    let open = move |_: &KeyRange, _: &LastRead| Ok(chain(std::mem::take(&mut locked(&parts))));
     Ranged { open: Arc::new(open), spans: Vec::new() }
 }

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use serde::Serialize;
 
 use super::attempt::Attempt;
-use super::remote::{Made, Remote, RoundEnd, SinkTarget};
+use super::remote::{Remote, RoundEnd, RoundOutcome, SinkTarget};
 use super::sources::Sources;
 use crate::base::{Assumption, Batch, Error, Part, Result, Run, Severity};
 use crate::physical::{Facts, Stage, explain, plan_stages};
@@ -83,7 +83,7 @@ impl<'a> Execution<'a> {
         mut consume: impl FnMut(Vec<Part>, bool) -> Result<T>,
     ) -> Result<T> {
         self.until_done(RoundEnd::Keep(usize::MAX), |made, root, attempt| {
-            let may_fail = matches!(made, Made::Parts(_)) && root.may_fail();
+            let may_fail = matches!(made, RoundOutcome::Parts(_)) && root.may_fail();
             consume(attempt.parts_of(made), may_fail)
         })
     }
@@ -96,7 +96,7 @@ impl<'a> Execution<'a> {
         mut write: impl FnMut(Vec<Part>) -> Result<Vec<PathBuf>>,
     ) -> Result<Vec<PathBuf>> {
         self.until_done(RoundEnd::Write(&self.plan.schema, output), |made, _, attempt| match made {
-            Made::Parquet(files) => Ok(files),
+            RoundOutcome::Parquet(files) => Ok(files),
             made => write(attempt.parts_of(made)),
         })
     }
@@ -136,7 +136,7 @@ impl<'a> Execution<'a> {
     fn until_done<T>(
         &mut self,
         end: RoundEnd,
-        mut finish: impl FnMut(Made, &Stage, &Attempt) -> Result<T>,
+        mut finish: impl FnMut(RoundOutcome, &Stage, &Attempt) -> Result<T>,
     ) -> Result<T> {
         loop {
             let root = self.stages()?;

@@ -12,7 +12,7 @@ use crate::operate::Axis;
 use crate::operate::join::{
     AsOf, Direction, Hashed, JoinKind, KeyFilter, Matching, Side, merge_join,
 };
-use crate::order::{KeyRange, KeyedStream, Ranged, Trail, check_order, without_marks};
+use crate::order::{KeyRange, KeyedStream, LastRead, Ranged, check_order, without_marks};
 use crate::physical::{Check, JoinWork, Stage};
 use crate::store::KeptRows;
 
@@ -155,22 +155,23 @@ impl Attempt<'_> {
         // With no key, the whole table is one group.
         let keyed = sides.iter().filter(|_| checks[0].groups > 0);
         let (spans, run) = (keyed.flat_map(|side| side.spans.clone()).collect(), self.run.clone());
-        let read = Arc::new(move |side: usize, range: &KeyRange, trail: &Trail| -> Result<_> {
-            Ok(check_order(
-                (sides[side].open)(range, trail)?,
-                specs[side].clone(),
-                range,
-                trail,
-                &run,
-            ))
-        });
-        let open = move |range: &KeyRange, trail: &Trail| {
-            let rows = joiner(read(0, range, trail)?, read(1, range, &Trail::default())?);
+        let read =
+            Arc::new(move |side: usize, range: &KeyRange, last_read: &LastRead| -> Result<_> {
+                Ok(check_order(
+                    (sides[side].open)(range, last_read)?,
+                    specs[side].clone(),
+                    range,
+                    last_read,
+                    &run,
+                ))
+            });
+        let open = move |range: &KeyRange, last_read: &LastRead| {
+            let rows = joiner(read(0, range, last_read)?, read(1, range, &LastRead::default())?);
             let read = read.clone();
             // A match that seems to be lacking may only be out of order, further on.
             let confirm = move |error: Error| {
                 for side in (0..2).filter(|_| error.kind == Kind::Join) {
-                    let mut all = read(side, &KeyRange::default(), &Trail::default())?;
+                    let mut all = read(side, &KeyRange::default(), &LastRead::default())?;
                     all.try_for_each(|rows| rows.map(drop))?;
                 }
                 Err(error)

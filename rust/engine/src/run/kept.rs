@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::attempt::{Attempt, Rows};
 use super::parts::{coalesce, drained_after, map_parts};
-use super::remote::{Made, RoundEnd};
+use super::remote::{RoundEnd, RoundOutcome};
 use crate::base::{Part, Result};
 use crate::order::{SharedRows, sorted_blocks};
 use crate::physical::{KeptRead, Stage, Work};
@@ -23,10 +23,10 @@ impl Attempt<'_> {
         let Work::Keep { most, on_workers } = stage.work else { unreachable!("it keeps nothing") };
         let made = match on_workers {
             true => self.round(stage, RoundEnd::Keep(most))?,
-            false => Made::Parts(self.parts(&stage.inputs[0])?),
+            false => RoundOutcome::Parts(self.parts(&stage.inputs[0])?),
         };
         let parts = match made {
-            Made::Shared(files) => return Ok(Kept::OnWorkers(files)),
+            RoundOutcome::Shared(files) => return Ok(Kept::OnWorkers(files)),
             made => self.parts_of(made),
         };
         let parts = coalesce(parts, self.most_parts());
@@ -40,7 +40,7 @@ impl Attempt<'_> {
         let most = if self.remote.is_some() { 1 } else { self.most_parts() };
         match kept {
             Kept::Here(rows) => rows.parts(most, self.run),
-            Kept::OnWorkers(files) => self.parts_of(Made::Shared(files)),
+            Kept::OnWorkers(files) => self.parts_of(RoundOutcome::Shared(files)),
         }
     }
 

@@ -28,13 +28,13 @@ const TURN_BYTES: usize = 64 << 20;
 const SETTLED_ROWS: usize = 8;
 
 /// A part of the input, and the rows of each share that have been read from it.
-struct Dealer {
+struct HashedPart {
     unread: Option<Stream>,
     shares: Vec<Vec<Batch>>,
     bytes: usize,
 }
 
-impl Dealer {
+impl HashedPart {
     fn new(part: Part) -> Self {
         let unread = Some(crate::base::chain(vec![part]));
         Self { unread, shares: vec![Vec::new(); SHARES], bytes: 0 }
@@ -136,25 +136,26 @@ impl Attempt<'_> {
         };
         let mut shares = (0..SHARES).map(share).collect::<Result<Vec<_>>>()?;
 
-        let (mut parts, mut dealers) = (self.parts(input)?.into_iter(), VecDeque::new());
+        let (mut parts, mut reading) = (self.parts(input)?.into_iter(), VecDeque::new());
         loop {
-            dealers
-                .extend(parts.by_ref().take(run.settings.threads - dealers.len()).map(Dealer::new));
-            if dealers.is_empty() {
+            reading.extend(
+                parts.by_ref().take(run.settings.threads - reading.len()).map(HashedPart::new),
+            );
+            if reading.is_empty() {
                 break;
             }
-            run.parallel(dealers.iter_mut().collect(), |_, it| {
+            run.parallel(reading.iter_mut().collect(), |_, it| {
                 it.read(&groups, &steps.tally, run)
             })?;
             // The rows of a later part wait for as long as an earlier one has any unread.
             let mut dealt = vec![Vec::new(); SHARES];
-            while let Some(dealer) = dealers.front_mut() {
-                dealt.iter_mut().zip(&mut dealer.shares).for_each(|(all, own)| all.append(own));
-                dealer.bytes = 0;
-                if dealer.unread.is_some() {
+            while let Some(first) = reading.front_mut() {
+                dealt.iter_mut().zip(&mut first.shares).for_each(|(all, own)| all.append(own));
+                first.bytes = 0;
+                if first.unread.is_some() {
                     break;
                 }
-                dealers.pop_front();
+                reading.pop_front();
             }
             let turns = shares.iter_mut().zip(dealt).collect();
             run.parallel(turns, |_, (share, pieces)| share.advance(pieces, &steps))?;

@@ -10,7 +10,7 @@ use crate::base::{Result, Stream};
 use crate::operate::{
     Aggregate, BoundCall, TieWatch, partial_summary, summarise, summarise_batches, watch, window,
 };
-use crate::order::{KeyRange, KeyedBatch, KeyedStream, MergeInput, OrderCheck, Ranged, Trail};
+use crate::order::{KeyRange, KeyedBatch, KeyedStream, LastRead, MergeInput, OrderCheck, Ranged};
 use crate::order::{check_order, merge_checked, without_marks};
 use crate::physical::{Check, Reduction, Stage};
 use crate::plan::PassColumn;
@@ -76,8 +76,8 @@ impl Attempt<'_> {
         let (spec, run) = (self.order_check(check, &stage.inputs[0]), self.run.clone());
         // With no key, the whole table is one group.
         let spans = if check.groups == 0 { Vec::new() } else { spans };
-        let open = move |range: &KeyRange, trail: &Trail| {
-            work(check_order(open(range, trail)?, spec.clone(), range, trail, &run))
+        let open = move |range: &KeyRange, last_read: &LastRead| {
+            work(check_order(open(range, last_read)?, spec.clone(), range, last_read, &run))
         };
         Ok(Rows::Ranges(Ranged { open: Arc::new(open), spans }))
     }
@@ -204,12 +204,13 @@ impl Attempt<'_> {
         let (spec, run) = (self.each_run(check, stage), self.run.clone());
         let spans = inputs.iter().flat_map(|input| input.spans.clone()).collect();
         let bytes = stage.columns.len() * COLUMN_BYTES;
-        let open = move |range: &KeyRange, trail: &Trail| {
+        let open = move |range: &KeyRange, last_read: &LastRead| {
             let input = |input: &Ranged| {
-                let (open, range, trail) = (input.open.clone(), range.clone(), trail.clone());
-                MergeInput { open: Box::new(move || open(&range, &trail)), bytes }
+                let (open, range, last_read) =
+                    (input.open.clone(), range.clone(), last_read.clone());
+                MergeInput { open: Box::new(move || open(&range, &last_read)), bytes }
             };
-            merge_checked(inputs.iter().map(input).collect(), &spec, range, trail, &run)
+            merge_checked(inputs.iter().map(input).collect(), &spec, range, last_read, &run)
         };
         Ok(Rows::Ranges(Ranged { open: Arc::new(open), spans }))
     }

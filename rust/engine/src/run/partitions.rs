@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::execution::Execution;
 use crate::base::{Result, Run};
 use crate::key::SortKey;
-use crate::order::{Consulted, KeyRange, KeySpan, Split, Trail, bucket};
+use crate::order::{Consulted, KeyRange, KeySpan, LastRead, Split, bucket};
 use crate::order::{distinct_splits, exact_splits, find_splits, search_splits};
-use crate::order::{glance_at, index_spans, table_spans};
+use crate::order::{index_spans, sample_keys, table_spans};
 use crate::plan::{Node, Op, Scan, Source};
 use crate::scan::ParquetTable;
 
@@ -45,7 +45,7 @@ fn descend(
             return Ok(Some((distinct_splits(splits), rows)));
         }
     }
-    if !glance_at(table, 0, &consulted.key_rows)?.is_sorted() {
+    if !sample_keys(table, 0, &consulted.key_rows)?.is_sorted() {
         return Ok(None);
     }
     let spans = table_spans(table, 0, consulted, run)?;
@@ -74,7 +74,8 @@ impl Execution<'_> {
             bucket(super::coalesce(parts, 4 * run.settings.threads), vec![SortKey::group(0)], run)
         })?;
         consulted.key_rows.add(run.report.rows_read.get() as usize);
-        let (keys, rows) = ((sorted.open)(&KeyRange::default(), &Trail::default())?, sorted.rows());
+        let (keys, rows) =
+            ((sorted.open)(&KeyRange::default(), &LastRead::default())?, sorted.rows());
         Ok((exact_splits(keys, rows, ranges)?, rows))
     }
 }

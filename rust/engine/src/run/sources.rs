@@ -7,8 +7,8 @@ use super::execution::Tables;
 use super::parts::{map_parts, numbered, select};
 use crate::base::{Batch, Counter, Error, Part, Result, Run, Stream, locked};
 use crate::key::SortKey;
-use crate::order::{FileRuns, Glance, GroupReader, OrderCheck, Ranged, SampledRuns, Trail};
-use crate::order::{glance_at, has_statistics, sorted_table};
+use crate::order::{FileRuns, GroupReader, KeySample, LastRead, OrderCheck, Ranged, SampledRuns};
+use crate::order::{has_statistics, sample_keys, sorted_table};
 use crate::physical::{Arrangement, Question, positions};
 use crate::plan::{Key, Scan, Source, conditions};
 use crate::scan::csv::CsvSource;
@@ -158,8 +158,8 @@ impl<'a> Sources<'a> {
     /// Looks at the footers and a few rows of a source. A table in memory is looked at whole.
     pub fn answer(&self, Question { scan, columns, key }: &Question) -> Result<Arrangement> {
         let on_cluster = self.run.settings.workers.is_some();
-        let seen = |glance: &Glance, runs: usize| match glance.is_sorted() {
-            true => Arrangement::Runs { count: runs, has_long_keys: glance.has_long_keys() },
+        let seen = |key_sample: &KeySample, runs: usize| match key_sample.is_sorted() {
+            true => Arrangement::Runs { count: runs, has_long_keys: key_sample.has_long_keys() },
             false => Arrangement::Unsorted,
         };
         Ok(match &scan.source {
@@ -171,18 +171,18 @@ impl<'a> Sources<'a> {
                 if on_cluster && !has_statistics(&table, column)? {
                     return Ok(Arrangement::Unindexed);
                 }
-                let glance = glance_at(&table, column, &Counter::default())?;
+                let key_sample = sample_keys(&table, column, &Counter::default())?;
                 let runs = || self.file_runs(scan, source, columns, key).map(|it| it.runs());
-                seen(&glance, if glance.is_sorted() { runs()? } else { 0 })
+                seen(&key_sample, if key_sample.is_sorted() { runs()? } else { 0 })
             }
             Source::Csv(_) if on_cluster => Arrangement::Unindexed,
             Source::Csv(source) => {
                 let sampled = self.sampled(scan, source, key)?;
-                seen(&sampled.glance, sampled.runs())
+                seen(&sampled.key_sample, sampled.runs())
             }
             Source::Table { id, .. } => {
                 let batches = self.batches(scan, id, std::slice::from_ref(&key.column))?;
-                seen(&Glance::of_all(&batches, sort_key(key, 0))?, 1)
+                seen(&KeySample::of_all(&batches, sort_key(key, 0))?, 1)
             }
             Source::Empty(_) => Arrangement::Unsorted,
         })
@@ -196,7 +196,9 @@ impl<'a> Sources<'a> {
                 let reader = self.reader(scan, source, columns)?;
                 let part = |(group, rows): (usize, usize)| -> Part {
                     let (reader, batch_rows) = (reader.clone(), run.settings.batch_rows);
-                    Box::new(move || reader.read(group, &(0..rows), batch_rows, &Trail::default()))
+                    Box::new(move || {
+                        reader.read(group, &(0..rows), batch_rows, &LastRead::default())
+                    })
                 };
                 Ok(reader.table.groups().iter().map(|it| it.rows).enumerate().map(part).collect())
             }

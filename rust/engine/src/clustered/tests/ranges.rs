@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::clustered::depth::{Span, average_depth, depths, widths};
 use crate::clustered::manifest::{ClusterKey, Entry};
-use crate::clustered::select::{BATCH_FULL_FILES, Selector, Upkeep};
+use crate::clustered::select::{BATCH_FULL_FILES, ReclusterWork, Selector};
 use crate::clustered::sequence::{Sequence, arrange, replace};
 use crate::key::Point;
 
@@ -86,8 +86,10 @@ impl Model {
         let selector = Selector::new(&self.files, self.file_rows, u64::MAX);
         let before = self.written;
         match target.map_or_else(|| selector.routine(), |target| selector.towards(target))? {
-            Upkeep::Promote(files) => files.into_iter().for_each(|at| self.files[at].level += 1),
-            Upkeep::Merge(files) => {
+            ReclusterWork::Promote(files) => {
+                files.into_iter().for_each(|at| self.files[at].level += 1)
+            }
+            ReclusterWork::Merge(files) => {
                 let inputs: Vec<_> = files.iter().map(|&at| self.files[at].clone()).collect();
                 let level = inputs.iter().map(|file| file.level + 1).max()?;
                 let appended = inputs.iter().map(|file| file.appended).max()?;

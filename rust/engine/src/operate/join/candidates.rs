@@ -65,7 +65,7 @@ pub(super) struct Candidates {
 
 /// A left row that is being looked up.
 #[derive(Clone, Copy)]
-struct Sought<'a> {
+struct LeftRow<'a> {
     operands: &'a Operands,
     row: usize,
 }
@@ -173,7 +173,7 @@ impl Candidates {
         let all = if self.searched.is_empty() {
             &self.order[stretch]
         } else {
-            self.search(Sought { operands, row }, stretch, matching, found)
+            self.search(LeftRow { operands, row }, stretch, matching, found)
         };
         match matching.rules.multiple {
             Multiple::All => all,
@@ -184,7 +184,7 @@ impl Candidates {
 
     fn search<'a>(
         &'a self,
-        sought: Sought,
+        sought: LeftRow,
         key: Range<usize>,
         matching: &Matching,
         found: &'a mut Vec<u32>,
@@ -246,7 +246,7 @@ impl Candidates {
     /// Finds the rows of a stretch that meet the other inequalities.
     fn collect(
         &self,
-        sought: Sought,
+        sought: LeftRow,
         stretch: Range<usize>,
         matching: &Matching,
         found: &mut Vec<u32>,
@@ -274,14 +274,14 @@ impl Candidates {
 
     /// Whether an inequality holds in the order of keys, where missing values are greatest.
     #[inline]
-    fn holds(&self, (at, comparison): (usize, InequalitySign), sought: Sought, row: u32) -> bool {
+    fn holds(&self, (at, comparison): (usize, InequalitySign), sought: LeftRow, row: u32) -> bool {
         let (left, right) = (&sought.operands.values[at], &self.operands.values[at]);
         comparison.holds(left.compare(sought.row, right, row as usize))
     }
 
     /// As in vctrs, a missing value is equal to its like, and neither less nor more than another.
     #[inline]
-    fn holds_exactly(&self, test: (usize, InequalitySign), sought: Sought, row: u32) -> bool {
+    fn holds_exactly(&self, test: (usize, InequalitySign), sought: LeftRow, row: u32) -> bool {
         let at = test.0;
         let (left, right) = (&sought.operands.values[at], &self.operands.values[at]);
         let are_known = has(&sought.operands.known[at], sought.row)
@@ -291,7 +291,7 @@ impl Candidates {
     }
 
     /// The part of a key's stretch that meets the inequalities on the sorted column.
-    fn narrow(&self, sought: Sought, Range { mut start, mut end }: Range<usize>) -> Range<usize> {
+    fn narrow(&self, sought: LeftRow, Range { mut start, mut end }: Range<usize>) -> Range<usize> {
         for &(at, comparison) in &self.searched {
             if !self.numbers.is_empty()
                 && let Some(left) = number(&sought.operands.values[at], sought.row)
@@ -332,7 +332,7 @@ impl Candidates {
         &self,
         (node, span): (usize, Range<usize>),
         stretch: &Range<usize>,
-        sought: Sought,
+        sought: LeftRow,
         backwards: bool,
         done: &mut impl FnMut(u32) -> bool,
     ) -> bool {

@@ -10,7 +10,7 @@ use arrow_array::BooleanArray;
 use arrow_buffer::BooleanBuffer;
 
 use super::candidates::Candidates;
-use super::probe::{Probe, Seen};
+use super::probe::{MatchedRows, Probe};
 use super::{JoinKind, Matching, NONE, Side};
 use crate::base::{Batch, Error, Kind, Part, Reservation, Result, Stream, flatten};
 use crate::key::KeyIndex;
@@ -58,7 +58,7 @@ pub struct Hashed {
     matching: Arc<Matching>,
     keys: CountedIndex,
     rows: Arc<Candidates>,
-    seen: Arc<Seen>,
+    seen: Arc<MatchedRows>,
     /// If a left row has at most one match and nothing is checked, the row of each key. It is empty
     /// if that is the key's own number.
     only_rows: Option<Vec<u32>>,
@@ -83,7 +83,7 @@ impl Hashed {
                 keys.expect(rows.rows, matching);
             }
         }
-        let seen = Seen::new(rows.rows, &matching.rules);
+        let seen = MatchedRows::new(rows.rows, &matching.rules);
         let rows = Arc::new(Candidates::new(rows, &numbers, keys.index.count(), matching)?);
         let pairs = run.pool.reserve(rows.longest_key() * PAIR_BYTES * run.settings.threads);
         let is_plain = !matching.rules.has_checks() && !matching.rules.tracks_right();

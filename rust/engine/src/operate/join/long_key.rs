@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::probe::Seen;
+use super::probe::MatchedRows;
 use super::sweep::Sweep;
 use super::{Matching, Multiple};
 use crate::base::{Batch, Reservation, Result, Stream, flatten};
@@ -13,7 +13,7 @@ pub(super) struct StoredKey {
     store: Store,
     kept: KeptRows,
     /// The rows of each block that have matched.
-    seen: Vec<Arc<Seen>>,
+    seen: Vec<Arc<MatchedRows>>,
     /// A sweep is several stages at once, which is more than one thread's share of the budget.
     _room: Option<Reservation>,
 }
@@ -31,7 +31,8 @@ impl StoredKey {
     }
 
     pub fn push(&mut self, block: &Batch) -> Result<()> {
-        self.seen.extend((block.rows > 0).then(|| Seen::new(block.rows, &self.matching.rules)));
+        self.seen
+            .extend((block.rows > 0).then(|| MatchedRows::new(block.rows, &self.matching.rules)));
         self.kept.push(block, &self.store)
     }
 

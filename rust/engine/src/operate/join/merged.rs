@@ -10,7 +10,7 @@ use arrow_array::BooleanArray;
 
 use super::candidates::Candidates;
 use super::long_key::StoredKey;
-use super::probe::{Probe, Seen};
+use super::probe::{MatchedRows, Probe};
 use super::{Matching, NONE, Side};
 use crate::base::{Batch, Reservation, Result, Stream, flatten, non_empty};
 use crate::key::{Keys, run_edges};
@@ -39,7 +39,7 @@ impl Matching {
     /// The result's rows for left rows that are known to have no match.
     pub(super) fn lone_left(self: &Arc<Self>, left: Batch) -> Result<Stream> {
         let right = Arc::new(Candidates::of_one_key(self.right.empty.clone(), self)?);
-        let (seen, keys) = (Seen::new(0, &self.rules), vec![NONE; left.rows]);
+        let (seen, keys) = (MatchedRows::new(0, &self.rules), vec![NONE; left.rows]);
         Probe { left, right, seen, keys, passed: Vec::new() }.into_stream(self)
     }
 
@@ -70,7 +70,7 @@ struct WholeKeys {
     keys: Keys,
     /// The first row of each key, and then the number of rows.
     starts: Vec<u32>,
-    seen: Arc<Seen>,
+    seen: Arc<MatchedRows>,
     /// The rows that the left has gone past.
     passed: u32,
     _room: Option<Reservation>,
@@ -84,7 +84,7 @@ impl WholeKeys {
         for (key, &end) in starts[1..].iter().enumerate() {
             numbers.resize(end as usize, key as u32);
         }
-        let seen = Seen::new(rows.rows, &matching.rules);
+        let seen = MatchedRows::new(rows.rows, &matching.rules);
         let rows = Arc::new(Candidates::new(rows, &numbers, starts.len() - 1, matching)?);
         Ok(Self { rows, keys, starts, seen, passed: 0, _room: room })
     }

@@ -85,7 +85,7 @@ impl Matching {
     pub(super) fn lone_right(
         self: &Arc<Self>,
         right: Batch,
-        seen: Arc<Seen>,
+        seen: Arc<MatchedRows>,
         from: usize,
     ) -> Stream {
         let (this, step) = (self.clone(), self.run.settings.batch_rows);
@@ -100,9 +100,9 @@ impl Matching {
 }
 
 /// The right rows that have matched, if the rules need to know.
-pub(super) struct Seen(Vec<AtomicU64>);
+pub(super) struct MatchedRows(Vec<AtomicU64>);
 
-impl Seen {
+impl MatchedRows {
     pub fn new(rows: usize, rules: &Rules) -> Arc<Self> {
         let words = if rules.tracks_right() { rows.div_ceil(64) } else { 0 };
         Arc::new(Self((0..words).map(|_| AtomicU64::new(0)).collect()))
@@ -139,7 +139,7 @@ impl Seen {
 pub(super) struct Probe {
     pub left: Batch,
     pub right: Arc<Candidates>,
-    pub seen: Arc<Seen>,
+    pub seen: Arc<MatchedRows>,
     /// The number of each left row's key among the right's.
     pub keys: Vec<u32>,
     /// In a merge that minds them, the right rows from `passed[i]` to `passed[i + 1]` have had

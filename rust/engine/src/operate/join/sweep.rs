@@ -18,7 +18,7 @@ use smallvec::SmallVec;
 
 use super::candidates::Candidates;
 use super::operands::Operands;
-use super::probe::{Picks, Seen};
+use super::probe::{MatchedRows, Picks};
 use super::{Matching, Multiple, NONE, Side};
 use crate::base::{Batch, Result, Stream, stream_from};
 use crate::key::{Keys, Point, Presorted, SortKey, sort_order};
@@ -76,7 +76,7 @@ struct Block {
 
 /// What a left row has found so far.
 #[derive(Clone, Default)]
-struct Finds {
+struct MatchesSoFar {
     count: usize,
     /// The value of its closest matches.
     value: Option<Point>,
@@ -89,13 +89,13 @@ pub(super) struct Sweep<'a> {
     /// Those whose matches would displace others come first.
     blocks: Vec<Block>,
     /// The rows that have matched, for each batch that the right came in.
-    seen: &'a [Arc<Seen>],
+    seen: &'a [Arc<MatchedRows>],
 }
 
 impl<'a> Sweep<'a> {
     pub fn new(
         right: impl Iterator<Item = Result<Batch>>,
-        seen: &'a [Arc<Seen>],
+        seen: &'a [Arc<MatchedRows>],
         matching: &'a Arc<Matching>,
     ) -> Result<Self> {
         let mut this = Self { matching, blocks: Vec::new(), seen };
@@ -150,7 +150,7 @@ impl<'a> Sweep<'a> {
     }
 
     /// Whether neither this block nor any after it has a match that would count.
-    fn is_settled(&self, finds: &Finds, block: &Block) -> bool {
+    fn is_settled(&self, finds: &MatchesSoFar, block: &Block) -> bool {
         let (least, most) = &block.extent[0];
         match (&finds.value, finds.pick) {
             _ if self.matching.rules.is_filter() => finds.count > 0,
@@ -161,13 +161,13 @@ impl<'a> Sweep<'a> {
     }
 
     /// Looks rows up in the blocks that they reach, and sends the pairs that nothing can displace.
-    fn search(&self, left: &Batch, pairs: &mut Sorter) -> Result<Vec<Finds>> {
+    fn search(&self, left: &Batch, pairs: &mut Sorter) -> Result<Vec<MatchesSoFar>> {
         let (matching, rules, run) = (self.matching, &self.matching.rules, &self.matching.run);
         let operands = Operands::new(left, &matching.left, matching)?;
         let mut open = Vec::from_iter(0..left.rows as u32);
         open.retain(|&row| operands.is_eligible(row as usize));
         let mut reach = extent(&operands, &open);
-        let (mut finds, mut found) = (vec![Finds::default(); left.rows], Vec::new());
+        let (mut finds, mut found) = (vec![MatchesSoFar::default(); left.rows], Vec::new());
         for (at, block) in self.blocks.iter().enumerate() {
             if self.reaches(&reach, block) {
                 open.retain(|&row| !self.is_settled(&finds[row as usize], block));
@@ -212,7 +212,7 @@ impl<'a> Sweep<'a> {
     }
 
     /// Sends the pairs that `multiple` has picked, and the left rows that stand alone.
-    fn conclude(&self, left: &Batch, finds: &[Finds], pairs: &mut Sorter) -> Result<()> {
+    fn conclude(&self, left: &Batch, finds: &[MatchesSoFar], pairs: &mut Sorter) -> Result<()> {
         let (mut lone, mut picked) = (Vec::new(), Vec::new());
         for (finds, row) in finds.iter().zip(0u32..) {
             lone.extend(self.matching.rules.stands_alone(finds.count)?.then_some(row));

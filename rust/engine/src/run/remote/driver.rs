@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use serde_json::json;
 
 use super::folder::SharedFolder;
-use super::protocol::{Done, FAILED, Failure, Files, Round, TaskReport};
+use super::protocol::{FAILED, Failure, Files, Round, TaskReport, TaskResult};
 use super::protocol::{counters, from_text, to_text};
 use super::rounds::{Remote, TASKS_PER_WORKER};
 use super::work::RoundEnd;
@@ -96,7 +96,7 @@ impl Attempt<'_> {
         Ok(files)
     }
 
-    fn add_up(&mut self, done: Done) -> Files {
+    fn add_up(&mut self, done: TaskResult) -> Files {
         for (counter, count) in counters(&self.run.report).into_iter().zip(done.counts) {
             counter.add(count as usize);
         }
@@ -114,7 +114,7 @@ impl Attempt<'_> {
 }
 
 /// The cause is reported, not the interruptions that it brought about.
-fn all_done(reports: Vec<TaskReport>, orders: &Path) -> Result<Vec<Done>> {
+fn all_done(reports: Vec<TaskReport>, orders: &Path) -> Result<Vec<TaskResult>> {
     let (mut done, mut was_stopped) = (Vec::new(), false);
     for report in reports {
         match report {

@@ -22,5 +22,5 @@ mod work;
 mod worker;
 
 pub use protocol::{SinkTarget, Task};
-pub(super) use rounds::{Made, Remote};
+pub(super) use rounds::{Remote, RoundOutcome};
 pub(super) use work::RoundEnd;

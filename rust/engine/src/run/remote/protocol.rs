@@ -27,7 +27,7 @@ pub struct SinkTarget {
 
 /// What the driver has decided so far.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Script {
+pub struct DriverDecisions {
     pub facts: Facts,
     /// A worker's own machine may have older rules.
     pub zones: ZoneFiles,
@@ -44,7 +44,7 @@ pub struct Script {
 pub struct Round {
     pub stage: usize,
     pub workers: Workers,
-    pub script: Script,
+    pub script: DriverDecisions,
     /// The parts that a worker must find, or it has made another plan.
     pub parts: usize,
     pub tasks: usize,
@@ -82,7 +82,7 @@ impl FromIterator<Self> for Files {
 
 /// A task that succeeded.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Done {
+pub struct TaskResult {
     pub files: Files,
     /// What it added to each of the run's [`counters`].
     pub counts: [u64; 4],
@@ -104,7 +104,7 @@ pub struct Failure {
     pub is_unseen: bool,
 }
 
-pub type TaskReport = std::result::Result<Done, Failure>;
+pub type TaskReport = std::result::Result<TaskResult, Failure>;
 
 /// A task that fails leaves its [`Failure`] in a file with this extension beside the round's
 /// orders, which stops the others.

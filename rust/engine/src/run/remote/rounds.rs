@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::folder::SharedFolder;
-use super::protocol::Script;
+use super::protocol::DriverDecisions;
 use super::work::RoundEnd;
 use crate::base::{Error, Kind, Part, Result, Run, Stream, Workers};
 use crate::key::Point;
@@ -27,7 +27,7 @@ const DRIVER_ROWS: usize = 1 << 24;
 /// One attempt's dealings with a cluster.
 pub struct Remote {
     pub(super) workers: Workers,
-    pub(super) script: Script,
+    pub(super) script: DriverDecisions,
     /// The query, until it has been sent.
     pub(super) query: Option<Query>,
     pub(super) is_driver: bool,
@@ -36,7 +36,7 @@ pub struct Remote {
 }
 
 /// How a round ended.
-pub enum Made {
+pub enum RoundOutcome {
     /// It didn't take place: these parts are for this process to run.
     Parts(Vec<Part>),
     Shared(Vec<Arc<SharedRows>>),
@@ -46,7 +46,7 @@ pub enum Made {
 impl Remote {
     /// The driver's, for a query that has been planned on these facts.
     pub fn new(workers: Workers, query: &Query, facts: &Facts) -> Self {
-        let script = Script { facts: facts.clone(), ..Script::default() };
+        let script = DriverDecisions { facts: facts.clone(), ..DriverDecisions::default() };
         Self { workers, script, query: Some(query.clone()), is_driver: true, folder: None }
     }
 
@@ -76,10 +76,10 @@ impl Remote {
 impl Attempt<'_> {
     /// Has a stage's input run to the end, unless there is no cluster, or it is the result and
     /// workers can't share it.
-    pub(in crate::run) fn round(&mut self, stage: &Stage, end: RoundEnd) -> Result<Made> {
+    pub(in crate::run) fn round(&mut self, stage: &Stage, end: RoundEnd) -> Result<RoundOutcome> {
         if let Some(remote) = &self.remote {
             match remote.script.rounds.get(&stage.id) {
-                Some(files) => return Ok(Made::Shared(files.clone())),
+                Some(files) => return Ok(RoundOutcome::Shared(files.clone())),
                 None if !remote.is_driver => return Err(another_plan()),
                 None => {}
             }
@@ -87,7 +87,7 @@ impl Attempt<'_> {
         let (parts, is_spread) = (self.parts(&stage.inputs[0])?, stage.inputs[0].is_spread());
         let is_for_driver = !is_spread && matches!(stage.work, Work::Result);
         let Some(mut remote) = self.remote.take_if(|_| !is_for_driver) else {
-            return Ok(Made::Parts(parts));
+            return Ok(RoundOutcome::Parts(parts));
         };
         let files = if is_spread {
             self.dispatch(&mut remote, stage.id, parts.len(), end)?
@@ -97,8 +97,8 @@ impl Attempt<'_> {
         remote.script.rounds.insert(stage.id, files.rows.clone());
         self.remote = Some(remote);
         Ok(match end {
-            RoundEnd::Write(..) => Made::Parquet(files.parquet),
-            _ => Made::Shared(files.rows),
+            RoundEnd::Write(..) => RoundOutcome::Parquet(files.parquet),
+            _ => RoundOutcome::Shared(files.rows),
         })
     }
 
@@ -112,15 +112,17 @@ impl Attempt<'_> {
     }
 
     /// The rows of a round that wrote no parquet.
-    pub(in crate::run) fn parts_of(&self, made: Made) -> Vec<Part> {
+    pub(in crate::run) fn parts_of(&self, made: RoundOutcome) -> Vec<Part> {
         let part = |file: Arc<SharedRows>| -> Part {
             let (keep, run) = (self.keeper(), self.run.clone());
             Box::new(move || Ok(keep(file.read(run))))
         };
         match made {
-            Made::Parts(parts) => parts,
-            Made::Shared(files) => files.into_iter().map(part).collect(),
-            Made::Parquet(_) => unreachable!("parquet was written before the end of a plan"),
+            RoundOutcome::Parts(parts) => parts,
+            RoundOutcome::Shared(files) => files.into_iter().map(part).collect(),
+            RoundOutcome::Parquet(_) => {
+                unreachable!("parquet was written before the end of a plan")
+            }
         }
     }
 }

@@ -8,7 +8,7 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::thread;
 use std::time::Duration;
 
-use super::protocol::{Done, FAILED, Failure, Round, Task, TaskReport};
+use super::protocol::{FAILED, Failure, Round, Task, TaskReport, TaskResult};
 use super::protocol::{counters, from_text, to_text};
 use super::rounds::{Remote, another_plan};
 use super::work::RoundEnd;
@@ -52,7 +52,7 @@ impl Task {
         to_text(&report)
     }
 
-    fn work(&self, query: &Query, run: &Arc<Run>) -> Result<Done> {
+    fn work(&self, query: &Query, run: &Arc<Run>) -> Result<TaskResult> {
         let orders = fs::read_to_string(&self.round);
         let mut round: Round =
             from_text(&orders.map_err(|it| Error::io("read", &self.round, it))?)?;
@@ -94,7 +94,7 @@ impl Task {
         let tally = |(&stage, it): (&usize, &Arc<Tally>)| {
             (stage, it.ties.get(), it.missing_keys.get(), it.ties_matter.load(Relaxed))
         };
-        Ok(Done {
+        Ok(TaskResult {
             files,
             counts: std::array::from_fn(|at| counters(&run.report)[at].get() - before[at]),
             tallies: attempt.tallies.iter().map(tally).collect(),

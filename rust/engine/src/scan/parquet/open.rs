@@ -8,7 +8,7 @@ use super::bounds::{Bounds, Statistics};
 use super::chunk::ColumnChunk;
 use super::footer::{Footer, TAIL_BYTES};
 use super::handles::Handles;
-use super::prune::{Condition, Pieces, Test};
+use super::prune::{Condition, PieceBounds, Test};
 use super::schema::{ColumnStorage, StoredColumns};
 use super::source::FILES_AT_ONCE;
 use super::table::{ColumnPlace, ParquetTable, TableGroup};
@@ -107,7 +107,7 @@ impl Opener<'_> {
         let ends: Vec<_> =
             rows.iter().scan(0, |end, rows| Some(*end + rows).inspect(|it| *end = *it)).collect();
         let wanted = self.test.rows(footer.rows as usize, &mut |column| {
-            Ok(Some(Pieces { bounds: bounds[column].clone(), ends: ends.clone() }))
+            Ok(Some(PieceBounds { bounds: bounds[column].clone(), ends: ends.clone() }))
         })?;
         let is_wanted = |row: usize| {
             wanted.get(wanted.partition_point(|it| it.end <= row)).is_some_and(|it| it.start <= row)
@@ -140,7 +140,7 @@ impl Opener<'_> {
                 return Ok(None);
             }
             let bounds = Bounds::constant(&partition_value(file, &self.columns[column])?, &[1])?;
-            Ok(Some(Pieces { bounds, ends: vec![1] }))
+            Ok(Some(PieceBounds { bounds, ends: vec![1] }))
         });
         !wanted.is_ok_and(|rows| rows.is_empty())
     }

@@ -64,7 +64,7 @@ pub enum Condition {
 
 /// Consecutive runs of rows, from the first, with a column's bounds in each.
 #[derive(Clone)]
-pub struct Pieces {
+pub struct PieceBounds {
     pub bounds: Bounds,
     /// The row after each run.
     pub ends: Vec<usize>,
@@ -126,7 +126,7 @@ impl Test {
     pub fn rows(
         &self,
         rows: usize,
-        pieces: &mut dyn FnMut(usize) -> Result<Option<Pieces>>,
+        pieces: &mut dyn FnMut(usize) -> Result<Option<PieceBounds>>,
     ) -> Result<RowRanges> {
         let everything = || joined(std::iter::once(0..rows));
         match self {
@@ -150,7 +150,7 @@ impl Test {
 }
 
 impl BoundsCheck {
-    fn rows(&self, Pieces { bounds, ends }: &Pieces) -> Option<RowRanges> {
+    fn rows(&self, PieceBounds { bounds, ends }: &PieceBounds) -> Option<RowRanges> {
         let spans =
             (0..ends.len()).map(|at| (at, if at == 0 { 0 } else { ends[at - 1] }..ends[at]));
         let is_empty = |at: usize, span: &Range<usize>| bounds.nulls[at] == Some(span.len() as u64);

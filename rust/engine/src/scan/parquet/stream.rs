@@ -51,7 +51,7 @@ impl Limits {
 }
 
 /// Where a column's values come from.
-pub enum Supply {
+pub enum ColumnInput {
     /// One value, repeated.
     Constant(ArrayRef),
     Decoded(Box<dyn Decoder>, Arc<ColumnStorage>),
@@ -59,24 +59,24 @@ pub enum Supply {
     Staged(Stream),
 }
 
-struct Lane {
+struct ColumnQueue {
     column: Column,
-    supply: Supply,
+    supply: ColumnInput,
     /// Rows that are ready, of which the first `used` have been given out.
     ready: Option<ArrayRef>,
     used: usize,
 }
 
-impl Lane {
+impl ColumnQueue {
     /// Makes some rows ready. Gives how many of them, up to `rows`, fit in `bytes`.
     fn prepare(&mut self, rows: usize, bytes: usize, input: &TableFile) -> Result<usize> {
         let ready = match (&mut self.ready, &mut self.supply) {
             (Some(ready), _) => ready,
-            (none, Supply::Constant(value)) => none.insert(repeated(value, rows)?),
-            (none, Supply::Decoded(decoder, stored)) => {
+            (none, ColumnInput::Constant(value)) => none.insert(repeated(value, rows)?),
+            (none, ColumnInput::Decoded(decoder, stored)) => {
                 none.insert(conform(decoder.next(rows)?, stored, &self.column, input.path())?)
             }
-            (none, Supply::Staged(batches)) => {
+            (none, ColumnInput::Staged(batches)) => {
                 let batch =
                     batches.next().ok_or_else(|| Error::internal("a column ended early"))?;
                 none.insert(batch?.columns.remove(0))
@@ -105,7 +105,7 @@ impl Lane {
         let ready = self.ready.take().expect("rows are prepared before they are taken");
         let taken = if rows == ready.len() { ready.clone() } else { ready.slice(self.used, rows) };
         match self.supply {
-            Supply::Constant(_) => self.ready = Some(ready),
+            ColumnInput::Constant(_) => self.ready = Some(ready),
             _ if self.used + rows == ready.len() => self.used = 0,
             _ => (self.ready, self.used) = (Some(ready), self.used + rows),
         }
@@ -115,14 +115,14 @@ impl Lane {
 
 /// The stream of the `rows` rows that each supply holds, which keeps `reserved` until it ends.
 pub fn batches(
-    columns: Vec<(Column, Supply)>,
+    columns: Vec<(Column, ColumnInput)>,
     mut rows: usize,
     limits: Limits,
     input: TableFile,
     mut reserved: Option<Reservation>,
 ) -> Stream {
-    let lane = |(column, supply)| Lane { column, supply, ready: None, used: 0 };
-    let mut lanes: Vec<_> = columns.into_iter().map(lane).collect();
+    let queue = |(column, supply)| ColumnQueue { column, supply, ready: None, used: 0 };
+    let mut queues: Vec<_> = columns.into_iter().map(queue).collect();
     stream_from(move || {
         if rows == 0 {
             return Ok(None);
@@ -130,14 +130,14 @@ pub fn batches(
         input.run().check()?;
         let most = rows.min(limits.rows);
         let mut count = most;
-        for lane in &mut lanes {
-            count = count.min(lane.prepare(most, limits.bytes, &input)?);
+        for queue in &mut queues {
+            count = count.min(queue.prepare(most, limits.bytes, &input)?);
         }
-        let batch = Batch::new(lanes.iter_mut().map(|lane| lane.take(count)).collect(), count);
+        let batch = Batch::new(queues.iter_mut().map(|queue| queue.take(count)).collect(), count);
         rows -= count;
         if rows == 0 {
             // A merge may keep a spent stream for long.
-            lanes.clear();
+            queues.clear();
             reserved.take();
         }
         Ok(Some(batch))

@@ -10,9 +10,9 @@ use super::bounds::Bounds;
 use super::chunk::ColumnChunk;
 use super::decode::{self, DecodeRequest, Decoder};
 use super::handles::Handles;
-use super::prune::{Pieces, Test};
+use super::prune::{PieceBounds, Test};
 use super::schema::ColumnStorage;
-use super::stream::{Limits, Supply, batches};
+use super::stream::{ColumnInput, Limits, batches};
 use super::wide::{StagedColumns, allowance};
 use crate::base::{Error, Result, Stream, no_rows};
 use crate::types::Column;
@@ -116,7 +116,7 @@ impl ParquetTable {
         self.test.rows(rows, &mut |column| {
             if known[column].is_none() {
                 known[column] =
-                    Some(self.page_bounds(group, column)?.map(|(bounds, starts, _)| Pieces {
+                    Some(self.page_bounds(group, column)?.map(|(bounds, starts, _)| PieceBounds {
                         bounds,
                         ends: starts.into_iter().skip(1).chain([rows]).collect(),
                     }));
@@ -163,7 +163,7 @@ impl ParquetTable {
             let (stored, chunks) = match place {
                 ColumnPlace::Stored { stored, chunks, .. } => (stored.clone(), chunks.clone()),
                 ColumnPlace::Constant(value) => {
-                    supplies.push((column, Supply::Constant(value.clone())));
+                    supplies.push((column, ColumnInput::Constant(value.clone())));
                     continue;
                 }
             };
@@ -179,11 +179,12 @@ impl ParquetTable {
                 batch_bytes: own.bytes,
                 page_bytes: run.working_bytes().max(LEAST_PAGE_BYTES),
             };
-            let open = move || decoder(request).map(|decoder| Supply::Decoded(decoder, stored));
+            let open =
+                move || decoder(request).map(|decoder| ColumnInput::Decoded(decoder, stored));
             if staging.is_staged[at] {
                 let (alone, input) = (column.clone(), input.clone());
                 let read = move || Ok(batches(vec![(alone, open()?)], count, own, input, None));
-                let supply = Supply::Staged(staging.stage(&column.ty.data, run, read));
+                let supply = ColumnInput::Staged(staging.stage(&column.ty.data, run, read));
                 supplies.push((column, supply));
             } else {
                 supplies.push((column, open()?));

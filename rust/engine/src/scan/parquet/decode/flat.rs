@@ -14,7 +14,7 @@ use super::large::{self, Spilled};
 use super::{DecodeRequest, Decoder, ordinary};
 use crate::base::{Reservation, Result};
 use crate::scan::parquet::damage::Flaw;
-use crate::scan::parquet::page::{Holds, PageHeader, PageWalker};
+use crate::scan::parquet::page::{PageHeader, PageKind, PageWalker};
 
 /// A page up to this size is part of what any reader is expected to hold.
 const UNRESERVED_BYTES: usize = 2 << 20;
@@ -80,7 +80,7 @@ impl<V: ValueDecoder> Flat<V> {
     /// Whether a page may be held whole. One of over the usual size takes from the pool.
     fn may_hold(&mut self, header: &PageHeader, most: usize) -> bool {
         let pool = &self.request.input.run().pool;
-        let reserved = &mut self.reserved[usize::from(header.holds == Holds::Dictionary)];
+        let reserved = &mut self.reserved[usize::from(header.holds == PageKind::Dictionary)];
         *reserved = None;
         if (UNRESERVED_BYTES..=most).contains(&header.uncompressed) {
             *reserved = pool.reserve(header.uncompressed + header.compressed);
@@ -95,7 +95,7 @@ impl<V: ValueDecoder> Flat<V> {
         let header = loop {
             match self.pages.next_header()? {
                 None => return Err(self.pages.flaw("there are fewer values than rows")),
-                Some(header) if header.holds == Holds::Dictionary => {
+                Some(header) if header.holds == PageKind::Dictionary => {
                     if self.dictionary.replace(ChunkDictionary::Unread(header)).is_some() {
                         return Err(self.pages.flaw("there are two dictionaries"));
                     }

@@ -15,7 +15,7 @@ use super::{DecodeRequest, Decoder};
 use crate::base::{Error, Result};
 use crate::scan::parquet::damage::{damaged, fenced};
 use crate::scan::parquet::handles::TableFile;
-use crate::scan::parquet::page::{Holds, PageHeader, PageWalker};
+use crate::scan::parquet::page::{PageHeader, PageKind, PageWalker};
 
 /// The crate turns errors into text, so ours go around it.
 type FirstError = Arc<OnceLock<Error>>;
@@ -174,8 +174,8 @@ impl PageReader for Leaf {
         self.peeked = self.header()?;
         Ok(self.peeked.map(|header| PageMetadata {
             num_rows: header.rows,
-            num_levels: (header.holds == Holds::Data).then_some(header.values),
-            is_dict: header.holds == Holds::Dictionary,
+            num_levels: (header.holds == PageKind::Data).then_some(header.values),
+            is_dict: header.holds == PageKind::Dictionary,
         }))
     }
 

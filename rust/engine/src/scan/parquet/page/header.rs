@@ -9,7 +9,7 @@ const RLE_DICTIONARY: usize = 8;
 
 /// What a page holds.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Holds {
+pub enum PageKind {
     Data,
     Dictionary,
     /// Nothing that a reader needs.
@@ -19,7 +19,7 @@ pub enum Holds {
 /// A page that has been found but not read.
 #[derive(Clone, Copy)]
 pub struct PageHeader {
-    pub holds: Holds,
+    pub holds: PageKind,
     /// Where the header starts in the file.
     pub start: u64,
     /// The size of the header itself.
@@ -85,9 +85,9 @@ impl PageHeader {
             cursor.count(field).map(|count| *slot = Some(count))
         })?;
         let (holds, values) = match (kind?, detail) {
-            (0, Some(DATA)) | (3, Some(DATA_V2)) => (Holds::Data, values?),
-            (2, Some(DICTIONARY)) => (Holds::Dictionary, values?),
-            (1, None) => (Holds::Other, 0),
+            (0, Some(DATA)) | (3, Some(DATA_V2)) => (PageKind::Data, values?),
+            (2, Some(DICTIONARY)) => (PageKind::Dictionary, values?),
+            (1, None) => (PageKind::Other, 0),
             _ => return None,
         };
         Some(Self {

@@ -12,7 +12,7 @@ use parquet::basic::{CompressionCodec, Type as Physical};
 use parquet::column::page::Page;
 use parquet::schema::types::ColumnDescPtr;
 
-pub use header::{Holds, PageHeader};
+pub use header::{PageHeader, PageKind};
 pub use large::Body;
 use unpacker::Unpacker;
 
@@ -88,7 +88,7 @@ impl PageWalker {
             if self.next > self.chunk.bytes.end {
                 return Err(self.flaw("a page runs past the end of the column"));
             }
-            if header.holds == Holds::Dictionary {
+            if header.holds == PageKind::Dictionary {
                 return Ok(Some(header));
             }
             if header.values == 0 {
@@ -139,7 +139,7 @@ impl PageWalker {
             Physical::FIXED_LEN_BYTE_ARRAY => 8 * self.column.type_length().max(1) as usize,
             _ => 32,
         };
-        if header.holds == Holds::Dictionary && header.values > size * 8 / least_bits + 1 {
+        if header.holds == PageKind::Dictionary && header.values > size * 8 / least_bits + 1 {
             return Err(self.flaw("the dictionary is too short for its values"));
         }
         let needed = header.compressed + if packed { size } else { 0 };
@@ -173,7 +173,7 @@ impl PageWalker {
         if self.next == self.chunk.bytes.end {
             return Ok(false);
         }
-        Ok(self.parse_header()?.is_some_and(|next| next.holds == Holds::Data && next.values > 0))
+        Ok(self.parse_header()?.is_some_and(|next| next.holds == PageKind::Data && next.values > 0))
     }
 
     fn parse_header(&mut self) -> Result<Option<PageHeader>> {

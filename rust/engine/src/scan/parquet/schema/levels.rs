@@ -10,7 +10,7 @@ use crate::scan::parquet::chunk::ColumnChunk;
 use crate::scan::parquet::decode::dictionary_values;
 use crate::scan::parquet::footer::Footer;
 use crate::scan::parquet::handles::TableFile;
-use crate::scan::parquet::page::{Holds, PageWalker};
+use crate::scan::parquet::page::{PageKind, PageWalker};
 use crate::types::Class;
 
 /// With more, a dictionary is a way to store text and not a set of categories.
@@ -64,7 +64,7 @@ impl LevelUnion {
                 used.is_only(Encoding::RLE_DICTIONARY) || used.is_only(Encoding::PLAIN_DICTIONARY)
             });
             while let Some(header) = pages.next_header()? {
-                if header.holds == Holds::Dictionary {
+                if header.holds == PageKind::Dictionary {
                     if header.values > MAX_LEVELS || header.uncompressed > MAX_DICTIONARY_BYTES {
                         return Ok(false);
                     }
