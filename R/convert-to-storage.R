@@ -51,7 +51,7 @@ store_by_typeof <- function(x, name, call) {
   switch(typeof(x),
     logical = stored(bare(x), "Boolean", extra_attributes(x)),
     integer = stored(bare(x), "Int32", extra_attributes(x)),
-    double = store_double(x, name),
+    double = store_double(x, name, call),
     character = stored(as_utf8_text(bare(x), name, call), "Utf8View", extra_attributes(x)),
     list = store_list(x, name, call),
     stop_unstorable(x, name, call)
@@ -103,10 +103,18 @@ as_utf8_text <- function(x, name, call) {
   text
 }
 
-store_double <- function(x, name) {
+store_double <- function(x, name, call) {
   values <- bare(x)
   if (isNamespaceLoaded("haven") && anyNA(values) && any(haven::is_tagged_na(values))) {
-    warn_keyplyr("Tagged missing values in {.var {name}} become plain {.code NA}.", "precision")
+    abort_keyplyr(
+      c(
+        "Column {.var {name}} has haven's tagged missing values, whose tags would be lost.",
+        i = "Copy the tags to a column with {.fn haven::na_tag} if you need them.",
+        i = "Then use {.code replace(x, haven::is_tagged_na(x), NA)}."
+      ),
+      "value",
+      call = call
+    )
   }
   stored(values, "Float64", extra_attributes(x))
 }

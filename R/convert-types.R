@@ -25,7 +25,7 @@
 #' Other attributes that are plain data, such as haven's labels and classes, travel with a column.
 #' As in haven, the values that SPSS declares missing are so to `is.na()`, `anyNA()`, `rank()`,
 #' `mad()`, `weighted.mean()` and a table's `na.omit()`. Other functions take them as they are.
-#' Names and row names don't travel, and haven's tagged missing values become `NA` with a warning.
+#' Names and row names don't travel, and haven's tagged missing values are an error.
 #' Matrices and complex, raw and S4 vectors are refused. A date-time with no time zone is taken to
 #' be in the session's.
 #'

@@ -47,7 +47,9 @@ test_that("times of day, blobs and labels come back", {
     described = structure(1:3, label = "A count", format.stata = "%8.0g")
   ))
   tagged <- tibble::tibble(x = haven::tagged_na("a"))
-  expect_warning(as_keyplyr(tagged), class = "keyplyr_warning_precision")
+  expect_error(as_keyplyr(tagged), "replace", class = "keyplyr_error_value")
+  untagged <- mutate(tagged, x = replace(x, haven::is_tagged_na(x), NA))
+  expect_identical(pull(as_keyplyr(untagged)), NA_real_)
 })
 
 test_that("lists and data frames come back", {
