@@ -2,7 +2,7 @@
 
 # The columns of code that makes a data frame, as named expressions, or `NULL` for other code.
 frame_columns <- function(quo, x, visible, call) {
-  quo <- frame_making_call(quo, list(columns = visible, call = call))
+  quo <- frame_making_call(quo, new_scope(columns = visible, call = call))
   if (is.null(quo)) {
     return(NULL)
   }
@@ -42,7 +42,7 @@ frame_making_call <- function(quo, scope) {
   }
   fn <- if (is_symbol(head)) get0(as_string(head), quo_get_env(quo), mode = "function") else head
   if (!is_symbol(head) || (is_closure(fn) && makes_frame(unbraced(body(fn))))) {
-    scope <- with_translations(c(scope, list(translating = code)))
+    scope$translating <- code
     fn <- as_inline_function(fn, quo_get_env(quo), scope)
     inlined <- if (!is.null(fn)) inline_call(fn, quo, scope)
     if (!is.null(fn) && makes_frame(unbraced(quo_get_expr(inlined)))) {

@@ -1,4 +1,4 @@
-# The one way into the engine. It works on a thread of its own while R waits in short steps, so
+# The way into the engine. It works on a thread of its own while R waits in short steps, so
 # an interrupt is seen at once; leaving this function by any route stops the work and cleans up.
 
 # Makes a request, whose fields are `...`, and returns the reply. A reply with rows is a list of
@@ -42,6 +42,15 @@ engine <- function(.request, ..., tables = list(), .settings = list(), .take = N
   }
   lapply(state$report$notices, signal_notice)
   reply
+}
+
+# Checks steps on a table with these columns, and gives the result's. It needs no job.
+describe <- function(schema, steps, call) {
+  if (length(steps) == 0L) {
+    return(schema)
+  }
+  query <- list(source = list(empty = schema), steps = steps)
+  or_raise(.Call(wrap__describe, query, zone_folder()), call)$schema
 }
 
 # Calls `send` on the tables as the engine takes them, and keeps their streams alive meanwhile.

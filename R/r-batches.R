@@ -8,7 +8,7 @@ r_call <- function(apply, inputs, ptype, label, scope, reach = list(), is_claime
   id <- hash(list(the$r_calls, Sys.getpid(), Sys.time()))
   asked <- list(
     id = id, apply = apply, like = like, label = label, reach = reach["strings"],
-    is_claimed = is_claimed, is_quiet = isTRUE(scope$is_quiet)
+    is_claimed = is_claimed, is_quiet = scope$is_quiet
   )
   as_double <- option_int64_as_double(scope$call)
   id <- structure(expr_literal(id), r_call = asked)
@@ -61,7 +61,7 @@ r_answerer <- function(request, call) {
 # The function that gives a batch's results, as a table for the engine.
 batch_answerer <- function(asked, call) {
   label <- asked$label
-  apply <- with_r_errors(asked$apply, label, asked$reach, list(call = call))
+  apply <- with_r_errors(asked$apply, label, asked$reach, new_scope(call = call))
   is_row_wise <- row_checker(asked$apply)
   function(columns) {
     state <- random_state()

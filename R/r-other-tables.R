@@ -61,7 +61,7 @@ with_other_values <- function(quo, scope) {
   if (!any(c("$", "[[") %in% all.names(quo))) {
     return(quo)
   }
-  rewritten(quo, function(quo) other_values(quo, with_translations(scope)))
+  rewritten(quo, function(quo) other_values(quo, scope))
 }
 
 only_column <- function(column) {

@@ -65,14 +65,16 @@ two_table_step <- function(.kind, .field, .y, .from = column_names(.y), .names =
   structure(made, stand_in = stand_in, reads = .y[c("tables", "keep")])
 }
 
+stand_ins <- function(steps) {
+  lapply(steps, function(step) attr(step, "stand_in") %||% step)
+}
+
 # Adds steps, once the engine has checked them against the columns of their tables.
 add_steps <- function(x, steps, call) {
   if (length(steps) == 0L) {
     return(x)
   }
-  checked <- lapply(steps, function(step) attr(step, "stand_in") %||% step)
-  query <- list(source = list(empty = x$schema), steps = checked)
-  x$schema <- engine("describe", query = query, call = call)
+  x$schema <- describe(x$schema, stand_ins(steps), call)
   x <- with_steps(x, lapply(steps, function(step) step[1]))
   for (other in compact(lapply(steps, attr, "reads"))) {
     x$tables[names(other$tables)] <- other$tables

@@ -3,7 +3,6 @@
 
 # The value of an argument that must be known before any row is read.
 constant <- function(quo, scope, name = deparse(substitute(quo))) {
-  scope <- with_translations(scope)
   if (needs_engine(quo, scope)) {
     stop_untranslated(scope, paste0("`", name[[1]], "` must be a constant: it can't use a column."))
   }
@@ -98,7 +97,7 @@ evaluate_now <- function(quo, scope) {
   })
   # `check_statements()` has seen the assignments that are spelt out, but not those of `%<>%`.
   made <- setdiff(names(mask), before)
-  if (length(made) > 0L && !is.null(scope$nesting) && !all(made %in% assigned_in(expr))) {
+  if (length(made) > 0L && scope$nesting > 0L && !all(made %in% assigned_in(expr))) {
     stop_untranslated(scope, "It assigns to a variable in passing.")
   }
   value

@@ -78,15 +78,15 @@ translate_unlisted <- function(quo, scope) {
     return(translate_inlined(inline, quo, scope))
   }
   # A refusal that quoted a package's insides would mean nothing to the user.
-  if (getNamespaceName(fn_env(fn)) %in% unread_packages(scope)) {
+  if (getNamespaceName(fn_env(fn)) %in% unread_packages()) {
     refuse()
   }
   tryCatch(translate_inlined(inline, quo, scope), keyplyr_error = refuse)
 }
 
 # The packages whose functions are translated one by one, or not at all.
-unread_packages <- function(scope) {
-  listed <- unlist(scope[["translations"]], recursive = FALSE, use.names = FALSE)
+unread_packages <- function() {
+  listed <- unlist(translations(), recursive = FALSE, use.names = FALSE)
   c(unlist(lapply(listed, `[[`, "package")), "methods", "tools", "utils")
 }
 

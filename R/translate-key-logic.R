@@ -1,13 +1,13 @@
 # Tests that have one value for each key, and looking a value up among a key's values.
 
 translate_key_if <- function(cond, yes, no, .scope) {
-  if (isTRUE(.scope$takes_subset) && !(is_single(yes, .scope) && is_single(no, .scope))) {
+  if (.scope$takes_subset && !(is_single(yes, .scope) && is_single(no, .scope))) {
     sizes <- vapply(list(yes, no), function(quo) code_shape(quo, .scope)$size, "")
     if (!all(sizes == "rows")) {
       stop_untranslated(.scope, "Inside an aggregate, both branches must have as many values.")
     }
   }
-  .scope$takes_subset <- NULL
+  .scope$takes_subset <- FALSE
   test <- expr_call("as.logical", translate(cond, .scope))
   test <- call_with_options("insist", is_known(test), test, "The condition of `if` is missing.")
   expr_call("if_else", test, translate(yes, .scope), translate(no, .scope))
@@ -43,7 +43,7 @@ translate_key_ifelse <- function(test, yes, no, .scope) {
 short_circuit <- function(operator) {
   of_key_values <- function(quo, scope) all(vapply(call_arguments(quo), is_single, NA, scope))
   translation("base", when = of_key_values, function(x, y, .scope) {
-    .scope$takes_subset <- NULL
+    .scope$takes_subset <- FALSE
     x <- translate(x, .scope)
     settled <- operator == "|"
     is_settled <- call_with_options("%in%", expr_call("as.logical", x), settled)

@@ -14,9 +14,9 @@ translate_chain <- function(name, left, right, scope) {
     right <- new_quosure(expr[[3]], quo_get_env(left))
     links[[length(links) + 1L]] <- list(name = as_string(expr[[1]]), right = right)
     left <- new_quosure(expr[[2]], quo_get_env(left))
-    check_nesting((scope$chained %||% 0L) + length(links), max_chain_length, scope)
+    check_nesting(scope$chained + length(links), max_chain_length, scope)
   }
-  scope$chained <- (scope$chained %||% 0L) + length(links)
+  scope$chained <- scope$chained + length(links)
   links <- rev(links)
   left <- settle(left, scope)
   if (links[[1]]$name == "+" && !is.null(as_period(left, scope))) {
@@ -135,7 +135,7 @@ is_missing_value <- function(x, scope) {
 # `isTRUE()` is false for any vector with several values.
 single_truth <- function(wanted) {
   translation("base", function(x, .scope) {
-    if (!isTRUE(.scope$is_summary) && !is_key_value(x, .scope)) {
+    if (!.scope$is_summary && !is_key_value(x, .scope)) {
       stop_untranslated(.scope, "It takes one value. For a column, use `x %in% TRUE`.")
     }
     x <- translate(x, .scope)

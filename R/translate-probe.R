@@ -9,7 +9,7 @@ probe_table <- function(exprs, scope) {
   names <- paste0("value", seq_along(exprs))
   row_columns <- setdiff(scope$columns, c(scope$table$groups, scope$earlier))
   scope$windows <- env_clone(scope$windows)
-  if (isTRUE(scope$is_summary) && !any(columns_in(exprs) %in% row_columns)) {
+  if (scope$is_summary && !any(columns_in(exprs) %in% row_columns)) {
     scope$earlier <- made <- vapply(exprs, function(expr) after_summary(expr, scope)$column, "")
     x <- summarised(scope$table, scope)
   } else {

@@ -26,7 +26,7 @@ slid <- function(x, i, before, after, complete, scope, apply) {
   frame <- list(from = reversed(reach(before, "before")), to = reach(after, "after"))
   check_frame(frame, scope$call)
   inner <- scope
-  inner$reuses <- NULL
+  inner$reuses <- FALSE
   inner$columns <- c(scope$columns, value)
   inner$slide <- list(frame = frame)
   # In a slide's function, `n()` is still the size of the key.

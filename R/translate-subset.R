@@ -125,7 +125,7 @@ element_of <- function(x, element, scope) {
     stop_untranslated(scope, paste("There are only", element$size, "values to choose from."))
   }
   scope$element <- element
-  scope$takes_subset <- NULL
+  scope$takes_subset <- FALSE
   if (!scope$is_summary && !has_frame(scope)) {
     undo <- checkpoint(scope)
     size <- aligned(list(translate(x, scope)), scope)$shape$size
@@ -212,13 +212,13 @@ where_true <- function(x, name, test, scope) {
 # The first of the values where `holds`. If there is none, R has no value. That is `NA` here only
 # where dplyr would fail for want of one.
 first_where <- function(values, holds, scope) {
-  if (isTRUE(scope$takes_subset) && !isTRUE(scope$needs_place)) {
+  if (scope$takes_subset && !scope$needs_place) {
     values <- narrowed(values, holds, scope)
     is_first <- call_with_options("==", place_of(values, scope), 1L)
     return(as_result(narrowed(values, is_first, scope, TRUE), scope))
   }
   result <- aggregate_of(values, fn_spec("first"), scope, holds)
-  if (!isTRUE(scope$needs_place)) {
+  if (!scope$needs_place) {
     return(result)
   }
   values$exprs <- list(holds)

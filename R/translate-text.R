@@ -16,7 +16,7 @@ translate_text <- function(quo, scope) {
 join_text <- function(name, quos, sep, scope) {
   if (name == "paste") {
     quos <- lapply(quos, function(quo) settle(quo, scope) %||% "")
-    scope$needs_place <- isTRUE(scope$needs_place) || !isTRUE(scope$takes_subset)
+    scope$needs_place <- scope$needs_place || !scope$takes_subset
   }
   call_with_options(name, sep, !!!translate_dots(quos, scope, translate_text))
 }

@@ -17,7 +17,7 @@ is_repeat <- function(values, from_last, scope, quiet = FALSE) {
 }
 
 translate_unique <- function(x, .scope) {
-  if (.scope$is_summary || !isTRUE(.scope$takes_subset)) {
+  if (.scope$is_summary || !.scope$takes_subset) {
     message <- paste0("`", call_label(.scope$translating), "` must have one value for each key.")
     is_one <- translate(quo(dplyr::n_distinct(!!x) == 1L), .scope)
     first <- aggregate_of(values_of(list(x), .scope, TRUE), fn_spec("first"), .scope, quiet = TRUE)

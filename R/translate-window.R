@@ -62,7 +62,7 @@ with_default <- function(x, default, scope, make) {
   }
   x <- row_column(x, scope, in_order = !scope$is_summary)
   value <- make(expr_column(x))
-  scope$takes_subset <- NULL
+  scope$takes_subset <- FALSE
   # A summary of no rows still has its default.
   default <- if (scope$is_summary) {
     after_summary(translate(default, scope), scope, like = value$column)

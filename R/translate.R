@@ -1,7 +1,4 @@
 # From R code to an expression as plain data.
-#
-# A `scope` is a list with `columns` (the names in sight) and `call` (the verb, for errors).
-# Its other fields are passed through to the translations.
 
 # Each level of nesting takes several frames of R's own stack.
 max_expression_depth <- 100L
@@ -38,7 +35,6 @@ translations <- function() {
 }
 
 translate <- function(quo, scope) {
-  scope <- with_translations(scope)
   quo <- resolve(quo)
   note_use(quo, scope, NULL)
   quo <- with_folded_condition(quo, scope)
@@ -53,14 +49,14 @@ translate <- function(quo, scope) {
     return(expr$expr)
   }
   scope$translating <- expr
-  if (is.null(scope$nesting)) {
+  if (scope$nesting == 0L) {
     check_statements(expr, scope)
   }
-  scope$nesting <- (scope$nesting %||% 0L) + 1L
+  scope$nesting <- scope$nesting + 1L
   check_nesting(scope$nesting, max_expression_depth, scope)
   scope$inside <- call_frame(quo_get_env(quo))$name
   count_inlined(scope)
-  (if (isTRUE(scope$sends_rows)) translate_row_function(quo, scope)) %||% translate_call(quo, scope)
+  (if (scope$sends_rows) translate_row_function(quo, scope)) %||% translate_call(quo, scope)
 }
 
 # Code that stands for an expression which has been translated already.
@@ -71,7 +67,7 @@ translated <- function(expr) {
 # The engine can move a list's elements, but not look into them.
 translate_column <- function(name, scope) {
   schema <- scope$table$schema
-  is_used <- !is.null(scope$nesting) || is_rowwise(scope$table)
+  is_used <- scope$nesting > 0L || is_rowwise(scope$table)
   type <- if (is_used) Find(function(column) column$name == name, schema)$type
   opens_it <- is_rowwise(scope$table) || is_call(scope$translating, c("[[", "first", "last", "nth"))
   is_list <- !is.null(type) && storage_name(type$data) %in% c("List", "LargeList", "FixedSizeList")
@@ -87,7 +83,7 @@ translate_column <- function(name, scope) {
 
 # Whether the whole expression is a column, or picks values of one without looking at them.
 only_moves <- function(scope) {
-  is.null(scope$nesting) ||
+  scope$nesting == 0L ||
     (scope$nesting == 1L && is_call(scope$translating, c("lag", "lead", "first", "last"), n = 1L))
 }
 
@@ -114,16 +110,11 @@ apply_translation <- function(found, quo, scope) {
   if (isTRUE(found$keeps_labels)) labelled_text(result, arguments, scope) else result
 }
 
-with_translations <- function(scope) {
-  scope[["translations"]] <- scope[["translations"]] %||% translations()
-  scope
-}
-
 # The translation for the function that a call's head stands for, or `NULL`. Without the whole
 # call, `quo`, those that take only some calls are passed over.
 find_translation <- function(head, env, scope, quo = NULL) {
   takes_call <- function(found) is.null(found$when) || (!is.null(quo) && found$when(quo, scope))
-  Find(takes_call, translations_of(head, env, scope[["translations"]]))
+  Find(takes_call, translations_of(head, env, scope$translations))
 }
 
 translations_of <- function(head, env, table) {
@@ -152,14 +143,14 @@ is_original <- function(fn, name, packages) {
 
 why_untranslated <- function(head, env, scope) {
   name <- if (is_call(head, c("::", ":::"))) head[[3]] else head
-  package <- if (is_symbol(name)) scope[["translations"]][[as_string(name)]][[1]]$package[1]
+  package <- if (is_symbol(name)) scope$translations[[as_string(name)]][[1]]$package[1]
   if (is_symbol(name, c("&&", "||"))) {
     return("`&&` and `||` take single values. Use `&` and `|` for columns.")
   }
   if (is.null(package)) {
     return(NULL)
   }
-  if (length(translations_of(head, env, scope[["translations"]])) > 0L) {
+  if (length(translations_of(head, env, scope$translations)) > 0L) {
     return("`?\"keyplyr-translations\"` lists the forms in which it is translated.")
   }
   sprintf("keyplyr translates `%s::%s()`, and this is another function.", package, as_string(name))

@@ -101,7 +101,7 @@ unnest.keyplyr_tbl <- function(data, cols, ..., keep_empty = FALSE, ptype = NULL
 
 check_runs_in_r <- function(verb, call) {
   if (!option_flag("keyplyr.run_in_r", TRUE, call)) {
-    stop_untranslated(list(translating = call2(verb), call = call), "It works on lists.")
+    stop_untranslated(new_scope(translating = call2(verb), call = call), "It works on lists.")
   }
 }
 

@@ -144,7 +144,7 @@ delimiter <- function(delim, call) {
   if (!is.object(delim)) {
     return(text_pattern(delim, "fixed"))
   }
-  stringr_pattern(quo(!!delim), list(call = call, translating = quote(delim)))
+  stringr_pattern(quo(!!delim), new_scope(call = call, translating = quote(delim)))
 }
 
 only_text <- function(col) {

@@ -51,15 +51,16 @@ summarise_by <- function(x, quos, call) {
 summary_scope <- function(x, quos, call, by_row = character()) {
   x["frame"] <- list(NULL)
   scope <- window_scope(x, x$groups, call)
-  scope[c("is_summary", "rows", "in_rows")] <- list(TRUE, x, character())
+  scope$is_summary <- TRUE
+  scope$rows <- x
   for (at in seq_along(quos)) {
     before <- scope
     before$windows <- env_clone(scope$windows)
     scope <- translate_argument(quos[at], scope, translator = summary_expr, function(exprs, quos) {
       with_results(compact(exprs), quos[names2(quos) %in% by_row], scope, before)
     })
-    if (length(scope$lacking) > 0L) {
-      return(summary_scope(x, quos, call, c(by_row, scope$lacking)))
+    if (is.character(scope)) {
+      return(summary_scope(x, quos, call, c(by_row, scope)))
     }
   }
   scope
@@ -67,9 +68,10 @@ summary_scope <- function(x, quos, call, by_row = character()) {
 
 # The scope with one argument's results, none of which sees the others. Those whose code is in
 # `by_row` are made for every row too, and are then `in_rows`. With no such code, R had a hand.
+# Or else the names of earlier results that the rows turn out to need.
 with_results <- function(exprs, by_row, scope, before) {
   check_column_names(c(intersect(scope$rows$groups, scope$columns), names2(exprs)), scope$call)
-  scope$has_run_r <- isTRUE(scope$has_run_r) || is.null(by_row)
+  scope$has_run_r <- scope$has_run_r || is.null(by_row)
   if (any(names(exprs) %in% scope$earlier)) {
     exprs <- lapply(exprs, after_summary, scope)
   }
@@ -84,7 +86,7 @@ with_results <- function(exprs, by_row, scope, before) {
   read <- columns_in(windows$steps[seq_along(windows$steps) > count])
   lacking <- setdiff(intersect(read, scope$earlier), scope$in_rows)
   if (length(lacking) > 0L && !scope$has_run_r) {
-    return(list(lacking = lacking))
+    return(lacking)
   }
   if (length(lacking) > 0L) {
     keys <- set_names(as.character(scope$over$keys))
@@ -94,28 +96,47 @@ with_results <- function(exprs, by_row, scope, before) {
   scope$in_rows <- c(setdiff(c(scope$in_rows, lacking), names(exprs)), names(copies))
   scope$earlier <- union(scope$earlier, names(exprs))
   scope$columns <- union(scope$columns, names(exprs))
-  scope$table$schema <- schema_with_results(scope$rows, scope)
+  # A later `across()` chooses from the table's columns and the results so far.
+  results <- checked_results(scope, before$windows)
+  schema <- c(results[c(scope$rows$groups, scope$earlier)], scope$rows$schema)
+  scope$table$schema <- unname(schema[!duplicated(schema_names(schema))])
   scope
+}
+
+summary_step <- function(calls, scope, groups = NULL) {
+  step(
+    "summarise",
+    names = I(names2(calls)), calls = unname(calls), over = scope$over,
+    by_first_row = is_by_first_row(groups)
+  )
 }
 
 summarised <- function(x, scope) {
   x["frame"] <- list(NULL)
   windows <- scope$windows
-  calls <- windows$calls
-  summary <- step(
-    "summarise",
-    names = I(names2(calls)), calls = unname(calls), over = scope$over,
-    by_first_row = is_by_first_row(x$groups)
-  )
+  summary <- summary_step(windows$calls, scope, x$groups)
   x <- add_steps(x, c(windows$steps, list(summary), windows$after), scope$call)
   x[c("order", "warn_ties")] <- list(list(), TRUE)
   keep_columns(x, c(x$groups, scope$earlier))
 }
 
-# What a later `across()` chooses from: the table's columns and the results so far.
-schema_with_results <- function(x, scope) {
-  schema <- c(summarised(x, scope)$schema, x$schema)
-  schema[!duplicated(schema_names(schema))]
+# Checks what has been gathered since the windows were as `before`, and no more, and gives the
+# summary's columns by name. The windows keep those, and the columns of the rows, for the next time.
+checked_results <- function(scope, before) {
+  windows <- scope$windows
+  since <- function(part) windows[[part]][seq_along(windows[[part]]) > length(before[[part]])]
+  extended <- function(columns, steps) {
+    steps <- stand_ins(steps)
+    is_named <- names(columns) %in% rapply(steps, identity, c("character", "AsIs"), how = "unlist")
+    made <- describe(unname(columns[is_named]), steps, scope$call)
+    replace(columns, schema_names(made), made)
+  }
+  rows <- windows$row_columns %||% set_names(scope$rows$schema, schema_names(scope$rows$schema))
+  rows <- windows$row_columns <- extended(rows, since("steps"))
+  calls <- since("calls")
+  made <- extended(rows, list(summary_step(calls, scope)))[c(scope$rows$groups, names(calls))]
+  results <- replace(windows$result_columns %||% list(), names(made), made)
+  windows$result_columns <- extended(results, since("after"))
 }
 
 # An expression of aggregates, keys and the earlier results.

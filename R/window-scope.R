@@ -9,16 +9,14 @@ window_scope <- function(x, keys, call, columns = column_names(x)) {
     steps = list(), calls = list(), after = list(), count = 0L, shapes = new_environment(),
     made = list(), constants = new_environment()
   ))
-  with_translations(list(
-    columns = columns, call = call, table = x, over = grouping(x, keys), windows = windows,
-    is_summary = FALSE, earlier = character()
-  ))
+  new_scope(columns = columns, call = call, table = x, over = grouping(x, keys), windows = windows)
 }
 
 # The scope of an aggregate's arguments, which have a value for each row.
 row_scope <- function(scope) {
   scope$is_summary <- FALSE
-  scope[c("takes_subset", "element")] <- NULL
+  scope$takes_subset <- FALSE
+  scope$element <- NULL
   scope
 }
 
@@ -41,7 +39,7 @@ checkpoint <- function(scope) {
 
 # The name of the column that `make()` gathers, or has gathered for the same `definition`.
 reused <- function(scope, definition, make) {
-  if (is.null(scope$reuses)) {
+  if (!scope$reuses) {
     return(make())
   }
   key <- hash(list(definition, scope$over))
@@ -206,7 +204,7 @@ regrouped <- function(scope, columns, make, order_by = NULL, quiet = TRUE) {
 
 putting_back <- function(scope, make, change, quiet = TRUE) {
   # Only a count that was made just now tells the engine what order the rows go back to.
-  scope$reuses <- NULL
+  scope$reuses <- FALSE
   place <- list(list(name = window_call(scope, fn_spec("row_number"), quiet = quiet)$column))
   inner <- scope
   inner$over <- change(scope$over, place)

@@ -82,11 +82,12 @@ check_same_sizes <- function(quos, scope) {
 # Within the outermost such function, equal code makes the same columns. That is how `x[keep]` and
 # `w[keep]` are known to line up.
 values_scope <- function(scope) {
-  if (is.null(scope$reuses)) {
+  if (!scope$reuses) {
     assign("made", list(), scope$windows)
   }
   scope <- row_scope(scope)
-  scope[c("takes_subset", "reuses")] <- TRUE
+  scope$takes_subset <- TRUE
+  scope$reuses <- TRUE
   scope
 }
 
@@ -107,7 +108,7 @@ is_key_value <- function(quo, scope) {
   inner <- values_scope(scope)
   inner$element <- scope$element
   expr <- translate(quo, inner)
-  sizes <- c("one", if (!isTRUE(scope$takes_subset)) "some")
+  sizes <- c("one", if (!scope$takes_subset) "some")
   length(columns_in(expr)) > 0L && aligned(list(expr), inner)$shape$size %in% sizes
 }
 
@@ -201,7 +202,7 @@ only_value <- function(values, scope) {
 # The result of a translation that has made these values.
 as_result <- function(values, scope) {
   expr <- values$exprs[[1]]
-  if (values$shape$size == "some" && (scope$is_summary || !isTRUE(scope$takes_subset))) {
+  if (values$shape$size == "some" && (scope$is_summary || !scope$takes_subset)) {
     return(only_value(values, scope))
   }
   if (values$shape$size == "rows") {

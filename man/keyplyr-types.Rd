@@ -29,7 +29,7 @@ These come back from \code{collect()} as they went in, also by way of \code{\lin
 Other attributes that are plain data, such as haven's labels and classes, travel with a column.
 As in haven, the values that SPSS declares missing are so to \code{is.na()}, \code{anyNA()}, \code{rank()},
 \code{mad()}, \code{weighted.mean()} and a table's \code{na.omit()}. Other functions take them as they are.
-Names and row names don't travel, and haven's tagged missing values become \code{NA} with a warning.
+Names and row names don't travel, and haven's tagged missing values are an error.
 Matrices and complex, raw and S4 vectors are refused. A date-time with no time zone is taken to
 be in the session's.
 }

@@ -17,7 +17,7 @@ use std::time::Duration;
 
 use arrow_array::ffi_stream::{FFI_ArrowArrayStream, RecordBatchStreamReader};
 use extendr_api::prelude::*;
-use keyplyr_engine::api::Job;
+use keyplyr_engine::api::{self, Job};
 use keyplyr_engine::base::{self, CountingAllocator, RAnswer, catch_panic};
 use keyplyr_engine::exchange::import;
 use keyplyr_engine::run::Tables;
@@ -109,6 +109,11 @@ fn job_end(handle: Robj) -> Robj {
     })
 }
 
+#[extendr]
+fn describe(query: Robj, zone_dir: &str) -> Robj {
+    answer(|| Ok(json!({ "schema": api::describe(json::from_r(&query)?, zone_dir.as_ref())? })))
+}
+
 /// The columns of the Arrow stream at `address`, which is consumed.
 #[extendr]
 fn stream_schema(address: &str) -> Robj {
@@ -132,6 +137,7 @@ extendr_module! {
     fn job_answer;
     fn job_export;
     fn job_end;
+    fn describe;
     fn stream_schema;
     fn machine;
 }

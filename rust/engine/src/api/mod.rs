@@ -1,6 +1,7 @@
 //! The requests that R can make, and the jobs that serve them.
 
 mod clustered;
+mod describe;
 mod job;
 mod partitions;
 mod results;
@@ -10,6 +11,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow_array::RecordBatchReader;
+pub use describe::describe;
 pub use job::Job;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -30,8 +32,6 @@ pub enum Request {
     ScanParquet { paths: Vec<String> },
     /// Finds delimited files and samples them.
     ScanCsv { paths: Vec<String>, options: CsvOptions },
-    /// Checks a query, and gives its columns.
-    Describe { query: Query },
     /// Gives the columns of a query that saves its order, and that order.
     SavedOrder { query: Query },
     /// Gives a query's steps in words.
@@ -89,7 +89,6 @@ impl Request {
                 let files = find_files(&paths, &csv::EXTENSIONS, run)?;
                 Reply::of(CsvSource::discover(files, options, run)?)
             }
-            Self::Describe { query } => Reply::of(Plan::new(&query)?.schema),
             Self::SavedOrder { query } => {
                 let plan = Plan::with_settings(&query, &run.settings)?;
                 Reply::of(serde_json::json!({ "schema": plan.schema, "order": plan.saved_order }))
