@@ -36,64 +36,40 @@ split_intervals <- function(.data, from, to, at) {
   at <- maybe_missing(at, NULL)
   periods <- if (inherits(at, "Date")) dated_periods(at, call) else calendar_periods(at, call)
 
-  hidden <- hidden_name("_", c("first", "pieces", "piece", "from", "to"))
-  value <- set_names(lapply(hidden, expr_column), c("first", "pieces", "piece", "from", "to"))
-  from <- expr_column(columns[[1]])
-  to <- expr_column(columns[[2]])
-  more <- expr_call("-", periods$number(to), value$first)
-  pieces <- call_with_options("coalesce", call_with_options("+", more, 1L), 1L)
-  start <- function(piece) periods$start(from, value$first, piece)
-  starts <- start(call_with_options("-", value$piece, 1L))
-  ends <- call_with_options("-", start(value$piece), 1L)
+  ends <- lapply(columns, expr_column)
   reversal <- c("An interval ends before it starts.", "Mend or drop the rows with `to < from`.")
+  columns <- I(enc2utf8(columns))
   steps <- c(
-    list(insist_step(expr_call("<=", from, to), "value", reversal)),
-    periods$check(from), periods$check(to),
-    derive_steps(hidden[1:2], list(periods$number(from), pieces)),
-    repeat_steps(value$pieces, hidden[[3]]),
-    derive_steps(hidden[4:5], list(
-      expr_call("if_else", call_with_options("==", value$piece, 1L), from, starts),
-      expr_call("if_else", expr_call("==", value$piece, value$pieces), to, ends)
-    )),
-    derive_steps(columns, unname(value[c("from", "to")]))
+    list(insist_step(expr_call("<=", !!!ends), "value", reversal)),
+    if (!inherits(at, "Date")) lapply(ends, finite_end_step),
+    list(repeat_step(
+      hidden_name("_index"),
+      cut = list(ends = columns, names = columns, at = periods)
+    ))
   )
   keep_columns(add_steps(.data, steps, call), column_names(.data))
 }
 
-# Periods have steps that `check` a day, the `number` of the one that it is in, and the `start` of
-# the one that is `later` periods after that of a `day`, which has the number `own`.
+finite_end_step <- function(day) {
+  insist_step(expr_call("!", expr_call("is.infinite", day)), "value", c(
+    "An infinite interval has endless periods.",
+    "Give it an end first, as with `pmin()`, or split it `at` dates."
+  ))
+}
+
 calendar_periods <- function(unit, call) {
   units <- list(
-    year = c(month = 12), quarter = c(month = 3), month = c(month = 1), week = c(day = 7)
+    year = list(months = 12), quarter = list(months = 3), month = list(months = 1), week = "weeks"
   )
   if (!is_string(unit, names(units))) {
     stop_argument(unit, "\"year\", \"quarter\", \"month\", \"week\" or dates", "at", call)
   }
-  size <- units[[unit]]
-  list(
-    check = function(day) {
-      hint <- "Give it an end first, as with `pmin()`, or split it `at` dates."
-      is_finite <- expr_call("!", expr_call("is.infinite", day))
-      list(insist_step(is_finite, "value", c("An infinite interval has endless periods.", hint)))
-    },
-    number = function(day) call_with_options("period", day, unit),
-    start = function(day, own, later) {
-      first <- if (unit == "week") list("week", 1) else list("month", size[[1]])
-      first <- call_with_options("floor_date", day, !!!first, 1)
-      add_period(first, "+", lapply(size, function(n) call_with_options("*", later, n)), TRUE)
-    }
-  )
+  units[[unit]]
 }
 
 dated_periods <- function(starts, call) {
   if (length(starts) == 0L || !all(is.finite(starts))) {
     abort_keyplyr("{.arg at} must have a date, and none missing.", "argument", call = call)
   }
-  starts <- expr_literal(.Date(sort(unique(floor(as.double(starts))))))
-  list(
-    check = function(day) list(),
-    # Places count the starts and the stretches between them by turns.
-    number = function(day) call_with_options("%/%", expr_call("place_among", day, starts), 2L),
-    start = function(day, own, later) expr_call("lookup", expr_call("+", own, later), starts)
-  )
+  list(from = expr_literal(.Date(sort(unique(floor(as.double(starts))))))$literal)
 }

@@ -66,7 +66,7 @@ among_values <- function(x, table, fn, found, scope) {
     found <- found(values, scope)
     putting_back(scope, change = function(over, place) over, function(scope) {
       side <- new_hidden(scope)
-      gather(scope, step("repeat", times = row_column(expr_literal(2L), scope), index = side))
+      gather(scope, repeat_step(side, times = row_column(expr_literal(2L), scope)))
       is_sought <- call_with_options("==", expr_column(side), 1L)
       value <- row_column(expr_call("if_else", is_sought, exprs[[1]], values$exprs[[1]]), scope)
       scope$over <- list(keys = I(c(scope$over$keys, value)), is_internal = TRUE)

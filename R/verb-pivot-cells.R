@@ -1,4 +1,4 @@
-# The summaries that make a wide table's cells and rows.
+# The steps that make a wide table's cells and rows.
 
 # The `table` whose rows are the cells, the `keys` to summarise it by, and the column that gives
 # each cell's `place` in the input, unless the keys give that order anyway.
@@ -13,7 +13,7 @@ cell_table <- function(x, ids, names_from, values, fns, call) {
     fns <- c(fns, rep_named(plain, list(dplyr::first)), rep_named(place, list(min)))
     cell <- by_first_row(c(keys, names_from), is_by_first_row(keys))
     x <- summary_by(x, cell, fns, call, rep_named(size, list(quo(dplyr::n()))))
-    x <- add_steps(x, lapply(lapply(size, expr_column), one_row_a_cell, expr_literal(1L)), call)
+    x <- add_steps(x, lapply(size, one_row_a_cell), call)
   }
   list(table = x, keys = keys, place = place)
 }
@@ -36,58 +36,52 @@ leading_summary_keys <- function(x, columns) {
   }
 }
 
-one_row_a_cell <- function(rows, cells) {
-  insist_step(expr_call("==", rows, cells), "value", c(
+one_row_a_cell <- function(rows) {
+  insist_step(call_with_options("==", expr_column(rows), 1L), "value", c(
     "Some rows have the same id columns and the same `names_from`, so would share a cell.",
     "Say how to combine them with `values_fn`, or find them with `count()`."
   ))
 }
 
-# One summary by the id columns, which takes each cell's value from the row that has its name.
-widen <- function(cells, ids, spec, made, fills, call) {
+# One row for each value of the id columns, with a column, named in `made`, for each row of `spec`.
+widen <- function(cells, ids, spec, made, values, fills, call) {
   labels <- vctrs::vec_unique(spec[-(1:2)])
-  label <- vctrs::vec_match(spec[-(1:2)], labels)
-  is_named <- hidden_name("_named", seq_len(nrow(labels)))
-  is_there <- hidden_name("_there", seq_len(nrow(labels)))
-  rows <- hidden_name("_rows")
-  aggregate <- function(fn, ...) list(`function` = fn, args = I(enc2utf8(as.character(c(...)))))
-  calls <- c(
-    unname(Map(aggregate, list(fn_spec("first"))[nrow(spec) > 0L], spec$.value, is_named[label])),
-    lapply(is_named, aggregate, fn = fn_spec("any", na_rm = TRUE)),
-    list(aggregate(fn_spec("count"))),
-    lapply(cells$place, aggregate, fn = fn_spec("min", na_rm = FALSE))
-  )
-  filled <- lapply(which(spec$.value %in% names(fills)), function(at) {
-    cell <- expr_column(made[[at]])
-    fill <- fill_value(fills[[spec$.value[[at]]]], "values_fill", call)
-    there <- expr_column(is_there[[label[[at]]]])
-    derive_step(made[[at]], expr_call("if_else", there, cell, expr_call("replace_na", cell, fill)))
-  })
-  cells_there <- with_operator("+", c(list(expr_literal(0L)), lapply(is_there, expr_column)))
-  x <- add_steps(cells$table, call = call, c(
-    derive_steps(is_named, lapply(vctrs::vec_chop(labels), has_label, call)),
-    list(
-      step(
-        "summarise",
-        names = I(c(made, is_there, rows, cells$place)), calls = calls,
-        over = list(keys = I(enc2utf8(cells$keys))), by_first_row = is_by_first_row(cells$keys)
-      ),
-      # With no id columns, a summary of no rows would have one.
-      step("filter", expr = call_with_options(">", expr_column(rows), 0L)),
-      one_row_a_cell(expr_column(rows), cells_there)
-    ),
-    filled,
-    lapply(cells$place, sort_step)
+  by_label <- order(vctrs::vec_match(spec[-(1:2)], labels))
+  names <- split(made[by_label], factor(match(spec$.value[by_label], values), seq_along(values)))
+  values <- unname(Map(enc2utf8(values), names, f = function(column, names) {
+    fill <- if (column %in% names(fills)) fill_value(fills[[column]], "values_fill", call)
+    list(column = column, names = I(names), fill = fill)
+  }))
+  label <- hidden_name("_label")
+  x <- add_steps(cells$table, call = call, list(
+    derive_step(label, label_number(labels, call)),
+    step(
+      "wider",
+      keys = I(enc2utf8(cells$keys)), label = label, values = values, place = cells$place,
+      by_first_row = is_by_first_row(cells$keys)
+    )
   ))
   x[c("order", "warn_ties")] <- list(list(), TRUE)
   keep_columns(x, c(ids, made))
 }
 
-# Whether a row has the values of `label`, a tibble of one row.
-has_label <- function(label, call) {
-  equal <- function(name, value) {
-    value <- if (is.factor(value)) as.character(value) else value
-    expr_call(if (is.na(value)) "%in%" else "==", expr_column(name), expr_literal(value, call))
+# An expression for which row of `labels`, a tibble of distinct rows, has a row's values.
+label_number <- function(labels, call) {
+  among <- function(expr, values) expr_call("match", expr, expr_literal(values, call))
+  number <- NULL
+  for (at in seq_along(labels)) {
+    values <- vctrs::vec_unique(labels[[at]])
+    own <- among(expr_column(names(labels)[[at]]), values)
+    codes <- vctrs::vec_match(labels[[at]], values)
+    # Each pair of the number so far and this column's is numbered afresh, so that none grows.
+    if (at > 1L) {
+      pairs <- numbers * length(values) + codes
+      pair <- expr_call("+", call_with_options("*", number, length(values)), own)
+      own <- among(pair, unique(pairs))
+      codes <- match(pairs, unique(pairs))
+    }
+    number <- own
+    numbers <- codes
   }
-  with_operator("&", unname(Map(equal, names(label), label)))
+  number
 }

@@ -30,26 +30,26 @@ pivot_longer.keyplyr_tbl <- function(data, cols, ..., cols_vary = "fastest", nam
   transforms <- for_each_column(values_transform, value_names, "values_transform", call)
   ptypes <- for_each_column(values_ptypes, value_names, "values_ptypes", call)
 
-  x <- without_rowwise(data)
   made <- hidden_name("_long", seq_along(layout))
-  choices <- lapply(layout[!is_value], function(key) {
-    lapply(vctrs::vec_chop(key), expr_literal, call)
-  })
-  for (at in which(is_value)) {
-    name <- names(layout)[[at]]
-    sources <- long_sources(x, layout[[at]], made[[at]], transforms[[name]], ptypes[[name]], call)
-    x <- sources$table
-    choices[[at]] <- sources$exprs
-  }
   index <- hidden_name("_index")
-  chosen <- lapply(choices, function(exprs) expr_call("choose", expr_column(index), !!!exprs))
+  scope <- window_scope(without_windows(data), character(), call)
+  values <- unname(Map(layout[is_value], value_names, made[is_value], f = function(from, name, to) {
+    is_there <- !is.na(from)
+    from[is_there] <- long_sources(from[is_there], transforms[[name]], ptypes[[name]], scope)
+    list(name = to, from = I(enc2utf8(from)))
+  }))
+  labels <- lapply(layout[!is_value], function(key) {
+    expr_call("lookup", expr_column(index), expr_literal(key, call))
+  })
   known <- lapply(lapply(made[is_value], expr_column), is_known)
-  x <- add_steps(x, call = call, c(
-    repeat_steps(expr_literal(nrow(layout)), index),
-    derive_steps(made[is_value], chosen[is_value]),
+  x <- add_steps(without_rowwise(data), call = call, c(
+    scope$windows$steps,
+    list(repeat_step(index, longer = list(count = nrow(layout), values = values))),
     if (values_drop_na) list(step("filter", expr = expr_any(known))),
     if (cols_vary == "slowest") list(sort_step(index)),
-    derive_steps(made[!is_value], chosen[!is_value])
+    derive_steps(made[!is_value], labels),
+    # The engine then has only a few columns to describe.
+    list(select_step(union(setdiff(schema_names(data$schema), cols), made)))
   ))
   kept <- setdiff(column_names(data), cols)
   reshaped(x, c(kept, made), repaired_names(c(kept, names(layout)), names_repair, call), call)
@@ -124,28 +124,21 @@ function_of_column <- function(fn, column, call) {
   new_quosure(call2(fn, sym(column)), empty_env())
 }
 
-# The `exprs` that one column of values is chosen from, and the `table` that has what they read.
-# `sources` names a column for each, or is `NA`.
-long_sources <- function(x, sources, prefix, transform, ptype, call) {
-  columns <- sources[!is.na(sources)]
-  made <- paste0(prefix, "_", seq_along(columns))
-  scope <- window_scope(without_windows(x), character(), call)
-  exprs <- lapply(columns, function(column) {
-    if (is.null(transform)) {
-      return(expr_column(column))
-    }
-    translate_or_run(function_of_column(transform, column, call), scope)
-  })
-  x <- add_steps(x, c(scope$windows$steps, derive_steps(made, exprs)), call)
-  types <- lapply(x$schema[match(made, schema_names(x$schema))], `[[`, "type")
-  is_logical <- vapply(types, function(type) identical(type$data, "Boolean"), NA)
-  casts <- if (!is.null(ptype)) {
-    unlist(lapply(made, function(it) cast_steps(it, expr_column(it), ptype, call)), FALSE)
-  } else if (!all(is_logical)) {
-    # A logical column may be R's untyped `NA`, which goes with any type.
-    derive_steps(made[is_logical], lapply(made[is_logical], expr_column), made[!is_logical][[1]])
+# The columns that hold the values of these, once they are transformed and cast.
+long_sources <- function(columns, transform, ptype, scope) {
+  if (is.null(transform) && is.null(ptype)) {
+    return(columns)
   }
-  exprs <- rep(list(expr_literal(NA)), length(sources))
-  exprs[!is.na(sources)] <- lapply(made, expr_column)
-  list(table = add_steps(x, casts, call), exprs = exprs)
+  call <- scope$call
+  like <- if (!is.null(ptype)) {
+    derived_column(expr_literal(vctrs::vec_init(ptype), call), scope, in_order = FALSE)
+  }
+  vapply(columns, FUN.VALUE = "", USE.NAMES = FALSE, function(column) {
+    expr <- if (is.null(transform)) {
+      expr_column(column)
+    } else {
+      translate_or_run(function_of_column(transform, column, call), scope)
+    }
+    derived_column(expr, scope, in_order = FALSE, like)
+  })
 }

@@ -75,7 +75,7 @@ pivot_wider.keyplyr_tbl <- function(data, ..., id_cols = NULL, id_expand = FALSE
     names_sort = names_sort, names_vary = names_vary, names_expand = names_expand
   ))
   made <- spare_names(x, "wide", nrow(spec))
-  wide <- widen(cells, ids, spec, made, fills, call)
+  wide <- widen(cells, ids, spec, made, values, fills, call)
   if (id_expand && length(ids) > 0L) {
     fills <- Filter(Negate(is.null), set_names(fills[spec$.value], made))
     wide <- complete.keyplyr_tbl(wide, !!!syms(ids), fill = fills, explicit = FALSE)
@@ -107,13 +107,14 @@ spread.keyplyr_tbl <- function(data, key, value, fill = NA, convert = FALSE, dro
     names(wide) <- replace(column_names(wide), column_names(wide) == "NA", "<NA>")
   }
   made <- setdiff(column_names(wide), ids)
+  is_factor <- vapply(table_ptype(wide), is.factor, NA)
   cells <- lapply(made, function(name) {
     cell <- if (convert) column_text(name) else expr_column(name)
     if (is_na(fill)) {
       return(cell)
     }
     # The fill widens a column's type, as an assignment would, unless it is a factor.
-    keeps_type <- !convert && is.factor(type_ptype(column_type(wide, name)))
+    keeps_type <- !convert && is_factor[[name]]
     value <- fill_value(if (convert) as.character(fill) else fill, "fill", call)
     expr_call(if (keeps_type) "replace_na" else "coalesce", cell, value)
   })

@@ -25,7 +25,12 @@ cast_steps <- function(name, expr, ptype, call) {
 # Steps that repeat each row as many `times` as an expression says, counting in the column `index`.
 repeat_steps <- function(times, index) {
   name <- hidden_name("_times")
-  c(cast_steps(name, times, integer(), NULL), list(step("repeat", times = name, index = index)))
+  c(cast_steps(name, times, integer(), NULL), list(repeat_step(index, times = name)))
+}
+
+# The step that makes several rows of each. `...` is one kind of the engine's `Copies`.
+repeat_step <- function(index, ...) {
+  step("repeat", index = index, copies = list(...))
 }
 
 # A step that keeps every row, and fails the run or warns if `ok` is false in any.

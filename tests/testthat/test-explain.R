@@ -55,7 +55,7 @@ test_that("explain() names the window order that compute() stored", {
 test_that("explain() leaves out the names that a verb uses only for itself", {
   need("tidyr")
   wide <- tidyr::pivot_wider(pay, id_cols = id, names_from = firm, values_from = gross)
-  expect_output(explain(wide), "b = first\\(gross.*a = first\\(gross")
+  expect_output(explain(wide), "Pivot wider by id: b = gross, a = gross")
   queries <- list(
     wide, rows_patch(pay, tibble(week = 1L, gross = 9), "week"),
     tidyr::complete(pay, id, firm, fill = list(gross = 0), explicit = FALSE),

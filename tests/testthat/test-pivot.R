@@ -50,6 +50,36 @@ test_that("pivot_wider() combines a cell's rows as asked, and otherwise fails", 
   expect_error(twice(values_from = gross, values_fil = 0, x = 1), class = "keyplyr_error_argument")
 })
 
+test_that("a pivot of many columns has tidyr's cells and order", {
+  withr::local_seed(1)
+  long <- tidyr::expand_grid(id = c(NA, 1:11), name = c(NA, NaN, 1:18), part = c("a", NA)) |>
+    slice_sample(prop = 0.6) |>
+    mutate(value = with_missing(row_number()), text = paste("a value too long for a view", value))
+  wider <- function(rows, ...) {
+    pivot_wider(rows, names_from = c(name, part), values_from = c(value, text), ...)
+  }
+  expect_verb(~ wider(.x, values_fill = list(text = "none")), long)
+  expect_verb(~ select(filter(wider(.x), id > 3), text_7_a, value_NaN_NA), long, empty = FALSE)
+  expect_verb(~ mutate(wider(arrange(.x, desc(value))), i = row_number()), long, empty = FALSE)
+  expect_verb(~ pivot_longer(wider(.x), !id, names_to = c(".value", "cell"),
+                             names_pattern = "(.*?)_(.*)"), long, empty = FALSE)
+  twice <- wider(as_keyplyr(long[c(seq_len(nrow(long)), 5), ]))
+  expect_error(collect(twice), "values_fn", class = "keyplyr_error_value")
+})
+
+test_that("pivot_wider() takes its names from a column of any type", {
+  rows <- mutate(
+    wages(), time = as.POSIXct(day) + 0.25, span = day - min(day), clock = hms::hms(month),
+    long = bit64::as.integer64(month) + 2L^bit64::as.integer64(60), flag = hours > 4L
+  )
+  for (from in c("day", "time", "span", "clock", "long", "flag")) {
+    expect_verb(
+      ~ pivot_wider(.x, id_cols = hours, names_from = all_of(from), values_from = id), rows,
+      empty = FALSE
+    )
+  }
+})
+
 test_that("pivot_wider() refuses too many columns, and names that clash", {
   many <- as_keyplyr(tibble(name = 1:2001, value = 1, a = 1:2001 %% 50L, b = 1:2001 %/% 50L))
   expect_error(pivot_wider(many), "2,000", class = "keyplyr_error_limit")

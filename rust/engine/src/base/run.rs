@@ -15,6 +15,8 @@ use super::{Error, Kind, Mailbox, Pool, PrivateDir, Report, Result, catch_panic}
 
 /// What the pool leaves to the caller, whose own heap grows as it builds a query.
 const CALLER_BYTES: usize = 16 << 20;
+/// The least and the most room for a batch of wide rows.
+const BATCH_BYTES: (usize, usize) = (256 << 10, 8 << 20);
 const SCRATCH_PREFIX: &str = "keyplyr-spill-";
 
 /// Takes a lock. A thread that panicked while it held one has already failed its run.
@@ -120,6 +122,12 @@ impl Run {
     /// The bytes of rows that one stage on one thread may gather before it must act on them.
     pub fn working_bytes(&self) -> usize {
         (self.settings.memory / self.settings.threads / 8).max(1)
+    }
+
+    /// How many rows of so many bytes a stage should put in a batch that it makes.
+    pub fn rows_of_width(&self, row_bytes: usize) -> usize {
+        let bytes = (self.working_bytes() / 2).clamp(BATCH_BYTES.0, BATCH_BYTES.1);
+        (bytes / row_bytes.max(1)).clamp(1, self.settings.batch_rows)
     }
 
     /// Tells every thread to stop.

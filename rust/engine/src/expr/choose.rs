@@ -37,6 +37,24 @@ pub fn unify(name: &str, args: Vec<Bound>) -> Result<(Vec<Bound>, Type)> {
     Ok((args.into_iter().map(prepare).collect(), common))
 }
 
+/// Columns, by their positions, in their common type. One that is lacking is missing throughout.
+/// A logical one may be R's untyped `NA`, so it takes the type of the first that isn't logical.
+pub fn in_one_type(name: &str, columns: Vec<Option<(usize, Type)>>) -> Result<(Vec<Bound>, Type)> {
+    let is_logical = |ty: &Type| ty.data == Type::LOGICAL.data;
+    let types = || columns.iter().flatten().map(|it| &it.1);
+    let like = types().find(|ty| !is_logical(ty));
+    let bind = |column: &Option<(usize, Type)>| match (column.clone(), like) {
+        (Some((at, ty)), Some(like)) if is_logical(&ty) => Bound::column(at, ty).converted(like),
+        (Some((at, ty)), _) => Bound::column(at, ty),
+        (None, _) => Bound::missing(Type::LOGICAL),
+    };
+    let (bound, common) = unify(name, columns.iter().map(bind).collect())?;
+    if !common.has_auto_units() {
+        types().try_for_each(Type::check_known_units)?;
+    }
+    Ok((bound, common))
+}
+
 fn all_whole(array: &ArrayRef) -> bool {
     let reals = array.as_primitive_opt::<Float64Type>();
     reals.is_some_and(|reals| reals.iter().flatten().all(|x| x.fract() == 0.0))

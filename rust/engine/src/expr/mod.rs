@@ -28,6 +28,7 @@ mod time;
 mod tree;
 
 pub use bound::Bound;
+pub use choose::in_one_type;
 pub use convert::{convert, to_days, to_endless, to_working};
 pub use literal::Literal;
 pub use number::arithmetic::warn_of_overflow;

@@ -10,14 +10,16 @@ mod states;
 mod summary;
 mod ties;
 mod top;
+mod wider;
 mod window;
 
 pub use attach::attach;
 pub use axis::{Axis, Distance};
 pub use function::{Call, Frame, Function, Sensitivity};
-pub use repeat::repeat;
+pub use repeat::{Copies, Repeat};
 pub use states::KeyStates;
 pub use summary::{Aggregate, Form, partial_summary, summarise, summarise_batches};
 pub use ties::{Tally, TieWatch, watch};
 pub use top::top_rows;
+pub use wider::{SpreadColumn, Widening, widen};
 pub use window::{BoundCall, Kernel, Transfer, ValueQueue, window};

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use super::stage::{Check, JoinWork, Reduction, SortReason, Stage, Work};
 use super::titles::{Titles, list};
 use crate::expr::Expr;
+use crate::operate::Copies;
 use crate::plan::{Plan, Scan, Source};
 
 /// Deeper lines are not set further in.
@@ -87,7 +88,15 @@ impl<'a> Explainer<'a> {
                 format!("Compute {}", self.made(formulas, stage))
             }
             Work::Filter(conditions) => self.filter(conditions),
-            Work::Repeat { .. } => "Repeat rows".into(),
+            Work::Repeat(repeat) => match repeat.copies {
+                Copies::Times(_) => "Repeat rows".into(),
+                Copies::Longer(_) => format!("Pivot longer: {}", titles.columns(repeat.reads())),
+                Copies::Cut(_) => format!("Cut intervals: {}", titles.columns(repeat.reads())),
+            },
+            Work::Wider { check, wider } => {
+                let cells = wider.cells().map(|name| titles.definition(name));
+                format!("Pivot wider{}: {}", self.over(check), list(cells))
+            }
             Work::Head(n) => format!("First {n} rows"),
             Work::Top { groups, by, n } => {
                 let each = if groups.is_empty() { "" } else { " of each group" };

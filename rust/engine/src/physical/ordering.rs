@@ -67,7 +67,7 @@ impl Planner<'_> {
     fn key_below(&self, work: &Work, key: &Key) -> Option<Key> {
         let mut key = key.clone();
         match work {
-            Work::Repeat { index, .. } if *index == key.column => return None,
+            Work::Repeat(repeat) if repeat.makes().contains(&&key.column) => return None,
             Work::Compute(formulas) => {
                 while let Some((name, formula)) = formulas.iter().find(|it| it.0 == key.column) {
                     let Formula::Convert(column) = formula else { return None };
@@ -123,6 +123,9 @@ impl Planner<'_> {
             }
             Op::Summarise { over, .. } if shared(over.group_keys()) > 0 => {
                 in_own_order(self.summary(node, need, true)?, over.group_keys())
+            }
+            Op::Wider { over, .. } if shared(&over.keys) > 0 => {
+                in_own_order(self.wider(node, need)?, &over.keys)
             }
             Op::Join(join) => self.join_ranged(join, need, wanted, node.id)?,
             Op::Shared(table) => self.shared_ranged(table, need, wanted)?,

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::facts::{Facts, Question};
 use super::need::Need;
+use super::ordering::WantedOrder;
 use super::shared::Keeping;
 use super::stage::{SortReason, Stage, Work};
 use crate::base::Result;
@@ -136,9 +137,11 @@ impl Planner<'_> {
                 self.note_limit(input, exprs);
                 RowWork { work: Work::Filter(exprs.clone()), input, need: need.with_exprs(exprs) }
             }
-            Op::Repeat { input, times, index } => {
-                let work = Work::Repeat { times: times.clone(), index: index.clone() };
-                RowWork { work, input, need: need.without([index]).with([times]) }
+            Op::Repeat { input, repeat } => {
+                let wanted: HashSet<_> = need.columns.iter().collect();
+                let repeat = repeat.making_only(|column| wanted.contains(column));
+                let need = need.without(repeat.makes()).with(repeat.reads());
+                RowWork { work: Work::Repeat(repeat), input, need }
             }
             _ => return None,
         })
@@ -162,6 +165,7 @@ impl Planner<'_> {
             }
             Op::Window { .. } => self.window(node, need)?,
             Op::Summarise { .. } => self.summary(node, need, need.order)?,
+            Op::Wider { .. } => self.wider(node, need)?,
             Op::Join(join) => self.join(join, need, node.id)?,
             Op::Union(union) => self.union(union, need)?,
             Op::Number { input, name, detour } => {
@@ -176,6 +180,17 @@ impl Planner<'_> {
                 unreachable!("a row-wise step was passed over")
             }
         })
+    }
+
+    /// A pivot's result, by ranges of its first key.
+    pub fn wider(&mut self, node: &Node, need: &Need) -> Result<Stage> {
+        let Op::Wider { input, over, wider } = &node.op else { unreachable!("not a pivot") };
+        let wider = wider.giving_only(&need.columns.iter().collect());
+        let inner = Need::nothing(false).with_keys(&over.keys).with(wider.reads());
+        let wanted = WantedOrder::of(input, &over.keys, over.groups);
+        let rows = self.sorted(input, &inner, &wanted, None)?;
+        let work = Work::Wider { check: self.check(&wanted, rows.sorted), wider };
+        Ok(self.stage(work, [rows.stage], &need.columns))
     }
 
     fn head(&mut self, input: &Node, n: usize, need: &Need) -> Result<Stage> {

@@ -6,8 +6,8 @@ use super::need::positions;
 use crate::expr::Expr;
 use crate::key::SortKey;
 use crate::operate::join::{Direction, JoinedColumn, Rules};
-use crate::operate::{Aggregate, KeyStates, TieWatch};
-use crate::plan::{Formula, Inequality, Key, PassColumn, Scan};
+use crate::operate::{Aggregate, KeyStates, Repeat, TieWatch};
+use crate::plan::{Formula, Inequality, Key, PassColumn, Scan, Wider};
 use crate::types::Type;
 
 /// Some work, and the stages that it reads. It gives either parts, one after the other, or any
@@ -115,10 +115,7 @@ pub enum Work {
     },
     Compute(Vec<(String, Formula)>),
     Filter(Vec<Expr>),
-    Repeat {
-        times: String,
-        index: String,
-    },
+    Repeat(Repeat),
     Number(String),
     Head(usize),
     /// Drops rows that can't be among the first `n` of their group in the order `by`.
@@ -154,6 +151,10 @@ pub enum Work {
         check: Check,
         reduction: Reduction,
         ties: Option<TieWatch>,
+    },
+    Wider {
+        check: Check,
+        wider: Wider,
     },
     /// Runs a window and its filter now, from a state for each key. Only each key's rows keep
     /// their order.
@@ -291,7 +292,7 @@ impl Stage {
             | Work::Rename { .. }
             | Work::Compute(_)
             | Work::Filter(_)
-            | Work::Repeat { .. }
+            | Work::Repeat(_)
             | Work::Number(_)
             | Work::CountMissing(_)
             | Work::Union => passing,
@@ -310,6 +311,7 @@ impl Stage {
             Work::KeyStates { .. } => Manner { streamed: none, ..holding },
             Work::InOrder(check) => Manner { may_fail: check.may_fail(), ..passing },
             Work::Window { check, .. } => keyed(check),
+            Work::Wider { check, .. } => Manner { holds_rows: true, ..keyed(check) },
             Work::Summary { check, reduction, .. } => {
                 let holds_values = reduction.aggregates.iter().any(|it| it.1.holds_values);
                 let may_fail = check.may_fail() || holds_values;

@@ -83,7 +83,13 @@ impl<'a> Titles<'a> {
         let mut learn = |name: &'a String, making| _ = self.made.insert(name, making);
         match &node.op {
             Op::Derive { name, formula, .. } => learn(name, Making::Formula(formula)),
-            Op::Repeat { index, .. } => learn(index, Making::Words("copy number")),
+            Op::Repeat { repeat, .. } => {
+                repeat.makes().into_iter().for_each(|it| learn(it, Making::Words("copy's value")));
+                learn(&repeat.index, Making::Words("copy number"));
+            }
+            Op::Wider { wider, .. } => wider.values.iter().for_each(|cells| {
+                cells.names.iter().for_each(|it| learn(&it.1, Making::Copy(&cells.column)));
+            }),
             Op::Window { items, .. } => items.iter().for_each(|(name, item)| match item {
                 PassColumn::Row(formula) => learn(name, Making::Formula(formula)),
                 PassColumn::Window(call) => learn(name, Making::Call(call)),

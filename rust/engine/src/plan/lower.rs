@@ -11,7 +11,7 @@ use super::row_order::RowOrder;
 use super::table::Table;
 use crate::base::{Error, Kind, Result, Settings};
 use crate::expr::Expr;
-use crate::operate::{Call, Function, Sensitivity};
+use crate::operate::{Call, Function, Repeat, Sensitivity};
 use crate::types::{Column, Schema, Type};
 
 /// The most steps in one query, with a shared table's counted once. Building and running recurse.
@@ -94,6 +94,24 @@ impl<'a> Table<'a> {
         Ok(table)
     }
 
+    fn repeat(&mut self, asked: &Repeat) -> Result<()> {
+        let mut repeat = asked.clone();
+        let [read, _] = repeat.columns_mut();
+        for column in read {
+            *column = self.resolve(column)?;
+        }
+        let types = repeat.bind(&|column| (0, self.type_of(column)))?.types;
+        let [_, made] = repeat.columns_mut();
+        for (column, ty) in made.into_iter().zip(types) {
+            let name = std::mem::take(column);
+            *column = self.names.column(&name, ty);
+            self.show(&name, column.clone());
+        }
+        self.order.nest(&RowOrder::by(vec![Key::ascending(&repeat.index)]));
+        self.wrap(|input| Op::Repeat { input, repeat });
+        Ok(())
+    }
+
     pub fn apply(&mut self, step: &Step) -> Result<()> {
         match step {
             Step::Define { .. } => {}
@@ -153,13 +171,8 @@ impl<'a> Table<'a> {
             Step::Distinct { keys, is_grouped } => {
                 self.distinct(&self.resolve_all(keys)?, *is_grouped)?;
             }
-            Step::Repeat { times, index } => {
-                let times = self.convert(&self.resolve(times)?, Type::INTEGER)?;
-                let made = self.names.column(index, Type::INTEGER);
-                self.order.nest(&RowOrder::by(vec![Key::ascending(&made)]));
-                self.wrap(|input| Op::Repeat { input, times, index: made.clone() });
-                self.show(index, made);
-            }
+            Step::Repeat(repeat) => self.repeat(repeat)?,
+            Step::Wider(step) => self.wider(step)?,
             Step::Cluster { by } => {
                 let mut keys = Vec::new();
                 for column in self.resolve_all(by)? {

@@ -20,6 +20,7 @@ mod sorts;
 mod source;
 mod table;
 mod union;
+mod wider;
 
 pub use calls::helper;
 pub use conditions::conditions;
@@ -31,3 +32,4 @@ pub use row_order::{RowOrder, then};
 pub use shared::{Shared, SharedTable};
 pub use source::Source;
 pub use union::Union;
+pub use wider::{Cells, Wider};

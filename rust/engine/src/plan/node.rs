@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::source::distinct_sources;
-use super::{Grouping, Join, Shared, Source, Union};
+use super::{Grouping, Join, Shared, Source, Union, Wider};
 use crate::base::Result;
 use crate::expr::Expr;
-use crate::operate::Call;
+use crate::operate::{Call, Repeat};
 use crate::scan::Condition;
 use crate::types::{Column, Schema, Type};
 
@@ -206,10 +206,16 @@ pub enum Op {
         name: String,
         detour: Option<(Vec<Key>, Vec<Key>)>,
     },
+    /// Row-wise: each row gives any number of rows, in its place.
     Repeat {
         input: Box<Node>,
-        times: String,
-        index: String,
+        repeat: Repeat,
+    },
+    /// Gives one row for each key, from all of that key's rows.
+    Wider {
+        input: Box<Node>,
+        over: Over,
+        wider: Wider,
     },
     /// Puts `columns` of `side` beside the rows with the same `number`, and NA beside the rest.
     Attach {
@@ -254,6 +260,7 @@ impl Node {
             | Op::Sort { input, .. }
             | Op::Window { input, .. }
             | Op::Summarise { input, .. }
+            | Op::Wider { input, .. }
             | Op::Number { input, .. }
             | Op::Repeat { input, .. }
             | Op::Attach { input, .. }
@@ -318,7 +325,7 @@ impl Node {
             Op::Sort { keys, .. } => keys,
             Op::Shared(shared) => &shared.order,
             Op::Window { over, .. } if !over.keys.is_empty() => &over.keys,
-            Op::Summarise { over, .. } => over.group_keys(),
+            Op::Summarise { over, .. } | Op::Wider { over, .. } => over.group_keys(),
             Op::Derive { input, .. }
             | Op::Filter { input, .. }
             | Op::Window { input, .. }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::names::Namespace;
-use super::node::{Node, Op, Over, columns_of};
+use super::node::{Node, Op, columns_of};
 use super::table::Table;
 use crate::expr::Expr;
 
@@ -27,20 +27,27 @@ impl Table<'_> {
 
 /// Whether a filter on these columns keeps or drops each key whole. A key of doubles may hold
 /// both 0 and -0, which a filter can tell apart.
-fn drops_whole_keys(columns: &BTreeSet<String>, over: &Over, names: &Namespace) -> bool {
-    let is_key = |column: &String| over.group_keys().iter().any(|key| key.column == *column);
-    over.groups > 0 && columns.iter().all(|it| is_key(it) && !names.type_of(it).data.is_floating())
+fn drops_whole_keys<'a>(
+    columns: &BTreeSet<String>,
+    keys: impl Iterator<Item = &'a String>,
+    names: &Namespace,
+) -> bool {
+    let keys: Vec<_> = keys.collect();
+    let is_exact_key = |it| keys.contains(&it) && !names.type_of(it).data.is_floating();
+    !keys.is_empty() && columns.iter().all(is_exact_key)
 }
 
 /// Whether a filter on these columns gives the same rows below this node as above.
 fn can_pass(node: &Node, columns: &BTreeSet<String>, names: &Namespace) -> bool {
     match &node.op {
-        Op::Derive { name, .. } | Op::Repeat { index: name, .. } => !columns.contains(name),
+        Op::Derive { name, .. } => !columns.contains(name),
+        Op::Repeat { repeat, .. } => !repeat.makes().into_iter().any(|it| columns.contains(it)),
+        Op::Wider { wider, .. } => drops_whole_keys(columns, wider.ids.iter(), names),
         Op::Sort { .. } => true,
         // Filters stay in their order unless there is a keyed step to get below.
         Op::Filter { input, .. } => can_pass(input, columns, names) && !input.is_row_wise(),
         Op::Window { over, .. } | Op::Summarise { over, .. } => {
-            drops_whole_keys(columns, over, names)
+            drops_whole_keys(columns, over.group_keys().iter().map(|key| &key.column), names)
         }
         Op::Join(join) => join.lets_pass(columns, false),
         Op::Union(_) => true,
@@ -93,6 +100,7 @@ fn push(mut node: Node, expr: Expr, columns: &BTreeSet<String>, names: &mut Name
         | Op::Filter { input, .. }
         | Op::Number { input, .. }
         | Op::Window { input, .. }
+        | Op::Wider { input, .. }
         | Op::Summarise { input, .. } = &mut node.op
     {
         **input = push(input.take(), expr, columns, names);

@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::look_up::LookUp;
 use super::row_order::RowOrder;
+use super::wider::WiderStep;
 use super::{JoinStep, Source};
 use crate::expr::Expr;
-use crate::operate::Call;
+use crate::operate::{Call, Repeat};
 
 /// A lazy table.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -143,11 +144,9 @@ pub enum Step {
         keys: Vec<String>,
         is_grouped: bool,
     },
-    /// Gives each row as many `times` as that column says, with an `index` that counts them.
-    Repeat {
-        times: String,
-        index: String,
-    },
+    /// Makes several rows of each: copies, a longer table, or the pieces of an interval.
+    Repeat(Repeat),
+    Wider(WiderStep),
     /// Puts rows in key and window order.
     Order {
         over: Grouping,

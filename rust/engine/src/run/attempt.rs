@@ -9,7 +9,7 @@ use super::remote::{Remote, RoundEnd, RoundOutcome};
 use super::sources::Sources;
 use crate::base::{Error, Part, Result, Run, Stream, chain, locked};
 use crate::key::Point;
-use crate::operate::{Tally, attach, repeat, top_rows};
+use crate::operate::{Tally, attach, top_rows};
 use crate::order::{KeyRange, LastRead, OrderCheck, Ranged, SharedRows, bucket, find_splits};
 use crate::physical::{Stage, Work, positions};
 use crate::types::{Column, Schema, Type};
@@ -133,13 +133,7 @@ impl Attempt<'_> {
                 let sieve = self.sieve(&input.columns, conditions, &stage.columns)?;
                 self.open(input)?.each_batch(sieve)
             }
-            Work::Repeat { times, index } => {
-                let kept = || stage.columns.iter().filter(|column| *column != index);
-                let (times, places) = (input.positions([times])[0], input.positions(kept()));
-                let rows =
-                    self.open(input)?.map(move |rows| repeat(rows, times, places.clone(), &run));
-                rows.chosen(kept().chain([index]), stage)
-            }
+            Work::Repeat(repeat) => self.repeat(stage, repeat)?,
             Work::Number(name) => {
                 let parts = map_parts(self.parts(input)?, |part, rows| Ok(numbered(rows, part)));
                 Rows::Parts(parts).chosen(input.columns.iter().chain([name]), stage)
@@ -174,6 +168,7 @@ impl Attempt<'_> {
             Work::Summary { check, reduction, ties } => {
                 self.summary(stage, check, reduction, ties)?
             }
+            Work::Wider { check, wider } => self.wider(stage, check, wider)?,
             Work::KeyStates { check, items, conditions, minds_ties } => {
                 self.key_states(stage, check, items, (conditions, *minds_ties))?
             }

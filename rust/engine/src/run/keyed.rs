@@ -66,7 +66,7 @@ impl Attempt<'_> {
     }
 
     /// Each range of a stage's input, checked and passed through `work`.
-    fn each_range(
+    pub fn each_range(
         &mut self,
         stage: &Stage,
         check: &Check,
@@ -82,7 +82,7 @@ impl Attempt<'_> {
         Ok(Rows::Ranges(Ranged { open: Arc::new(open), spans }))
     }
 
-    fn watcher(
+    pub fn watcher(
         &mut self,
         stage: &Stage,
         ties: &Option<TieWatch>,

@@ -11,6 +11,7 @@ mod narrow;
 mod partitions;
 mod parts;
 mod remote;
+mod reshape;
 mod row_wise;
 mod sources;
 

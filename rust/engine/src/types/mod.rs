@@ -76,6 +76,11 @@ pub enum Class {
 }
 
 impl Type {
+    /// About the bytes that a value takes, less any that it points to.
+    pub fn value_bytes(&self) -> usize {
+        self.data.primitive_width().unwrap_or(16)
+    }
+
     /// R's logical.
     pub const LOGICAL: Self = Self::of(DataType::Boolean);
     /// R's integer.

@@ -126,11 +126,18 @@ impl Compiler {
                 let expr = expr.renamed(&|name| table.resolve(name));
                 table.pending.keep_where(expr);
             }
-            Step::Repeat { times, index } => {
-                let (times, made) = (table.resolve(times), self.catalogue.fresh(Type::INTEGER));
-                table.pending.push(Step::Repeat { times, index: made.clone() });
+            Step::Repeat(repeat) => {
+                let mut repeat = repeat.clone();
+                let [read, _] = repeat.columns_mut();
+                read.into_iter().for_each(|column| *column = table.resolve(column));
+                let types = repeat.bind(&|column| (0, self.catalogue.ty(column).clone()))?.types;
+                let [_, made] = repeat.columns_mut();
+                for (column, ty) in made.into_iter().zip(types) {
+                    let name = std::mem::replace(column, self.catalogue.fresh(ty));
+                    table.show(&name, column.clone());
+                }
+                table.pending.push(Step::Repeat(repeat));
                 table.orders.has_multiplied = true;
-                table.show(index, made);
             }
             Step::Sort { by } if by.is_empty() => {}
             Step::Sort { by } => table.orders.arranged(&self.order_keys(table, by))?,

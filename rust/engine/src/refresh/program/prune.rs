@@ -25,9 +25,10 @@ pub fn prune(steps: Vec<Step>, live: &mut Live) -> Vec<Step> {
             Step::Number { name } => _ = live.remove(name),
             Step::Filter { expr } => expr.columns(live),
             Step::Sort { by } => live.extend(by.iter().map(|it| it.name.clone())),
-            Step::Repeat { times, index } => {
-                live.remove(index);
-                live.insert(times.clone());
+            Step::Repeat(repeat) => {
+                *repeat = repeat.making_only(|column| live.contains(column));
+                repeat.makes().into_iter().for_each(|column| _ = live.remove(column));
+                live.extend(repeat.reads().into_iter().cloned());
             }
             Step::Join(join) => {
                 prune_join(join, live);
