@@ -90,7 +90,7 @@ recency_side <- function(x, time, entity, label, within, units, unknown, now, ca
   spans <- list(
     first = list(window_call(scope, fn_spec("first"), list(at)), at),
     previous = list(window_call(scope, fn_spec("lag", n = 1), list(at)), at),
-    last = list(window_call(scope, fn_spec("last"), list(at, is_known(at))), now)
+    last = list(window_call(scope, fn_spec("last"), list(at, .filter = is_known(at))), now)
   )
   names <- character()
   for (unit in units) {

@@ -70,7 +70,8 @@ among_values <- function(x, table, fn, found, scope) {
       is_sought <- call_with_options("==", expr_column(side), 1L)
       value <- row_column(expr_call("if_else", is_sought, exprs[[1]], values$exprs[[1]]), scope)
       scope$over <- list(keys = I(c(scope$over$keys, value)), is_internal = TRUE)
-      result <- window_call(scope, fn, list(found, is_kept(values, expr_call("!", is_sought))))
+      is_among <- is_kept(values, expr_call("!", is_sought))
+      result <- window_call(scope, fn, list(found, .filter = is_among))
       gather(scope, step("filter", expr = is_sought))
       result
     })

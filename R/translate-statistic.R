@@ -61,7 +61,7 @@ quantile_of_type <- function(x, prob, na_rm, type, scope) {
     fn <- fn_spec("rank", kind = "first")
     ranks <- window_call(row_scope(scope), fn, list(value), quiet = TRUE)
     is_there <- expr_call("==", ranks, values$exprs[[2]])
-    aggregate_call(scope, fn_spec("first"), list(value, is_there), quiet = TRUE)
+    aggregate_call(scope, fn_spec("first"), list(value, .filter = is_there), quiet = TRUE)
   }
   parts <- list(
     low = sorted(below), high = sorted(quo(!!below + 1)), weight = translate(weight, scope)

@@ -33,7 +33,7 @@ without_last <- function(values, count, scope) {
     values$exprs <- list(window_call(rows, fn_spec("lag", n = count), values$exprs))
   } else if (count == 1) {
     values <- once_each(values, scope)
-    args <- c(values$exprs, compact(list(is_kept(values))))
+    args <- c(values$exprs, compact(list(.filter = is_kept(values))))
     before <- list(from = -Inf, to = -1)
     values$exprs <- list(window_call(rows, fn_spec("last"), args, before, values$shape$order))
   } else {

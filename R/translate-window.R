@@ -140,7 +140,7 @@ running_translations <- function() {
   running <- function(package, fn) {
     translation(package, function(x, .scope) {
       values <- values_of(list(x), .scope)
-      args <- c(values$exprs, compact(list(is_kept(once_each(values, .scope)))))
+      args <- c(values$exprs, compact(list(.filter = is_kept(once_each(values, .scope)))))
       order_by <- values$shape$order
       values$exprs <- list(window_call(row_scope(.scope), fn, args, running_frame, order_by))
       as_result(values, .scope)
@@ -181,7 +181,7 @@ run_number <- function(scope, values) {
 run_start <- function(scope, values) {
   is_new <- window_call(scope, fn_spec("is_new"), values)
   number <- window_call(scope, fn_spec("row_number"), quiet = TRUE)
-  window_call(scope, fn_spec("last"), list(number, is_new), running_frame, quiet = TRUE)
+  window_call(scope, fn_spec("last"), list(number, .filter = is_new), running_frame, quiet = TRUE)
 }
 
 #' The value a fixed time before or after each row

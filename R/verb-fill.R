@@ -10,10 +10,10 @@ fill_keyplyr <- function(data, ..., .by = NULL, .direction = c("down", "up", "do
   check_not_frames(x, columns, call)
   scope <- window_scope(x, x$groups, call)
   down <- function(value) {
-    window_call(scope, fn_spec("last"), list(value, is_known(value)), running_frame)
+    window_call(scope, fn_spec("last"), list(value, .filter = is_known(value)), running_frame)
   }
   first <- function(value, frame = NULL) {
-    window_call(scope, fn_spec("first"), list(value, is_known(value)), frame)
+    window_call(scope, fn_spec("first"), list(value, .filter = is_known(value)), frame)
   }
   up <- function(value) first(value, list(from = 0, to = Inf))
   or_else <- function(value, other) expr_call("if_else", is_known(value), value, other)

@@ -106,6 +106,13 @@ fn_spec <- function(.name, ...) {
   list(name = .name, ...)
 }
 
+# A call of the columns `args`. An aggregate sees only the rows where one named `.filter` is true.
+call_spec <- function(fn, args, ...) {
+  is_filter <- names2(args) == ".filter"
+  filter <- if (any(is_filter)) args[[".filter"]]
+  list(`function` = fn, args = I(unname(args[!is_filter])), filter = filter, ...)
+}
+
 check_not_summary <- function(scope) {
   if (scope$is_summary) {
     stop_untranslated(scope, "It gives a value for each row, and a summary needs one for each key.")
@@ -119,9 +126,9 @@ window_call <- function(scope, fn, args = list(), frame = NULL, order_by = NULL,
   if (!is.null(scope$slide) && !identical(frame, scope$slide$frame)) {
     stop_sliding(scope)
   }
-  args <- c(vapply(args, row_column, "", scope, in_order = TRUE), frame$axis)
-  frame$axis <- NULL
-  call <- list(`function` = fn, args = I(unname(args)), frame = frame, quiet = quiet)
+  args <- vapply(args, row_column, "", scope, in_order = TRUE)
+  ends <- frame[names(frame) != "axis"]
+  call <- call_spec(fn, args, frame = ends, along = frame$axis, quiet = quiet)
   expr_column(reused(scope, list(call, order_by), function() {
     name <- new_hidden(scope, fn$name)
     gather(scope, step("window", name = name, call = call, over = scope$over, order_by = order_by))
@@ -156,7 +163,7 @@ aggregate_call <- function(scope, fn, args = list(), order_by = NULL, quiet = FA
   args <- vapply(args, derived_column, "", scope, in_order = FALSE)
   name <- new_hidden(scope, fn$name)
   windows <- scope$windows
-  windows$calls[[name]] <- list(`function` = fn, args = I(unname(args)), quiet = quiet)
+  windows$calls[[name]] <- call_spec(fn, args, quiet = quiet)
   expr_column(name)
 }
 
@@ -164,7 +171,7 @@ aggregate_call <- function(scope, fn, args = list(), order_by = NULL, quiet = FA
 aggregate_result <- function(scope, fn, args) {
   args <- vapply(args, function(arg) after_summary(arg, scope)$column, "")
   name <- new_hidden(scope, fn$name)
-  call <- list(`function` = fn, args = I(args))
+  call <- call_spec(fn, args)
   over <- list(keys = scope$over$keys, is_internal = TRUE)
   gather(scope, step("window", name = name, call = call, over = over), "after")
   expr_column(name)

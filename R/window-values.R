@@ -174,14 +174,14 @@ check_frameable <- function(values, scope) {
 # The aggregate of the values that meet `condition`.
 aggregate_of <- function(values, fn, scope, condition = NULL, quiet = FALSE) {
   if (isTRUE(values$is_result)) {
-    return(aggregate_result(scope, fn, c(values$exprs, compact(list(condition)))))
+    return(aggregate_result(scope, fn, c(values$exprs, compact(list(.filter = condition)))))
   }
   values <- once_each(values, scope)
   is_ordered <- fn$name %in% c("first", "last", "nth", "concatenate")
   if (isTRUE(values$shape$by_place)) {
     check_frameable(values, scope)
   }
-  args <- c(values$exprs, compact(list(is_kept(values, condition))))
+  args <- c(values$exprs, compact(list(.filter = is_kept(values, condition))))
   aggregate_call(scope, fn, args, if (is_ordered) values$shape$order, quiet)
 }
 

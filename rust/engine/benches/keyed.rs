@@ -74,7 +74,7 @@ fn windows(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("window");
     group.throughput(Throughput::Elements(ROWS as u64));
     for (name, function, frame) in calls {
-        let call = Call { function, args: vec!["pay".into()], frame, quiet: false };
+        let call = Call { frame, ..Call::new(function, vec!["pay".into()]) };
         let calls = [BoundCall { call, columns: vec![2].into(), types: vec![Type::DOUBLE] }];
         group.bench_function(name, |bencher| {
             bencher.iter(|| {

@@ -6,13 +6,11 @@ use arrow_schema::DataType;
 use serde::{Deserialize, Serialize};
 
 use super::axis::{Axis, Distance, Period};
+use super::{Call, Sensitivity};
 use crate::base::{Error, Kind, Real, Result};
 use crate::types::{Class, Mode, Type, working_type};
 
 /// A function of the rows of a key. `na_rm` is R's `na.rm`, which drops NaN too.
-///
-/// An aggregate other than `Count`, `Quantile` and `Distinct` may have one more argument after its
-/// values, and then sees only the rows where that is true.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "name", rename_all = "snake_case")]
 #[allow(missing_docs)]
@@ -69,7 +67,7 @@ pub enum Function {
         na_rm: bool,
         na_fails: bool,
     },
-    /// The distinct rows of all arguments but the last, among the rows where that is true.
+    /// The number of distinct rows. It must have a filter, which is the same for equal rows.
     Distinct,
     Lag {
         n: usize,
@@ -132,7 +130,7 @@ pub struct Frame {
     pub from: Distance,
     /// The last.
     pub to: Distance,
-    /// `None` counts rows. Otherwise the ends are distances along the call's last argument,
+    /// `None` counts rows. Otherwise the ends are distances along a column of the call's,
     /// which descends if this is true.
     #[serde(default)]
     pub descending: Option<bool>,
@@ -187,49 +185,13 @@ impl Frame {
     }
 }
 
-/// A function applied to columns.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Call {
-    /// The function.
-    pub function: Function,
-    /// The names of the columns.
-    #[serde(default)]
-    pub args: Vec<String>,
-    /// For an aggregate in a window; `None` is the whole key.
-    #[serde(default)]
-    pub frame: Option<Frame>,
-    /// Set on a helper whose result doesn't show the order of tied rows, though it seems to.
-    #[serde(default)]
-    pub quiet: bool,
-}
-
-/// Which tied rows would change a call's result if they changed places.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Sensitivity {
-    /// None.
-    None,
-    /// Those at the start of a key, if their arguments differ.
-    First,
-    /// Those at the end of a key, if their arguments differ.
-    Last,
-    /// Any whose arguments differ.
-    Arguments,
-    /// Any that differ at all.
-    Rows,
-}
-
 impl Call {
-    /// A call over the whole key.
-    pub fn new(function: Function, args: Vec<String>) -> Self {
-        Self { function, args, frame: None, quiet: false }
-    }
-
     /// How the result depends on the order of rows. Every function and ranking is named here, so
     /// that a new one doesn't compile until it is known whether ties matter to it.
     #[deny(clippy::wildcard_enum_match_arm, clippy::match_wildcard_for_single_variants)]
     pub fn sensitivity(&self) -> Sensitivity {
         use {Function as F, Ranking as R};
-        let is_plain = self.frame.is_none() && self.args.len() == 1;
+        let is_plain = self.frame.is_none() && self.filter.is_none();
         if self.frame.is_some_and(|frame| frame.descending.is_none()) {
             return Sensitivity::Rows;
         }
@@ -261,11 +223,40 @@ impl Call {
         }
     }
 
-    /// The type of the result, given those of the arguments.
-    pub fn result_type(&self, args: &[Type]) -> Result<Type> {
+    /// The type of its value, whatever it gives.
+    pub(super) fn value_type(&self, types: &[Type]) -> Result<Type> {
+        let Some(states) = &self.states else { return self.type_of_args(types) };
+        let at = self.args.len() + usize::from(self.filter.is_some());
+        let is_alike = !states.is_mixed || self.type_of_args(types)?.data == states.result.data;
+        if !is_alike || types[at].data != Type::STATES.data {
+            return Err(Error::internal(format!("{self:?} has states of another type")));
+        }
+        Ok(states.result.clone())
+    }
+
+    fn type_of_args(&self, types: &[Type]) -> Result<Type> {
         use DataType as D;
         use Function as F;
-        if let (Some(Frame { from, to, descending: Some(_) }), Some(ty)) = (self.frame, args.last())
+        let args = &types[..self.args.len()];
+        let (counts, filters) = match self.function {
+            F::Count => (0..=0, false..=true),
+            F::RowNumber => (0..=0, false..=false),
+            F::PairSum { .. } => (2..=2, false..=false),
+            F::Covariance { .. } => (2..=2, false..=true),
+            F::Quantile { .. } | F::OpensSpell { .. } => (1..=3, false..=false),
+            F::Distinct => (1..=usize::MAX, true..=true),
+            F::IsNew => (0..=usize::MAX, false..=false),
+            _ => (1..=1, false..=true),
+        };
+        let is_range = self.frame.is_some_and(|frame| frame.descending.is_some());
+        if !counts.contains(&args.len())
+            || !filters.contains(&self.filter.is_some())
+            || is_range != self.along.is_some()
+        {
+            return Err(Error::internal(format!("{self:?} has the wrong arguments")));
+        }
+        if let (Some(Frame { from, to, descending: Some(_) }), Some(ty)) =
+            (self.frame, types.last())
         {
             let axis = Axis::new(ty, false)?;
             axis.check(from).and(axis.check(to))?;
@@ -281,8 +272,7 @@ impl Call {
         let is_difftime = matches!(ty.class, Class::Difftime { .. });
         let may_be_empty =
             self.frame.is_some_and(|frame| frame.from.length() > 0.0 || frame.to.length() < 0.0);
-        let has_axis = self.frame.is_some_and(|frame| frame.descending.is_some());
-        let has_condition = args.len() > 1 + usize::from(has_axis);
+        let has_condition = self.filter.is_some();
         let refuse = |name: &str| {
             Err(Error::new(Kind::Type, format!("`{name}()` can't be used on a <{first}> column.")))
         };

@@ -2,12 +2,15 @@
 
 mod attach;
 mod axis;
+mod call;
 mod folds;
 mod function;
 pub mod join;
 mod repeat;
 mod states;
 mod summary;
+#[cfg(test)]
+mod tests;
 mod ties;
 mod top;
 mod wider;
@@ -15,10 +18,11 @@ mod window;
 
 pub use attach::attach;
 pub use axis::{Axis, Distance};
-pub use function::{Call, Frame, Function, Sensitivity};
+pub use call::{Call, Form, Reach, STATES_VERSION, Sensitivity, States};
+pub use function::{Frame, Function};
 pub use repeat::{Copies, Repeat};
 pub use states::KeyStates;
-pub use summary::{Aggregate, Form, partial_summary, summarise, summarise_batches};
+pub use summary::{Aggregate, Takes, partial_summary, summarise, summarise_batches};
 pub use ties::{Tally, TieWatch, watch};
 pub use top::top_rows;
 pub use wider::{SpreadColumn, Widening, widen};

@@ -219,7 +219,7 @@ impl Check {
         let typed = |key: &SortKey| (*key, types[&rows.columns[key.column]].clone());
         let call = |(_, item): &(String, PassColumn)| match item {
             PassColumn::Window(call) => {
-                Some((call.clone(), call.args.iter().map(|it| types[it].clone()).collect()))
+                Some((call.clone(), call.columns().map(|it| types[it].clone()).collect()))
             }
             PassColumn::Row(_) => None,
         };

@@ -7,7 +7,7 @@ use super::planner::Planner;
 use super::stage::{Check, Reduction, Stage, Work};
 use super::window::tie_watch;
 use crate::base::{Assumption, Result};
-use crate::operate::{Aggregate, Call, Form, Function, Sensitivity, TieWatch};
+use crate::operate::{Aggregate, Call, Form, Function, Sensitivity, Takes, TieWatch};
 use crate::plan::{Key, Node, Op, Over};
 use crate::types::Type;
 
@@ -51,20 +51,10 @@ fn columns_of(reduction: &Reduction) -> Vec<String> {
     names(&reduction.keys).into_iter().chain(aggregates).collect()
 }
 
-/// The columns whose distinct values a call counts.
-fn counted_values(call: &Call) -> Option<&[String]> {
-    (call.function == Function::Distinct).then(|| &call.args[..call.args.len() - 1])
-}
-
 impl Planner<'_> {
     fn aggregate(&self, call: &Call, rows: &Stage) -> Result<Aggregate> {
-        let types: Vec<_> = call.args.iter().map(|arg| self.plan.types[arg].clone()).collect();
-        let (to, from) = (call.result_type(&types)?, types.into_iter().next());
-        let (function, args) = (call.function, rows.positions(&call.args));
-        let (takes, gives) = (Form::Values, Form::Values);
-        let holds_values = matches!(function, Function::Quantile { .. }) && args.len() == 1;
-        let from = from.unwrap_or(Type::LOGICAL);
-        Ok(Aggregate { function, args, from, to, takes, gives, holds_values })
+        let types: Vec<_> = call.columns().map(|it| self.plan.types[it].clone()).collect();
+        Aggregate::new(call, &types, rows.positions(call.columns()))
     }
 
     fn reduction(
@@ -81,7 +71,7 @@ impl Planner<'_> {
 
     /// Whether the states of all these calls can travel in columns.
     fn can_hash(&self, calls: &Calls) -> Result<bool> {
-        let args = Need::nothing(false).with(calls.iter().flat_map(|(_, call)| &call.args));
+        let args = Need::nothing(false).with(calls.iter().flat_map(|(_, call)| call.columns()));
         let rows = Stage { id: 0, work: Work::Select, inputs: Vec::new(), columns: args.columns };
         let reduction = self.reduction(&[], calls, &rows, 0)?;
         Ok(reduction.aggregates.iter().all(|(_, aggregate)| aggregate.is_portable()))
@@ -113,7 +103,7 @@ impl Planner<'_> {
         let mut partial = reduction.clone();
         partial.aggregates.iter_mut().for_each(|(_, it)| it.gives = Form::States);
         for (at, (_, aggregate)) in (reduction.keys.len()..).zip(&mut reduction.aggregates) {
-            (aggregate.takes, aggregate.args) = (Form::States, vec![at]);
+            (aggregate.takes, aggregate.args) = (Takes::States, vec![at]);
         }
         let states = self.stage(Work::PartialSummary(partial), [rows], &columns);
         let (keys, step) = (reduction.keys.clone(), reduction.step);
@@ -206,7 +196,7 @@ impl Planner<'_> {
     ) -> Result<Stage> {
         let order = calls.iter().any(|(_, call)| call.sensitivity() != Sensitivity::None);
         let mut keys = if order { &over.keys[..] } else { over.group_keys() }.to_vec();
-        let args = calls.iter().flat_map(|(_, call)| &call.args);
+        let args = calls.iter().flat_map(|(_, call)| call.columns());
         let need = Need::nothing(order).with_keys(&keys).with(args);
         let rows = if keys.len() == over.groups && self.can_hash(calls)? && !self.facts.always_sorts
         {
@@ -232,7 +222,7 @@ impl Planner<'_> {
         by_key: bool,
     ) -> Result<Option<Stage>> {
         let Op::Summarise { input, over, .. } = &node.op else { unreachable!("not a summary") };
-        let counted: Vec<_> = calls.iter().filter_map(|(_, call)| counted_values(call)).collect();
+        let counted: Vec<_> = calls.iter().filter_map(|(_, call)| call.counted_values()).collect();
         let each = || calls.iter().map(|(_, call)| call);
         if each().any(|call| call.sensitivity() != Sensitivity::None)
             || counted.iter().any(|values| *values != counted[0])
@@ -258,9 +248,9 @@ impl Planner<'_> {
     ) -> Result<Option<Stage>> {
         let Op::Summarise { input, over, .. } = &node.op else { unreachable!("not a summary") };
         let groups = over.group_keys();
-        let first_step = |(name, call): &(String, Call)| match counted_values(call) {
-            Some(values) => {
-                let is_counted = call.args[values.len()..].to_vec();
+        let first_step = |(name, call): &(String, Call)| match call.counted_values() {
+            Some(_) => {
+                let is_counted = call.filter.iter().cloned().collect();
                 (name.clone(), Call::new(Function::Any { na_rm: true }, is_counted))
             }
             None => (name.clone(), call.clone()),
@@ -271,7 +261,7 @@ impl Planner<'_> {
             return Ok(None);
         }
         let mut keys: Vec<_> = all.columns.iter().map(Key::ascending).collect();
-        let need = all.with(first_calls.iter().flat_map(|(_, call)| &call.args));
+        let need = all.with(first_calls.iter().flat_map(|(_, call)| call.columns()));
         let is_value = |at: &usize| values.contains(&all.columns[*at]);
         let may_lead = (0..keys.len()).filter(|at| *at == 0 || is_value(at));
         let rows =
@@ -292,10 +282,10 @@ impl Planner<'_> {
         let both = first.aggregates.iter_mut().zip(&mut second.aggregates);
         for (at, (((_, first), (_, second)), (_, call))) in (keys.len()..).zip(both.zip(calls)) {
             second.args = vec![at];
-            if counted_values(call).is_some() {
+            if call.counted_values().is_some() {
                 (second.function, second.to) = (Function::Sum { na_rm: true }, Type::COUNT);
             } else {
-                (first.gives, second.takes) = (Form::States, Form::States);
+                (first.gives, second.takes) = (Form::States, Takes::States);
             }
         }
         let pairs = self.reduce(rows, first, None);

@@ -154,9 +154,10 @@ impl<'a> Titles<'a> {
             Some(Making::Copy(from)) => self.column_at(from, depth),
             Some(Making::Formula(Formula::Convert(from))) => self.column_at(from, depth),
             Some(Making::Formula(Formula::Expr(expr))) => self.expression_at(expr, depth),
+            Some(Making::Formula(Formula::Finish(call))) => self.columns(call.columns()),
             Some(Making::Call(_)) if depth > DEPTH => "...".into(),
             Some(Making::Call(call)) => {
-                let args = call.args.iter().map(|arg| self.column_at(arg, depth + 1));
+                let args = call.columns().map(|arg| self.column_at(arg, depth + 1));
                 let fields = serde_json::to_value(call.function).unwrap_or_default();
                 self.call(fields["name"].as_str().unwrap_or_default(), args)
             }

@@ -111,7 +111,7 @@ impl Planner<'_> {
             let rows = this.flow(input, &inner)?;
             Ok(this.stage(Work::Compute(formulas), [rows], &need.columns))
         };
-        let args = calls.iter().flat_map(|(_, call)| &call.args);
+        let args = calls.iter().flat_map(|(_, call)| call.columns());
         let rows = computed(self, &Need::nothing(false).with_keys(&over.keys).with(args))?;
         let Some(summary) = self.summary_of_any_order(rows, over, &calls, step)? else {
             return Ok(None);

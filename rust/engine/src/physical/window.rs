@@ -35,11 +35,12 @@ pub(super) fn tie_watch<'a>(
     let (mut first, mut last, mut anywhere) = (Vec::new(), Vec::new(), Vec::new());
     let mut whole_rows = 0;
     for call in calls.filter(|call| over.warn_ties && !call.quiet) {
+        let args = call.args.iter().chain(&call.filter).chain(&call.along);
         match call.sensitivity() {
             Sensitivity::None => {}
-            Sensitivity::First => first.extend(&call.args),
-            Sensitivity::Last => last.extend(&call.args),
-            Sensitivity::Arguments => anywhere.extend(&call.args),
+            Sensitivity::First => first.extend(args),
+            Sensitivity::Last => last.extend(args),
+            Sensitivity::Arguments => anywhere.extend(args),
             Sensitivity::Rows => whole_rows = own,
         }
     }
@@ -61,14 +62,16 @@ fn origins(column: &String, items: &Items, found: &mut BTreeSet<String>) {
 /// Whether a column is each row's number, or that of the first row which ties with it.
 fn is_rank(column: &String, over: &Over, items: &Items) -> bool {
     let call = |column: &String| calls(items).find(|it| it.0 == column).map(|it| it.1);
-    let is = |column, function| call(column).filter(|call: &&Call| call.function == function);
+    let is = |column, function| {
+        call(column).filter(|call: &&Call| call.function == function && !call.has_states_at_hand())
+    };
     let ends_tie = |is_new: &Call| {
         let mut columns = BTreeSet::new();
         is_new.args.iter().for_each(|arg| origins(arg, items, &mut columns));
         over.keys.get(over.groups).is_some_and(|first| columns.contains(&first.column))
     };
-    match is(column, Function::Last).map(|last| &last.args[..]) {
-        Some([number, is_new]) => {
+    match is(column, Function::Last).map(|last| (&last.args[..], &last.filter)) {
+        Some(([number], Some(is_new))) => {
             is(number, Function::RowNumber).is_some()
                 && is(is_new, Function::IsNew).is_some_and(ends_tie)
         }

@@ -4,12 +4,12 @@
 
 use arrow_schema::DataType;
 
-use super::node::{Key, Op, Over, PassColumn};
+use super::node::{Formula, Key, Op, Over, PassColumn};
 use super::table::Table;
 use crate::base::Result;
 use crate::expr::Expr;
 use crate::operate::{Axis, Call, Frame, Function, Sensitivity};
-use crate::types::Class;
+use crate::types::{Class, Type};
 
 const SUM: Function = Function::Sum { na_rm: true };
 
@@ -24,17 +24,25 @@ fn reordered(over: &Over, order: Vec<Key>) -> Over {
 
 /// A call whose result doesn't show the order of tied rows.
 pub fn helper(function: Function, args: &[&str], frame: Option<Frame>) -> Call {
-    Call { function, args: args.iter().map(|&arg| arg.into()).collect(), frame, quiet: true }
+    Call { frame, quiet: true, ..Call::new(function, args.iter().map(|&arg| arg.into()).collect()) }
 }
 
 impl Table<'_> {
     pub(super) fn resolve_call(&self, call: &Call) -> Result<Call> {
-        Ok(Call { args: self.resolve_all(&call.args)?, ..call.clone() })
+        call.renamed(|column| self.resolve(column))
+    }
+
+    fn result_type(&self, call: &Call) -> Result<Type> {
+        call.result_type(&Vec::from_iter(call.columns().map(|column| self.type_of(column))))
     }
 
     fn result_column(&mut self, label: &str, call: &Call) -> Result<String> {
-        let args: Vec<_> = call.args.iter().map(|arg| self.type_of(arg)).collect();
-        Ok(self.names.column(label, call.result_type(&args)?))
+        Ok(self.names.column(label, self.result_type(call)?))
+    }
+
+    /// Makes the column of the value of each row's state.
+    pub(super) fn finish(&mut self, label: &str, call: Call) -> Result<String> {
+        Ok(self.derive(label, self.result_type(&call)?, Formula::Finish(Box::new(call))))
     }
 
     /// Starts a pass in this order, unless the table is in the middle of one.
@@ -88,9 +96,8 @@ impl Table<'_> {
             }
             return self.restoring(over, true, |this, _| this.window(label, call, &inner, None));
         }
-        if let Some(frame) = call.frame.take_if(|frame| frame.is_from_start() && frame.is_to_end())
-        {
-            call.args.truncate(call.args.len() - usize::from(frame.descending.is_some()));
+        if call.frame.is_some_and(|frame| frame.is_from_start() && frame.is_to_end()) {
+            (call.frame, call.along) = (None, None);
         }
         match (call.function, call.frame) {
             (Function::First, Some(frame)) if frame == Frame::REMAINING => {
@@ -120,8 +127,8 @@ impl Table<'_> {
                     this.pass(label, call, &inner)
                 })
             }
-            (Function::Distinct, Some(frame)) => {
-                let call = self.distinct_by_distances(call, frame, over)?;
+            (Function::Distinct, Some(_)) => {
+                let call = self.distinct_by_distances(call, over)?;
                 self.pass(label, call, over)
             }
             (Function::Rank { .. }, _) => {
@@ -139,11 +146,11 @@ impl Table<'_> {
     /// Sorts each key by the values of a quantile or a distinct count, and gives the call that
     /// then finds it in any order.
     fn by_value(&mut self, call: Call, over: &Over) -> Result<(Call, Over)> {
-        let values = &call.args[..(call.args.len() - 1).max(1)];
+        let values = &call.args;
         let inner = reordered(over, self.group_keys(values)?);
-        let call = if call.function == Function::Distinct {
+        let call = if let (Function::Distinct, Some(filter)) = (call.function, &call.filter) {
             let is_new = self.pass("new", Call::new(Function::IsNew, values.to_vec()), &inner)?;
-            let wanted = [&is_new, &call.args[values.len()]].map(Expr::column).to_vec();
+            let wanted = [&is_new, filter].map(Expr::column).to_vec();
             helper(SUM, &[&self.compute("counted", Expr::call("&", wanted))?], None)
         } else {
             let rank = self.pass("rank", helper(Function::RowNumber, &[], None), &inner)?;
@@ -156,10 +163,10 @@ impl Table<'_> {
     }
 
     /// A distinct count whose arguments are how far back and ahead each row's value is next found.
-    fn distinct_by_distances(&mut self, mut call: Call, frame: Frame, over: &Over) -> Result<Call> {
-        let axis = frame.descending.and_then(|_| call.args.pop());
-        let mut args = self.restoring(over, true, |this, place| {
-            let mut inner = reordered(over, this.group_keys(&call.args)?);
+    fn distinct_by_distances(&mut self, call: Call, over: &Over) -> Result<Call> {
+        let args = self.restoring(over, true, |this, place| {
+            let columns = Vec::from_iter(call.args.iter().chain(&call.filter).cloned());
+            let mut inner = reordered(over, this.group_keys(&columns)?);
             inner.groups = inner.keys.len();
             inner.keys.push(place.clone());
             let distance = |function| {
@@ -172,7 +179,6 @@ impl Table<'_> {
                 .into_iter()
                 .collect::<Result<Vec<_>>>()
         })?;
-        args.extend(call.args.pop().into_iter().chain(axis));
         Ok(Call { args, ..call })
     }
 
@@ -199,7 +205,7 @@ impl Table<'_> {
     }
 
     fn is_along_time(&self, call: &Call) -> bool {
-        call.args.last().is_some_and(|it| matches!(self.type_of(it).data, DataType::Timestamp(..)))
+        call.along.iter().any(|it| matches!(self.type_of(it).data, DataType::Timestamp(..)))
     }
 
     /// A frame can only slide forward, but a month before 23:00 on 30 March is later than a month
@@ -211,7 +217,7 @@ impl Table<'_> {
         frame: Frame,
         over: &Over,
     ) -> Result<String> {
-        let day = Expr::call("day", vec![Expr::column(&call.args[call.args.len() - 1])]);
+        let day = Expr::call("day", call.along.iter().map(Expr::column).collect());
         let mut cases = Vec::new();
         for (last, frame) in frame.for_last_days() {
             let result =
@@ -226,7 +232,7 @@ impl Table<'_> {
     /// `nth()` as `first()` of the one row that has the right number.
     fn nth_as_first(&mut self, n: i64, call: Call, over: &Over) -> Result<Call> {
         self.enter(over);
-        let counts = match call.args.get(1) {
+        let counts = match &call.filter {
             Some(condition) => condition.clone(),
             None => self.compute("counted", Expr::logical(Some(true)))?,
         };
@@ -238,7 +244,7 @@ impl Table<'_> {
         }
         let is_nth = Expr::call("==", vec![Expr::column(number), wanted]);
         let is_nth = self.compute("is nth", Expr::call("&", vec![Expr::column(counts), is_nth]))?;
-        Ok(Call { function: Function::First, args: vec![call.args[0].clone(), is_nth], ..call })
+        Ok(Call { function: Function::First, ..call.filtered(is_nth) })
     }
 
     /// Reduces the table to one row for each key, and gives the column for each call.

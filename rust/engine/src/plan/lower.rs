@@ -195,7 +195,9 @@ impl<'a> Table<'a> {
                 let over = self.over(&asked.for_call(call))?;
                 let order_by = order_by.as_ref().map(|by| self.order_keys(by)).transpose()?;
                 self.ready_for(&over, order_by.is_some() || looks_at_order(call));
-                let is_count = call.function == Function::RowNumber && order_by.is_none();
+                let is_count = call.function == Function::RowNumber
+                    && order_by.is_none()
+                    && !call.has_states_at_hand();
                 let column = self.window(name, self.resolve_call(call)?, &over, order_by)?;
                 self.order.passed(&over, asked.has_window_order);
                 if is_count {
@@ -223,6 +225,10 @@ impl<'a> Table<'a> {
                     self.names.first_rows.push(first);
                 }
                 self.show_only(&[&over.keys[..], names].concat(), [keys, results].concat());
+            }
+            Step::Finish { name, call } => {
+                let column = self.finish(name, self.resolve_call(call)?)?;
+                self.show(name, column);
             }
             Step::Number { name } => {
                 let column = self.number_in(self.order.view(false).to_vec());

@@ -96,6 +96,8 @@ pub enum Formula {
     Expr(Expr),
     /// By lossless conversion of this column to the new one's type.
     Convert(String),
+    /// As the value of the state that this call merges.
+    Finish(Box<Call>),
 }
 
 impl Formula {
@@ -109,6 +111,7 @@ impl Formula {
         match self {
             Self::Expr(expr) => columns_of(expr),
             Self::Convert(column) => [column.clone()].into(),
+            Self::Finish(call) => call.columns().cloned().collect(),
         }
     }
 }
@@ -127,7 +130,7 @@ impl PassColumn {
     pub fn columns(&self) -> BTreeSet<String> {
         match self {
             Self::Row(formula) => formula.columns(),
-            Self::Window(call) => call.args.iter().cloned().collect(),
+            Self::Window(call) => call.columns().cloned().collect(),
         }
     }
 }

@@ -167,6 +167,11 @@ pub enum Step {
         #[serde(default)]
         by_first_row: bool,
     },
+    /// Makes a column of the value of each row's state, by a call that merges states.
+    Finish {
+        name: String,
+        call: Call,
+    },
     /// Makes a column that ascends with the order in which the rows are seen.
     Number {
         name: String,

@@ -111,7 +111,7 @@ impl Attempt<'_> {
                     continue;
                 }
             };
-            let args = call.args.iter().map(|arg| (places[arg], self.types[arg].clone()));
+            let args = call.columns().map(|arg| (places[arg], self.types[arg].clone()));
             let (columns, types) = args.unzip();
             let call = BoundCall { call, columns, types };
             match passes.last_mut() {

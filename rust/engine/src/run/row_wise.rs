@@ -9,6 +9,7 @@ use super::attempt::{Attempt, Rows};
 use crate::base::{Batch, Result};
 use crate::expr::{Expr, convert};
 use crate::key::Keys;
+use crate::operate::Aggregate;
 use crate::physical::{Stage, positions};
 use crate::plan::Formula;
 
@@ -52,6 +53,11 @@ impl Attempt<'_> {
                 let (from, to) = (self.types[column].clone(), self.types[name].clone());
                 let at = place(column);
                 Box::new(move |batch| convert(&batch.columns[at], &from, &to, &run))
+            }
+            Formula::Finish(call) => {
+                let types = Vec::from_iter(call.columns().map(|it| self.types[it].clone()));
+                let aggregate = Aggregate::new(call, &types, call.columns().map(place).collect())?;
+                Box::new(move |batch| aggregate.of_each_row(batch, &run))
             }
         })
     }

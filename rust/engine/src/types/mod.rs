@@ -95,6 +95,8 @@ impl Type {
     pub const DATE: Self = Self::of(DataType::Date32);
     /// Any Date of R's.
     pub const DAYS: Self = Self { data: DataType::Float64, class: Class::Days, attributes: None };
+    /// What an aggregate or a window function knows of some rows, in bytes that only it reads.
+    pub const STATES: Self = Self::of(DataType::BinaryView);
     /// A number of rows.
     pub const COUNT: Self = Self { data: DataType::Int64, class: Class::Whole, attributes: None };
 

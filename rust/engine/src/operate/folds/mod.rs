@@ -10,6 +10,7 @@ mod extreme;
 mod moments;
 mod numbers;
 mod pick;
+mod saved;
 mod short;
 mod sum;
 mod variance;
@@ -24,6 +25,7 @@ use extreme::{Doubles, Extreme, Integers, Text};
 use moments::{Count, IntegerSum, Product};
 pub use moments::{Quantile, interpolate};
 pub use numbers::{NumberColumn, WantedRows};
+pub use saved::{Resumed, restore, save};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 pub use short::ShortFrames;
@@ -105,7 +107,7 @@ pub fn with_fold<B: FromFold>(
     let numbers = numbers::Conversion { from: from.clone(), to: to.clone() };
     let na_rm = matches!(function, F::Sum { na_rm: true });
     Ok(match function {
-        F::Count => builder.build(Count),
+        F::Count | F::RowNumber => builder.build(Conditional(Count)),
         F::Sum { .. } | F::Cumsum if to.data == DataType::Float64 => {
             builder.build(Conditional(Sum { numbers, na_rm, is_mean: false }))
         }

@@ -19,6 +19,8 @@ impl Fold for Count {
     type State = i64;
     type Input = ();
 
+    const VALUES: usize = 0;
+
     fn read(&self, _: &[ArrayRef]) -> Result<()> {
         Ok(())
     }

@@ -76,6 +76,9 @@ impl<F: Fold> KeyState for FoldSoFar<F> {
 }
 
 fn state_of(call: &Call, args: &[Type]) -> Option<Box<dyn KeyState>> {
+    if call.has_states_at_hand() {
+        return None;
+    }
     let (from, to) = (args.first().unwrap_or(&Type::LOGICAL).clone(), call.result_type(args).ok()?);
     match (call.function, call.frame) {
         (Function::Lag { n: n @ ..=LONGEST_LAG }, _) => Some(Box::new(KeyLag(

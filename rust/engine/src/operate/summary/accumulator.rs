@@ -1,14 +1,11 @@
 //! The states of one aggregate, for many groups.
 
-use std::sync::Arc;
-
-use arrow_array::ArrayRef;
-use arrow_array::builder::BinaryViewBuilder;
 use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef};
 
-use super::{Aggregate, Form};
+use super::{Aggregate, Form, Takes};
 use crate::base::{Error, Result, Run, look_ahead};
-use crate::operate::folds::{Fold, FromFold};
+use crate::operate::folds::{Fold, FromFold, save};
 
 /// Which group each row of a batch is in.
 pub(super) enum Membership<'a> {
@@ -47,7 +44,7 @@ pub(super) trait Accumulator: Send {
 
 struct States<F: Fold> {
     fold: F,
-    takes: Form,
+    takes: Takes,
     gives: Form,
     states: Vec<F::State>,
     /// What the states point to.
@@ -79,13 +76,20 @@ impl FromFold for OfFold<'_> {
 impl<F: Fold> Accumulator for States<F> {
     fn add(&mut self, args: &[ArrayRef], rows: &Membership, count: usize) -> Result<()> {
         self.states.resize_with(count, F::State::default);
-        if self.takes == Form::States {
-            let (column, mut failure) = (args[0].as_binary_view(), None);
+        if let Some((column, args)) = args.split_last().filter(|_| self.takes != Takes::Values) {
+            let input = (self.takes == Takes::Either).then(|| self.fold.read(args)).transpose()?;
+            let (column, mut failure) = (column.as_binary_view(), None);
             rows.each(|group, own| {
                 if let Membership::Rows(groups) = rows {
                     look_ahead(&self.states, groups, own.start);
                 }
                 for row in own {
+                    if column.is_null(row) {
+                        if let Some(input) = &input {
+                            self.change(group, |fold, state| fold.add(state, input, row));
+                        }
+                        continue;
+                    }
                     match postcard::from_bytes(column.value(row)) {
                         Ok(later) => self.change(group, |fold, state| fold.merge(state, &later)),
                         Err(error) => failure = Some(error),
@@ -111,16 +115,10 @@ impl<F: Fold> Accumulator for States<F> {
         self.states.resize_with(count.max(self.states.len()), F::State::default);
         self.heap_bytes = self.states[count..].iter().map(|it| self.fold.heap_bytes(it)).sum();
         let done = self.states.drain(..count);
-        if self.gives == Form::Values {
-            return self.fold.finish(done.as_slice(), run);
+        match self.gives {
+            Form::Values => self.fold.finish(done.as_slice(), run),
+            Form::States => save(done),
         }
-        let (mut column, mut bytes) = (BinaryViewBuilder::with_capacity(count), Vec::new());
-        for state in done {
-            bytes.clear();
-            bytes = postcard::to_extend(&state, bytes).map_err(Error::internal)?;
-            column.append_value(&bytes);
-        }
-        Ok(Arc::new(column.finish()))
     }
 
     fn bytes(&self) -> usize {

@@ -6,11 +6,11 @@ mod selection;
 use std::sync::Arc;
 
 use accumulator::{Accumulator, Membership, OfFold};
-use arrow_array::UInt32Array;
+use arrow_array::{ArrayRef, UInt32Array};
 use selection::Selection;
 
-use super::Function;
 use super::folds::{Cell, with_fold};
+use super::{Call, Form, Function};
 use crate::base::{
     Assumption, Batch, Error, Result, Run, Stream, array_bytes, flatten, non_empty, stream_from,
 };
@@ -30,30 +30,53 @@ const LONG_STRETCH: usize = 8;
 pub struct Aggregate {
     /// The function.
     pub function: Function,
-    /// The positions of its arguments, or of its states.
+    /// The positions of the columns that it reads.
     pub args: Vec<usize>,
     /// The type of its first argument.
     pub from: Type,
     /// The type of its result.
     pub to: Type,
     /// What it reads.
-    pub takes: Form,
+    pub takes: Takes,
     /// What it makes.
     pub gives: Form,
     /// Whether it is a quantile whose state is all of a key's values, which may not fit in memory.
     pub holds_values: bool,
 }
 
-/// What goes into an aggregate, or comes out.
+/// What a row brings to an aggregate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Form {
-    /// Arguments in, or results out.
+pub enum Takes {
+    /// Its arguments.
     Values,
-    /// A column of serialised states.
+    /// A state, if it has one.
     States,
+    /// The state in the last column if it has one, and otherwise its arguments.
+    Either,
 }
 
 impl Aggregate {
+    /// That of a call whose columns have these types and positions.
+    pub fn new(call: &Call, types: &[Type], args: Vec<usize>) -> Result<Self> {
+        let (function, to, gives) = (call.function, call.value_type(types)?, call.gives);
+        let from = types[..call.args.len()].first().unwrap_or(&to).clone();
+        let takes = match &call.states {
+            None => Takes::Values,
+            Some(states) if states.is_mixed => Takes::Either,
+            Some(_) => Takes::States,
+        };
+        let holds_values = matches!(function, Function::Quantile { .. }) && call.args.len() == 1;
+        Ok(Self { function, args, from, to, takes, gives, holds_values })
+    }
+
+    /// Its result for each row alone.
+    pub fn of_each_row(&self, batch: &Batch, run: &Run) -> Result<ArrayRef> {
+        let (mut accumulator, groups) = (self.accumulator()?, Vec::from_iter(0..batch.rows as u32));
+        let args = batch.select(&self.args).columns;
+        accumulator.add(&args, &Membership::Rows(&groups), batch.rows)?;
+        accumulator.emit(batch.rows, run)
+    }
+
     /// Whether it has a state that can travel in a column, as two stages need.
     pub fn is_portable(&self) -> bool {
         Cell::is_portable(&self.to.data) && self.accumulator().is_ok()

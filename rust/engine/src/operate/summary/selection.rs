@@ -8,7 +8,7 @@ use arrow_array::cast::AsArray;
 use arrow_buffer::Buffer;
 
 use super::accumulator::{Accumulator, Membership};
-use super::{Aggregate, Form};
+use super::{Aggregate, Form, Takes};
 use crate::base::{Result, Run, prefetch};
 use crate::operate::folds::{Quantile, interpolate};
 
@@ -17,7 +17,7 @@ const VALUE_BYTES: usize = size_of::<f64>();
 /// A state is a group's values as they are, with NaN for a missing one.
 pub(super) struct Selection {
     quantile: Quantile,
-    takes: Form,
+    takes: Takes,
     gives: Form,
     values: Vec<f64>,
     /// The group of each value, once they have stopped coming group by group.
@@ -95,7 +95,7 @@ impl Selection {
 impl Accumulator for Selection {
     fn add(&mut self, args: &[ArrayRef], rows: &Membership, count: usize) -> Result<()> {
         self.sizes.resize(count, 0);
-        if self.takes == Form::Values {
+        if self.takes == Takes::Values {
             let values = self.quantile.values(&args[0])?;
             let all = 0..args[0].len();
             match values.all_known(all.clone()) {

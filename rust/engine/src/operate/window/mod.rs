@@ -34,9 +34,9 @@ use two_stacks::TwoStacks;
 pub use values::ValueQueue;
 use waiting::WaitingRows;
 
-use super::folds::{Fold, FromFold, with_fold};
-use super::{Axis, Call, Frame, Function};
-use crate::base::{Result, Run};
+use super::folds::{Fold, FromFold, Resumed, with_fold};
+use super::{Axis, Call, Frame, Function, Reach};
+use crate::base::{Error, Result, Run};
 use crate::order::{KeyedStream, Marks};
 use crate::types::Type;
 
@@ -54,12 +54,12 @@ pub trait Kernel: Send {
     fn transfer(&mut self, state: &mut Transfer) -> Result<()>;
 }
 
-/// A call, with the places and types of its arguments.
+/// A call, with the places and types of its columns.
 #[derive(Clone, Debug)]
 pub struct BoundCall {
     /// The call.
     pub call: Call,
-    /// Where its arguments stand in a batch.
+    /// Where its columns stand in a batch.
     pub columns: SmallVec<[usize; 4]>,
     /// Their types.
     pub types: Vec<Type>,
@@ -71,7 +71,11 @@ impl BoundCall {
         use Function as F;
         let Self { call, types, .. } = self;
         let from = &types.first().cloned().unwrap_or(Type::LOGICAL);
-        let to = &call.result_type(types)?;
+        let to = &call.value_type(types)?;
+        let is_mixed = call.states.as_ref().is_none_or(|states| states.is_mixed);
+        if call.has_states_at_hand() && !(is_mixed && call.reach(types) == Reach::State) {
+            return Err(Error::internal(format!("{call:?} has no running state")));
+        }
         let with_axis = |frame: Frame| match frame.descending.zip(types.last()) {
             Some((descending, ty)) => Axis::new(ty, descending).map(|axis| (frame, axis)),
             None => Ok((frame, Axis::rows())),
@@ -79,7 +83,7 @@ impl BoundCall {
         Ok(match (call.function, call.frame.map(with_axis).transpose()?) {
             (F::Lag { n }, _) => Box::new(shift::Lag::new(n, to, run)),
             (F::Lead { n }, _) => Box::new(shift::Lead::new(n, to)),
-            (F::RowNumber, _) => Box::new(scan::RowNumber::default()),
+            (F::RowNumber, _) if !call.has_states_at_hand() => Box::new(scan::RowNumber::default()),
             (F::IsNew, _) => Box::new(scan::IsNew::default()),
             (F::Reverse, _) => Box::new(ahead::Reverse::new(to, run)),
             (F::First, Some((frame, _))) if frame == Frame::REMAINING => {
@@ -89,10 +93,10 @@ impl BoundCall {
                 Box::new(rank::Rank::new(kind, Axis::new(from, descending)?, run))
             }
             (F::Washout { gap, since_any }, _) => {
-                scan::washout(Axis::new(from, false)?, gap, since_any)
+                scan::washout(Axis::new(from, false)?, gap, since_any, call)
             }
             (F::OpensSpell { max_gap, descending }, _) => {
-                scan::opens_spell(Axis::new(from, descending)?, max_gap)
+                scan::opens_spell(Axis::new(from, descending)?, max_gap, call)
             }
             (F::Nth { n }, Some((frame, axis))) => {
                 frame::kernel(FrameNth::new(n, to, run), frame, &axis, run)
@@ -103,13 +107,14 @@ impl BoundCall {
             (function @ F::Quantile { .. }, Some((frame, axis))) => {
                 frame::kernel(FrameQuantile::new(function, from, to, run), frame, &axis, run)
             }
-            (function, frame) => with_fold(function, from, to, NewKernel { frame, run })?,
+            (function, frame) => with_fold(function, from, to, NewKernel { call, frame, run })?,
         })
     }
 }
 
 /// Chooses the kernel for an aggregate by its frame.
 struct NewKernel<'a> {
+    call: &'a Call,
     frame: Option<(Frame, Axis)>,
     run: &'a Arc<Run>,
 }
@@ -118,6 +123,16 @@ impl FromFold for NewKernel<'_> {
     type Built = Box<dyn Kernel>;
 
     fn build<F: Fold>(self, fold: F) -> Self::Built {
+        if self.call.has_states_at_hand() {
+            let (takes_states, gives) = (self.call.states.is_some(), self.call.gives);
+            let fold = Resumed { fold, takes_states, gives };
+            return match self.frame.filter(|_| self.call.along.is_some()) {
+                None => Box::new(whole::Running::new(fold, self.run)),
+                Some((frame, axis)) => {
+                    frame::kernel(TwoStacks::new(fold, frame, self.run), frame, &axis, self.run)
+                }
+            };
+        }
         match self.frame {
             None => Box::new(whole::WholeKey::new(fold, self.run)),
             Some((frame, _)) if frame == Frame::RUNNING => {

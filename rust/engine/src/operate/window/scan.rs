@@ -12,7 +12,8 @@ use super::{Kernel, Transfer, ValueQueue};
 use crate::base::Result;
 use crate::key::{Bits, Keys, Point, changes};
 use crate::operate::axis::{Axis, Distance};
-use crate::operate::folds::WantedRows;
+use crate::operate::folds::{WantedRows, restore, save};
+use crate::operate::{Call, Form};
 use crate::order::Marks;
 
 #[derive(Default)]
@@ -61,29 +62,54 @@ impl Kernel for IsNew {
 }
 
 /// A kernel that gives a flag for each row. `prepare` readies a batch, and `decide` gets the
-/// state, that batch, the row, and whether the row is its key's first.
+/// state, that batch, the row, and whether the row is its key's first. A row that brings a
+/// state gets no flag.
 struct Flagger<S, P, D> {
     state: S,
     prepare: P,
     decide: D,
+    takes_states: bool,
+    gives: Form,
+}
+
+impl<S, P, D> Flagger<S, P, D> {
+    fn boxed(call: &Call, state: S, prepare: P, decide: D) -> Box<Self> {
+        let (takes_states, gives) = (call.states.is_some(), call.gives);
+        Box::new(Self { state, prepare, decide, takes_states, gives })
+    }
 }
 
 impl<S, I, P, D> Kernel for Flagger<S, P, D>
 where
-    S: Send + Serialize + DeserializeOwned,
+    S: Copy + Send + Serialize + DeserializeOwned,
     P: Fn(&[ArrayRef]) -> Result<I> + Send,
     D: Fn(&mut S, &I, usize, bool) -> bool + Send,
 {
     fn push(&mut self, args: &[ArrayRef], marks: &Marks, out: &mut ValueQueue) -> Result<()> {
+        let (args, states) = args.split_at(args.len() - usize::from(self.takes_states));
+        let saved = states.first().map(restore).transpose()?.unwrap_or_default();
         let input = (self.prepare)(args)?;
-        let mut flags = BooleanBufferBuilder::new(marks.rows);
+        let (mut flags, mut states) = (BooleanBufferBuilder::new(marks.rows), Vec::new());
+        let is_plain = !self.takes_states && self.gives == Form::Values;
         for (rows, is_first) in marks.segments() {
             let start = rows.start;
-            rows.for_each(|row| {
-                flags.append((self.decide)(&mut self.state, &input, row, is_first && row == start))
-            });
+            let decide =
+                |state: &mut S, row| (self.decide)(state, &input, row, is_first && row == start);
+            if is_plain {
+                rows.for_each(|row| flags.append(decide(&mut self.state, row)));
+                continue;
+            }
+            for row in rows {
+                let saved = saved.get(row).copied().flatten();
+                self.state = saved.unwrap_or(self.state);
+                flags.append(saved.is_none() && decide(&mut self.state, row));
+                states.push(self.state);
+            }
         }
-        out.push(Arc::new(BooleanArray::new(flags.finish(), None)))
+        out.push(match self.gives {
+            Form::Values => Arc::new(BooleanArray::new(flags.finish(), None)),
+            Form::States => save(states.into_iter())?,
+        })
     }
 
     fn transfer(&mut self, state: &mut Transfer) -> Result<()> {
@@ -96,7 +122,7 @@ fn at(positions: &Int64Array, row: usize) -> Option<i64> {
 }
 
 /// A row with no time is kept only if it is its key's first.
-pub fn washout(axis: Axis, gap: Distance, since_any: bool) -> Box<dyn Kernel> {
+pub fn washout(axis: Axis, gap: Distance, since_any: bool, call: &Call) -> Box<dyn Kernel> {
     let next_after = axis.at_least(gap);
     let decide = move |due: &mut Option<i64>, times: &Int64Array, row, is_first| {
         let time = at(times, row);
@@ -106,16 +132,12 @@ pub fn washout(axis: Axis, gap: Distance, since_any: bool) -> Box<dyn Kernel> {
         }
         is_kept
     };
-    Box::new(Flagger {
-        state: None,
-        prepare: move |args: &[ArrayRef]| axis.positions(&args[0]),
-        decide,
-    })
+    Flagger::boxed(call, None, move |args: &[ArrayRef]| axis.positions(&args[0]), decide)
 }
 
 /// A row with no end ends where it starts. Rows with no start, which come last, have no gap
 /// among themselves, and are beyond any finite gap from the rest.
-pub fn opens_spell(axis: Axis, max_gap: Distance) -> Box<dyn Kernel> {
+pub fn opens_spell(axis: Axis, max_gap: Distance, call: &Call) -> Box<dyn Kernel> {
     type Input = (Int64Array, Int64Array, Option<WantedRows>);
     let reach_of = axis.at_most(max_gap);
     let decide = move |reach: &mut i64, (starts, ends, forced): &Input, row, is_first| {
@@ -133,5 +155,5 @@ pub fn opens_spell(axis: Axis, max_gap: Distance) -> Box<dyn Kernel> {
             args.get(2).map(|it| WantedRows::new(Some(it))),
         ))
     };
-    Box::new(Flagger { state: i64::MIN, prepare, decide })
+    Flagger::boxed(call, i64::MIN, prepare, decide)
 }

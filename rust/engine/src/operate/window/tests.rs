@@ -68,7 +68,7 @@ fn check(call: Value, slow: impl Fn(&[Observation], usize) -> Option<f64>) {
         keys.iter().flat_map(|key| (0..key.len()).map(|at| slow(key, at))).collect();
     let places: Vec<_> = keys.iter().flat_map(|key| 0..key.len()).collect();
     let call: crate::operate::Call = serde_json::from_value(call).unwrap();
-    let columns: Vec<_> = call.args.iter().map(|name| column(name, &keys)).collect();
+    let columns: Vec<_> = call.columns().map(|name| column(name, &keys)).collect();
     let types = columns.iter().map(|column| Type::of(column.data_type().clone())).collect();
     let call = BoundCall { call, columns: (0..columns.len()).collect(), types };
     for (size, memory, saves) in
@@ -106,6 +106,10 @@ fn check(call: Value, slow: impl Fn(&[Observation], usize) -> Option<f64>) {
 
 fn call(function: Value, args: &[&str]) -> Value {
     json!({ "function": function, "args": args })
+}
+
+fn of_wanted(function: Value, args: &[&str]) -> Value {
+    json!({ "function": function, "args": args, "filter": "wanted" })
 }
 
 fn flag(is_true: bool) -> Option<f64> {
@@ -170,12 +174,12 @@ fn ranks_agree_with_counting_the_other_rows() {
 }
 
 /// Checks an aggregate in many frames against `slow`, which gets the rows of one.
-fn check_frames(function: Value, args: &[&str], slow: impl Fn(Vec<Observation>) -> Option<f64>) {
+fn check_frames(call: Value, slow: impl Fn(Vec<Observation>) -> Option<f64>) {
     let end = |x: f64| if x.is_finite() { json!(x) } else { json!("-Inf") };
     for (from, to) in [(-2.0, 0.0), (f64::NEG_INFINITY, 0.0), (-90.0, 45.0), (1.0, 3.0)] {
         for in_time in [false, true] {
-            let mut call =
-                call(function.clone(), &[args, &["time"][..usize::from(in_time)]].concat());
+            let mut call = call.clone();
+            call["along"] = json!(in_time.then_some("time"));
             call["frame"] =
                 json!({ "from": end(from), "to": to, "descending": in_time.then_some(false) });
             check(call, |key, at| {
@@ -194,19 +198,23 @@ fn wanted(rows: Vec<Observation>) -> impl DoubleEndedIterator<Item = Option<f64>
 
 #[test]
 fn frames_agree_with_each_frame_on_its_own() {
-    let args = ["x", "wanted"];
-    check_frames(json!({ "name": "sum", "na_rm": false }), &args, |rows| wanted(rows).sum());
-    check_frames(json!({ "name": "max", "na_rm": true }), &args, |rows| {
+    let args = ["x"];
+    check_frames(of_wanted(json!({ "name": "sum", "na_rm": false }), &args), |rows| {
+        wanted(rows).sum()
+    });
+    check_frames(of_wanted(json!({ "name": "max", "na_rm": true }), &args), |rows| {
         Some(wanted(rows).flatten().fold(f64::NEG_INFINITY, f64::max))
     });
-    check_frames(json!({ "name": "first" }), &args, |rows| wanted(rows).next()?);
-    check_frames(json!({ "name": "nth", "n": 3 }), &args, |rows| wanted(rows).nth(2)?);
-    check_frames(json!({ "name": "nth", "n": -30 }), &args, |rows| wanted(rows).nth_back(29)?);
-    check_frames(json!({ "name": "distinct" }), &["back", "ahead", "wanted"], |rows| {
+    check_frames(of_wanted(json!({ "name": "first" }), &args), |rows| wanted(rows).next()?);
+    check_frames(of_wanted(json!({ "name": "nth", "n": 3 }), &args), |rows| wanted(rows).nth(2)?);
+    check_frames(of_wanted(json!({ "name": "nth", "n": -30 }), &args), |rows| {
+        wanted(rows).nth_back(29)?
+    });
+    check_frames(of_wanted(json!({ "name": "distinct" }), &["back", "ahead"]), |rows| {
         Some(wanted(rows).map(|x| x.map(f64::to_bits)).collect::<BTreeSet<_>>().len() as f64)
     });
     let quantile = json!({ "name": "quantile", "prob": 0.3, "na_rm": true, "na_fails": false });
-    check_frames(quantile, &["x"], |rows| {
+    check_frames(call(quantile, &["x"]), |rows| {
         let mut values: Vec<_> = rows.iter().filter_map(|row| row.x).collect();
         values.sort_by(f64::total_cmp);
         let index = values.len().checked_sub(1)? as f64 * 0.3;
@@ -217,9 +225,9 @@ fn frames_agree_with_each_frame_on_its_own() {
 
 #[test]
 fn aggregates_see_the_whole_key_or_the_rest_of_it() {
-    let args = ["x", "wanted"];
-    check(call(json!({ "name": "last" }), &args), |key, _| wanted(key.into()).next_back()?);
-    let mut next = call(json!({ "name": "first" }), &args);
+    let args = ["x"];
+    check(of_wanted(json!({ "name": "last" }), &args), |key, _| wanted(key.into()).next_back()?);
+    let mut next = of_wanted(json!({ "name": "first" }), &args);
     next["frame"] = json!({ "from": 0, "to": "Inf" });
     check(next, |key, at| wanted(key[at..].into()).next()?);
 }

@@ -47,7 +47,7 @@ impl Catalogue {
 
     /// A new column for the result of a call.
     pub fn result_of(&mut self, call: &Call) -> Result<String> {
-        let args: Vec<_> = call.args.iter().map(|arg| self.ty(arg).clone()).collect();
+        let args: Vec<_> = call.columns().map(|arg| self.ty(arg).clone()).collect();
         Ok(self.fresh(call.result_type(&args)?))
     }
 }

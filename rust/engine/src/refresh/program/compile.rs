@@ -63,7 +63,7 @@ impl Growing {
     }
 
     pub fn resolve_call(&self, call: &Call) -> Call {
-        Call { args: self.resolve_all(&call.args), ..call.clone() }
+        call.renamed(|name| Ok(self.resolve(name))).expect("renaming can't fail")
     }
 
     fn show(&mut self, name: &str, column: String) {

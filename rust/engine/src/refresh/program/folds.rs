@@ -51,15 +51,19 @@ impl Folded {
         let declared = catalogue.result_of(call)?;
         let declared = catalogue.ty(&declared).clone();
         let mut this = Self::default();
-        let condition = call.args.get(1).map(|name| column(name));
+        let condition = call.filter.as_ref().map(|name| column(name));
         let value = match (call.function, &call.args[..]) {
-            (F::Count | F::RowNumber, []) => this.count(flag(true), catalogue)?,
-            (F::Cumsum, [x]) => this.sum(F::Cumsum, column(x), None, catalogue)?.0,
-            (F::Sum { na_rm }, [x] | [x, _]) => {
+            (F::Count | F::RowNumber, []) if condition.is_none() => {
+                this.count(flag(true), catalogue)?
+            }
+            (F::Cumsum, [x]) if condition.is_none() => {
+                this.sum(F::Cumsum, column(x), None, catalogue)?.0
+            }
+            (F::Sum { na_rm }, [x]) => {
                 let known = na_rm.then(|| not(is_missing(x)));
                 this.sum(F::Sum { na_rm: false }, column(x), both(known, condition), catalogue)?.0
             }
-            (F::Mean { na_rm }, [x] | [x, _]) if declared == Type::DOUBLE => {
+            (F::Mean { na_rm }, [x]) if declared == Type::DOUBLE => {
                 let counted = both(na_rm.then(|| not(is_missing(x))), condition);
                 let (sum, x) = (F::Sum { na_rm: false }, apply("as.double", [column(x)]));
                 let (total, residue) = this.sum(sum, x, counted.clone(), catalogue)?;
@@ -68,10 +72,10 @@ impl Folded {
                 let correction = apply("/", [apply("+", [remainder, residue]), count.clone()]);
                 apply("+", [apply("/", [total, count]), correction])
             }
-            (F::Any { .. } | F::All { .. }, [x] | [x, _]) => {
+            (F::Any { .. } | F::All { .. }, [x]) => {
                 this.pick(call.function, apply("as.logical", [column(x)]), condition, catalogue)?
             }
-            (F::Min { .. } | F::Max { .. } | F::First | F::Last, [x] | [x, _]) => {
+            (F::Min { .. } | F::Max { .. } | F::First | F::Last, [x]) => {
                 this.pick(call.function, column(x), condition, catalogue)?
             }
             _ => return Ok(None),
@@ -141,12 +145,13 @@ impl Folded {
         condition: Option<Expr>,
         catalogue: &mut Catalogue,
     ) -> Result<Expr> {
-        let mut args = vec![catalogue.derive(value, &mut self.before)?];
+        let mut call = Call::new(function, vec![catalogue.derive(value, &mut self.before)?]);
         if let Some(condition) = condition {
-            args.push(catalogue.derive(condition, &mut self.before)?);
-            let any = Call::new(Function::Any { na_rm: true }, args[1..].to_vec());
+            let filter = catalogue.derive(condition, &mut self.before)?;
+            let any = Call::new(Function::Any { na_rm: true }, vec![filter.clone()]);
             self.fold(any, None, catalogue)?;
+            call.filter = Some(filter);
         }
-        self.fold(Call::new(function, args), None, catalogue)
+        self.fold(call, None, catalogue)
     }
 }

@@ -163,7 +163,8 @@ impl WindowPass {
             };
             let frame = Frame { from: Distance::ZERO, to, descending: Some(axis.descending) };
             is_near_end(is_last, 1, steps);
-            let any = helper(Function::Any { na_rm: true }, &[is_last, &axis.name], Some(frame));
+            let any =
+                helper(Function::Any { na_rm: true }, &[is_last], Some(frame)).along(&axis.name);
             steps.window(reaches, any, &self.over);
             steps.derive(KEEP, apply("|", [column(KEEP), column(reaches)]));
         }

@@ -79,11 +79,9 @@ impl SummaryWork {
             return Ok(value);
         }
         let name = catalogue.result_of(call)?;
-        match (call.function, &call.args[..]) {
-            (Function::Var { na_rm }, [x]) => return self.variance(x, na_rm, catalogue),
-            (Function::Distinct, [values @ .., counted])
-                if !call.args[..values.len()].contains(counted) =>
-            {
+        match (call.function, &call.args[..], &call.filter) {
+            (Function::Var { na_rm }, [x], None) => return self.variance(x, na_rm, catalogue),
+            (Function::Distinct, values, Some(counted)) if !values.contains(counted) => {
                 let keys = self.over.keys.iter().chain(values).cloned().collect();
                 let (name, counted, state) = (name.clone(), counted.clone(), Vec::new());
                 self.distinct.push(DistinctValues { name, keys, counted, state });
@@ -109,7 +107,7 @@ impl SummaryWork {
         let weighted = |value: Expr| choose(has_rows(&n), apply("*", [column(&n), value]), zero());
         let [base, all, shift, centre] = ["base", "all", "shift", "centre"];
         steps.derive(counts, has_rows(&n));
-        steps.window(base, helper(Function::First, &[&mean, counts], None), over);
+        steps.window(base, helper(Function::First, &[&mean], None).filtered(counts), over);
         steps.window(all, helper(TOTAL, &[&n], None), over);
         steps.derive(shift, weighted(apply("-", [column(&mean), column(base)])));
         steps.window(shift, helper(TOTAL, &[shift], None), over);
@@ -166,8 +164,8 @@ impl SummaryWork {
         }
 
         *live = self.over.keys.iter().cloned().collect();
-        live.extend(self.unmerged.iter().flat_map(|(_, call)| call.args.iter().cloned()));
-        live.extend(self.folds().flat_map(|fold| fold.call.args.iter().cloned()));
+        live.extend(self.unmerged.iter().flat_map(|(_, call)| call.columns().cloned()));
+        live.extend(self.folds().flat_map(|fold| fold.call.columns().cloned()));
         self.inputs = live.iter().cloned().collect();
         for partials in &mut self.partials {
             partials.folded.before = prune(std::mem::take(&mut partials.folded.before), live);

@@ -56,7 +56,7 @@ impl Continued {
         use Function as F;
         let name = catalogue.result_of(call)?;
         let (steps, reads, saves, reach, sees_peers) = Default::default();
-        let (value, args) = (column(&name), call.args.clone());
+        let (value, args) = (column(&name), call.columns().cloned().collect());
         let mut this = Self { name, value, args, steps, reads, saves, rows: 1, reach, sees_peers };
         let is_time = |name: &String| over.order.first().is_some_and(|it| it.name == *name);
         let is_whole = |it: &Frame| it.is_from_start() && it.is_to_end() && it.descending.is_none();
@@ -74,12 +74,12 @@ impl Continued {
                 this.spell(call, over, catalogue)?;
             }
             (F::Washout { .. }, None, [_]) => this.washout(call, over, catalogue)?,
-            (F::RowNumber, None, []) | (F::First, None, [_]) => {
+            (F::RowNumber | F::First, None, _) if call.filter.is_none() => {
                 this.running(call, Frame::RUNNING, over, catalogue)?;
             }
-            (_, Some(frame), args) if frame.to.length() <= 0.0 => {
+            (_, Some(frame), _) if frame.to.length() <= 0.0 => {
                 let is_range = frame.descending.is_some();
-                if is_range && !args.last().is_some_and(is_time) {
+                if is_range && !call.along.iter().any(is_time) {
                     return Err(decline("a frame is measured along another column than the order"));
                 }
                 this.sees_peers = is_range && frame.to.length() == 0.0;
@@ -122,7 +122,7 @@ impl Continued {
     }
 
     fn looking_back(&mut self, call: &Call, rows: usize, over: &Grouping) {
-        (self.reads, self.rows) = (call.args.clone(), rows.max(1));
+        (self.reads, self.rows) = (self.args.clone(), rows.max(1));
         self.add_window(&self.name.clone(), call.clone(), over);
     }
 
@@ -134,9 +134,8 @@ impl Continued {
         catalogue: &mut Catalogue,
     ) -> Result<()> {
         let unfit = || decline("a running value needs all of a key's earlier rows");
-        let mut args = call.args.clone();
-        let axis = frame.descending.and_then(|_| args.pop());
-        let parts = Folded::of(&Call::new(call.function, args), catalogue)?;
+        let along = call.along.clone().filter(|_| frame.descending.is_some());
+        let parts = Folded::of(&Call { frame: None, along: None, ..call.clone() }, catalogue)?;
         let (folded, value) = parts.filter(|_| frame.to.length() == 0.0).ok_or_else(unfit)?;
         self.add(folded.before);
         // A fold may read another's argument, so all are seeded first.
@@ -150,8 +149,8 @@ impl Continued {
             self.seed(&fold.call.args[0], seed, false);
         }
         for fold in folded.folds {
-            let args = fold.call.args.iter().chain(&axis).cloned().collect();
-            let running = Call { args, frame: Some(frame), quiet: call.quiet, ..fold.call };
+            let along = along.clone();
+            let running = Call { along, frame: Some(frame), quiet: call.quiet, ..fold.call };
             self.add_window(&fold.name, running, over);
             // A saved result may have been wider than the values, and so have widened this one.
             let (expr, like) = (column(&fold.name), Some(saved(&fold.name)));
@@ -164,7 +163,7 @@ impl Continued {
 
     fn washout(&mut self, call: &Call, over: &Grouping, catalogue: &mut Catalogue) -> Result<()> {
         let (name, time) = (self.name.clone(), self.copy(column(&call.args[0]), catalogue)?);
-        let last = helper(Function::Last, &[&time, &name], Some(Frame::RUNNING));
+        let last = helper(Function::Last, &[&time], Some(Frame::RUNNING)).filtered(&name);
         let last_kept = catalogue.result_of(&last)?;
         self.seed(&time, column(&saved(&last_kept)), true);
         self.add_window(&name, Call { args: vec![time], ..call.clone() }, over);

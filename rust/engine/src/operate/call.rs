@@ -1,0 +1,196 @@
+//! A function applied to columns, and the questions that planners ask about one.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Distance, Frame, Function};
+use crate::base::Result;
+use crate::types::Type;
+
+/// Changes when the state of any function changes its layout or its meaning.
+pub const STATES_VERSION: u32 = 1;
+
+/// A function applied to columns.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    /// The function.
+    pub function: Function,
+    /// The columns of its values.
+    #[serde(default)]
+    pub args: Vec<String>,
+    /// An aggregate sees only the rows where this column is true.
+    #[serde(default)]
+    pub filter: Option<String>,
+    /// For an aggregate in a window; `None` is the whole key.
+    #[serde(default)]
+    pub frame: Option<Frame>,
+    /// The column that the frame is measured along, unless it counts rows.
+    #[serde(default)]
+    pub along: Option<String>,
+    /// Set on a helper whose result doesn't show the order of tied rows, though it seems to.
+    #[serde(default)]
+    pub quiet: bool,
+    /// The states that it goes on from.
+    #[serde(default)]
+    pub states: Option<States>,
+    /// What it makes. In a window, each row's state is that of its key so far.
+    #[serde(default)]
+    pub gives: Form,
+}
+
+/// What an aggregate makes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Form {
+    /// Its results.
+    #[default]
+    Values,
+    /// A column of [`Type::STATES`].
+    States,
+}
+
+/// States that the same function gave for arguments of the same types.
+///
+/// A summary merges each in its turn. In a window one stands for its own row and all that came
+/// before, so it replaces them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct States {
+    /// Their column.
+    pub column: String,
+    /// The type of the result that they are states of.
+    pub result: Type,
+    /// Whether a row with no state brings its arguments instead, or nothing.
+    pub is_mixed: bool,
+}
+
+/// Which tied rows would change a call's result if they changed places.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sensitivity {
+    /// None.
+    None,
+    /// Those at the start of a key, if their arguments differ.
+    First,
+    /// Those at the end of a key, if their arguments differ.
+    Last,
+    /// Any whose arguments differ.
+    Arguments,
+    /// Any that differ at all.
+    Rows,
+}
+
+/// What a row's value in a window needs of its key's other rows.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reach {
+    /// So many before it.
+    Rows(usize),
+    /// Those within this distance back, along the frame's column.
+    Span(Distance),
+    /// All before it, for which a state can stand.
+    State,
+    /// All before it, as they are.
+    Past,
+    /// Later ones.
+    Future,
+}
+
+impl Call {
+    /// A call over the whole key.
+    pub fn new(function: Function, args: Vec<String>) -> Self {
+        let (filter, frame, along, quiet, states, gives) = Default::default();
+        Self { function, args, filter, frame, along, quiet, states, gives }
+    }
+
+    /// The same, of the rows where this column is true.
+    #[must_use]
+    pub fn filtered(self, column: impl Into<String>) -> Self {
+        Self { filter: Some(column.into()), ..self }
+    }
+
+    /// The same, with its frame measured along this column.
+    #[must_use]
+    pub fn along(self, column: impl Into<String>) -> Self {
+        Self { along: Some(column.into()), ..self }
+    }
+
+    /// The same, giving its state in place of its value.
+    #[must_use]
+    pub fn giving_states(self) -> Self {
+        Self { gives: Form::States, ..self }
+    }
+
+    /// The same, where a row with a state in `column` brings that in place of its arguments.
+    #[must_use]
+    pub fn resuming(self, column: impl Into<String>, result: Type) -> Self {
+        Self { states: Some(States { column: column.into(), result, is_mixed: true }), ..self }
+    }
+
+    /// The same aggregate of the states in `column`, which is all that it reads.
+    #[must_use]
+    pub fn merging(self, column: impl Into<String>, result: Type) -> Self {
+        let states = Some(States { column: column.into(), result, is_mixed: false });
+        Self { states, quiet: self.quiet, gives: self.gives, ..Self::new(self.function, vec![]) }
+    }
+
+    /// Every column that it reads, in the order in which it is given their types and values.
+    pub fn columns(&self) -> impl Iterator<Item = &String> + Clone {
+        let states = self.states.iter().map(|states| &states.column);
+        self.args.iter().chain(&self.filter).chain(states).chain(&self.along)
+    }
+
+    /// The same call of other columns.
+    pub fn renamed(&self, mut rename: impl FnMut(&str) -> Result<String>) -> Result<Self> {
+        let mut call = self.clone();
+        let states = call.states.iter_mut().map(|states| &mut states.column);
+        let others = call.filter.iter_mut().chain(states).chain(&mut call.along);
+        for column in call.args.iter_mut().chain(others) {
+            *column = rename(column)?;
+        }
+        Ok(call)
+    }
+
+    /// The columns whose distinct values it counts, if it does.
+    pub fn counted_values(&self) -> Option<&[String]> {
+        (self.function == Function::Distinct).then_some(&self.args)
+    }
+
+    /// Whether it takes or gives states.
+    pub fn has_states_at_hand(&self) -> bool {
+        self.states.is_some() || self.gives == Form::States
+    }
+
+    /// Whether a row sees later ones that have its place along the frame's column.
+    pub fn sees_peers(&self) -> bool {
+        self.along.is_some() && self.frame.is_some_and(|frame| frame.to.length() == 0.0)
+    }
+
+    /// Whether a summary can give and take its states, given the types of its columns.
+    pub fn has_state(&self, types: &[Type]) -> bool {
+        let aggregate = super::Aggregate::new(self, types, Vec::new());
+        aggregate.is_ok_and(|it| !it.holds_values && it.is_portable())
+    }
+
+    /// What it needs of other rows in a window, given the types of its columns.
+    pub fn reach(&self, types: &[Type]) -> Reach {
+        use Function as F;
+        let so_far = || if self.has_state(types) { Reach::State } else { Reach::Past };
+        match self.frame.filter(|frame| !(frame.is_from_start() && frame.is_to_end())) {
+            None => match self.function {
+                F::Lag { n } => Reach::Rows(n),
+                F::IsNew | F::Washout { since_any: true, .. } => Reach::Rows(1),
+                F::RowNumber | F::Washout { .. } | F::OpensSpell { .. } => Reach::State,
+                F::First if self.filter.is_none() => so_far(),
+                _ => Reach::Future,
+            },
+            Some(frame) if frame.to.length() > 0.0 => Reach::Future,
+            Some(frame) if frame.is_from_start() && frame.to.length() == 0.0 => so_far(),
+            Some(frame) if frame.is_from_start() => Reach::Past,
+            Some(frame) if self.along.is_some() => Reach::Span(-frame.from),
+            Some(frame) => Reach::Rows(-frame.from.length() as usize),
+        }
+    }
+
+    /// The type of the column that it makes, given those of its columns.
+    pub fn result_type(&self, types: &[Type]) -> Result<Type> {
+        let value = self.value_type(types)?;
+        Ok(if self.gives == Form::States { Type::STATES } else { value })
+    }
+}
