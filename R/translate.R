@@ -128,7 +128,7 @@ translations_of <- function(head, env, table) {
   } else if (is_symbol(head)) {
     fn <- get0(as_string(head), env, mode = "function")
     if (is.null(fn)) table[[as_string(head)]] else of_function(as_string(head), fn)
-  } else if (is.function(head)) {
+  } else if (is.function(head) && (isS4(head) || is_namespace(topenv(fn_env(head))))) {
     Find(length, lapply(names(table), of_function, head))
   }
 }
@@ -202,19 +202,19 @@ stop_untranslated <- function(scope, reason, ...) {
   way_out <- if (isTRUE(list(...)$is_final)) {
     NULL
   } else if (isFALSE(getOption("keyplyr.run_in_r"))) {
-    "R would run it, but {.code keyplyr.run_in_r} is {.code FALSE}."
+    "R would run it, but `keyplyr.run_in_r` is `FALSE`."
   } else {
-    "R can run it in {.fn mutate}: make a column of it first."
+    "R can run it in `mutate()`: make a column of it first."
   }
-  abort_keyplyr(
-    c(
-      "Can't translate {.code {call_label(scope$translating)}}.",
-      i = if (!is.null(scope$inside)) "It is in {.fn {scope$inside}}.",
-      i = if (!is.null(reason)) "{reason}",
-      i = way_out
-    ),
-    "unsupported",
-    code = scope$translating, reason = reason, ..., call = scope$call
+  # Most refusals are never shown, and cli would take longer to write them than R to run the code.
+  lines <- c(
+    paste0("Can't translate `", call_label(scope$translating), "`."),
+    if (!is.null(scope$inside)) paste0("It is in `", scope$inside, "()`."), reason, way_out
+  )
+  abort(
+    as_bullets(lines),
+    class = condition_classes("error", "unsupported"), code = scope$translating, reason = reason,
+    ..., call = scope$call, use_cli_format = FALSE
   )
 }
 

@@ -273,3 +273,13 @@ test_that("a list of any objects is collected, but not written", {
   expect_equal(lapply(pull(fits), coef), lapply(expected$fit, coef))
   expect_error(sink_parquet(fits, withr::local_tempfile()), class = "keyplyr_error_unsupported")
 })
+
+test_that("a single value is lengthened by replacing in it, as in R", {
+  flagged <- function(start, dose) {
+    start[dose != 10] <- 5
+    start
+  }
+  expect_r_like_dplyr(visits, function(d) {
+    mutate(d, a = flagged(1, dose), b = flagged(sum(dose), dose), c = replace(0, dose > 1, 2))
+  })
+})
