@@ -6,15 +6,17 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Float64Type;
-use arrow_array::{Array, ArrayRef, new_empty_array, new_null_array};
+use arrow_array::{Array, ArrayRef, UInt32Array, new_empty_array, new_null_array};
 use arrow_schema::DataType;
+use arrow_select::take::take;
 use smallvec::SmallVec;
 
-use super::convert::cast_rounding;
-use super::recycle::widen;
-use super::repeats::PerValue;
-use super::{convert, to_working};
+use super::arrays::convert::convert;
+use super::arrays::distinct::Repeats;
+use super::arrays::recycle::widen;
+use super::arrays::storage::{cast_rounding, to_working};
 use crate::base::{Batch, Error, Kind, Result, Run, Settings, Severity};
+use crate::key::Positions;
 use crate::types::{Mode, Type, working_type};
 
 type Compute = dyn Fn(&Batch, &Evaluation) -> Result<ArrayRef> + Send + Sync;
@@ -190,6 +192,11 @@ impl Bound {
         self.stored_as(Type::DOUBLE)
     }
 
+    /// Where each value stands in `table`, or missing if it isn't there.
+    pub(super) fn position_in(self, table: Positions) -> Self {
+        self.map(Type::INTEGER, move |x, _| Ok(Arc::new(table.find(x))))
+    }
+
     pub(super) fn as_constant(&self) -> Option<&ArrayRef> {
         match &self.node {
             BoundNode::Constant(array) => Some(array),
@@ -264,4 +271,34 @@ impl Bound {
             }
         }
     }
+}
+
+/// A function of `source` alone.
+pub struct PerValue {
+    pub source: Bound,
+    /// Bound to a batch whose one column holds values of `source`.
+    pub of_value: Bound,
+}
+
+impl PerValue {
+    fn values(&self, batch: &Batch, run: &Evaluation) -> Result<ArrayRef> {
+        let of = |values: ArrayRef| {
+            let rows = values.len();
+            self.of_value.values(&Batch::new(vec![values], rows), run)
+        };
+        let values = self.source.values(batch, run)?;
+        let Some(Repeats { firsts, codes }) = Repeats::of(&values) else { return of(values) };
+        let results = of(take(&values, &UInt32Array::from(firsts), None)?)?;
+        if results.len() == 1 {
+            return Ok(results);
+        }
+        Ok(take(&results, &UInt32Array::from(codes), None)?)
+    }
+}
+
+/// The error for a function given types that it doesn't take.
+pub fn wrong_types(name: &str, args: &[&Bound]) -> Error {
+    let types: Vec<_> = args.iter().map(|arg| format!("<{}>", arg.ty())).collect();
+    let brackets = if name.starts_with(char::is_alphabetic) { "()" } else { "" };
+    Error::new(Kind::Type, format!("Can't use `{name}{brackets}` on {}.", types.join(" and ")))
 }

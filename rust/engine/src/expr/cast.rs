@@ -1,23 +1,23 @@
-//! R's `as.*()` functions for plain vectors. Unlike [`convert`](super::convert), they may truncate
+//! R's `as.*()` functions for plain vectors. Unlike [`convert`](super::arrays::convert), they may truncate
 //! a value or make it missing, and warn where R does.
 
 use std::fmt::Write;
 use std::sync::Arc;
 
-use arrow_array::builder::StringViewBuilder;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int32Type};
-use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, PrimitiveArray};
+use arrow_array::{Array, ArrowPrimitiveType, PrimitiveArray};
 use arrow_schema::DataType as D;
 
-use super::functions::wrong_types;
+use super::arrays::digits::{read_double, read_long, unpadded, write_double};
+use super::arrays::recycle::{logicals, unknown};
+use super::arrays::text::{map_text, write_each};
+use super::bound::{Bound, wrong_types};
 use super::number::arithmetic::truncated;
-use super::number::digits::{read_double, read_long, unpadded, write_double};
-use super::recycle::{logicals, unknown};
-use super::text::each::map_text;
-use super::{Bound, factor, logic, time};
+use super::{logic, time};
 use crate::base::{Error, Result};
-use crate::types::{Mode, Type, difftime};
+use crate::key::Positions;
+use crate::types::{Class, Mode, Type, difftime};
 
 pub fn as_logical(x: Bound) -> Result<Bound> {
     if !x.mode().is_text() {
@@ -36,7 +36,7 @@ pub fn as_logical(x: Bound) -> Result<Bound> {
 /// What is left of a value without its class: a factor's level, a date's days, a time's seconds.
 pub fn as_number(name: &str, x: Bound) -> Result<Bound> {
     match x.mode() {
-        Mode::Factor => factor::level(x),
+        Mode::Factor => level(x),
         Mode::Text => Ok(parsed::<Float64Type>(x, read_double)),
         Mode::Datetime => Ok(time::in_seconds(x)),
         Mode::Date | Mode::Difftime => Ok(x.doubles()),
@@ -163,20 +163,10 @@ pub fn as_character(x: Bound, scipen: i64) -> Result<Bound> {
     })
 }
 
-/// The text that `write` gives for each value. A repeat of the last value isn't written again.
-pub fn write_each<T: Copy + PartialEq>(
-    values: impl IntoIterator<Item = Option<T>>,
-    write: impl Fn(T, &mut String),
-) -> ArrayRef {
-    let values = values.into_iter();
-    let mut builder = StringViewBuilder::with_capacity(values.size_hint().0);
-    let (mut last, mut text) = (None, String::new());
-    for value in values {
-        if let Some(value) = value.filter(|&value| last.replace(value) != Some(value)) {
-            text.clear();
-            write(value, &mut text);
-        }
-        builder.append_option(value.map(|_| &text));
-    }
-    Arc::new(builder.finish())
+/// A factor's level numbers, from 1.
+pub fn level(x: Bound) -> Result<Bound> {
+    let Class::Factor { levels, .. } = &x.ty().class.clone() else {
+        return Err(wrong_types("level", &[&x]));
+    };
+    Ok(x.position_in(Positions::of_levels(levels)))
 }

@@ -8,12 +8,14 @@ use arrow_array::{Array, ArrayRef, Scalar, StringViewArray};
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 use arrow_schema::DataType as D;
 
-use super::cast::as_character;
-use super::convert::{cast_storage, ticks};
-use super::functions::wrong_types;
-use super::lookup::position_in;
-use super::recycle::{bit_buffer, doubles, either_null, known, logicals, test_pairs, widen_bits};
-use super::{Bound, choose, factor, logic, time};
+use super::arrays::recycle::{
+    bit_buffer, doubles, either_null, known, logicals, test_pairs, widen_bits,
+};
+use super::arrays::storage::{cast_storage, exact_order, ticks};
+use super::bound::{Bound, wrong_types};
+use super::cast::{as_character, level};
+use super::unify::unify;
+use super::{logic, time};
 use crate::base::{Result, bits_where_differ};
 use crate::key::Positions;
 use crate::types::{Class, Mode, Type, common_type, difftime, is_inline, per_second, time_unit};
@@ -109,7 +111,7 @@ fn by_level(a: Bound, b: Bound) -> Option<(Bound, Bound)> {
     let class = if a.mode() == Mode::Factor { &a } else { &b }.ty().class.clone();
     let fits = |x: &Bound| x.mode() == Mode::Text || x.ty().class == class;
     let Class::Factor { levels, ordered: true } = &class else { return None };
-    let number = |x| position_in(Positions::of_levels(levels), x);
+    let number = |x: Bound| x.position_in(Positions::of_levels(levels));
     (fits(&a) && fits(&b)).then(|| (number(a), number(b)))
 }
 
@@ -117,8 +119,8 @@ fn by_level(a: Bound, b: Bound) -> Option<(Bound, Bound)> {
 pub fn between(mut args: Vec<Bound>) -> Result<Bound> {
     let any = |mode| args.iter().any(|arg| arg.mode() == mode);
     if any(Mode::Factor) || (any(Mode::Date) && any(Mode::Datetime)) {
-        let (unified, ty) = choose::unify("between", args)?;
-        let rank = |x| if Mode::of(&ty) == Mode::Factor { factor::level(x) } else { Ok(x) };
+        let (unified, ty) = unify("between", args)?;
+        let rank = |x| if Mode::of(&ty) == Mode::Factor { level(x) } else { Ok(x) };
         args = unified.into_iter().map(rank).collect::<Result<_>>()?;
     }
     let side = |name, at: usize| compare(name, args[0].clone(), args[at].clone());
@@ -166,9 +168,11 @@ fn relate(relation: Relation, a: &ArrayRef, b: &ArrayRef) -> Result<BooleanBuffe
         (D::Utf8View, _) if relation.equality => equal_text(a.as_string_view(), b.as_string_view()),
         (D::Float64, D::Float64) => relation.test(doubles(a), doubles(b)),
         (D::Int64, D::Int64) => relation.test(longs(a), longs(b)),
-        (D::Float64, D::Int64) => test_pairs(doubles(a), longs(b), |x, y| order(x, y) == wanted),
+        (D::Float64, D::Int64) => {
+            test_pairs(doubles(a), longs(b), |x, y| exact_order(x, y) == wanted)
+        }
         (D::Int64, D::Float64) => {
-            test_pairs(longs(a), doubles(b), |x, y| order(y, x).reverse() == wanted)
+            test_pairs(longs(a), doubles(b), |x, y| exact_order(y, x).reverse() == wanted)
         }
         (D::Int32 | D::Date32, _) => {
             let (a, b) = (cast_storage(a, &D::Int32)?, cast_storage(b, &D::Int32)?);
@@ -195,20 +199,6 @@ fn relate(relation: Relation, a: &ArrayRef, b: &ArrayRef) -> Result<BooleanBuffe
             bits?.values().clone()
         }
     })
-}
-
-/// The order of a double and a 64-bit integer, with neither rounded.
-fn order(x: f64, y: i64) -> Ordering {
-    match x.partial_cmp(&(y as f64)) {
-        Some(Ordering::Equal) => (x as i128).cmp(&i128::from(y)),
-        other => other.unwrap_or(Ordering::Greater),
-    }
-}
-
-/// Where each double is exactly its 64-bit integer.
-pub fn equal_exactly(reals: &ArrayRef, longs: &ArrayRef) -> BooleanBuffer {
-    let longs = longs.as_primitive::<Int64Type>().values();
-    test_pairs(doubles(reals), longs, |x, y| order(x, y).is_eq())
 }
 
 /// A view is a length and twelve bytes of text, or a length, a prefix and a place in a buffer.

@@ -2,7 +2,7 @@
 
 use arrow_array::cast::AsArray;
 
-use super::Bound;
+use super::bound::Bound;
 use crate::types::Mode;
 
 /// The result of a call, which warns as it is computed if its arguments' types call for it.

@@ -11,10 +11,9 @@ use arrow_array::types::{Float64Type, Int64Type};
 use arrow_array::{ArrayRef, Float64Array};
 use arrow_schema::DataType as D;
 
-use super::Bound;
+use super::arrays::recycle::widen;
+use super::bound::{Bound, wrong_types};
 use super::cast::{digits_of, is_whole_decimal};
-use super::functions::wrong_types;
-use super::recycle::widen;
 use crate::base::Result;
 use crate::types::{Mode, Type, byte_views, per_second, time_unit};
 

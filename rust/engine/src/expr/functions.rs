@@ -1,16 +1,20 @@
 //! The table of functions: from a name and its arguments to the module that binds them.
 
-use super::bound::Arguments;
+use std::sync::Arc;
+
+use arrow_array::BooleanArray;
+
+use super::bound::{Arguments, Bound, wrong_types};
 use super::doubts::with_doubts;
 use super::draw::draw;
 use super::in_r::in_r;
 use super::insist::{insist, insist_alike};
-use super::number::arithmetic::{self, Operator};
+use super::number::arithmetic::Operator;
 use super::number::maths;
-use super::text::pattern::{self, Pattern};
-use super::text::printf::{self, PrintfSpec};
-use super::text::strings;
-use super::{Bound, Expr, cast, choose, compare, factor, logic, lookup, member, time};
+use super::text::pattern::Pattern;
+use super::text::printf::PrintfSpec;
+use super::text::{loose_time, pattern, printf, strings};
+use super::{cast, choose, compare, logic, lookup, member, operators, time};
 use crate::base::{Error, Kind, Result};
 use crate::types::{Mode, Type, difftime};
 
@@ -31,9 +35,10 @@ fn bind_call(name: &str, args: &[Bound]) -> Result<Bound> {
     let text = |at: usize| args[at].constant_text(&option);
     let flag = |at: usize| args[at].constant_flag(&option);
     let whole = |at: usize| args[at].constant_number(&option).map(|x| x as i64);
+    let integer = |at: usize| cast::as_integer(arg(at));
     let pattern = || Pattern::new(&args[1..]);
     if let (Some(operator), 2) = (Operator::named(name), args.len()) {
-        return arithmetic::operate(name, operator, arg(0), arg(1));
+        return operators::operate(name, operator, arg(0), arg(1));
     }
     if let ("round", [x, _]) | ("trunc", [x]) = (name, args)
         && x.mode() == Mode::Date
@@ -45,7 +50,7 @@ fn bind_call(name: &str, args: &[Bound]) -> Result<Bound> {
         return maths::apply(name, f, arg(0));
     }
     match (name, args.len()) {
-        ("-" | "+", 1) => arithmetic::signed(name, arg(0)),
+        ("-" | "+", 1) => operators::signed(name, arg(0)),
         ("abs", 1) => maths::abs(arg(0)),
         ("round" | "signif" | "log" | "atan2" | "remainder", 2) => {
             maths::apply_pair(name, arg(0), arg(1))
@@ -83,12 +88,13 @@ fn bind_call(name: &str, args: &[Bound]) -> Result<Bound> {
         ("as.double", 1) => cast::as_double(arg(0)),
         ("as.double", 2) => cast::as_double_in(arg(0), text(1)?),
         ("as.character", 2) => cast::as_character(arg(0), whole(1)?),
-        ("level", 1) => factor::level(arg(0)),
-        ("from_level", 2) => factor::from_level(arg(0), args[1].ty()),
+        ("level", 1) => cast::level(arg(0)),
+        ("from_level", 2) => lookup::from_level(arg(0), args[1].ty()),
         ("suppressWarnings", 1) => Ok(arg(0).quietly()),
         ("insist", 3) => insist(arg(0), arg(1), "error", "value", text(2)?),
         ("insist", 4) => {
-            insist(arg(0), Expr::logical(Some(true)).bind(&[])?, text(1)?, text(2)?, text(3)?)
+            let always = Bound::constant(Arc::new(BooleanArray::from(vec![true])), Type::LOGICAL);
+            insist(arg(0), always, text(1)?, text(2)?, text(3)?)
         }
         ("insist_alike", 3) => Ok(insist_alike(arg(0), arg(1), text(2)?)),
         ("known_units", 1) => args[0].ty().check_known_units().map(|()| arg(0)),
@@ -125,12 +131,12 @@ fn bind_call(name: &str, args: &[Bound]) -> Result<Bound> {
         ("as.Date", 4) => time::as_date(arg(0), text(1)?, args[2].ty(), whole(3)?),
         ("as.POSIXct", 4) => time::as_datetime(arg(0), text(1)?, args[2].ty(), flag(3)?),
         ("as_date" | "ymd" | "dmy" | "mdy" | "ydm" | "ym" | "my" | "yq", 1) => {
-            time::loose_date(name, arg(0))
+            loose_time::loose_date(name, arg(0))
         }
-        ("loose_time", 4) => time::loose_time(arg(0), text(1)?, whole(2)?, args[3].ty()),
+        ("loose_time", 4) => loose_time::loose_time(arg(0), text(1)?, whole(2)?, args[3].ty()),
         ("force_tz", 2) => time::force_zone(arg(0), args[1].ty()),
         ("elapsed", 4) => time::elapsed(arg(0), arg(1), text(2)?, whole(3)?),
-        ("make_date", 3) => time::make_date(arg(0), arg(1), arg(2)),
+        ("make_date", 3) => Ok(time::make_date([integer(0)?, integer(1)?, integer(2)?])),
         ("format", 2) => time::format(arg(0), text(1)?),
         ("difftime", 3) => time::difftime_between(arg(0), arg(1), text(2)?),
         ("as.difftime", 2) if args[0].mode().is_number() => {
@@ -154,11 +160,4 @@ fn bind_call(name: &str, args: &[Bound]) -> Result<Bound> {
             format!("There is no function `{name}` of {n} arguments."),
         )),
     }
-}
-
-/// The error for a function given types that it doesn't take.
-pub fn wrong_types(name: &str, args: &[&Bound]) -> Error {
-    let types: Vec<_> = args.iter().map(|arg| format!("<{}>", arg.ty())).collect();
-    let brackets = if name.starts_with(char::is_alphabetic) { "()" } else { "" };
-    Error::new(Kind::Type, format!("Can't use `{name}{brackets}` on {}.", types.join(" and ")))
 }

@@ -3,8 +3,9 @@
 use arrow_array::Array;
 use serde_json::json;
 
-use super::recycle::widen;
-use super::{Bound, to_days};
+use super::arrays::recycle::widen;
+use super::arrays::storage::to_days;
+use super::bound::Bound;
 use crate::base::{Batch, Error, Kind, RQuestion, Result, concat_arrays};
 use crate::exchange::to_r;
 use crate::types::{Column, Schema, Type};

@@ -5,9 +5,8 @@ use std::sync::OnceLock;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int32Type;
 
-use super::Bound;
-use super::functions::wrong_types;
-use super::recycle::equal_to;
+use super::arrays::recycle::equal_to;
+use super::bound::{Bound, wrong_types};
 use crate::base::{Error, Kind, Result, Severity};
 use crate::types::{Mode, Type};
 

@@ -7,7 +7,7 @@ use arrow_schema::DataType;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::convert::cast_storage;
+use super::arrays::storage::cast_storage;
 use crate::base::{Error, Result};
 use crate::types::Type;
 

@@ -3,9 +3,9 @@
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 
-use super::functions::wrong_types;
-use super::recycle::{doubles, equal_to, known, logicals, repeat_bit, test, unknown};
-use super::{Bound, time};
+use super::arrays::recycle::{doubles, equal_to, known, logicals, repeat_bit, test, unknown};
+use super::bound::{Bound, wrong_types};
+use super::time;
 use crate::base::Result;
 use crate::types::{Class, Mode, Type, unless_all};
 

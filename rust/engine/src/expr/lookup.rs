@@ -4,15 +4,14 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int32Type;
-use arrow_array::{Array, ArrayRef, Int32Array};
+use arrow_array::{Array, ArrayRef, Int32Array, StringViewArray};
 
-use super::Bound;
+use super::arrays::recycle::{doubles, known};
+use super::bound::{Bound, wrong_types};
 use super::cast::{as_character, as_integer, as_number, is_whole_decimal};
-use super::functions::wrong_types;
-use super::recycle::{doubles, known};
 use crate::base::Result;
 use crate::key::Positions;
-use crate::types::{Mode, Type};
+use crate::types::{Class, Mode, Type};
 
 /// Enough of R's `scipen` for every digit of a 64-bit integer to be written.
 const ALL_DIGITS: i64 = 20;
@@ -23,7 +22,7 @@ pub fn lookup(position: Bound, table: &Bound) -> Result<Bound> {
     Ok(values_at(as_integer(position)?, values, table.ty()))
 }
 
-pub fn values_at(position: Bound, values: ArrayRef, ty: &Type) -> Bound {
+fn values_at(position: Bound, values: ArrayRef, ty: &Type) -> Bound {
     position.map(ty.clone(), move |positions, _| {
         let place = |n: i32| (1..=values.len() as i32).contains(&n).then(|| n - 1);
         let places = positions.as_primitive::<Int32Type>().unary_opt::<_, Int32Type>(place);
@@ -48,12 +47,7 @@ pub fn position(x: Bound, table: Bound) -> Result<Bound> {
         None => as_number("match", x).map(Bound::doubles),
     };
     let table = Positions::new(&plain(table)?.folded()?);
-    Ok(position_in(table, plain(x)?))
-}
-
-/// Where each value stands in `table`, or missing if it isn't there.
-pub fn position_in(table: Positions, x: Bound) -> Bound {
-    x.map(Type::INTEGER, move |x, _| Ok(Arc::new(table.find(x))))
+    Ok(plain(x)?.position_in(table))
 }
 
 /// The part of the number line that holds each value, given distinct `breaks` in order: 1 is below
@@ -73,4 +67,13 @@ pub fn place_among(x: Bound, breaks: Bound) -> Result<Bound> {
         };
         Ok(Arc::new(Int32Array::new(doubles(x).iter().map(place).collect(), known(x))))
     }))
+}
+
+/// The factor with these level numbers, and the levels of `like`.
+pub fn from_level(numbers: Bound, like: &Type) -> Result<Bound> {
+    let Class::Factor { levels, .. } = &like.class else {
+        return Err(wrong_types("from_level", &[&numbers]));
+    };
+    let levels = Arc::new(StringViewArray::from_iter_values(levels.iter()));
+    Ok(values_at(as_integer(numbers)?, levels, like))
 }

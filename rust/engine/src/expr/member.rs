@@ -12,12 +12,12 @@ use arrow_buffer::BooleanBuffer;
 use arrow_schema::DataType as D;
 use foldhash::fast::RandomState;
 
+use super::arrays::recycle::{logicals, repeat_bit, test};
+use super::arrays::storage::{ticks, to_working, whole_part};
+use super::bound::{Bound, wrong_types};
 use super::cast::{as_character, digits_of, is_whole_decimal};
 use super::compare::equal_text;
-use super::convert::{ticks, whole_part};
-use super::functions::wrong_types;
-use super::recycle::{logicals, repeat_bit, test};
-use super::{Bound, time, to_working};
+use super::time;
 use crate::base::Result;
 use crate::key::{Positions, rank_of_double};
 use crate::types::{Mode, Type, per_second, time_unit};

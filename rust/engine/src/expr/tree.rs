@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Bound, Literal, repeats};
+use super::bound::Bound;
+use super::literal::Literal;
+use super::repeats;
 use crate::base::{Error, Kind, Result};
 use crate::types::{Column, Type, position};
 

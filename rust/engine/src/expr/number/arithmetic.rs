@@ -4,17 +4,16 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int32Type, Int64Type};
-use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, Float64Array, Int32Array};
+use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, Float64Array};
 use arrow_buffer::NullBuffer;
 use arrow_schema::DataType;
 
-use crate::base::{Result, Run};
-use crate::expr::convert::whole_part;
-use crate::expr::functions::wrong_types;
-use crate::expr::recycle::{
+use crate::base::Run;
+use crate::expr::arrays::recycle::{
     doubles, either_null, known, map_pairs, test_pairs, try_zip, zip_doubles,
 };
-use crate::expr::{Bound, time};
+use crate::expr::arrays::storage::whole_part;
+use crate::expr::bound::Bound;
 use crate::types::{Class, Mode, Type};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,23 +42,12 @@ impl Operator {
     }
 }
 
-/// Unary `-` or `+`.
-pub fn signed(name: &str, x: Bound) -> Result<Bound> {
-    if !x.mode().is_number() && x.mode() != Mode::Difftime {
-        return Err(wrong_types(name, &[&x]));
-    }
-    let sign = Arc::new(Int32Array::from(vec![if name == "-" { -1 } else { 1 }]));
-    operate("*", Operator::Multiply, x, Bound::constant(sign, Type::INTEGER))
-}
-
-pub fn operate(name: &str, operator: Operator, a: Bound, b: Bound) -> Result<Bound> {
-    if !a.mode().is_number() || !b.mode().is_number() {
-        return time::operate(name, operator, a, b);
-    }
+/// An operator on two numbers.
+pub fn operate(operator: Operator, a: Bound, b: Bound) -> Bound {
     let (a, b) = (a.working(), b.working());
     let either = |mode| a.mode() == mode || b.mode() == mode;
     let real = a.ty().data == DataType::Float64 || b.ty().data == DataType::Float64;
-    Ok(if matches!(operator, Operator::Divide | Operator::Power) {
+    if matches!(operator, Operator::Divide | Operator::Power) {
         on_doubles(operator, a, b)
     } else if either(Mode::Integer64) {
         on_integer64(operator, a, b)
@@ -72,7 +60,7 @@ pub fn operate(name: &str, operator: Operator, a: Bound, b: Bound) -> Result<Bou
     } else {
         let narrow = |x: i64| (x.abs() <= i32::MAX.into()).then_some(x as i32);
         on_integers::<Int32Type>(operator, a, b, narrow)
-    })
+    }
 }
 
 const OVERFLOW: &str = "NAs produced by integer overflow.";

@@ -8,10 +8,8 @@ use arrow_array::{Array, ArrayRef, Float64Array};
 use arrow_schema::DataType;
 
 use crate::base::{Result, vectorised};
-use crate::expr::Bound;
-use crate::expr::bound::Evaluation;
-use crate::expr::functions::wrong_types;
-use crate::expr::recycle::{doubles, known, unknown, widen_bits, zip_doubles};
+use crate::expr::arrays::recycle::{doubles, known, unknown, widen_bits, zip_doubles};
+use crate::expr::bound::{Bound, Evaluation, wrong_types};
 use crate::types::{Mode, Type, difftime, units_of};
 
 /// The function of one double that R calls `name`.

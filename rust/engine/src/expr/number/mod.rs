@@ -1,5 +1,4 @@
-//! Numbers: operators, mathematical functions, and their written form.
+//! Numbers: operators and mathematical functions.
 
 pub mod arithmetic;
-pub mod digits;
 pub mod maths;

@@ -1,7 +1,7 @@
-//! Functions of text. Their arguments are text already: R's side asks for any coercion.
+//! Functions of text. For most, R's side asks for any coercion of their arguments.
 
 mod dialect;
-pub mod each;
+pub mod loose_time;
 pub mod pattern;
 pub mod printf;
 pub mod strings;

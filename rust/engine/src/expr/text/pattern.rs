@@ -11,13 +11,14 @@ use regex_automata::util::captures::Captures;
 use regex_automata::util::syntax;
 use regex_automata::{Anchored, Input, MatchKind};
 
-use super::dialect::{self, RegexDialect, Rewritten};
-use super::each::{map_text, write_all};
+use super::dialect;
+use super::dialect::{RegexDialect, Rewritten};
 use super::strings::{at, text};
 use crate::base::{Error, Kind, Result};
-use crate::expr::Bound;
+use crate::expr::arrays::recycle::{logicals, test};
+use crate::expr::arrays::text::{map_text, write_all};
+use crate::expr::bound::Bound;
 use crate::expr::cast::as_integer;
-use crate::expr::recycle::{logicals, test};
 use crate::types::Type;
 
 pub struct Pattern {

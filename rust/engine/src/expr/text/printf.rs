@@ -7,11 +7,10 @@ use arrow_array::ArrayRef;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int64Type};
 
-use super::each::write_all;
 use crate::base::{Error, Kind, Result};
-use crate::expr::Bound;
+use crate::expr::arrays::text::write_all;
+use crate::expr::bound::{Bound, wrong_types};
 use crate::expr::cast::as_number;
-use crate::expr::functions::wrong_types;
 use crate::types::{Mode, Type};
 
 /// R's own limit on a field.

@@ -8,12 +8,11 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Int32Type;
 use arrow_array::{Array, ArrayAccessor, ArrayRef, Int32Array};
 
-use super::each::{map_text, write_all};
 use crate::base::Result;
-use crate::expr::Bound;
+use crate::expr::arrays::recycle::{either_null, logicals, test};
+use crate::expr::arrays::text::{map_text, write_all};
+use crate::expr::bound::{Bound, wrong_types};
 use crate::expr::cast::{as_character, as_integer};
-use crate::expr::functions::wrong_types;
-use crate::expr::recycle::{either_null, logicals, test};
 use crate::types::{Mode, Type};
 
 /// The argument, if it is text or a bare `NA`.

@@ -7,15 +7,15 @@ use arrow_array::types::{Date32Type, Float64Type, Int32Type, Int64Type};
 use arrow_array::{ArrayRef, ArrowPrimitiveType, Float64Array};
 use arrow_schema::{DataType, TimeUnit};
 
-use super::calendar::SECONDS_PER_DAY;
-use super::cast::from_text;
-use super::infinite::{split_infinities, with_infinities, within_range};
+use super::infinite::within_range;
+use super::read::from_text;
 use crate::base::Result;
-use crate::expr::Bound;
-use crate::expr::convert::{cast_storage, seconds, whole_part};
-use crate::expr::functions::wrong_types;
+use crate::expr::arrays::infinities::{split_infinities, with_infinities};
+use crate::expr::arrays::recycle::{known, try_zip};
+use crate::expr::arrays::storage::{cast_storage, seconds, whole_part};
+use crate::expr::bound::{Bound, wrong_types};
+use crate::expr::calendar::days::SECONDS_PER_DAY;
 use crate::expr::number::arithmetic::{Operator, on_doubles};
-use crate::expr::recycle::{known, try_zip};
 use crate::types::{
     AUTO_UNITS, ENDLESS, Mode, Type, difftime, endless_seconds, per_second, time_unit,
     unit_seconds, units_of,

@@ -1,7 +1,7 @@
 //! What may be done with a difference of times whose units R would choose from its values.
 
 use crate::base::Result;
-use crate::expr::Bound;
+use crate::expr::bound::Bound;
 use crate::types::{Mode, Type};
 
 /// Refuses a call whose `result` would depend on which units R chose for one of its arguments.

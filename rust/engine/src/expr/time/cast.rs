@@ -3,126 +3,21 @@
 use std::sync::Arc;
 
 use arrow_array::types::{Date32Type, Int32Type, Int64Type};
-use arrow_array::{Array, ArrayRef, Int64Array};
+use arrow_array::{ArrayRef, Int64Array};
 use arrow_schema::{DataType, TimeUnit};
 
 use super::arithmetic::{add_seconds, in_seconds, operate};
-use super::calendar::{SECONDS_PER_DAY, day_number};
-use super::fields::date_in;
-use super::parse::{Format, TimeReading};
-use super::zone::Zone;
-use crate::base::{Error, Kind, Result};
-use crate::expr::bound::Evaluation;
-use crate::expr::cast::as_integer;
-use crate::expr::convert::cast_storage;
-use crate::expr::functions::wrong_types;
-use crate::expr::insist::OneKind;
+use super::infinite::{finite, keeping_infinities, whole_days};
+use super::read::{datetime, parse_dates, parse_times};
+use crate::base::{Error, Result};
+use crate::expr::arrays::recycle::try_zip;
+use crate::expr::arrays::storage::{cast_storage, ticks};
+use crate::expr::bound::{Bound, wrong_types};
+use crate::expr::calendar::days::{SECONDS_PER_DAY, day_number};
+use crate::expr::calendar::zone::Zone;
+use crate::expr::literal::Literal;
 use crate::expr::number::arithmetic::Operator;
-use crate::expr::recycle::try_zip;
-use crate::expr::text::each::map_text;
-use crate::expr::{Bound, Literal};
-use crate::types::{Mode, Type, time_unit};
-
-const DATE_FORMATS: [&str; 2] = ["%F", "%Y/%m/%d"];
-const TIME_FORMATS: [&str; 6] =
-    ["%F %R:%OS", "%Y/%m/%d %R:%OS", "%F %R", "%Y/%m/%d %R", "%F", "%Y/%m/%d"];
-
-fn datetime(unit: TimeUnit, zone: &str) -> Type {
-    Type::of(DataType::Timestamp(unit, Some(zone.into())))
-}
-
-/// The format that was given, or else R's standard ones. R reads a whole column in one of those.
-struct Formats {
-    formats: Vec<Format>,
-    is_standard: bool,
-    used: OneKind,
-}
-
-impl Formats {
-    fn new(format: &str, standard: &[&str]) -> Result<Self> {
-        let is_standard = format.is_empty();
-        let formats = if is_standard { standard } else { std::slice::from_ref(&format) };
-        let formats = formats.iter().map(|it| Format::lenient(it)).collect::<Result<_>>()?;
-        let used = OneKind::new(
-            "Text has dates or times in several forms, and R would read them all in one.\n\
-            Give the `format`, or use `lubridate::as_date()` or `lubridate::as_datetime()`.",
-        );
-        Ok(Self { formats, is_standard, used })
-    }
-
-    fn read(&self, text: &str) -> Result<Option<TimeReading>> {
-        let read = |(at, format): (usize, &Format)| Some((at, format.read(text)?));
-        let found = self.formats.iter().enumerate().find_map(read);
-        found.map(|(at, reading)| self.used.check(at).map(|()| reading)).transpose()
-    }
-}
-
-/// `read` of each string, in the storage `to`. If `loud`, text that is lost gives a warning.
-pub fn parse(
-    text: &ArrayRef,
-    to: &DataType,
-    loud: bool,
-    run: &Evaluation,
-    read: impl Fn(&str) -> Result<Option<i64>>,
-) -> Result<ArrayRef> {
-    let (mut failed, mut outcome) = (false, Ok(()));
-    let (values, nulls) = map_text(text, |text| {
-        let value = read(text).map_err(|error| outcome = Err(error)).ok()?;
-        failed |= value.is_none() && !text.is_empty();
-        value
-    });
-    outcome?;
-    if failed && loud {
-        run.warn("parse", "NAs produced by text that isn't a date in the expected form.");
-    }
-    cast_storage(&(Arc::new(Int64Array::new(values.into(), nulls)) as ArrayRef), to)
-}
-
-fn parse_dates(text: Bound, format: &str) -> Result<Bound> {
-    let formats = Formats::new(format, &DATE_FORMATS)?;
-    Ok(text.map(Type::DATE, move |text, run| {
-        parse(text, &DataType::Date32, formats.is_standard, run, |text| {
-            let instant = formats.read(text)?.and_then(|reading| reading.instant(Some));
-            Ok(instant.map(|instant| instant.div_euclid(SECONDS_PER_DAY)))
-        })
-    }))
-}
-
-/// With no `zone`, clocks are read in the session's.
-pub fn parse_times(text: Bound, format: &str, zone: Option<&str>) -> Result<Bound> {
-    let formats = Formats::new(format, &TIME_FORMATS)?;
-    let ty = datetime(TimeUnit::Microsecond, zone.unwrap_or("UTC"));
-    let zone = zone.map(Zone::named).transpose()?;
-    Ok(text.map(ty.clone(), move |text, run| {
-        let zone = zone.map_or_else(|| Zone::named(&run.settings.timezone), Ok)?;
-        parse(text, &ty.data, formats.is_standard, run, |text| match formats.read(text)? {
-            Some(reading) => {
-                let instant = reading.instant(|clock| Some(zone.instant_unskipped(clock)));
-                Ok(instant
-                    .map(|it| it * 1_000_000 + (reading.time.fraction() * 1e6).round() as i64))
-            }
-            None if formats.is_standard && !text.is_empty() => Err(not_standard(Kind::Value)
-                .hint("With a `format`, `as.POSIXct()` gives `NA` for text that doesn't fit.")),
-            None => Ok(None),
-        })
-    }))
-}
-
-fn not_standard(kind: Kind) -> Error {
-    Error::new(kind, "A string that stands for a date isn't in a standard form.")
-        .hint("Write it as `\"2021-09-30\"` or `\"2021-09-30 14:05:00\"`.")
-}
-
-/// Text where R expects a date or a date-time, as on one side of a comparison.
-pub fn from_text(text: Bound, mode: Mode) -> Result<Bound> {
-    let given = text.as_constant().map(Array::null_count);
-    let time =
-        if mode == Mode::Date { parse_dates(text, "")? } else { parse_times(text, "", None)? };
-    if given == Some(0) && !time.folded().is_ok_and(|times| times.null_count() == 0) {
-        return Err(not_standard(Kind::Type));
-    }
-    Ok(time)
-}
+use crate::types::{Mode, Type, per_second, time_unit};
 
 /// `as.Date()`. `format` is for text, the zone of `like` for date-times, and `origin` for numbers.
 pub fn as_date(x: Bound, format: &str, like: &Type, origin: i64) -> Result<Bound> {
@@ -177,9 +72,9 @@ pub fn as_datetime_in(zone: &str, x: Bound) -> Bound {
     add_seconds(epoch, in_seconds(x))
 }
 
-pub fn make_date(year: Bound, month: Bound, day: Bound) -> Result<Bound> {
-    let parts = [as_integer(year)?, as_integer(month)?, as_integer(day)?];
-    Ok(Bound::computed(Type::DATE, move |batch, run| {
+/// The date of each year, month and day, which are integers.
+pub fn make_date(parts: [Bound; 3]) -> Bound {
+    Bound::computed(Type::DATE, move |batch, run| {
         let part = |at: usize| parts[at].values(batch, run);
         let packed = |year: i32, month: i32| {
             (1..=12).contains(&month).then(|| i64::from(year) * 16 + i64::from(month))
@@ -190,5 +85,22 @@ pub fn make_date(year: Bound, month: Bound, day: Bound) -> Result<Bound> {
             day_number(packed >> 4, (packed & 15) as u32, day.try_into().ok()?)?.try_into().ok()
         };
         Ok(try_zip::<Int64Type, Int32Type, Date32Type>(&months, &part(2)?, date, || ()))
-    }))
+    })
+}
+
+/// The date of each date or date-time, in `zone`.
+pub fn date_in(zone: Zone, x: Bound) -> Result<Bound> {
+    if x.mode() == Mode::Date {
+        return Ok(x.without_attributes());
+    }
+    keeping_infinities(x, [], |x, []| Ok(day_in(zone, x)))
+}
+
+/// The whole day that each falls on.
+pub fn day_in(zone: Zone, x: Bound) -> Bound {
+    let Some(per) = time_unit(&x.ty().data).map(per_second) else { return whole_days(x) };
+    finite(x).map(Type::DATE, move |x, _| {
+        let day = |x: i64| zone.clock(x.div_euclid(per)).div_euclid(SECONDS_PER_DAY);
+        Ok(Arc::new(ticks(x)?.unary_opt::<_, Date32Type>(|x| day(x).try_into().ok())))
+    })
 }

@@ -5,32 +5,15 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Date32Type, Float64Type, Int32Type};
 
-use super::calendar::{Civil, SECONDS_PER_DAY, iso_week, weekday};
-use super::cast::{as_datetime_in, from_text};
+use super::cast::{as_datetime_in, day_in};
 use super::infinite::{finite, keeping_infinities, whole_days};
-use super::zone::Zone;
+use super::read::from_text;
 use crate::base::{Error, Kind, Result};
-use crate::expr::Bound;
-use crate::expr::convert::{ticks, ticks_to_seconds};
-use crate::expr::functions::wrong_types;
+use crate::expr::arrays::storage::{ticks, ticks_to_seconds};
+use crate::expr::bound::{Bound, wrong_types};
+use crate::expr::calendar::days::{Civil, SECONDS_PER_DAY, iso_week, weekday};
+use crate::expr::calendar::zone::Zone;
 use crate::types::{Mode, Type, per_second, time_unit};
-
-/// The date of each date or date-time, in `zone`.
-pub fn date_in(zone: Zone, x: Bound) -> Result<Bound> {
-    if x.mode() == Mode::Date {
-        return Ok(x.without_attributes());
-    }
-    keeping_infinities(x, [], |x, []| Ok(day_in(zone, x)))
-}
-
-/// The whole day that each falls on.
-fn day_in(zone: Zone, x: Bound) -> Bound {
-    let Some(per) = time_unit(&x.ty().data).map(per_second) else { return whole_days(x) };
-    finite(x).map(Type::DATE, move |x, _| {
-        let day = |x: i64| zone.clock(x.div_euclid(per)).div_euclid(SECONDS_PER_DAY);
-        Ok(Arc::new(ticks(x)?.unary_opt::<_, Date32Type>(|x| day(x).try_into().ok())))
-    })
-}
 
 /// An integer for each date or date-time, from its day number.
 fn by_day(name: &str, x: Bound, f: impl Fn(i64) -> i64 + Send + Sync + 'static) -> Result<Bound> {

@@ -1,20 +1,20 @@
 //! Writing dates and date-times as text. Names of months and days are English in every locale.
 
 use std::fmt::{self, Write};
+use std::sync::Arc;
 
-use arrow_array::ArrayRef;
+use arrow_array::{Array, ArrayRef, StringViewArray};
 
-use super::calendar::{Civil, MONTHS, SECONDS_PER_DAY, WEEKDAYS, iso_week, weekday};
 use super::infinite::{keeping_infinities, whole_days};
-use super::parse::{FormatItem, items};
-use super::zone::Zone;
 use crate::base::{Error, Kind, Result};
-use crate::expr::cast::write_each;
-use crate::expr::choose::if_else;
-use crate::expr::convert::ticks;
-use crate::expr::functions::wrong_types;
-use crate::expr::logic::classify;
-use crate::expr::{Bound, Expr};
+use crate::expr::arrays::pick::pick;
+use crate::expr::arrays::recycle::{doubles, test};
+use crate::expr::arrays::storage::ticks;
+use crate::expr::arrays::text::write_each;
+use crate::expr::bound::{Bound, wrong_types};
+use crate::expr::calendar::days::{Civil, MONTHS, SECONDS_PER_DAY, WEEKDAYS, iso_week, weekday};
+use crate::expr::calendar::parse::{FormatItem, items};
+use crate::expr::calendar::zone::Zone;
 use crate::types::{Mode, Type, per_second, time_unit};
 
 const FIELDS: &str = "FTRYymdejbBhaAuwUWVGHIMSpz";
@@ -54,8 +54,11 @@ fn write_moments(
         if !x.ty().is_unbounded() {
             return Ok(text);
         }
-        let nan = Expr::text("NaN").bind(&[])?;
-        if_else(classify("format", x, f64::is_nan)?, vec![nan, text])
+        let nan: ArrayRef = Arc::new(StringViewArray::from(vec!["NaN"]));
+        Ok(x.zip(text, Type::TEXT, move |x, text, _| {
+            let is_nan = test(doubles(x), f64::is_nan);
+            pick(&x.nulls().map_or(is_nan.clone(), |known| &is_nan & known.inner()), &nan, text)
+        }))
     })
 }
 

@@ -5,50 +5,15 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Date32Type, Float64Type};
-use arrow_array::{Array, ArrayRef, BooleanArray, Float64Array, Int64Array, StringViewArray};
-use arrow_buffer::BooleanBuffer;
-use arrow_schema::DataType;
-use arrow_select::nullif::nullif;
+use arrow_array::{Array, ArrayRef};
 
 use crate::base::{Batch, Error, Kind, Result};
-use crate::expr::Bound;
-use crate::expr::convert::{cast_storage, ticks, to_days, to_endless};
-use crate::expr::pick::pick;
-use crate::expr::recycle::{doubles, test, unknown, widen};
-use crate::types::{Class, ENDLESS, Mode, Type};
-
-/// The rows that hold `Inf`, and those that hold `-Inf`, if there are any.
-type Infinities = Option<[BooleanBuffer; 2]>;
-
-/// The array with its infinite values missing, and where they were.
-pub fn split_infinities(array: &ArrayRef, ty: &Type) -> Result<(ArrayRef, Infinities)> {
-    let rows = match ty.class {
-        Class::Days => [1.0, -1.0].map(|sign| test(doubles(array), |x| x == sign * f64::INFINITY)),
-        Class::Endless => {
-            let ticks = ticks(array)?;
-            [ENDLESS, -ENDLESS].map(|end| test(ticks.values(), |x| x == end))
-        }
-        _ => return Ok((array.clone(), None)),
-    };
-    let rows = rows.map(|rows| array.nulls().map_or(rows.clone(), |known| &rows & known.inner()));
-    let either = &rows[0] | &rows[1];
-    if either.count_set_bits() == 0 {
-        return Ok((array.clone(), None));
-    }
-    Ok((nullif(array, &BooleanArray::new(either, None))?, Some(rows)))
-}
-
-/// The array with those rows infinite. Its type is unbounded, a double, or text.
-pub fn with_infinities(array: ArrayRef, infinities: Infinities, ty: &Type) -> Result<ArrayRef> {
-    let Some([later, earlier]) = infinities else { return Ok(array) };
-    let ends: ArrayRef = match ty.data {
-        DataType::Float64 => Arc::new(Float64Array::from(vec![f64::INFINITY, f64::NEG_INFINITY])),
-        DataType::Utf8View => Arc::new(StringViewArray::from(vec!["Inf", "-Inf"])),
-        _ => Arc::new(Int64Array::from(vec![ENDLESS, -ENDLESS])),
-    };
-    let ends = cast_storage(&ends, &ty.data)?;
-    pick(&earlier, &ends.slice(1, 1), &pick(&later, &ends.slice(0, 1), &array)?)
-}
+use crate::expr::arrays::infinities::{split_infinities, with_infinities};
+use crate::expr::arrays::recycle::{unknown, widen};
+use crate::expr::arrays::storage::{to_days, to_endless};
+use crate::expr::bound::Bound;
+use crate::expr::calendar::days::whole_day;
+use crate::types::{Class, Mode};
 
 /// The same values, but missing where they are infinite. A date keeps its fraction.
 pub fn finite(x: Bound) -> Bound {
@@ -101,11 +66,6 @@ pub fn within_range(make: impl FnOnce(&dyn Fn()) -> ArrayRef) -> Result<ArrayRef
     let is_out = Cell::new(false);
     let values = make(&|| is_out.set(true));
     if is_out.get() { Err(out_of_range()) } else { Ok(values) }
-}
-
-/// The day that a date falls on, if a whole date holds it.
-pub fn whole_day(days: f64) -> Option<i32> {
-    (days.abs() <= i32::MAX.into()).then(|| days.floor() as i32)
 }
 
 /// The day that each date falls on. An infinite date has none.

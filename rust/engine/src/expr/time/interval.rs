@@ -4,14 +4,13 @@ use arrow_array::types::Float64Type;
 use arrow_schema::DataType;
 
 use super::arithmetic::in_seconds;
-use super::calendar::{Civil, SECONDS_PER_DAY, month_start};
-use super::cast::parse_times;
-use super::zone::Zone;
+use super::read::parse_times;
 use crate::base::{Error, Result};
-use crate::expr::Bound;
-use crate::expr::functions::wrong_types;
+use crate::expr::arrays::recycle::try_zip;
+use crate::expr::bound::{Bound, wrong_types};
+use crate::expr::calendar::days::{Civil, SECONDS_PER_DAY, month_start};
+use crate::expr::calendar::zone::Zone;
 use crate::expr::number::arithmetic::{Operator, on_doubles};
-use crate::expr::recycle::try_zip;
 use crate::types::{Mode, Type};
 
 /// A twelfth of lubridate's year, which is 365.25 days.

@@ -7,15 +7,14 @@ use arrow_array::types::{Date32Type, Int64Type};
 use arrow_array::{Array, ArrayRef};
 use arrow_schema::DataType;
 
-use super::calendar::{Civil, SECONDS_PER_DAY, month_start, weekday};
 use super::cast::as_datetime_in;
 use super::infinite::{finite, keeping_infinities, out_of_range, whole_days};
-use super::zone::Zone;
 use crate::base::{Error, Kind, Result};
-use crate::expr::Bound;
-use crate::expr::convert::{cast_storage, ticks};
-use crate::expr::functions::wrong_types;
-use crate::expr::recycle::try_zip;
+use crate::expr::arrays::recycle::try_zip;
+use crate::expr::arrays::storage::{cast_storage, ticks};
+use crate::expr::bound::{Bound, wrong_types};
+use crate::expr::calendar::days::{Civil, SECONDS_PER_DAY, month_start, weekday};
+use crate::expr::calendar::zone::Zone;
 use crate::types::{Mode, Type, per_second, time_unit};
 
 /// Marks on the calendar or the clock. Multiples count from the start of the next larger unit.

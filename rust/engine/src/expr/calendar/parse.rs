@@ -1,8 +1,8 @@
 //! Reading dates and times, in expressions and in delimited files: by a `strptime()` format.
 //! Names of months are English in every locale.
 
-use super::calendar::{Civil, MONTHS, SECONDS_PER_DAY, WEEKDAYS, day_number, weekday};
 use super::clock::ClockReading;
+use super::days::{Civil, MONTHS, SECONDS_PER_DAY, WEEKDAYS, day_number, weekday};
 use super::unread::{Rigour, UnreadText, value_of};
 use crate::base::{Error, Kind, Result};
 

@@ -3,48 +3,23 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Date32Type, Decimal128Type, Float64Type, Int64Type};
-use arrow_array::{Array, ArrayRef, Float64Array, Int64Array, make_array, new_null_array};
+use arrow_array::types::{Date32Type, Float64Type};
+use arrow_array::{Array, ArrayRef, Float64Array, Int64Array, new_null_array};
+use arrow_cast::cast;
 use arrow_cast::display::array_value_to_string;
-use arrow_cast::{CastOptions, cast, cast_with_options};
 use arrow_schema::DataType as D;
 
-use super::compare::equal_exactly;
+use super::infinities::{split_infinities, with_infinities};
 use super::recycle::unknown;
-use super::time::{SECONDS_PER_DAY, Zone, split_infinities, whole_day, with_infinities};
-use crate::base::{Error, Kind, Result, Run};
-use crate::key::Positions;
-use crate::types::{
-    Class, ENDLESS, Mode, Type, per_second, spellable, time_unit, unit_seconds, units_of,
-    working_type,
+use super::storage::{
+    cast_rounding, cast_storage, equal_exactly, ticks, ticks_to_seconds, to_days, to_endless,
+    to_working, whole_part,
 };
-
-/// The array in its [`working_type`]. Only decimals and long durations are rounded.
-pub fn to_working(array: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
-    match ty.data {
-        D::UInt64 => cast_storage(array, &D::Int64).map_err(|_| {
-            Error::new(Kind::Value, "An unsigned 64-bit integer is too large to compute with.")
-                .hint("Use `as.character()` or `as.double()` on the column first.")
-        }),
-        D::Duration(_) | D::Time32(_) | D::Time64(_) => seconds(array),
-        _ => cast_rounding(array, &working_type(ty).data),
-    }
-}
-
-/// Whole dates as [`Class::Days`].
-pub fn to_days(dates: &ArrayRef) -> Result<ArrayRef> {
-    Ok(Arc::new(dates.as_primitive::<Date32Type>().unary::<_, Float64Type>(f64::from)))
-}
-
-/// Finite date-times as [`Class::Endless`]. One at either end of its storage moves in by a tick or
-/// two, so that it stays finite.
-pub fn to_endless(times: &ArrayRef) -> Result<ArrayRef> {
-    let (ticks, finite) = (ticks(times)?, |x: i64| x.clamp(1 - ENDLESS, ENDLESS - 1));
-    if ticks.values().iter().fold(true, |all, &x| all & (finite(x) == x)) {
-        return Ok(times.clone());
-    }
-    cast_storage(&(Arc::new(ticks.unary::<_, Int64Type>(finite)) as ArrayRef), times.data_type())
-}
+use crate::base::{Error, Kind, Result, Run};
+use crate::expr::calendar::days::{SECONDS_PER_DAY, whole_day};
+use crate::expr::calendar::zone::Zone;
+use crate::key::Positions;
+use crate::types::{Class, Mode, Type, per_second, spellable, time_unit, unit_seconds, units_of};
 
 /// The array in the type `to`, or an error if a value would change.
 pub fn convert(array: &ArrayRef, from: &Type, to: &Type, run: &Run) -> Result<ArrayRef> {
@@ -75,66 +50,6 @@ pub fn convert(array: &ArrayRef, from: &Type, to: &Type, run: &Run) -> Result<Ar
     let value = run.quote(array_value_to_string(&spellable(array)?, row).unwrap_or_default());
     let message = format!("Can't convert <{from}> to <{to}>: a value{value} would change.");
     Err(Error::new(Kind::Value, message))
-}
-
-/// The same numbers in another storage, ticks of time included. It fails if one doesn't fit.
-pub(super) fn cast_storage(array: &ArrayRef, to: &D) -> Result<ArrayRef> {
-    let bare = |data: &D| match data {
-        D::Date32 | D::Time32(_) => D::Int32,
-        D::Timestamp(..) | D::Duration(_) | D::Time64(_) => D::Int64,
-        other => other.clone(),
-    };
-    let relabel = |array: &ArrayRef, data: D| -> Result<ArrayRef> {
-        if array.data_type() == &data {
-            return Ok(array.clone());
-        }
-        Ok(make_array(array.to_data().into_builder().data_type(data).build()?))
-    };
-    let options = CastOptions { safe: false, ..CastOptions::default() };
-    let numbers = relabel(array, bare(array.data_type()))?;
-    if numbers.data_type() == &bare(to) {
-        return relabel(&numbers, to.clone());
-    }
-    relabel(&cast_with_options(&numbers, &bare(to), &options)?, to.clone())
-}
-
-/// As [`cast_storage`], with a decimal taken to the nearest double.
-pub(super) fn cast_rounding(array: &ArrayRef, to: &D) -> Result<ArrayRef> {
-    match (array.data_type(), to) {
-        (D::Decimal128(_, 0..=22), D::Float64) if is_short(array) => cast_storage(array, to),
-        (D::Decimal128(..) | D::Decimal256(..), D::Float64) => {
-            cast_storage(&cast(array, &D::Utf8View)?, to)
-        }
-        _ => cast_storage(array, to),
-    }
-}
-
-/// Whether a double holds each decimal's digits exactly, so that one division rounds rightly.
-fn is_short(decimals: &ArrayRef) -> bool {
-    decimals.as_primitive::<Decimal128Type>().values().iter().all(|x| x.unsigned_abs() <= 1 << 53)
-}
-
-/// The counts in an array of date-times, durations or times of day.
-pub(super) fn ticks(array: &ArrayRef) -> Result<Int64Array> {
-    Ok(cast_storage(array, &D::Int64)?.as_primitive::<Int64Type>().clone())
-}
-
-/// The seconds in an array of date-times, durations or times of day.
-pub(super) fn seconds(array: &ArrayRef) -> Result<ArrayRef> {
-    let per = time_unit(array.data_type()).map_or(1, per_second);
-    Ok(Arc::new(ticks(array)?.unary::<_, Float64Type>(|x| ticks_to_seconds(x, per))))
-}
-
-pub(super) fn ticks_to_seconds(ticks: i64, per: i64) -> f64 {
-    if ticks.unsigned_abs() <= 1 << 53 {
-        return ticks as f64 / per as f64;
-    }
-    (ticks / per) as f64 + (ticks % per) as f64 / per as f64
-}
-
-/// The whole part of a double, if 64 bits hold it. The lowest such number is bit64's `NA`.
-pub(super) fn whole_part(x: f64) -> Option<i64> {
-    (x.abs() < i64::MAX as f64).then_some(x as i64)
 }
 
 fn first_lost(before: &dyn Array, after: &dyn Array) -> Option<usize> {

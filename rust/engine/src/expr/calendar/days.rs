@@ -70,3 +70,8 @@ pub fn iso_week(days: i64) -> (i64, i64) {
     let thursday = Civil::of(days - weekday(days) + 3);
     (thursday.year, thursday.day_of_year.div_ceil(7).into())
 }
+
+/// The day that a date falls on, if a whole date holds it.
+pub fn whole_day(days: f64) -> Option<i32> {
+    (days.abs() <= i32::MAX.into()).then(|| days.floor() as i32)
+}

@@ -3,7 +3,7 @@
 //! lubridate passes over words, and cuts runs of digits where it must. Its choice also depends on
 //! the other strings in the column, so such text is an error here, and never `NA`.
 
-use super::calendar::{MONTHS, day_number};
+use super::days::{MONTHS, day_number};
 use super::parse::full_year;
 use crate::base::{Error, Kind, Result};
 

@@ -5,7 +5,7 @@ use chrono::FixedOffset;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use super::calendar::{DAYS_PER_CYCLE, SECONDS_PER_DAY};
+use super::days::{DAYS_PER_CYCLE, SECONDS_PER_DAY};
 use super::zone_files::rules_of;
 use crate::base::{Error, Kind, Result};
 use crate::types::Type;

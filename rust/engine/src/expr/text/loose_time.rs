@@ -1,16 +1,15 @@
 //! lubridate's readers of dates and times, which are told only the order of the fields.
 
-use super::calendar::{MONTHS, SECONDS_PER_DAY, WEEKDAYS, day_number};
-use super::cast::{as_date, as_datetime, parse};
-use super::clock::ClockReading;
-use super::fields::date_in;
-use super::guess::check_no_guess;
-use super::parse::{TimeReading, full_year};
-use super::unread::{Rigour::Lenient, UnreadText};
-use super::zone::Zone;
 use crate::base::Result;
-use crate::expr::Bound;
+use crate::expr::bound::Bound;
+use crate::expr::calendar::clock::ClockReading;
+use crate::expr::calendar::days::{MONTHS, SECONDS_PER_DAY, WEEKDAYS, day_number};
+use crate::expr::calendar::guess::check_no_guess;
+use crate::expr::calendar::parse::{TimeReading, full_year};
+use crate::expr::calendar::unread::{Rigour::Lenient, UnreadText};
+use crate::expr::calendar::zone::Zone;
 use crate::expr::cast::as_character;
+use crate::expr::time::{as_date, as_datetime, date_in, parse};
 use crate::types::{Mode, Type};
 
 /// No date is written with more bytes, which bounds the search for where a time starts.

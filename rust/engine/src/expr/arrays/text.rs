@@ -35,3 +35,21 @@ pub fn write_all<T>(
     }
     Arc::new(results.finish())
 }
+
+/// The text that `write` gives for each value. A repeat of the last value isn't written again.
+pub fn write_each<T: Copy + PartialEq>(
+    values: impl IntoIterator<Item = Option<T>>,
+    write: impl Fn(T, &mut String),
+) -> ArrayRef {
+    let values = values.into_iter();
+    let mut builder = StringViewBuilder::with_capacity(values.size_hint().0);
+    let (mut last, mut text) = (None, String::new());
+    for value in values {
+        if let Some(value) = value.filter(|&value| last.replace(value) != Some(value)) {
+            text.clear();
+            write(value, &mut text);
+        }
+        builder.append_option(value.map(|_| &text));
+    }
+    Arc::new(builder.finish())
+}

@@ -1,6 +1,6 @@
 //! Reading a time of day as it is usually written: `H:MM[:SS[.fff]][ PM][offset]`.
 
-use super::calendar::SECONDS_PER_DAY;
+use super::days::SECONDS_PER_DAY;
 use super::unread::{Rigour, UnreadText};
 
 /// What text said of a time of day.
