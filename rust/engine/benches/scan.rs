@@ -1,14 +1,19 @@
-//! Decoding speed of the parquet reader, on the shapes of column that panels have.
+//! Decoding speed of the parquet reader, beside the parquet crate's, on the shapes of column that
+//! panels have.
 
 use std::fs::File;
 use std::hint::black_box;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Date32Array, Float64Array, Int64Array, RecordBatch, StringArray};
+use arrow_schema::{Field, Schema};
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use keyplyr_engine::base::{Run, Settings};
-use keyplyr_engine::scan::{FileRef, ParquetSource};
-use parquet::arrow::ArrowWriter;
+use keyplyr_engine::scan::{FileRef, IndexedTable, ParquetSource};
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
+};
+use parquet::arrow::{ArrowWriter, ProjectionMask};
 use parquet::basic::{Compression, ZstdLevel};
 use parquet::file::properties::WriterProperties;
 
@@ -49,12 +54,30 @@ fn decode(criterion: &mut Criterion) {
         let source = ParquetSource::discover(vec![FileRef::of(&path).unwrap()], &run).unwrap();
         let mut group = criterion.benchmark_group(format!("scan/{name}"));
         group.throughput(Throughput::Elements(ROWS as u64));
-        for column in &source.schema {
+        // The crate is asked for the same types, and its footer too is read beforehand.
+        let fields = source.schema.iter().zip(batch.schema_ref().fields());
+        let fields = fields.map(|(ours, it)| Field::clone(it).with_data_type(ours.ty.data.clone()));
+        let schema = Arc::new(Schema::new(Vec::from_iter(fields)));
+        let (file, options) = (File::open(&path).unwrap(), ArrowReaderOptions::new());
+        let footer = ArrowReaderMetadata::load(&file, options.with_schema(schema)).unwrap();
+        for (at, column) in source.schema.iter().enumerate() {
             let table = source.open(std::slice::from_ref(&column.name), &[], &run).unwrap();
             let rows = table.wanted_rows(0).unwrap();
             group.bench_function(&column.name, |bencher| {
                 bencher.iter(|| {
                     for batch in table.read(0, &[0], &rows, run.settings.batch_rows).unwrap() {
+                        black_box(batch.unwrap());
+                    }
+                });
+            });
+            group.bench_function(format!("{} (crate)", column.name), |bencher| {
+                bencher.iter(|| {
+                    let (file, footer) = (file.try_clone().unwrap(), footer.clone());
+                    let mask = ProjectionMask::roots(footer.parquet_schema(), [at]);
+                    let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(file, footer)
+                        .with_projection(mask)
+                        .with_batch_size(run.settings.batch_rows);
+                    for batch in reader.build().unwrap() {
                         black_box(batch.unwrap());
                     }
                 });

@@ -17,7 +17,7 @@ use super::totals::Totals;
 use super::widen::{Labels, is_vacant, wider_type};
 use crate::base::{Batch, Error, Kind, Result, Run};
 use crate::expr::Expr;
-use crate::plan::{Plan, Query, Source, Step};
+use crate::plan::{Plan, Query, Step};
 use crate::run::{Execution, Outcome, Tables};
 use crate::types::{Column, Schema, position};
 
@@ -64,7 +64,7 @@ impl Append<'_> {
         let mut given = Plan::new(&query)?.schema;
         let from = given.iter().map(|column| column.name.clone()).collect();
         query.steps.push(Step::Select { names: spelt_as(&mut given, &before.columns), from });
-        let from_files = matches!(query.source, Source::Csv(_) | Source::Parquet(_));
+        let from_files = query.source.format().is_some();
         let mut manifest = before.clone();
         self.widen(&mut manifest, before, &given, |_, column, new| {
             // R's bare NA is logical, which says nothing of the values to come.

@@ -15,9 +15,9 @@ use super::open::source;
 use super::stage::Staging;
 use crate::base::{Batch, Error, Part, Result, Run, Stream, chain, no_rows};
 use crate::expr::Expr;
-use crate::order::ROW_BITS;
 use crate::plan::{Plan, Query, Source, Step};
 use crate::run::{Execution, Tables};
+use crate::scan::{IndexedTable, ROW_BITS};
 
 /// What a delete makes of one file.
 struct Rewrite {

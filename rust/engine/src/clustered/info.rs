@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::depth::{Span, average_depth, depths, spans, widths};
 use crate::base::{Batch, Error, Kind, Result, Run};
 use crate::order::extents;
-use crate::scan::ParquetSource;
+use crate::scan::{IndexedTable, ParquetSource};
 use crate::types::position;
 
 /// Figures for each row group that has rows, in input order. Those that need statistics are

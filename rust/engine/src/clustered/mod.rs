@@ -55,7 +55,7 @@ pub(crate) use {
     fit::fit_batch,
     folder::{Folder, Version},
     manifest::{Entry, HELD, Manifest, RefreshNote},
-    open::source,
+    open::{held_table, source},
     stage::Staging,
     totals::Totals,
 };

@@ -8,7 +8,8 @@ use super::commit::settle_if_free;
 use super::folder::{Folder, Version};
 use super::manifest::{Entry, Manifest};
 use crate::base::{Error, Kind, Result, Run, Severity, TABLE_RECORDS};
-use crate::scan::{FileRef, ParquetSource, Snapshot, find_parquet_files, searches_among};
+use crate::scan::{FileRef, ParquetSource, Snapshot, Source, find_parquet_files, searches_among};
+use crate::types::Schema;
 
 /// The table that `paths` name: the latest version if that is one clustered table, and else
 /// whatever parquet files are found.
@@ -98,4 +99,10 @@ pub fn source(
         row_groups: files.iter().map(|file| file.row_groups).collect(),
         ..ParquetSource::default()
     })
+}
+
+/// Files that were written here with these columns, and that no manifest lists.
+pub fn held_table(files: Vec<FileRef>, schema: &Schema, run: &Arc<Run>) -> Result<Source> {
+    let found = ParquetSource::discover(files, run)?;
+    Ok(ParquetSource { schema: schema.clone(), r_metadata: None, ..found }.into())
 }

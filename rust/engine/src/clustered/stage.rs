@@ -17,7 +17,7 @@ use crate::base::{
 };
 use crate::key::Keys;
 use crate::run::{Execution, coalesce};
-use crate::scan::{FileRef, ParquetSource};
+use crate::scan::{FileRef, IndexedTable, ParquetSource};
 use crate::write::{rename, sync_file, sync_files, write_empty, write_parts};
 
 pub const WORK_PREFIX: &str = "work-";

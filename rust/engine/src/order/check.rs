@@ -9,10 +9,11 @@ use std::sync::Arc;
 
 use super::keyed::{KeyedBatch, KeyedStream, Marks};
 use super::neighbours::Neighbours;
-use super::ranged::{KeyRange, LastRead};
+use super::ranged::KeyRange;
 use super::sorter::Sorter;
 use crate::base::{Assumption, Batch, Error, Result, Run, Stream};
 use crate::key::{Keys, Presorted, SortKey, sort_order};
+use crate::scan::LastRead;
 use crate::store::Store;
 
 /// The order wanted of a stream, and the order that it claims.

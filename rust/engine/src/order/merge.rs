@@ -11,9 +11,10 @@ use arrow_array::UInt32Array;
 
 use super::check::{OrderCheck, check_order};
 use super::keyed::without_marks;
-use super::ranged::{KeyRange, LastRead};
+use super::ranged::KeyRange;
 use crate::base::{Assumption, Batch, Error, Part, Reservation, Result, Run, Stream, stream_from};
 use crate::key::{Keys, Presorted, SortKey, sort_order};
+use crate::scan::LastRead;
 use crate::store::{Spool, Store};
 
 /// A sorted run that hasn't been opened yet.

@@ -25,15 +25,17 @@ mod sorter;
 mod spans;
 
 pub use check::{OrderCheck, check_order};
-pub use files::{FileRuns, GroupReader, ROW_BITS};
+pub use files::FileRuns;
 pub use keyed::{KeyedBatch, KeyedStream, Marks, without_marks};
 pub use merge::{MergeInput, merge, merge_checked};
 pub use neighbours::{KeySample, Neighbours};
 pub use partition::{
     Detail, KeySpan, Split, distinct_splits, exact_splits, find_splits, search_splits,
 };
-pub use ranged::{KeyRange, LastRead, Ranged};
+pub use ranged::{KeyRange, Ranged};
 pub use sampled::SampledRuns;
 pub use shared::SharedRows;
 pub use sorter::{Sorter, bucket, sorted_blocks, sorted_table};
 pub use spans::{Consulted, extents, has_statistics, index_spans, sample_keys, table_spans};
+
+pub use crate::scan::LastRead;

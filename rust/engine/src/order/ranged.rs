@@ -1,13 +1,13 @@
 //! Tables that can be read in key order, for any range of keys.
 
-use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::partition::KeySpan;
-use crate::base::{Part, Result, Stream, chain, locked};
+use crate::base::{Part, Result, Stream, chain};
 use crate::key::{KeyColumn, Point};
+use crate::scan::LastRead;
 
 /// A range of the first key column. Since it is of one column, it never cuts a key.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -45,29 +45,6 @@ impl KeyRange {
     pub fn rows_of(&self, column: &KeyColumn) -> std::ops::Range<usize> {
         let start = self.lower.as_ref().map_or(0, |lower| column.rows_before(lower));
         start..self.upper.as_ref().map_or(column.rows(), |upper| column.rows_before(upper))
-    }
-}
-
-/// The file and row that a task read last, for the message when its order fails.
-#[derive(Clone, Debug, Default)]
-pub struct LastRead(Arc<Mutex<Option<FileRow>>>);
-
-type FileRow = (Arc<Path>, u64);
-
-impl LastRead {
-    /// Notes the first row of the batch just read.
-    pub fn visit(&self, path: &Arc<Path>, row: u64) {
-        *locked(&self.0) = Some((path.clone(), row));
-    }
-
-    /// Words for the place `offset` rows into that batch. A filter may have moved it.
-    pub fn describe(&self, offset: usize) -> String {
-        match &*locked(&self.0) {
-            Some((path, row)) => {
-                format!(" near row {} of '{}'", row + offset as u64 + 1, path.display())
-            }
-            None => String::new(),
-        }
     }
 }
 

@@ -1,5 +1,5 @@
-//! The `stream` and `merge` strategies for a source with no statistics, such as CSV, whose parts
-//! can only be read whole. The first keys of each part stand in for statistics.
+//! The `stream` and `merge` strategies for a sequential table, whose parts can only be read whole.
+//! The first keys of each part stand in for statistics.
 
 use std::sync::Arc;
 
@@ -10,9 +10,10 @@ use super::check::OrderCheck;
 use super::merge::{MergeInput, merge_checked};
 use super::neighbours::KeySample;
 use super::partition::KeySpan;
-use super::ranged::{KeyRange, LastRead, Ranged};
+use super::ranged::{KeyRange, Ranged};
 use crate::base::{Batch, Part, Result, Run, chain, compact_array, non_empty};
 use crate::key::{KeyColumn, Point, SortKey};
+use crate::scan::{LastRead, Reader};
 
 /// About what a part holds while it is open: its text, and a batch.
 const PART_BYTES: usize = 4 << 20;
@@ -66,10 +67,10 @@ impl SampledRuns {
         self.runs.len()
     }
 
-    /// The table of about so many `rows` in key order. `parts` gives all its parts afresh.
+    /// The table of about so many `rows` in key order.
     pub fn ranged(
         self: Arc<Self>,
-        parts: impl Fn() -> Result<Vec<Part>> + Send + Sync + 'static,
+        reader: Arc<Reader>,
         rows: usize,
         each_run: OrderCheck,
         run: &Arc<Run>,
@@ -83,7 +84,7 @@ impl SampledRuns {
         let spans = self.runs.iter().filter(is_long).flatten().map(span).collect();
         let run = run.clone();
         let open = move |range: &KeyRange, last_read: &LastRead| {
-            let mut parts: Vec<_> = parts()?.into_iter().map(Some).collect();
+            let mut parts: Vec<_> = reader.parts().into_iter().map(Some).collect();
             let mut input = |samples: &Vec<SampledPart>| {
                 let wanted = samples.iter().filter(|it| range.overlaps(&it.first, &it.most));
                 let part = |it: &SampledPart| {

@@ -1,4 +1,4 @@
-//! The hierarchy of a parquet table's keys: files, row groups, pages, and the key column itself.
+//! The hierarchy of an indexed table's keys: files, row groups, pages, and the key column itself.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -10,7 +10,7 @@ use super::neighbours::{KeySample, Neighbours};
 use super::partition::{Detail, KeySpan};
 use crate::base::{Batch, Counter, Result, Run};
 use crate::key::{KeyColumn, Keys, Point, Presorted, SortKey, sort_order};
-use crate::scan::{Bounds, ParquetTable};
+use crate::scan::{Bounds, IndexedTable, overlap};
 
 /// One reading of the key column cuts a span into about this many.
 const FAN_OUT: usize = 256;
@@ -59,7 +59,7 @@ pub fn extents(bounds: &Bounds, rows: &[usize]) -> Result<Vec<Option<Extent>>> {
 /// The key column of a table, as a source of spans.
 #[derive(Clone)]
 pub(super) struct KeySource {
-    pub table: Arc<ParquetTable>,
+    pub table: Arc<dyn IndexedTable>,
     pub column: usize,
     pub consulted: Arc<Consulted>,
     pub run: Arc<Run>,
@@ -189,13 +189,6 @@ impl KeySource {
     }
 }
 
-/// The parts of `ranges` that lie in `stretch`.
-pub(super) fn overlap(ranges: &[Range<usize>], stretch: &Range<usize>) -> Vec<Range<usize>> {
-    let clipped =
-        ranges.iter().map(|range| range.start.max(stretch.start)..range.end.min(stretch.end));
-    clipped.filter(|range| !range.is_empty()).collect()
-}
-
 /// The rows that come at positions `stretch` when `ranges` are put end to end.
 fn nth_rows(ranges: &[Range<usize>], stretch: Range<usize>) -> Vec<Range<usize>> {
     let mut before = 0;
@@ -221,7 +214,10 @@ pub(super) fn enclosing(spans: Vec<Arc<KeySpan>>) -> Option<Arc<KeySpan>> {
 }
 
 /// A span for each file, given those of each row group.
-pub(super) fn by_file(table: &ParquetTable, groups: Vec<Vec<Arc<KeySpan>>>) -> Vec<Arc<KeySpan>> {
+pub(super) fn by_file(
+    table: &dyn IndexedTable,
+    groups: Vec<Vec<Arc<KeySpan>>>,
+) -> Vec<Arc<KeySpan>> {
     let mut groups = groups.into_iter();
     let files = table.groups().chunk_by(|a, b| a.file == b.file);
     files
@@ -231,19 +227,19 @@ pub(super) fn by_file(table: &ParquetTable, groups: Vec<Vec<Arc<KeySpan>>>) -> V
 
 /// The coarsest spans of a column of a table, sorted or not.
 pub fn table_spans(
-    table: &Arc<ParquetTable>,
+    table: &Arc<dyn IndexedTable>,
     column: usize,
     consulted: &Arc<Consulted>,
     run: &Arc<Run>,
 ) -> Result<Vec<Arc<KeySpan>>> {
     let (consulted, run) = (consulted.clone(), run.clone());
-    Ok(by_file(table, KeySource { table: table.clone(), column, consulted, run }.groups()?))
+    Ok(by_file(&**table, KeySource { table: table.clone(), column, consulted, run }.groups()?))
 }
 
 /// As [`table_spans`], for a descent that ends at the page index and never reads a key. `None`
 /// if a row group has no statistics.
 pub fn index_spans(
-    table: &Arc<ParquetTable>,
+    table: &Arc<dyn IndexedTable>,
     column: usize,
     consulted: &Arc<Consulted>,
     run: &Arc<Run>,
@@ -268,17 +264,21 @@ pub fn index_spans(
             (!wanted.is_empty()).then(|| span(extent, &wanted, Some(detail))),
         ));
     }
-    Ok(Some(by_file(table, groups)))
+    Ok(Some(by_file(&**table, groups)))
 }
 
 /// Whether every row group has statistics that bound a column.
-pub fn has_statistics(table: &ParquetTable, column: usize) -> Result<bool> {
+pub fn has_statistics(table: &dyn IndexedTable, column: usize) -> Result<bool> {
     let rows: Vec<_> = table.groups().iter().map(|group| group.rows).collect();
     Ok(extents(&table.bounds(column)?, &rows)?.iter().all(Option::is_some))
 }
 
 /// Looks at a column in the first rows of a few row groups.
-pub fn sample_keys(table: &Arc<ParquetTable>, column: usize, read: &Counter) -> Result<KeySample> {
+pub fn sample_keys(
+    table: &Arc<dyn IndexedTable>,
+    column: usize,
+    read: &Counter,
+) -> Result<KeySample> {
     let (groups, mut key_sample) = (table.groups(), KeySample::default());
     for at in (0..groups.len()).step_by(groups.len().div_ceil(LOOK_GROUPS).max(1)) {
         let rows = 0..groups[at].rows.min(LOOK_ROWS);

@@ -6,7 +6,7 @@ use super::stage::{Check, JoinWork, Reduction, SortReason, Stage, Work};
 use super::titles::{Titles, list};
 use crate::expr::Expr;
 use crate::operate::Copies;
-use crate::plan::{Plan, Scan, Source};
+use crate::plan::{Plan, Scan};
 
 /// Deeper lines are not set further in.
 const MOST_INDENT: usize = 20;
@@ -179,10 +179,10 @@ impl<'a> Explainer<'a> {
     }
 
     fn scan(&self, scan: &Scan, stage: &Stage) -> String {
-        let what = match (&scan.source, scan.source.files().len()) {
-            (Source::Table { .. } | Source::Empty(_), _) => "a table in memory".into(),
-            (_, 1) => "1 file".into(),
-            (_, files) => format!("{files} files"),
+        let what = match scan.source.format().map(|it| it.files().len()) {
+            None => "a table in memory".into(),
+            Some(1) => "1 file".into(),
+            Some(files) => format!("{files} files"),
         };
         let read: HashSet<_> = stage.columns.iter().collect();
         let columns = scan.columns.iter().chain([&scan.number]).filter(|it| read.contains(it));

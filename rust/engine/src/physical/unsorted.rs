@@ -10,7 +10,7 @@ use super::window::Items;
 use crate::base::{Assumption, Result};
 use crate::expr::Expr;
 use crate::operate::{Call, Function, Sensitivity};
-use crate::plan::{Formula, Node, Op, Over, PassColumn, Source};
+use crate::plan::{Formula, Node, Op, Over, PassColumn};
 
 /// A window over row-wise steps, and the filter above it.
 struct Filtered<'n> {
@@ -96,9 +96,10 @@ impl Planner<'_> {
     fn looked_up(&mut self, window: &Filtered, step: usize) -> Result<Option<Stage>> {
         let Filtered { input, over, items, conditions, made, kept, .. } = window;
         let Some(Spread { before, calls, after }) = Spread::of(items) else { return Ok(None) };
-        let is_costly = input.sources().iter().any(|source| matches!(source, Source::Csv(_)))
-            || input.calls_r()
-            || before.iter().any(|(_, formula)| formula.calls_r());
+        let is_costly =
+            input.sources().iter().filter_map(|it| it.format()).any(|it| !it.is_columnar())
+                || input.calls_r()
+                || before.iter().any(|(_, formula)| formula.calls_r());
         if over.keys.len() > over.groups
             || is_costly
             || self.facts.rules_out(step, Assumption::FitsInMemory)

@@ -17,7 +17,6 @@ mod query;
 mod row_order;
 mod shared;
 mod sorts;
-mod source;
 mod table;
 mod union;
 mod wider;
@@ -30,6 +29,7 @@ pub use node::{Formula, Key, Node, Op, Over, PassColumn, Scan, columns_of, label
 pub use query::{Grouping, HeadOrder, Order, Query, Step};
 pub use row_order::{RowOrder, then};
 pub use shared::{Shared, SharedTable};
-pub use source::Source;
 pub use union::Union;
 pub use wider::{Cells, Wider};
+
+pub use crate::scan::Source;

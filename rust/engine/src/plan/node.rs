@@ -4,12 +4,11 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::source::distinct_sources;
 use super::{Grouping, Join, Shared, Source, Union, Wider};
 use crate::base::Result;
 use crate::expr::Expr;
 use crate::operate::{Call, Repeat};
-use crate::scan::Condition;
+use crate::scan::{Condition, distinct_sources};
 use crate::types::{Column, Schema, Type};
 
 /// Parts the user's name for a column from the number that makes it unique.

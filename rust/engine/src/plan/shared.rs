@@ -10,9 +10,9 @@ use std::sync::Arc;
 use super::node::{Key, Node, Op};
 use super::query::{Query, Step};
 use super::row_order::RowOrder;
-use super::source::{Source, distinct_sources};
 use super::table::Table;
 use crate::base::Result;
+use crate::scan::{Source, distinct_sources};
 
 /// The most times that any step is run, where running it again needs no memory.
 const MOST_RUNS: usize = 4;

@@ -1,16 +1,15 @@
 //! Digests of files, tables and queries. They may differ between builds, which costs a full run.
 
-use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use arrow_data::ArrayData;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::base::{Batch, Error, Result, Run, read_exact_at};
-use crate::scan::FileRef;
+use crate::base::{Batch, Error, Result, Run};
+use crate::scan::{FileRef, OpenFile, footer_length};
 
-/// A glance at a file takes in this much of each end, and all of a parquet footer.
+/// A glance at a file takes in this much of each end, and all of a footer.
 const END_BYTES: u64 = 16 << 10;
 /// A file of up to this size is read whole even at a glance.
 const SMALL_BYTES: u64 = 256 << 10;
@@ -22,37 +21,25 @@ struct Digest(DefaultHasher);
 
 impl Digest {
     /// Checksums of blocks stand for their bytes, which is several times as quick.
-    fn add_range(
-        &mut self,
-        file: &FileRef,
-        handle: &File,
-        range: (u64, u64),
-        run: &Run,
-    ) -> Result<()> {
-        let (start, end) = range;
+    fn add_range(&mut self, file: &OpenFile, (start, end): (u64, u64), run: &Run) -> Result<()> {
         let mut buffer = vec![0; (end - start).min(BLOCK_BYTES) as usize];
         for at in (start..end).step_by(BLOCK_BYTES as usize) {
             run.check()?;
             let block = &mut buffer[..(end - at).min(BLOCK_BYTES) as usize];
-            let outcome = read_exact_at(handle, block, at);
-            file.check_unchanged(handle)?;
-            outcome.map_err(|cause| Error::io("read", &file.path, cause))?;
+            file.read_at(at, block)?;
             block.chunks(4096).for_each(|piece| crc32fast::hash(piece).hash(&mut self.0));
         }
         Ok(())
     }
 
-    fn add_ends(&mut self, file: &FileRef, handle: &File, run: &Run) -> Result<()> {
-        let (size, mut last) = (file.bytes, [0; 8]);
+    fn add_ends(&mut self, file: &OpenFile, run: &Run) -> Result<()> {
+        let size = file.bytes();
         size.hash(&mut self.0);
         if size <= SMALL_BYTES {
-            return self.add_range(file, handle, (0, size), run);
+            return self.add_range(file, (0, size), run);
         }
-        let is_parquet =
-            read_exact_at(handle, &mut last, size - 8).is_ok() && last.ends_with(b"PAR1");
-        let footer = if is_parquet { u64::from_le_bytes(last) & 0xffff_ffff } else { 0 };
-        self.add_range(file, handle, (0, END_BYTES), run)?;
-        self.add_range(file, handle, (size.saturating_sub(footer + END_BYTES), size), run)
+        self.add_range(file, (0, END_BYTES), run)?;
+        self.add_range(file, (size.saturating_sub(footer_length(file) + END_BYTES), size), run)
     }
 
     fn add_array(&mut self, data: &ArrayData) {
@@ -76,21 +63,17 @@ pub fn digest_of(value: impl Hash) -> String {
 /// Of a file's size and its two ends.
 pub fn digest_of_ends(file: &FileRef, run: &Run) -> Result<String> {
     let mut digest = Digest::default();
-    digest.add_ends(file, &file.open()?, run)?;
+    digest.add_ends(&file.open()?, run)?;
     Ok(digest.text())
 }
 
 /// Of those and its times. While this stays the same, the file is taken to be unchanged.
 pub fn stamp(file: &FileRef, run: &Run) -> Result<String> {
     let (mut digest, handle) = (Digest::default(), file.open()?);
-    digest.add_ends(file, &handle, run)?;
+    digest.add_ends(&handle, run)?;
     file.modified.hash(&mut digest.0);
-    // Unlike the time of writing, that of the last change can't be set back.
     #[cfg(unix)]
-    {
-        use std::os::unix::fs::MetadataExt;
-        handle.metadata().map(|it| (it.ctime(), it.ctime_nsec())).ok().hash(&mut digest.0);
-    }
+    handle.last_change().hash(&mut digest.0);
     Ok(digest.text())
 }
 
@@ -98,7 +81,7 @@ pub fn stamp(file: &FileRef, run: &Run) -> Result<String> {
 pub fn digest_of_file(file: &FileRef, run: &Run) -> Result<String> {
     let mut digest = Digest::default();
     file.bytes.hash(&mut digest.0);
-    digest.add_range(file, &file.open()?, (0, file.bytes), run)?;
+    digest.add_range(&file.open()?, (0, file.bytes), run)?;
     Ok(digest.text())
 }
 

@@ -6,7 +6,6 @@
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +14,7 @@ use crate::base::{Error, Result, Run};
 use crate::clustered::{Entry, Folder, Version, source};
 use crate::plan::Source;
 use crate::run::Tables;
-use crate::scan::{ParquetSource, Snapshot};
+use crate::scan::Snapshot;
 
 /// A full run leaves checkpoints this many files before the end.
 const CUTS: [usize; 3] = [16, 4, 1];
@@ -72,7 +71,7 @@ fn in_append_order(files: &[Entry]) -> Option<Vec<usize>> {
 
 /// The files appended since `earlier`, if the table has been reclustered and not otherwise changed.
 fn appended_since(
-    table: &ParquetSource,
+    table: &Source,
     folder: &Folder,
     earlier: &SeenSource,
     latest: u64,
@@ -95,12 +94,12 @@ fn appended_since(
         }
     }
     // A column that names each row's file would have changed.
-    let is_plain = table.files.iter().all(|file| file.hive.is_empty());
+    let is_plain = table.files().iter().all(|file| file.hive.is_empty());
     if !is_reclustered || !is_plain || BTreeSet::from_iter(had) != BTreeSet::from_iter(seen) {
         return None;
     }
     let new = source(folder, &since.last()?.manifest, &files, run).ok()?;
-    Some((Source::Parquet(Arc::new(new)), versions))
+    Some((new.into(), versions))
 }
 
 impl InputFiles {
@@ -116,19 +115,17 @@ impl InputFiles {
         let mut places = Vec::from_iter(0..files.len());
         let mut delivery: Vec<_> = files.iter().map(|file| digest_of(file.path.parent())).collect();
         let (mut version, mut appended) = (None, None);
-        if let Source::Parquet(table) = source {
-            if let Some(snapshot) = &table.snapshot
-                && let Some(folder) = folder_of(snapshot)
-                && let Some(Version { manifest, .. }) = folder.pinned(&snapshot.manifest)?
-                && manifest.files.len() == files.len()
-            {
-                places = in_append_order(&manifest.files).unwrap_or(places);
-                delivery = manifest.files.iter().map(|file| file.appended.to_string()).collect();
-                appended = appended_since(table, &folder, earlier, manifest.version, run);
-                version = Some(manifest.version);
-            }
-            places.retain(|&at| table.row_groups.get(at) != Some(&0));
+        if let Some(snapshot) = source.snapshot()
+            && let Some(folder) = folder_of(snapshot)
+            && let Some(Version { manifest, .. }) = folder.pinned(&snapshot.manifest)?
+            && manifest.files.len() == files.len()
+        {
+            places = in_append_order(&manifest.files).unwrap_or(places);
+            delivery = manifest.files.iter().map(|file| file.appended.to_string()).collect();
+            appended = appended_since(source, &folder, earlier, manifest.version, run);
+            version = Some(manifest.version);
         }
+        places.retain(|&at| !source.format().is_some_and(|it| it.is_empty_file(at)));
         let known: HashMap<_, _> =
             earlier.files.iter().map(|it| ((&it.path, &it.stamp), &it.bytes)).collect();
         let mut seen = run.parallel(places.clone(), |_, at| {
@@ -137,11 +134,7 @@ impl InputFiles {
                 Some(&bytes) => bytes.clone(),
                 None => digest_of_file(&files[at], run)?,
             };
-            let reading = match source {
-                Source::Parquet(source) => source.reading(at),
-                Source::Csv(source) => source.reading(at),
-                _ => serde_json::Value::Null,
-            };
+            let reading = source.format().map(|it| it.reading(at)).unwrap_or_default();
             Ok(SeenFile { path, stamp, bytes, reading: digest_of(reading.to_string()) })
         })?;
         if let Source::Table { id, .. } = source {
@@ -159,11 +152,7 @@ impl InputFiles {
     }
 
     pub fn is_of(&self, other: &Source) -> bool {
-        match (&self.source, other) {
-            (Source::Parquet(a), Source::Parquet(b)) => Arc::ptr_eq(a, b),
-            (Source::Csv(a), Source::Csv(b)) => Arc::ptr_eq(a, b),
-            _ => false,
-        }
+        self.source.format().zip(other.format()).is_some_and(|(a, b)| std::ptr::addr_eq(a, b))
     }
 
     pub fn count(&self) -> usize {
@@ -214,12 +203,11 @@ impl InputFiles {
         let mut places = self.places[files].to_vec();
         // A clustered table's own order has the fewest runs to merge.
         places.sort_unstable();
-        Ok(match &self.source {
-            _ if places.is_empty() => Source::Empty(self.source.schema().clone()),
-            Source::Parquet(source) => Source::Parquet(Arc::new(source.only(&places)?)),
-            Source::Csv(source) => Source::Csv(Arc::new(source.only(&places))),
-            other => other.clone(),
-        })
+        match self.source.format() {
+            _ if places.is_empty() => Ok(Source::Empty(self.source.schema().clone())),
+            Some(format) => format.only(&places),
+            None => Ok(self.source.clone()),
+        }
     }
 
     /// The counts of files, above `from`, at which a checkpoint would serve a likely correction.

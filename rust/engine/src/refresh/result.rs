@@ -117,7 +117,11 @@ impl RefreshJob<'_> {
         let part = folder.root.join("part-000001-000000000000-0000.parquet");
         let reads_result = |source: &&Source| {
             source.files().iter().any(is_own)
-                || matches!(source, Source::Parquet(it) if it.searches.iter().any(|it| would_find(it, &part)))
+                || source
+                    .format()
+                    .iter()
+                    .flat_map(|it| it.searches())
+                    .any(|it| would_find(it, &part))
         };
         if !self.plan.root.sources().iter().any(reads_result) {
             return Ok(());

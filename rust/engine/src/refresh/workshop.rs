@@ -10,10 +10,10 @@ use super::late::LateWatch;
 use super::outlets::{Outlet, OutletRows, fill_outlets};
 use super::record::{Segment, StateFile};
 use crate::base::{Error, Kind, Result, Run, make_private};
-use crate::clustered::{HELD, Manifest, Staging, Totals};
+use crate::clustered::{HELD, Manifest, Staging, Totals, held_table};
 use crate::plan::{Plan, Query, Source};
 use crate::run::{Execution, Outcome, Tables, coalesce};
-use crate::scan::{FileRef, ParquetSource};
+use crate::scan::FileRef;
 use crate::types::Schema;
 use crate::write::rename;
 
@@ -78,9 +78,7 @@ impl Workshop<'_> {
         if files.is_empty() {
             return Ok(Query::of(Source::Empty(schema.clone())));
         }
-        let found = ParquetSource::discover(files, self.run)?;
-        let source = ParquetSource { schema: schema.clone(), r_metadata: None, ..found };
-        Ok(Query::of(Source::Parquet(Arc::new(source))))
+        Ok(Query::of(held_table(files, schema, self.run)?))
     }
 
     pub fn table_of(&self, written: &OutletRows, schema: &Schema) -> Result<Query> {

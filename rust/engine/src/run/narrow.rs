@@ -68,7 +68,7 @@ pub(super) fn narrowed<'a>(
         };
         let stored = scan.stored(column).expect("the scan has the column").clone();
         // Statistics leave NaN out, and it may match.
-        if matches!(scan.source, crate::plan::Source::Parquet(_)) && !stored.ty.data.is_floating() {
+        if scan.source.is_indexed() && !stored.ty.data.is_floating() {
             scan.joined.push(condition(stored.name, keys, at, run)?);
         }
     }

@@ -8,8 +8,8 @@ use crate::key::SortKey;
 use crate::order::{Consulted, KeyRange, KeySpan, LastRead, Split, bucket};
 use crate::order::{distinct_splits, exact_splits, find_splits, search_splits};
 use crate::order::{index_spans, sample_keys, table_spans};
-use crate::plan::{Node, Op, Scan, Source};
-use crate::scan::ParquetTable;
+use crate::plan::{Node, Op, Scan};
+use crate::scan::{IndexedTable, OpenTable};
 
 /// Split points, and the rows that they divide.
 type Cuts = (Vec<Split>, usize);
@@ -34,7 +34,7 @@ fn rows_in(spans: &[Arc<KeySpan>]) -> usize {
 /// Descends a table's hierarchy. `None` if that would have to read unsorted row groups: each of
 /// them straddles many splits, so it is cheaper to sort the key column once.
 fn descend(
-    table: &Arc<ParquetTable>,
+    table: &Arc<dyn IndexedTable>,
     (ranges, theta): (usize, f64),
     consulted: &Arc<Consulted>,
     run: &Arc<Run>,
@@ -62,13 +62,13 @@ impl Execution<'_> {
     ) -> Result<Cuts> {
         let (plan, run) = (self.plan, self.run);
         let column = &plan.columns[0];
-        if let Some(scan @ Scan { source: Source::Parquet(source), .. }) =
-            scan_of(&plan.root, column)
+        if let Some(scan) = scan_of(&plan.root, column)
+            && let Some(format) = scan.source.format()
+            && let OpenTable::Indexed(table) =
+                &self.sources.open(scan, format, &plan.columns[..1])?.table
+            && let Some(cuts) = descend(table, (ranges, theta), consulted, run)?
         {
-            let (table, _) = self.sources.parquet(scan, source, &plan.columns[..1])?;
-            if let Some(cuts) = descend(&table, (ranges, theta), consulted, run)? {
-                return Ok(cuts);
-            }
+            return Ok(cuts);
         }
         let sorted = self.consume(|parts, _| {
             bucket(super::coalesce(parts, 4 * run.settings.threads), vec![SortKey::group(0)], run)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_array::Int64Array;
 
 use crate::base::{Part, Result, Stream, chain, stream_from};
-use crate::order::ROW_BITS;
+use crate::scan::ROW_BITS;
 
 /// The parts, with each one's stream and position passed through `stage`.
 pub fn map_parts(

@@ -76,7 +76,7 @@ impl Growing {
 
 impl Compiler {
     pub fn open(&mut self, source: &Source) -> Result<Growing> {
-        if !matches!(source, Source::Parquet(_) | Source::Csv(_)) {
+        if source.format().is_none() {
             return Err(decline("its rows are in memory, and not in files"));
         }
         let partitions: HashSet<_> =

@@ -1,16 +1,17 @@
 //! How one file is laid out, and the errors that point into it.
 
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Read};
 use std::ops::Range;
 use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_8};
 use serde::{Deserialize, Serialize};
 
-use super::input::{ByteStream, Compression, decode, is_direct};
+use super::input::{Compression, decode, is_direct, read_error};
 use super::syntax::Syntax;
 use super::{MAX_COLUMNS, MAX_ROW_BYTES};
-use crate::base::{Error, Kind};
+use crate::base::{Error, Kind, Result};
+use crate::scan::files::{ByteStream, FileRef};
 
 /// All that is needed to get a file's fields.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -51,27 +52,25 @@ impl FileDialect {
     }
 
     /// The rows in `range`, or else all of them, as UTF-8.
-    pub fn open(
-        &self,
-        mut file: std::fs::File,
-        range: Option<Range<u64>>,
-    ) -> io::Result<ByteStream> {
+    pub fn open(&self, file: &FileRef, range: Option<Range<u64>>) -> Result<ByteStream<'static>> {
         let encoding = self.encoding();
         if let Some(range) = range {
-            file.seek(SeekFrom::Start(range.start))?;
-            return Ok(decode(Box::new(file.take(range.end - range.start)), encoding));
+            let bytes = file.stream(range.start)?.take(range.end - range.start);
+            return Ok(decode(Box::new(bytes), encoding));
         }
-        let skip = |input: ByteStream| {
+        let skip = |input: ByteStream<'static>| {
             let mut input = input.take(self.data_end.unwrap_or(u64::MAX));
             io::copy(&mut input.by_ref().take(self.data_at), &mut io::sink())
                 .map(|_| Box::new(input) as ByteStream)
         };
-        let bytes = self.compression.open(file)?;
-        if is_direct(encoding) {
-            Ok(decode(skip(bytes)?, encoding))
-        } else {
-            skip(decode(bytes, encoding))
-        }
+        let text = self.compression.open(file.stream(0)?).and_then(|bytes| {
+            if is_direct(encoding) {
+                Ok(decode(skip(bytes)?, encoding))
+            } else {
+                skip(decode(bytes, encoding))
+            }
+        });
+        text.map_err(|cause| read_error(&file.path, cause))
     }
 
     pub fn count_lines(&self, bytes: &[u8]) -> u64 {

@@ -5,15 +5,13 @@
 //! are followed from the edge before, which is as fast as a search for one byte. Edges are found
 //! when a part is opened, so parts may be read in any order, or not at all.
 
-use std::fs::File;
 use std::ops::Range;
 use std::sync::Mutex;
 
 use super::dialect::{FileDialect, RowFault};
-use super::input::read_error;
 use super::syntax::QuoteState;
-use crate::base::{Result, Run, locked, read_exact_at};
-use crate::scan::FileRef;
+use crate::base::{Result, Run, locked};
+use crate::scan::{FileRef, OpenFile};
 
 const WINDOW: u64 = 1 << 16;
 
@@ -43,7 +41,7 @@ impl Edges {
     }
 
     /// The bytes of a part, or `None` if it is the whole file.
-    pub fn range(&self, part: usize, open: &File, run: &Run) -> Result<Option<Range<u64>>> {
+    pub fn range(&self, part: usize, open: &OpenFile, run: &Run) -> Result<Option<Range<u64>>> {
         if self.parts() == 1 {
             return Ok(None);
         }
@@ -54,7 +52,7 @@ impl Edges {
 
     /// The number of the line that holds byte `at`. If the quotes before it break the rules, that
     /// is the error: the edge was then wrong, and so is whatever was made of it.
-    pub fn line_at(&self, at: u64, open: &File, run: &Run) -> Result<u64> {
+    pub fn line_at(&self, at: u64, open: &OpenFile, run: &Run) -> Result<u64> {
         let (mut line, mut state) = (self.dialect.data_line, QuoteState::FieldStart);
         let mut bytes = Vec::new();
         for from in (self.dialect.data_at..at).step_by(WINDOW as usize) {
@@ -68,7 +66,7 @@ impl Edges {
         Ok(line)
     }
 
-    fn edge(&self, edge: usize, open: &File, run: &Run) -> Result<u64> {
+    fn edge(&self, edge: usize, open: &OpenFile, run: &Run) -> Result<u64> {
         let mut found = locked(&self.found);
         let nominal =
             |edge: usize| (self.dialect.data_at + edge as u64 * self.part_bytes).min(self.end);
@@ -97,7 +95,7 @@ impl Edges {
     }
 
     /// From a row that starts at `start`, the first row that starts beyond `past`.
-    fn follow(&self, start: u64, past: u64, open: &File, run: &Run) -> Result<u64> {
+    fn follow(&self, start: u64, past: u64, open: &OpenFile, run: &Run) -> Result<u64> {
         let mut state = QuoteState::FieldStart;
         let mut bytes = Vec::new();
         for from in (start..self.end).step_by(WINDOW as usize) {
@@ -123,12 +121,15 @@ impl Edges {
         Ok(self.end)
     }
 
-    fn read(&self, range: Range<u64>, bytes: &mut Vec<u8>, open: &File, run: &Run) -> Result<()> {
+    fn read(
+        &self,
+        range: Range<u64>,
+        bytes: &mut Vec<u8>,
+        open: &OpenFile,
+        run: &Run,
+    ) -> Result<()> {
         run.check()?;
         bytes.resize((range.end - range.start) as usize, 0);
-        read_exact_at(open, bytes, range.start).or_else(|cause| {
-            self.file.check_unchanged(open)?;
-            Err(read_error(&self.file.path, cause))
-        })
+        open.read_at(range.start, bytes)
     }
 }

@@ -1,6 +1,5 @@
 //! From a file's bytes to UTF-8: decompressing and decoding, as a stream.
 
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::Path;
 
@@ -9,8 +8,7 @@ use flate2::read::MultiGzDecoder;
 use serde::{Deserialize, Serialize};
 
 use crate::base::{Error, Kind, Result};
-
-pub type ByteStream = Box<dyn Read + Send>;
+use crate::scan::files::ByteStream;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -42,9 +40,9 @@ impl Compression {
         Err(Error::new(Kind::Corrupt, message).hint(hint).file(path))
     }
 
-    pub fn open(self, file: File) -> io::Result<ByteStream> {
+    pub fn open(self, file: ByteStream<'_>) -> io::Result<ByteStream<'_>> {
         Ok(match self {
-            Self::Plain => Box::new(file),
+            Self::Plain => file,
             Self::Gzip => Box::new(MultiGzDecoder::new(file)),
             Self::Zstd => Box::new(zstd::Decoder::new(file)?),
         })
@@ -68,7 +66,7 @@ pub fn is_direct(encoding: &'static Encoding) -> bool {
 
 /// `input` as UTF-8. What can't be decoded becomes a byte that UTF-8 lacks, so it is found, with
 /// its line, when the text is cut. U+FFFD wouldn't do: some encodings can write that themselves.
-pub fn decode(input: ByteStream, encoding: &'static Encoding) -> ByteStream {
+pub fn decode(input: ByteStream<'static>, encoding: &'static Encoding) -> ByteStream<'static> {
     if encoding == UTF_8 {
         return input;
     }
@@ -77,7 +75,7 @@ pub fn decode(input: ByteStream, encoding: &'static Encoding) -> ByteStream {
 }
 
 struct Decoded {
-    input: BufReader<ByteStream>,
+    input: BufReader<ByteStream<'static>>,
     /// `None` once the input has ended.
     decoder: Option<Decoder>,
     /// It has room for any character, however little a reader asks for.

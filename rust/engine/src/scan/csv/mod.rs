@@ -25,8 +25,8 @@ use serde::{Deserialize, Serialize};
 
 pub use options::{Asked, CsvOptions, ForColumn};
 
-use super::FileRef;
-use crate::base::{Part, Result, Run};
+use super::{FileRef, Format, OpenTable, ScanRequest, Source, TablePart};
+use crate::base::{Result, Run};
 use crate::types::{Schema, position};
 use dialect::FileDialect;
 use edges::Edges;
@@ -79,25 +79,33 @@ impl CsvSource {
     pub fn discover(files: Vec<FileRef>, options: CsvOptions, run: &Arc<Run>) -> Result<Self> {
         guess::source(files, &options, run)
     }
+}
 
-    /// The number of rows, from the length of those sampled.
-    pub fn estimated_rows(&self) -> u64 {
+impl Format for CsvSource {
+    fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    fn files(&self) -> &[FileRef] {
+        &self.files
+    }
+
+    /// From the length of those sampled.
+    fn rows(&self) -> u64 {
         self.layouts.iter().map(|layout| layout.estimated_rows).sum()
     }
 
-    /// The same table over just these files.
-    pub fn only(&self, files: &[usize]) -> Self {
-        Self {
+    fn only(&self, files: &[usize]) -> Result<Source> {
+        Ok(Source::Csv(Arc::new(Self {
             files: files.iter().map(|&at| self.files[at].clone()).collect(),
             schema: self.schema.clone(),
             layouts: files.iter().map(|&at| self.layouts[at].clone()).collect(),
             readings: self.readings.clone(),
             keep_empty_rows: self.keep_empty_rows,
-        }
+        })))
     }
 
-    /// All that decides a file's rows, besides its bytes and the schema.
-    pub fn reading(&self, file: usize) -> serde_json::Value {
+    fn reading(&self, file: usize) -> serde_json::Value {
         let FileLayout { dialect, missing, readings, .. } = &self.layouts[file];
         serde_json::json!({
             "hive": self.files[file].hive,
@@ -108,16 +116,14 @@ impl CsvSource {
         })
     }
 
-    /// The table with these columns, in input order. The parts don't depend on the columns, and
-    /// may be read in any order.
-    pub fn parts(&self, columns: &[String], run: &Arc<Run>) -> Result<Vec<Part>> {
-        let columns: Vec<_> =
-            columns.iter().map(|name| position(&self.schema, name)).collect::<Result<_>>()?;
+    fn scan(&self, request: &ScanRequest, run: &Arc<Run>) -> Result<OpenTable> {
+        let columns = request.columns.iter().map(|name| position(&self.schema, name));
+        let columns = columns.collect::<Result<Vec<_>>>()?;
         let total: u64 = self.files.iter().map(|file| file.bytes).sum();
         // Every budget that users can set holds a part, so all of a cluster cut files alike.
         let most = (run.settings.memory as u64).max(total / 1000).max(1);
         let part_bytes = (total / 16).clamp(4 << 20, 32 << 20).min(most);
-        let mut parts: Vec<Part> = Vec::new();
+        let mut parts = Vec::new();
         for (file, layout) in self.files.iter().zip(&self.layouts) {
             let readings = &self.readings[layout.readings];
             let edges = Arc::new(Edges::new(file.clone(), layout.dialect.clone(), part_bytes));
@@ -131,11 +137,11 @@ impl CsvSource {
                 run: run.clone(),
             });
             for part in 0..count {
-                run.report.rows_expected.add(((rows + part) / count) as usize);
                 let reader = reader.clone();
-                parts.push(Box::new(move || reader.stream(part as usize)));
+                let open = Box::new(move || reader.clone().stream(part as usize));
+                parts.push(TablePart { rows: ((rows + part) / count) as usize, open });
             }
         }
-        Ok(parts)
+        Ok(OpenTable::Sequential(parts.into()))
     }
 }

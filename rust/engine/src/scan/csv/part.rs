@@ -60,7 +60,6 @@ impl PartReader {
                     self.run.report.notify(Severity::Warning, "ambiguous", lines);
                 }
             }
-            self.run.report.rows_read.add(cells.rows());
             Ok(Some(Batch::new(arrays, cells.rows())))
         }))
     }

@@ -1,6 +1,5 @@
 //! Reading one part of a file, a block of rows at a time.
 
-use std::fs::File;
 use std::io::Read;
 use std::sync::Arc;
 
@@ -8,17 +7,18 @@ use super::MAX_ROW_BYTES;
 use super::dialect::RowFault;
 use super::edges::Edges;
 use super::fields::{FieldTable, Fields};
-use super::input::{ByteStream, read_error};
+use super::input::read_error;
 use crate::base::{Error, Result, Run, Severity};
+use crate::scan::files::{ByteStream, OpenFile};
 
 /// The rows of a part.
 pub struct RowReader {
     edges: Arc<Edges>,
     run: Arc<Run>,
-    file: File,
+    file: OpenFile,
     /// Where the part starts in the file, unless it is the whole.
     start: Option<u64>,
-    input: Option<ByteStream>,
+    input: Option<ByteStream<'static>>,
     keep_empty: bool,
     block_bytes: usize,
     text: Vec<u8>,
@@ -35,10 +35,8 @@ impl RowReader {
         let file = edges.file.open()?;
         let range = edges.range(part, &file, &run)?;
         let start = range.as_ref().map(|range| range.start);
-        // A handle of its own, because on Windows even a read at an offset moves the position.
-        let input = edges.dialect.open(edges.file.open()?, range);
         Ok(Self {
-            input: Some(input.map_err(|cause| read_error(&edges.file.path, cause))?),
+            input: Some(edges.dialect.open(&edges.file, range)?),
             fields: Fields::new(edges.dialect.syntax),
             // The spans of a block of empty fields take twelve times its size.
             block_bytes: (run.working_bytes() / 16).clamp(16, 1 << 20),
@@ -89,7 +87,7 @@ impl RowReader {
     }
 
     fn line_at(&self, at: usize) -> Result<u64> {
-        self.edges.file.check_unchanged(&self.file)?;
+        self.file.check_unchanged()?;
         let dialect = &self.edges.dialect;
         let first = match self.start {
             Some(start) => self.edges.line_at(start, &self.file, &self.run)?,
@@ -125,7 +123,7 @@ impl RowReader {
     }
 
     fn finish(&self) -> Result<()> {
-        self.edges.file.check_unchanged(&self.file)?;
+        self.file.check_unchanged()?;
         if !self.text.is_empty() {
             return Err(self.fault(0, RowFault::Unclosed));
         }

@@ -1,7 +1,7 @@
 //! Finding the notes below a table, which follow none of its rules, by counting lines from the end.
 
 use std::collections::VecDeque;
-use std::io::{BufRead, BufReader, Seek, SeekFrom};
+use std::io::{BufRead, BufReader};
 
 use encoding_rs::{Encoding, UTF_8};
 
@@ -25,9 +25,9 @@ pub fn start_of_last_lines(
     let can_seek = compression == Compression::Plain && indirect.is_none();
     let mut reach: u64 = if can_seek { 1 << 16 } else { u64::MAX };
     loop {
-        let (mut open, from) = (file.open()?, file.bytes.saturating_sub(reach));
-        open.seek(SeekFrom::Start(from)).map_err(fail)?;
-        let text = decode(compression.open(open).map_err(fail)?, indirect.unwrap_or(UTF_8));
+        let from = file.bytes.saturating_sub(reach);
+        let bytes = compression.open(file.stream(from)?).map_err(fail)?;
+        let text = decode(bytes, indirect.unwrap_or(UTF_8));
         let mut text = BufReader::with_capacity(1 << 16, text);
         let (mut starts, mut at) = (VecDeque::new(), from);
         let mut before = if from == 0 { b'\n' } else { 0 };

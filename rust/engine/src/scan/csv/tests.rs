@@ -12,6 +12,7 @@ use super::value::number::{NumberMarks, NumberText, short_double, short_integer}
 use super::*;
 use crate::base::{Kind, Settings};
 use crate::expr::Zone;
+use crate::scan::OpenScan;
 use crate::scan::fuzz::{each_seed, mutate};
 
 type TextRows = Vec<Vec<String>>;
@@ -55,7 +56,8 @@ fn read_beyond(
     let source: CsvSource = serde_json::from_value(serde_json::to_value(source).unwrap()).unwrap();
     let names: Vec<_> = source.schema.iter().map(|column| column.name.clone()).collect();
     let mut parts = Vec::new();
-    for part in source.parts(&names, &run)?.into_iter().rev() {
+    let scan = OpenScan::new(&source, ScanRequest::of(names), &run)?;
+    for part in scan.reader(None).parts().into_iter().rev() {
         parts.push(part()?.collect::<Result<Vec<_>>>()?);
     }
     let mut table = TextRows::new();

@@ -1,14 +1,15 @@
-//! The files of a table, as they were when it was opened.
+//! Storage: the files of a table, as they were when it was opened, and their bytes.
 
 mod find;
 mod managed;
 mod natural;
+mod open;
 mod repeated;
 mod snapshot;
 #[cfg(test)]
 mod tests;
 
-use std::fs::{self, File, Metadata};
+use std::fs::{self, Metadata};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
@@ -17,6 +18,7 @@ use serde::{Deserialize, Serialize};
 
 pub use find::{find_files, find_files_where, has_extension, searches_among, would_find};
 pub use natural::natural_order;
+pub use open::{ByteStream, OpenFile, starts_with};
 pub use snapshot::{Snapshot, manifests_in, pin, release_waiting};
 
 use crate::base::{Error, Kind, Result};
@@ -96,22 +98,6 @@ impl FileRef {
             ];
         }
         Err(error)
-    }
-
-    /// Opens the file, unless it has changed or gone.
-    pub fn open(&self) -> Result<File> {
-        let file = self.find(|path| File::open(path))?;
-        self.check_unchanged(&file)?;
-        Ok(file)
-    }
-
-    /// Fails if `file`, which [`Self::open`] gave, has been written to since it was listed.
-    pub fn check_unchanged(&self, file: &File) -> Result<()> {
-        let now = file.metadata().map_err(|cause| Error::io("read", &self.path, cause))?;
-        if now.len() == self.bytes && modified(&now) == self.modified {
-            return Ok(());
-        }
-        Err(self.changed("changed"))
     }
 
     fn changed(&self, how: &str) -> Error {

@@ -187,7 +187,7 @@ fn a_file_that_changed_does_not_open() {
     let file = FileRef::of(&folder.path().join("a.pq")).unwrap();
     let open = file.open().unwrap();
     fs::write(&file.path, "longer").unwrap();
-    assert_eq!(file.check_unchanged(&open).unwrap_err().kind, Kind::Changed);
+    assert_eq!(open.check_unchanged().unwrap_err().kind, Kind::Changed);
     drop(open);
     fs::remove_file(&file.path).unwrap();
     assert_eq!(file.open().unwrap_err().kind, Kind::Changed);

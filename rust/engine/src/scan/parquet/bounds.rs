@@ -17,23 +17,12 @@ use super::damage::fenced;
 use super::footer::Footer;
 use super::schema::{ColumnStorage, conform, relabelled};
 use crate::base::{Result, compact_array};
+use crate::scan::Bounds;
 use crate::scan::hive::repeated;
 use crate::types::Column;
 
 /// A longer bound is not kept.
 const MAX_BOUND_BYTES: usize = 512;
-
-/// Bounds on a column's values in each of some pieces (row groups or pages), in the column's
-/// storage. They need not be values, since statistics may be truncated. NaN lies outside them.
-#[derive(Clone, Debug)]
-pub struct Bounds {
-    /// No value is less. Null if that is unknown, or if there is no value.
-    pub min: ArrayRef,
-    /// No value is greater. Null in the same pieces as `min`.
-    pub max: ArrayRef,
-    /// The missing values, NaN aside.
-    pub nulls: Vec<Option<u64>>,
-}
 
 /// The statistics of one piece, as parquet encodes them.
 #[derive(Default)]

@@ -10,8 +10,8 @@ use parquet::file::metadata::{
 
 use super::damage::{Flaw, damaged, fenced, refusal};
 use super::thrift::ThriftCursor;
-use crate::base::{Error, Kind, Result, read_exact_at};
-use crate::scan::FileRef;
+use crate::base::{Error, Kind, Result};
+use crate::scan::{FileRef, OpenFile};
 
 /// One read of this much from the end gets most footers whole.
 pub const TAIL_BYTES: usize = 32 << 10;
@@ -72,13 +72,18 @@ pub fn encrypted(path: &Path) -> Error {
         .hint("keyplyr doesn't decrypt parquet. Ask for a copy that is not encrypted.")
 }
 
+/// The length that a file's end gives its footer, or 0 if it has none.
+pub fn footer_length(file: &OpenFile) -> u64 {
+    let mut last = [0; 8];
+    let is_read = file.read_at(file.bytes().saturating_sub(8), &mut last).is_ok();
+    if is_read && last.ends_with(MAGIC) { u64::from_le_bytes(last) & 0xffff_ffff } else { 0 }
+}
+
 fn footer_bytes(file: &FileRef) -> Result<(Vec<u8>, Duration)> {
     let (path, handle) = (file.path.as_path(), file.open()?);
     let read = |start: u64, length: u64| {
         let mut bytes = vec![0; length as usize];
-        let outcome = read_exact_at(&handle, &mut bytes, start);
-        file.check_unchanged(&handle)?;
-        outcome.map(|()| bytes).map_err(|cause| Error::io("read", path, cause))
+        handle.read_at(start, &mut bytes).map(|()| bytes)
     };
     let (began, size) = (Instant::now(), file.bytes.min(TAIL_BYTES as u64));
     let mut last = if file.bytes >= 12 { read(file.bytes - size, size)? } else { Vec::new() };

@@ -1,6 +1,5 @@
 //! Reading from a table's files through a few descriptors, however many streams are open.
 
-use std::fs::File;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
@@ -9,8 +8,8 @@ use bytes::Bytes;
 
 use super::ahead::Drive;
 use super::damage::damaged;
-use crate::base::{Error, Result, Run, locked, read_exact_at};
-use crate::scan::FileRef;
+use crate::base::{Result, Run, locked};
+use crate::scan::{FileRef, OpenFile};
 
 /// Enough for a file a month, and few enough that three tables fit under a limit of 64.
 const MAX_OPEN: usize = 13;
@@ -21,7 +20,7 @@ pub struct Handles {
     pub run: Arc<Run>,
     pub drive: Drive,
     /// Positions in `files` with their descriptors, the last used at the end.
-    open: Mutex<Vec<(usize, Arc<File>)>>,
+    open: Mutex<Vec<(usize, Arc<OpenFile>)>>,
 }
 
 impl Handles {
@@ -33,7 +32,7 @@ impl Handles {
         TableFile { handles: self.clone(), file }
     }
 
-    fn descriptor(&self, file: usize) -> Result<Arc<File>> {
+    fn descriptor(&self, file: usize) -> Result<Arc<OpenFile>> {
         let mut open = locked(&self.open);
         let descriptor = match open.iter().position(|(at, _)| *at == file) {
             Some(at) => open.remove(at).1,
@@ -86,11 +85,8 @@ impl TableFile {
         self.run().check()?;
         let descriptor = self.handles.descriptor(self.file)?;
         let began = Instant::now();
-        let outcome = read_exact_at(&descriptor, &mut bytes, start);
+        descriptor.read_at(start, &mut bytes)?;
         self.drive().record(bytes.len(), began.elapsed());
-        // Checked after the read, so that no write can slip in between.
-        self.handles.files[self.file].check_unchanged(&descriptor)?;
-        outcome.map_err(|cause| Error::io("read", self.path(), cause))?;
         Ok(bytes.into())
     }
 }

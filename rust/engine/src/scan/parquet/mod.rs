@@ -25,7 +25,5 @@ mod tests;
 mod thrift;
 mod wide;
 
-pub use bounds::Bounds;
-pub use prune::{Comparator, Condition};
+pub use footer::footer_length;
 pub use source::{ParquetSource, RMetadata, find_parquet_files, is_parquet};
-pub use table::{ParquetTable, TableGroup};

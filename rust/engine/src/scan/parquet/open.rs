@@ -4,17 +4,17 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use super::ParquetSource;
-use super::bounds::{Bounds, Statistics};
+use super::bounds::Statistics;
 use super::chunk::ColumnChunk;
 use super::footer::{Footer, TAIL_BYTES};
 use super::handles::Handles;
-use super::prune::{Condition, PieceBounds, Test};
+use super::prune::{PieceBounds, Test};
 use super::schema::{ColumnStorage, StoredColumns};
 use super::source::FILES_AT_ONCE;
-use super::table::{ColumnPlace, ParquetTable, TableGroup};
+use super::table::{ColumnPlace, GroupColumns, ParquetTable};
 use crate::base::{Result, Run, locked};
 use crate::scan::hive::partition_value;
-use crate::scan::{ColumnNames, FileRef};
+use crate::scan::{Bounds, ColumnNames, Condition, FileRef, TableGroup};
 use crate::types::{Column, position};
 
 impl ParquetSource {
@@ -63,9 +63,12 @@ impl ParquetSource {
         };
         let bounds = joined.iter().zip(&opener.columns).map(whole).collect::<Result<_>>()?;
         let Opener { columns, test, handles, .. } = opener;
-        Ok(Arc::new(ParquetTable { columns, groups, bounds, test, handles }))
+        let (groups, stored) = groups.into_iter().unzip();
+        Ok(Arc::new(ParquetTable { columns, groups, stored, bounds, test, handles }))
     }
 }
+
+type OpenGroup = (TableGroup, GroupColumns);
 
 struct Opener<'a> {
     source: &'a ParquetSource,
@@ -81,7 +84,7 @@ struct Opener<'a> {
 
 impl Opener<'_> {
     /// The file's row groups that may hold a row wanted, and each column's bounds in them.
-    fn open(&self, at: usize) -> Result<(Vec<TableGroup>, Vec<Bounds>)> {
+    fn open(&self, at: usize) -> Result<(Vec<OpenGroup>, Vec<Bounds>)> {
         let (file, input) = (&self.source.files[at], self.handles.input(at));
         let skipped = &self.handles.run.report.row_groups_skipped;
         if !self.partition_may_match(file) {
@@ -118,14 +121,10 @@ impl Opener<'_> {
             (Arc::<Path>::from(file.path.as_path()), Arc::<[ColumnPlace]>::from(places));
         let group = |&group: &usize| {
             let chunk = |&leaf: &usize| ColumnChunk::new(groups[group].column(leaf), &input);
-            Ok(TableGroup {
-                path: path.clone(),
-                file: at,
-                first_row: (ends[group] - rows[group]) as u64,
-                rows: rows[group],
-                places: places.clone(),
-                chunks: leaves.iter().map(chunk).collect::<Result<_>>()?,
-            })
+            let chunks = leaves.iter().map(chunk).collect::<Result<_>>()?;
+            let first_row = (ends[group] - rows[group]) as u64;
+            let place = TableGroup { path: path.clone(), file: at, first_row, rows: rows[group] };
+            Ok((place, GroupColumns { places: places.clone(), chunks }))
         };
         let groups = kept.iter().map(group).collect::<Result<_>>()?;
         Ok((groups, bounds.iter().map(|bounds| bounds.take(&kept)).collect::<Result<_>>()?))

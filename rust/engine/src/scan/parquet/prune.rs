@@ -9,58 +9,10 @@ use arrow_cast::cast;
 use arrow_ord::ord::make_comparator;
 use arrow_schema::{DataType, SortOptions};
 
-use super::Bounds;
 use super::schema::in_zone_of;
 use crate::base::Result;
+use crate::scan::{Bounds, Comparator, Condition};
 use crate::types::{Class, Type};
-
-/// How a column's value stands to a constant. Text is compared by its bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Comparator {
-    /// `==`
-    Eq,
-    /// `!=`
-    Ne,
-    /// `<`
-    Lt,
-    /// `<=`
-    Le,
-    /// `>`
-    Gt,
-    /// `>=`
-    Ge,
-}
-
-/// Something that is true of every row wanted. A constant may be in any storage: one that the
-/// column's storage can't hold exactly rules nothing out.
-#[derive(Clone, Debug)]
-pub enum Condition {
-    /// The column is not missing, and compares so with a value.
-    Compare {
-        /// The column's name.
-        column: String,
-        /// How it compares.
-        op: Comparator,
-        /// One value.
-        value: ArrayRef,
-    },
-    /// R's `%in%`: a missing value among `values` matches one in the column.
-    OneOf {
-        /// The column's name.
-        column: String,
-        /// The values, in any order.
-        values: ArrayRef,
-    },
-    /// R's `is.na()`, which is true of NaN too, or its opposite.
-    Missing {
-        /// The column's name.
-        column: String,
-        /// Whether the rows wanted are the missing ones.
-        missing: bool,
-    },
-    /// All the conditions of at least one list hold.
-    Any(Vec<Vec<Condition>>),
-}
 
 /// Consecutive runs of rows, from the first, with a column's bounds in each.
 #[derive(Clone)]

@@ -1,7 +1,6 @@
 //! A table of parquet files as plain data: what R keeps, and what is sent to workers.
 
 use std::collections::HashSet;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -12,8 +11,10 @@ use super::footer::{Footer, MAGIC};
 use super::handles::Handles;
 use super::schema::{FileColumns, Unifier};
 use crate::base::{Result, Run};
+use crate::scan::files::starts_with;
 use crate::scan::hive::{Declared, fits_partition, type_partition};
 use crate::scan::{FileRef, Snapshot, find_files_where, has_extension};
+use crate::scan::{Format, IndexedTable, OpenTable, ScanRequest, Source};
 use crate::types::{PARTITIONS_KEY, Schema};
 
 /// Footers are read this many at a time, so that what is found in them never piles up.
@@ -27,16 +28,8 @@ pub fn find_parquet_files(paths: &[String], run: &Run) -> Result<Vec<FileRef>> {
 /// Whether a file in a folder is taken for parquet. Hive and Trino give theirs no extension, so
 /// a file with none is known by its first bytes.
 pub fn is_parquet(path: &Path) -> bool {
-    let starts_as_parquet = || {
-        let mut start = [0; 4];
-        match std::fs::File::open(path) {
-            Ok(mut file) => file.read_exact(&mut start).is_ok() && start == *MAGIC,
-            // It may hold rows, so it is left to fail when it is read.
-            Err(_) => true,
-        }
-    };
     has_extension(path, &["parquet", "parq", "pq", "pqt"])
-        || path.extension().is_none() && path.is_file() && starts_as_parquet()
+        || path.extension().is_none() && starts_with(path, MAGIC)
 }
 
 /// Parquet files that are read as one table.
@@ -114,19 +107,6 @@ impl ParquetSource {
         Ok(Self { files, schema, rows, r_metadata, partitions, row_groups, ..Self::default() })
     }
 
-    /// The same table over just these files, whose footers are read for their counts.
-    pub fn only(&self, files: &[usize]) -> Result<Self> {
-        let rows = files.iter().map(|&at| Ok(Footer::read(&self.files[at])?.rows));
-        Ok(Self {
-            files: files.iter().map(|&at| self.files[at].clone()).collect(),
-            schema: self.schema.clone(),
-            rows: rows.sum::<Result<_>>()?,
-            partitions: self.partitions,
-            row_groups: files.iter().map(|&at| self.groups_in(at)).collect(),
-            ..Self::default()
-        })
-    }
-
     /// Whether each batch of a column passes `test`. It reads no further than one that fails.
     pub fn all(
         &self,
@@ -150,9 +130,65 @@ impl ParquetSource {
     pub(super) fn groups_in(&self, file: usize) -> usize {
         self.row_groups.get(file).copied().unwrap_or(0)
     }
+}
 
-    /// All that decides a file's rows, besides its bytes and the schema.
-    pub fn reading(&self, file: usize) -> serde_json::Value {
+impl From<ParquetSource> for Source {
+    fn from(source: ParquetSource) -> Self {
+        Self::Parquet(Arc::new(source))
+    }
+}
+
+impl Format for ParquetSource {
+    fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    fn files(&self) -> &[FileRef] {
+        &self.files
+    }
+
+    fn rows(&self) -> u64 {
+        self.rows
+    }
+
+    fn scan(&self, request: &ScanRequest, run: &Arc<Run>) -> Result<OpenTable> {
+        Ok(OpenTable::Indexed(self.open(&request.columns, &request.conditions, run)?))
+    }
+
+    /// Their footers are read for their counts.
+    fn only(&self, files: &[usize]) -> Result<Source> {
+        let rows = files.iter().map(|&at| Ok(Footer::read(&self.files[at])?.rows));
+        Ok(Source::from(Self {
+            files: files.iter().map(|&at| self.files[at].clone()).collect(),
+            schema: self.schema.clone(),
+            rows: rows.sum::<Result<_>>()?,
+            partitions: self.partitions,
+            row_groups: files.iter().map(|&at| self.groups_in(at)).collect(),
+            ..Self::default()
+        }))
+    }
+
+    fn is_indexed(&self) -> bool {
+        true
+    }
+
+    fn is_columnar(&self) -> bool {
+        true
+    }
+
+    fn is_empty_file(&self, file: usize) -> bool {
+        self.row_groups.get(file) == Some(&0)
+    }
+
+    fn snapshot(&self) -> Option<&Snapshot> {
+        self.snapshot.as_ref()
+    }
+
+    fn searches(&self) -> &[PathBuf] {
+        &self.searches
+    }
+
+    fn reading(&self, file: usize) -> serde_json::Value {
         serde_json::json!({ "hive": self.files[file].hive })
     }
 }

@@ -55,6 +55,8 @@ pub enum ColumnInput {
     /// One value, repeated.
     Constant(ArrayRef),
     Decoded(Box<dyn Decoder>, Arc<ColumnStorage>),
+    /// In the column's own storage, or as a dictionary of it.
+    Coded(Box<dyn Decoder>),
     /// Batches of this column alone.
     Staged(Stream),
 }
@@ -76,6 +78,7 @@ impl ColumnQueue {
             (none, ColumnInput::Decoded(decoder, stored)) => {
                 none.insert(conform(decoder.next(rows)?, stored, &self.column, input.path())?)
             }
+            (none, ColumnInput::Coded(decoder)) => none.insert(decoder.next(rows)?),
             (none, ColumnInput::Staged(batches)) => {
                 let batch =
                     batches.next().ok_or_else(|| Error::internal("a column ended early"))?;

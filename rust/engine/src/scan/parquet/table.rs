@@ -1,42 +1,32 @@
 //! An open table: its row groups, their bounds, and streams of their rows.
 
 use std::ops::Range;
-use std::path::Path;
 use std::sync::Arc;
 
 use arrow_array::ArrayRef;
 
-use super::bounds::Bounds;
 use super::chunk::ColumnChunk;
-use super::decode::{self, DecodeRequest, Decoder};
+use super::decode::{self, DecodeRequest, MakeDecoder};
 use super::handles::Handles;
 use super::prune::{PieceBounds, Test};
 use super::schema::ColumnStorage;
 use super::stream::{ColumnInput, Limits, batches};
 use super::wide::{StagedColumns, allowance};
 use crate::base::{Error, Result, Stream, no_rows};
+use crate::scan::{Bounds, Encoding, IndexedTable, PageBounds, TableGroup};
 use crate::types::Column;
 
 /// A page of the usual size is held whole under any budget.
 const LEAST_PAGE_BYTES: usize = 2 << 20;
 
-/// A row group that has rows.
-#[derive(Clone)]
-pub struct TableGroup {
-    /// Its file.
-    pub path: Arc<Path>,
-    /// Where that file stands in the source.
-    pub file: usize,
-    /// The rows before it in its file.
-    pub first_row: u64,
-    /// The rows in it.
-    pub rows: usize,
+/// Where a row group has its values.
+pub(super) struct GroupColumns {
     /// For each open column.
     pub(super) places: Arc<[ColumnPlace]>,
     pub(super) chunks: Arc<[ColumnChunk]>,
 }
 
-impl TableGroup {
+impl GroupColumns {
     /// About what a reader of an open column holds.
     fn reader_bytes(&self, column: usize) -> usize {
         match &self.places[column] {
@@ -61,45 +51,38 @@ pub(super) enum ColumnPlace {
     },
 }
 
-/// Some columns of the row groups that may hold rows wanted. A `column` is a position among
-/// those given to [`open`](super::ParquetSource::open), and a `group` one in [`Self::groups`].
+/// What the footers say of the columns and row groups that a scan may read.
 pub struct ParquetTable {
     /// Those asked for, and then those that only `test` uses.
     pub(super) columns: Vec<Column>,
     pub(super) groups: Vec<TableGroup>,
+    /// For each row group.
+    pub(super) stored: Vec<GroupColumns>,
     /// For each column asked for.
     pub(super) bounds: Vec<Bounds>,
     pub(super) test: Test,
     pub(super) handles: Arc<Handles>,
 }
 
-impl ParquetTable {
-    /// The row groups that were not ruled out, in input order.
-    pub fn groups(&self) -> &[TableGroup] {
+impl IndexedTable for ParquetTable {
+    fn groups(&self) -> &[TableGroup] {
         &self.groups
     }
 
-    /// The bounds of a column in each row group.
-    pub fn bounds(&self, column: usize) -> Result<Bounds> {
+    fn bounds(&self, column: usize) -> Result<Bounds> {
         self.bounds.get(column).cloned().ok_or_else(|| Error::internal("no such column is open"))
     }
 
-    /// The bounds of a column in each page of a row group, the first row of each page, and the
-    /// bytes of index that were read. `None` if there is no page index that makes sense.
-    pub fn page_bounds(
-        &self,
-        group: usize,
-        column: usize,
-    ) -> Result<Option<(Bounds, Vec<usize>, usize)>> {
-        let group = &self.groups[group];
-        let (stored, chunk, trusted) = match &group.places[column] {
+    fn page_bounds(&self, group: usize, column: usize) -> Result<Option<PageBounds>> {
+        let (group, GroupColumns { places, chunks }) = (&self.groups[group], &self.stored[group]);
+        let (stored, chunk, trusted) = match &places[column] {
             ColumnPlace::Constant(value) => {
                 return Ok(Some((Bounds::constant(value, &[group.rows])?, vec![0], 0)));
             }
             ColumnPlace::Stored { stored, .. } if stored.read.is_nested() => return Ok(None),
             ColumnPlace::Stored { stored, chunks, trusted } => (stored, chunks.start, *trusted),
         };
-        let Some(spans) = group.chunks[chunk].index.as_deref().filter(|_| trusted) else {
+        let Some(spans) = chunks[chunk].index.as_deref().filter(|_| trusted) else {
             return Ok(None);
         };
         let input = self.handles.input(group.file);
@@ -109,8 +92,7 @@ impl ParquetTable {
         Ok(found.map(|(bounds, starts)| (bounds, starts, values.len() + offsets.len())))
     }
 
-    /// The rows of a row group that page statistics don't rule out, whichever columns are read.
-    pub fn wanted_rows(&self, group: usize) -> Result<Vec<Range<usize>>> {
+    fn wanted_rows(&self, group: usize) -> Result<Vec<Range<usize>>> {
         let rows = self.groups[group].rows;
         let mut known = vec![None; self.columns.len()];
         self.test.rows(rows, &mut |column| {
@@ -125,27 +107,34 @@ impl ParquetTable {
         })
     }
 
-    /// Just these `rows` of a row group, which must ascend, in the table's types. Batches have
-    /// at most `batch_rows` rows, and fewer if they are wide.
-    pub fn read(
-        self: &Arc<Self>,
+    fn read_encoded(
+        &self,
         group: usize,
         columns: &[usize],
+        encodings: &[(usize, Encoding)],
         rows: &[Range<usize>],
         batch_rows: usize,
     ) -> Result<Stream> {
-        self.read_with(decode::decoder, group, columns, rows, batch_rows)
+        self.read_with(decode::decoder, encodings, group, columns, rows, batch_rows)
     }
 
+    fn reader_bytes(&self, group: usize) -> usize {
+        let costs = (0..self.bounds.len()).map(|column| self.stored[group].reader_bytes(column));
+        costs.sum::<usize>().min(allowance(&self.handles.run))
+    }
+}
+
+impl ParquetTable {
     pub(super) fn read_with(
         &self,
-        decoder: fn(DecodeRequest) -> Result<Box<dyn Decoder>>,
+        decoder: MakeDecoder,
+        encodings: &[(usize, Encoding)],
         group: usize,
         columns: &[usize],
         rows: &[Range<usize>],
         batch_rows: usize,
     ) -> Result<Stream> {
-        let group = &self.groups[group];
+        let (group, held) = (&self.groups[group], &self.stored[group]);
         let rows: Vec<_> = rows.iter().filter(|range| !range.is_empty()).cloned().collect();
         let Some(last) = rows.last() else { return Ok(no_rows()) };
         if last.end > group.rows || rows.windows(2).any(|pair| pair[0].end > pair[1].start) {
@@ -155,11 +144,12 @@ impl ParquetTable {
         let types = columns.iter().map(|&column| &self.columns[column].ty.data);
         let (run, count) = (&self.handles.run, rows.iter().map(ExactSizeIterator::len).sum());
         let limits = Limits::new(types, batch_rows, run);
-        let costs = Vec::from_iter(columns.iter().map(|&column| group.reader_bytes(column)));
+        let costs = Vec::from_iter(columns.iter().map(|&column| held.reader_bytes(column)));
         let mut staging = StagedColumns::new(&costs, run);
         let mut supplies = Vec::new();
         for (at, &column) in columns.iter().enumerate() {
-            let (place, column) = (&group.places[column], self.columns[column].clone());
+            let may_keep_codes = encodings.contains(&(column, Encoding::Dictionary));
+            let (place, column) = (&held.places[column], self.columns[column].clone());
             let (stored, chunks) = match place {
                 ColumnPlace::Stored { stored, chunks, .. } => (stored.clone(), chunks.clone()),
                 ColumnPlace::Constant(value) => {
@@ -172,13 +162,19 @@ impl ParquetTable {
             let request = DecodeRequest {
                 input: input.clone(),
                 stored: stored.clone(),
-                chunks: group.chunks[chunks].to_vec(),
+                chunks: held.chunks[chunks].to_vec(),
                 group_rows: group.rows,
                 rows: rows.clone(),
                 batch_rows: own.rows,
                 batch_bytes: own.bytes,
                 page_bytes: run.working_bytes().max(LEAST_PAGE_BYTES),
             };
+            // Converting a dictionary could fail on a value that no row has.
+            let is_as_stored = stored.read == column.ty.data && !stored.is_julian;
+            if may_keep_codes && is_as_stored && !staging.is_staged[at] {
+                supplies.push((column, ColumnInput::Coded(decode::keeping_codes(request)?)));
+                continue;
+            }
             let open =
                 move || decoder(request).map(|decoder| ColumnInput::Decoded(decoder, stored));
             if staging.is_staged[at] {
@@ -191,12 +187,5 @@ impl ParquetTable {
             }
         }
         Ok(batches(supplies, count, limits, input, staging.reserved))
-    }
-
-    /// About the memory that one stream of all the open columns holds between batches, besides
-    /// what it takes from the pool.
-    pub fn reader_bytes(&self, group: usize) -> usize {
-        let costs = (0..self.bounds.len()).map(|column| self.groups[group].reader_bytes(column));
-        costs.sum::<usize>().min(allowance(&self.handles.run))
     }
 }

@@ -1,10 +1,10 @@
 //! The text that guesses rest on: a file's head, and spots spread over the rest.
 
-use std::io::{Cursor, Read, Seek};
+use std::io::{Cursor, Read};
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
-use crate::base::{Result, Run, read_exact_at};
+use crate::base::{Result, Run};
 use crate::scan::FileRef;
 use crate::scan::csv::CsvOptions;
 use crate::scan::csv::input::{Compression, decode, is_direct, read_error};
@@ -50,18 +50,20 @@ impl FileSample {
     pub fn take(file: &FileRef, effort: Effort, options: &CsvOptions, run: &Run) -> Result<Self> {
         let fail = |cause| read_error(&file.path, cause);
         let mut open = file.open()?;
-        let mut head = Vec::new();
-        (&open).take(8).read_to_end(&mut head).and_then(|_| open.rewind()).map_err(fail)?;
+        let mut head = vec![0; file.bytes.min(8) as usize];
+        open.read_at(0, &mut head)?;
         let compression = Compression::of(&head, &file.path)?;
 
         let all = effort.head_bytes + effort.spots * SPOT_BYTES;
         let has_spots = compression == Compression::Plain && file.bytes > all;
         let wanted = if has_spots { effort.head_bytes } else { all + 1 };
         head.clear();
-        let input = open.try_clone().and_then(|open| compression.open(open)).map_err(fail)?;
+        let mut stored = open.stream()?.take(u64::MAX);
+        let input = compression.open(Box::new(&mut stored)).map_err(fail)?;
         let mut is_whole =
             (input.take(wanted).read_to_end(&mut head).map_err(fail)? as u64) < wanted;
-        let share = open.stream_position().map_err(fail)? as f64 / file.bytes.max(1) as f64;
+        let share = (u64::MAX - stored.limit()) as f64 / file.bytes.max(1) as f64;
+        drop(stored);
 
         let marked = Encoding::for_bom(&head).map(|(encoding, _)| encoding);
         let known = marked.or(options.encoding()?).or_else(|| utf_16(&head));
@@ -83,7 +85,7 @@ impl FileSample {
             let stop = wanted + (end.unwrap_or(file.bytes) - wanted) * spot / effort.spots;
             let start = stop.saturating_sub(SPOT_BYTES).max(wanted);
             let mut bytes = vec![0; (stop - start) as usize];
-            read_exact_at(&open, &mut bytes, start).map_err(fail)?;
+            open.read_at(start, &mut bytes)?;
             let start = bytes.iter().position(|byte| matches!(byte, b'\n' | b'\r'));
             spots.push(bytes.split_off(start.map_or(bytes.len(), |at| at + 1)));
         }

@@ -1,9 +1,11 @@
 //! From pages to arrays. Dictionary and plain pages of numbers and text have a decoder of our
 //! own, [`flat`]; the parquet crate's Arrow reader, [`ordinary`], takes everything else.
+//! `cargo bench --bench scan` times each shape of column here and with the crate alone.
 //!
 //! The `unsafe` blocks here are tested on random tables and on damaged files, against what was
 //! written and against the crate's reader, in `tests/decoding.rs` and `tests/damage.rs`.
 
+mod codes;
 mod data_page;
 mod flat;
 mod hybrid;
@@ -25,7 +27,8 @@ use super::handles::TableFile;
 use super::page::PageWalker;
 use super::schema::ColumnStorage;
 use crate::base::Result;
-use flat::Flat;
+use codes::CodeDecoder;
+use flat::{Flat, ValueDecoder};
 use numbers::WordDecoder;
 use ordinary::Ordinary;
 use text::TextDecoder;
@@ -68,23 +71,46 @@ pub trait Decoder: Send {
     fn next(&mut self, rows: usize) -> Result<ArrayRef>;
 }
 
+/// One of the functions below.
+pub type MakeDecoder = fn(DecodeRequest) -> Result<Box<dyn Decoder>>;
+
 /// The fastest decoder that can serve the request.
 pub fn decoder(request: DecodeRequest) -> Result<Box<dyn Decoder>> {
+    fastest(request, false)
+}
+
+/// The same, but rows that all come from the chunk's dictionary may be given as its codes.
+pub fn keeping_codes(request: DecodeRequest) -> Result<Box<dyn Decoder>> {
+    fastest(request, true)
+}
+
+fn fastest(request: DecodeRequest, keeps_codes: bool) -> Result<Box<dyn Decoder>> {
     use DataType as D;
     let [ColumnChunk { simple: true, .. }] = request.chunks[..] else { return ordinary(request) };
     let read = request.stored.read.clone();
     Ok(match (request.stored.schema.column(0).physical_type(), read.primitive_width(), &read) {
         (Physical::INT32 | Physical::FLOAT, Some(4), _) => {
-            Box::new(Flat::new(request, WordDecoder::<u32>::new(read)))
+            own(request, WordDecoder::<u32>::new(read), keeps_codes)
         }
         (Physical::INT64 | Physical::DOUBLE, Some(8), _) => {
-            Box::new(Flat::new(request, WordDecoder::<u64>::new(read)))
+            own(request, WordDecoder::<u64>::new(read), keeps_codes)
         }
         (Physical::BYTE_ARRAY, _, D::Utf8View | D::BinaryView) => {
-            Box::new(Flat::new(request, TextDecoder::new(read == D::Utf8View)))
+            own(request, TextDecoder::new(read == D::Utf8View), keeps_codes)
         }
         _ => return ordinary(request),
     })
+}
+
+fn own(
+    request: DecodeRequest,
+    values: impl ValueDecoder + 'static,
+    keeps_codes: bool,
+) -> Box<dyn Decoder> {
+    if keeps_codes {
+        return Box::new(Flat::new(request, CodeDecoder::new(values)));
+    }
+    Box::new(Flat::new(request, values))
 }
 
 /// The parquet crate's decoder, which can serve any request.

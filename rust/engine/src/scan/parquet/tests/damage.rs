@@ -137,7 +137,7 @@ fn a_file_that_changes_midway_is_an_error() {
         let plain = WriterProperties::builder().set_dictionary_enabled(false);
         folder.write_with("a", &[("x", numbers(0..100_000, &DataType::Int64))], plain);
         let table = folder.open(&[]).unwrap();
-        let mut stream = table.read_with(decoder, 0, &[0], &all(100_000), 1000).unwrap();
+        let mut stream = table.read_with(decoder, &[], 0, &[0], &all(100_000), 1000).unwrap();
         stream.next().unwrap().unwrap();
         folder.write("a", &[("x", numbers(0..200_000, &DataType::Int64))]);
         assert_eq!(stream.find_map(Result::err).unwrap().kind, Kind::Changed);

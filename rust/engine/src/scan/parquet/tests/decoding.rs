@@ -40,7 +40,9 @@ fn any_rows_come_back_as_they_were_written() {
             for decoder in [decode::decoder, decode::ordinary, misled, PIECEMEAL] {
                 let batch_rows = rng.choice([1, 7, 100, 100, 8192, 8192]).unwrap();
                 let mut batches = vec![written.slice(0..0)];
-                for batch in table.read_with(decoder, at, &columns, &ranges, batch_rows).unwrap() {
+                for batch in
+                    table.read_with(decoder, &[], at, &columns, &ranges, batch_rows).unwrap()
+                {
                     let batch = batch.unwrap();
                     assert!((1..=batch_rows).contains(&batch.rows));
                     batch.columns[0].to_data().validate_full().unwrap();

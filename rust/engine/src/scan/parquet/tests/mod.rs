@@ -1,5 +1,6 @@
 //! Tests on files that the parquet crate writes, with what was written as the oracle.
 
+mod codes;
 mod damage;
 mod decoding;
 mod drift;
@@ -19,11 +20,11 @@ use parquet::basic::{Compression, Encoding};
 use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder, WriterVersion};
 use tempfile::TempDir;
 
-use super::decode::{DecodeRequest, Decoder};
+use super::decode::{DecodeRequest, MakeDecoder};
+use super::table::ParquetTable;
 use super::*;
 use crate::base::{Batch, Kind, Result, Run, Settings};
-
-type MakeDecoder = fn(DecodeRequest) -> Result<Box<dyn Decoder>>;
+use crate::scan::{Comparator, Condition, IndexedTable};
 
 /// Our decoder, with every page taken for one too large to hold.
 const PIECEMEAL: MakeDecoder =
@@ -86,7 +87,9 @@ fn read_wanted(table: &ParquetTable, decoder: MakeDecoder) -> Result<Vec<ArrayRe
     let columns = Vec::from_iter(0..table.bounds.len());
     let mut batches = vec![Batch::empty(&table.columns[..columns.len()])];
     for group in 0..table.groups().len() {
-        for batch in table.read_with(decoder, group, &columns, &table.wanted_rows(group)?, 100)? {
+        for batch in
+            table.read_with(decoder, &[], group, &columns, &table.wanted_rows(group)?, 100)?
+        {
             batches.push(batch?);
         }
     }

@@ -1,12 +1,17 @@
 //! The kinds of table that a query can start from.
+//!
+//! This is where a format is registered: a variant, whose name is its tag in a request, and an arm
+//! of [`Source::format`].
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::scan::csv::CsvSource;
-use crate::scan::{FileRef, ParquetSource, Snapshot};
+use super::csv::CsvSource;
+use super::files::{FileRef, Snapshot};
+use super::format::Format;
+use super::parquet::ParquetSource;
 use crate::types::Schema;
 
 /// A table that is read as it is.
@@ -31,42 +36,49 @@ pub enum Source {
 }
 
 impl Source {
+    /// How to read it, if it is in files.
+    pub fn format(&self) -> Option<&dyn Format> {
+        match self {
+            Self::Parquet(source) => Some(&**source),
+            Self::Csv(source) => Some(&**source),
+            Self::Table { .. } | Self::Empty(_) => None,
+        }
+    }
+
     /// The columns.
     pub fn schema(&self) -> &Schema {
         match self {
-            Self::Parquet(source) => &source.schema,
-            Self::Csv(source) => &source.schema,
             Self::Table { schema, .. } | Self::Empty(schema) => schema,
+            files => files.format().expect("any other source has a format").schema(),
         }
     }
 
     /// The number of rows, or an estimate that depends on the data alone.
     pub fn rows(&self) -> u64 {
         match self {
-            Self::Parquet(source) => source.rows,
-            Self::Csv(source) => source.estimated_rows(),
             Self::Table { rows, .. } => *rows,
-            Self::Empty(_) => 0,
+            other => other.format().map_or(0, Format::rows),
         }
     }
 
     /// The version of a clustered table that is read, if it is one.
     pub fn snapshot(&self) -> Option<&Snapshot> {
-        if let Self::Parquet(source) = self { source.snapshot.as_ref() } else { None }
+        self.format()?.snapshot()
     }
 
     /// The files that are read.
     pub fn files(&self) -> &[FileRef] {
-        match self {
-            Self::Parquet(source) => &source.files,
-            Self::Csv(source) => &source.files,
-            Self::Table { .. } | Self::Empty(_) => &[],
-        }
+        self.format().map_or(&[], Format::files)
+    }
+
+    /// Whether statistics can rule rows out, and find a range of keys.
+    pub fn is_indexed(&self) -> bool {
+        self.format().is_some_and(Format::is_indexed)
     }
 }
 
 /// The sources, less any that is an earlier one again. Every process must agree on which those are.
-pub(super) fn distinct_sources<'a>(all: impl IntoIterator<Item = &'a Source>) -> Vec<&'a Source> {
+pub fn distinct_sources<'a>(all: impl IntoIterator<Item = &'a Source>) -> Vec<&'a Source> {
     let mut seen = HashSet::new();
     let is_new = |source: &&'a Source| {
         let id = if let Source::Table { id, .. } = source { Some(id) } else { None };

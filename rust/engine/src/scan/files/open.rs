@@ -1,0 +1,87 @@
+//! The bytes of a source's file. Every format reads through here, and so notices a change.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::Path;
+
+use super::{FileRef, modified};
+use crate::base::{Error, Result, read_exact_at};
+
+/// Bytes in order.
+pub type ByteStream<'a> = Box<dyn Read + Send + 'a>;
+
+impl FileRef {
+    /// Opens the file, unless it has changed or gone.
+    pub fn open(&self) -> Result<OpenFile> {
+        let open = OpenFile { handle: self.find(|path| File::open(path))?, file: self.clone() };
+        open.check_unchanged().map(|()| open)
+    }
+
+    /// Its bytes from `start`. Whoever gives rows from them checks an [`OpenFile`] at the end.
+    pub fn stream(&self, start: u64) -> Result<ByteStream<'static>> {
+        // A handle of its own, because on Windows even a read at an offset moves the position.
+        let mut open = self.open()?;
+        open.seek(start)?;
+        Ok(Box::new(open.handle))
+    }
+}
+
+/// A file that threads can read at any offset.
+#[derive(Debug)]
+pub struct OpenFile {
+    file: FileRef,
+    handle: File,
+}
+
+impl OpenFile {
+    /// Its size when it was listed.
+    pub fn bytes(&self) -> u64 {
+        self.file.bytes
+    }
+
+    /// Fills `buffer` with the bytes at `start`, as they were when the file was listed.
+    pub fn read_at(&self, start: u64, buffer: &mut [u8]) -> Result<()> {
+        let outcome = read_exact_at(&self.handle, buffer, start);
+        // Checked after the read, so that no write can slip in between.
+        self.check_unchanged()?;
+        outcome.map_err(|cause| self.error(cause))
+    }
+
+    /// As [`FileRef::stream`] from the start, without opening it again.
+    pub fn stream(&mut self) -> Result<ByteStream<'_>> {
+        self.seek(0)?;
+        Ok(Box::new(&self.handle))
+    }
+
+    fn seek(&mut self, start: u64) -> Result<u64> {
+        self.handle.seek(SeekFrom::Start(start)).map_err(|cause| self.error(cause))
+    }
+
+    /// Fails if it has been written to since it was listed.
+    pub fn check_unchanged(&self) -> Result<()> {
+        let now = self.handle.metadata().map_err(|cause| self.error(cause))?;
+        if now.len() == self.file.bytes && modified(&now) == self.file.modified {
+            return Ok(());
+        }
+        Err(self.file.changed("changed"))
+    }
+
+    /// When anything about it last changed. Unlike the time of writing, that can't be set back.
+    #[cfg(unix)]
+    pub fn last_change(&self) -> Option<(i64, i64)> {
+        use std::os::unix::fs::MetadataExt;
+        self.handle.metadata().map(|it| (it.ctime(), it.ctime_nsec())).ok()
+    }
+
+    fn error(&self, cause: io::Error) -> Error {
+        Error::io("read", &self.file.path, cause)
+    }
+}
+
+/// Whether `path` is an ordinary file with these first bytes, for a search to tell its format. One
+/// that won't open may hold rows, so it counts, and is left to fail when it is read.
+pub fn starts_with(path: &Path, magic: &[u8]) -> bool {
+    let mut start = vec![0; magic.len()];
+    let is_match = |mut file: File| file.read_exact(&mut start).is_ok() && start == magic;
+    path.is_file() && File::open(path).map_or(true, is_match)
+}
