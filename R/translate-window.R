@@ -177,13 +177,6 @@ run_number <- function(scope, values) {
   count_so_far(scope, window_call(scope, fn_spec("is_new"), values))
 }
 
-# The row number at which each run of equal values starts.
-run_start <- function(scope, values) {
-  is_new <- window_call(scope, fn_spec("is_new"), values)
-  number <- window_call(scope, fn_spec("row_number"), quiet = TRUE)
-  window_call(scope, fn_spec("last"), list(number, .filter = is_new), running_frame, quiet = TRUE)
-}
-
 #' The value a fixed time before or after each row
 #'
 #' In `mutate()` or `filter()` on a table with a [window_order()], these give the value of `x` in

@@ -56,5 +56,5 @@ sample_rows <- function(x, by, size, weight_by, replace, call) {
   name <- hidden_name("_rank")
   x <- with_groups_of(add_steps(x, c(scope$windows$steps, list(derive_step(name, draw))), call), x)
   scope <- slice_scope(x, by, call, list(list(name = name)))
-  keep_rows(x, c(list(expr_call("<=", row_place(scope), size(scope))), conditions), scope)
+  top_rows(x, scope, size(scope), "first", conditions = conditions)
 }

@@ -36,10 +36,13 @@ regroup_step <- function(keys, order) {
   step("regroup", keys = I(enc2utf8(keys)), by_first_row = is_by_first_row(keys), by = order)
 }
 
-# Keeps the rows whose `place(scope)` is within the size.
-slice_by <- function(x, scope, n, prop, place, conditions = NULL) {
-  is_within <- expr_call("<=", place(scope), slice_size(n, prop, scope))
-  keep_rows(x, c(list(is_within), conditions), scope)
+# Keeps `size` rows of each key. Which it `takes` is one of the engine's `Takes`.
+top_rows <- function(x, scope, size, takes, ranks = character(), na_rm = FALSE, conditions = NULL) {
+  gather(scope, step(
+    "top",
+    over = scope$over, size = size, takes = takes, ranks = I(ranks), na_rm = na_rm
+  ))
+  keep_rows(x, conditions, scope)
 }
 
 row_place <- function(scope) {
@@ -55,17 +58,16 @@ slice_head.keyplyr_tbl <- function(.data, ..., n = NULL, prop = NULL, by = NULL)
   if (is_plain && !is_rowwise(.data) && is_scalar_integerish(n, finite = TRUE) && n >= 0) {
     return(head_in_order(.data, n, "seen", current_env()))
   }
-  slice_by(.data, slice_scope(.data, by, current_env()), n, prop, row_place)
+  scope <- slice_scope(.data, by, current_env())
+  top_rows(.data, scope, slice_size(n, prop, scope), "first")
 }
 
 #' @importFrom dplyr slice_tail
 #' @export
 slice_tail.keyplyr_tbl <- function(.data, ..., n = NULL, prop = NULL, by = NULL) {
   check_no_dots(...)
-  slice_by(.data, slice_scope(.data, enquo(by), current_env()), n, prop, function(scope) {
-    after <- expr_call("-", window_call(scope, fn_spec("count")), row_place(scope))
-    expr_call("+", after, expr_literal(1L))
-  })
+  scope <- slice_scope(.data, enquo(by), current_env())
+  top_rows(.data, scope, slice_size(n, prop, scope), "last")
 }
 
 #' @importFrom dplyr slice_min
@@ -100,18 +102,10 @@ slice_ranked <- function(x, order_by, descending, by, n, prop, with_ties, na_rm,
     terms, names
   )
   scope <- slice_scope(x, by, call, order)
-  known <- lapply(lapply(names, expr_column), is_known)
-  # NaN and NA tie.
-  values <- Map(expr_call, "if_else", known, lapply(names, expr_column), list(expr_literal(NA)))
-  values <- unname(values)
-  conditions <- if (na_rm) known
-  if (with_ties) {
-    slice_by(x, scope, n, prop, function(scope) run_start(scope, values), conditions)
-  } else if (length(x$order) > 0L || !x$warn_ties || isTRUE(x$is_arranged)) {
-    slice_by(x, scope, n, prop, row_place, conditions)
-  } else {
-    slice_watching_ties(x, scope, slice_size(n, prop, scope), values, conditions)
-  }
+  # With no order of the user's to choose between tied rows, a choice is warned of.
+  is_chosen <- length(x$order) > 0L || !x$warn_ties || isTRUE(x$is_arranged)
+  takes <- if (with_ties) "ties" else if (is_chosen) "first" else "untied"
+  top_rows(x, scope, slice_size(n, prop, scope), takes, names, na_rm)
 }
 
 check_ranks_rows <- function(exprs, scope) {
@@ -122,26 +116,4 @@ check_ranks_rows <- function(exprs, scope) {
       call = scope$call
     )
   }
-}
-
-# Warns if the first row to be left out ties with the last to be kept: the user has given no order
-# that chooses between them.
-slice_watching_ties <- function(x, scope, size, values, conditions) {
-  force(size)
-  place <- row_place(scope)
-  # A constant limit lets the engine keep only each key's top rows.
-  constant <- size[["literal"]]$values
-  limit <- if (is.null(constant)) call_with_options("+", size, 1) else expr_literal(constant + 1)
-  one_more <- expr_call("<=", place, limit)
-  for (condition in c(list(one_more), conditions)) {
-    gather(scope, step("filter", expr = condition))
-  }
-  is_kept <- expr_call("<=", place, size)
-  is_new <- window_call(scope, fn_spec("is_new"), values)
-  message <- c(
-    "Rows tie for the last place in a slice, so input order chose among them.",
-    "Order by more columns, as in `tibble(a, b)`, or call `arrange()` or `window_order()` first."
-  )
-  gather(scope, insist_step(expr_call("|", is_kept, is_new), "ties", message, "warning"))
-  keep_rows(x, list(is_kept), scope)
 }

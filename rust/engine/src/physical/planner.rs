@@ -43,7 +43,7 @@ pub(super) struct Planner<'a> {
     pub questions: Vec<Question>,
     stages: usize,
     pub keeping: Keeping,
-    /// For a sort or a window, how many of each group's first rows the step above it keeps.
+    /// For a sort, how many of its first rows the step above it keeps.
     pub limits: HashMap<usize, usize>,
 }
 
@@ -68,7 +68,7 @@ pub(super) fn bypassed<'n>(mut node: &'n Node, need: &Need) -> &'n Node {
                 &join.left
             }
             Op::Sort { input, .. } if !need.order => input,
-            Op::Window { input, items, over }
+            Op::Window { input, items, over, .. }
                 if (!need.order || over.keys.is_empty())
                     && !items.iter().any(|(name, _)| need.has(name)) =>
             {
@@ -126,7 +126,7 @@ impl Planner<'_> {
     }
 
     /// `None` if the node is not row-wise.
-    pub fn row_work<'n>(&mut self, node: &'n Node, need: &Need) -> Option<RowWork<'n>> {
+    pub fn row_work<'n>(&self, node: &'n Node, need: &Need) -> Option<RowWork<'n>> {
         Some(match &node.op {
             Op::Derive { .. } => {
                 let (made, input) = derived(node);
@@ -134,7 +134,6 @@ impl Planner<'_> {
                 RowWork { work: Work::Compute(formulas), input, need }
             }
             Op::Filter { input, exprs } => {
-                self.note_limit(input, exprs);
                 RowWork { work: Work::Filter(exprs.clone()), input, need: need.with_exprs(exprs) }
             }
             Op::Repeat { input, repeat } => {

@@ -66,7 +66,7 @@ impl Planner<'_> {
             _ if need.order => return Ok(None),
             _ => (top, &[][..]),
         };
-        let Op::Window { input, over, items } = &node.op else { return Ok(None) };
+        let Op::Window { input, over, items, .. } = &node.op else { return Ok(None) };
         if over.groups == 0 || over.is_internal || self.facts.always_sorts || !input.is_row_wise() {
             return Ok(None);
         }

@@ -48,7 +48,7 @@ impl Table<'_> {
     /// Starts a pass in this order, unless the table is in the middle of one.
     pub(super) fn enter(&mut self, over: &Over) {
         if !matches!(&self.node.op, Op::Window { over: current, .. } if current == over) {
-            self.wrap(|input| Op::Window { input, over: over.clone(), items: Vec::new() });
+            self.wrap(|input| Op::Window { input, over: over.clone(), items: Vec::new(), limit: None });
         }
     }
 

@@ -172,6 +172,7 @@ impl<'a> Table<'a> {
                 self.distinct(&self.resolve_all(keys)?, *is_grouped)?;
             }
             Step::Repeat(repeat) => self.repeat(repeat)?,
+            Step::Top(top) => self.top(top)?,
             Step::Wider(step) => self.wider(step)?,
             Step::Cluster { by } => {
                 let mut keys = Vec::new();

@@ -18,6 +18,7 @@ mod row_order;
 mod shared;
 mod sorts;
 mod table;
+mod top;
 mod union;
 mod wider;
 

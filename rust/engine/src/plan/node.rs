@@ -192,6 +192,8 @@ pub enum Op {
         input: Box<Node>,
         over: Over,
         items: Vec<(String, PassColumn)>,
+        /// The filter above keeps only so many of each key's first rows, and any that tie.
+        limit: Option<usize>,
     },
     /// The `calls` need no memory for a key, since windows below have prepared their arguments.
     /// Those `as_asked` give the same columns from the values themselves.

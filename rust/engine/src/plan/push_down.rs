@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::names::Namespace;
 use super::node::{Node, Op, columns_of};
 use super::table::Table;
+use super::top::tell_pass;
 use crate::expr::Expr;
 
 impl Table<'_> {
@@ -107,6 +108,7 @@ fn push(mut node: Node, expr: Expr, columns: &BTreeSet<String>, names: &mut Name
         return node;
     }
     tell_scan(&mut node, &expr);
+    tell_pass(&mut node, &expr);
     if let Op::Filter { exprs, .. } = &mut node.op {
         exprs.push(expr);
         return node;

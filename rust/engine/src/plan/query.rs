@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::look_up::LookUp;
 use super::row_order::RowOrder;
+use super::top::Top;
 use super::wider::WiderStep;
 use super::{JoinStep, Source};
 use crate::expr::Expr;
@@ -147,6 +148,7 @@ pub enum Step {
     /// Makes several rows of each: copies, a longer table, or the pieces of an interval.
     Repeat(Repeat),
     Wider(WiderStep),
+    Top(Top),
     /// Puts rows in key and window order.
     Order {
         over: Grouping,

@@ -139,6 +139,9 @@ impl Compiler {
                 table.pending.push(Step::Repeat(repeat));
                 table.orders.has_multiplied = true;
             }
+            Step::Top(top) => {
+                top.steps().iter().flatten().try_for_each(|step| self.apply(table, step))?;
+            }
             Step::Sort { by } if by.is_empty() => {}
             Step::Sort { by } => table.orders.arranged(&self.order_keys(table, by))?,
             Step::WindowOrder { by, is_grouped } => {
