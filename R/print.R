@@ -103,7 +103,8 @@ column_list <- function(x, width) {
 }
 
 not_run <- function(x) {
-  kinds <- setdiff(vapply(x$steps, names, ""), c("select", "order", "number"))
+  unsaid <- c("select", "order", "number", "place", "put_back")
+  kinds <- setdiff(vapply(x$steps, names, ""), unsaid)
   c(
     if (length(kinds) > 0L) paste("Steps:", toString(kinds)),
     "Showing rows needs a pass over the data: see `explain()`, `collect()` or `sink_parquet()`."

@@ -126,7 +126,7 @@ dimnames.keyplyr_tbl <- function(x) {
 
 row_keeping_steps <- c(
   "select", "derive", "sort", "order", "window", "window_order", "regroup", "seen_by",
-  "resume_order", "look_up"
+  "resume_order", "look_up", "place", "put_back"
 )
 
 # `nrow()` counts the rows if it must. `dim()`, which whatever shows a table calls, gives `NA`.

@@ -64,7 +64,7 @@ among_values <- function(x, table, fn, found, scope) {
   of_whole_columns(list(x), scope, function(exprs, scope) {
     values <- once_each(values_of(list(table), scope), scope)
     found <- found(values, scope)
-    putting_back(scope, change = function(over, place) over, function(scope) {
+    on_detour(scope, function(scope, place) {
       side <- new_hidden(scope)
       gather(scope, repeat_step(side, times = row_column(expr_literal(2L), scope)))
       is_sought <- call_with_options("==", expr_column(side), 1L)

@@ -119,13 +119,17 @@ check_not_summary <- function(scope) {
   }
 }
 
-# The column that a window function makes from these expressions. A `quiet` call never warns of
-# ties: it is a helper whose result doesn't show their order.
-window_call <- function(scope, fn, args = list(), frame = NULL, order_by = NULL, quiet = FALSE) {
+check_can_pass <- function(scope, frame = NULL) {
   check_not_summary(scope)
   if (!is.null(scope$slide) && !identical(frame, scope$slide$frame)) {
     stop_sliding(scope)
   }
+}
+
+# The column that a window function makes from these expressions. A `quiet` call never warns of
+# ties: it is a helper whose result doesn't show their order.
+window_call <- function(scope, fn, args = list(), frame = NULL, order_by = NULL, quiet = FALSE) {
+  check_can_pass(scope, frame)
   args <- vapply(args, row_column, "", scope, in_order = TRUE)
   ends <- frame[names(frame) != "axis"]
   call <- call_spec(fn, args, frame = ends, along = frame$axis, quiet = quiet)
@@ -195,29 +199,31 @@ order_by_spec <- function(quo, scope) {
 # window order `breaks_ties` in the result, rows that tie in that too are warned of.
 reordered <- function(scope, order_by, make, breaks_ties) {
   warns <- breaks_ties && watches_ties(scope)
-  putting_back(scope, make, function(over, place) {
-    over[c("order", "warn_ties", "is_internal")] <-
-      list(c(order_by, if (warns) over$order else place), warns, !warns)
-    over
+  on_detour(scope, function(scope, place) {
+    scope$over[c("order", "warn_ties", "is_internal")] <-
+      list(c(order_by, if (warns) scope$over$order else place), warns, !warns)
+    make(scope)
   })
 }
 
 # The same with each key cut into the groups that have equal values in these columns.
 regrouped <- function(scope, columns, make, order_by = NULL, quiet = TRUE) {
-  putting_back(scope, make, quiet = quiet, function(over, place) {
-    list(keys = I(unique(c(over$keys, columns))), order = c(order_by, place), is_internal = TRUE)
+  on_detour(scope, quiet = quiet, function(scope, place) {
+    keys <- I(unique(c(scope$over$keys, columns)))
+    scope$over <- list(keys = keys, order = c(order_by, place), is_internal = TRUE)
+    make(scope)
   })
 }
 
-putting_back <- function(scope, make, change, quiet = TRUE) {
-  # Only a count that was made just now tells the engine what order the rows go back to.
+# Calls `make(scope, place)`, whose steps may reorder the rows. The engine then puts them back in
+# the order `place`.
+on_detour <- function(scope, make, quiet = TRUE) {
+  check_can_pass(scope)
   scope$reuses <- FALSE
-  place <- list(list(name = window_call(scope, fn_spec("row_number"), quiet = quiet)$column))
-  inner <- scope
-  inner$over <- change(scope$over, place)
-  result <- make(inner)
-  as_they_were <- list(keys = scope$over$keys, order = place, is_internal = TRUE)
-  gather(scope, step("order", over = as_they_were))
+  name <- new_hidden(scope, "place")
+  gather(scope, step("place", name = name, over = scope$over, quiet = quiet))
+  result <- make(scope, list(list(name = name)))
+  gather(scope, step("put_back", place = name))
   result
 }
 

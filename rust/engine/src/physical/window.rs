@@ -51,7 +51,9 @@ fn looks_only_back(call: &Call) -> bool {
 impl Planner<'_> {
     /// A window's result, by ranges of its first key.
     pub fn window(&mut self, node: &Node, need: &Need) -> Result<Stage> {
-        let Op::Window { input, over, items, limit } = &node.op else { unreachable!("not a window") };
+        let Op::Window { input, over, items, limit } = &node.op else {
+            unreachable!("not a window")
+        };
         let (items, read) =
             need.trace(items.iter().rev().map(|(a, b)| (a, b)), PassColumn::columns);
         let calls: Vec<_> = calls(&items).map(|(_, call)| call).collect();

@@ -48,34 +48,23 @@ impl Table<'_> {
     /// Starts a pass in this order, unless the table is in the middle of one.
     pub(super) fn enter(&mut self, over: &Over) {
         if !matches!(&self.node.op, Op::Window { over: current, .. } if current == over) {
-            self.wrap(|input| Op::Window { input, over: over.clone(), items: Vec::new(), limit: None });
+            self.wrap(|input| Op::Window {
+                input,
+                over: over.clone(),
+                items: Vec::new(),
+                limit: None,
+            });
         }
     }
 
     /// Adds a call that a kernel can do as it stands.
-    fn pass(&mut self, label: &str, call: Call, over: &Over) -> Result<String> {
+    pub(super) fn pass(&mut self, label: &str, call: Call, over: &Over) -> Result<String> {
         let name = self.result_column(label, &call)?;
         self.enter(over);
         if let Op::Window { items, .. } = &mut self.node.op {
             items.push((name.clone(), PassColumn::Window(call)));
         }
         Ok(name)
-    }
-
-    /// Calls `work`, which may reorder each key's rows, and then puts them back. `work` gets the
-    /// key that orders them as they were.
-    fn restoring<T>(
-        &mut self,
-        over: &Over,
-        is_quiet: bool,
-        work: impl FnOnce(&mut Self, Key) -> Result<T>,
-    ) -> Result<T> {
-        let call = Call { quiet: is_quiet, ..Call::new(Function::RowNumber, Vec::new()) };
-        let place = Key::ascending(self.pass("place", call, over)?);
-        let result = work(self, place.clone())?;
-        let keys = reordered(over, vec![place]).keys;
-        self.wrap(|input| Op::Sort { input, keys, is_total: false });
-        Ok(result)
     }
 
     /// Makes the column for a window call.

@@ -11,7 +11,7 @@ use super::row_order::RowOrder;
 use super::table::Table;
 use crate::base::{Error, Kind, Result, Settings};
 use crate::expr::Expr;
-use crate::operate::{Call, Function, Repeat, Sensitivity};
+use crate::operate::{Call, Repeat, Sensitivity};
 use crate::types::{Column, Schema, Type};
 
 /// The most steps in one query, with a shared table's counted once. Building and running recurse.
@@ -192,18 +192,20 @@ impl<'a> Table<'a> {
                 self.enter(&over);
                 self.order.passed(&over, asked.has_window_order);
             }
+            Step::Place { name, over: asked, quiet } => {
+                let over = self.over(asked)?;
+                self.ready_for(&over, true);
+                self.order.passed(&over, asked.has_window_order);
+                let column = self.place_in(&over, *quiet)?;
+                self.show(name, column);
+            }
+            Step::PutBack { place } => self.put_back(&self.resolve(place)?)?,
             Step::Window { name, call, over: asked, order_by } => {
                 let over = self.over(&asked.for_call(call))?;
                 let order_by = order_by.as_ref().map(|by| self.order_keys(by)).transpose()?;
                 self.ready_for(&over, order_by.is_some() || looks_at_order(call));
-                let is_count = call.function == Function::RowNumber
-                    && order_by.is_none()
-                    && !call.has_states_at_hand();
                 let column = self.window(name, self.resolve_call(call)?, &over, order_by)?;
                 self.order.passed(&over, asked.has_window_order);
-                if is_count {
-                    self.order.counted(&column, &over);
-                }
                 self.show(name, column);
             }
             Step::Summarise { names, calls, over, by_first_row } => {

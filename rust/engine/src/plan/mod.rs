@@ -7,6 +7,7 @@
 mod attach;
 mod calls;
 mod conditions;
+mod detour;
 mod join;
 mod look_up;
 mod lower;

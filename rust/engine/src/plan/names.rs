@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::detour::WayBack;
 use super::node::{Key, Node, Op, SUFFIX, label};
 use super::row_order::RowOrder;
 use super::shared::Definition;
@@ -23,6 +24,8 @@ pub(super) struct Namespace {
     pub rankings: HashSet<String>,
     /// For each summary that is seen by its first rows, the column that says where they were.
     pub first_rows: Vec<String>,
+    /// By the column of their places, for rows that are yet to be put back.
+    pub ways_back: HashMap<String, WayBack>,
     pub saved_order: Option<RowOrder>,
     /// The tables that the query uses more than once.
     pub shared: Vec<Definition>,

@@ -153,6 +153,16 @@ pub enum Step {
     Order {
         over: Grouping,
     },
+    /// Numbers each key's rows, which later steps may reorder. Unless it is `quiet`, ties matter.
+    Place {
+        name: String,
+        over: Grouping,
+        quiet: bool,
+    },
+    /// Puts the rows back as they were when that column was made.
+    PutBack {
+        place: String,
+    },
     /// Makes a column from each key's rows, taken in the order `order_by` if that is given.
     Window {
         name: String,

@@ -17,8 +17,6 @@
 //!
 //! Nothing here moves a row. `sorts.rs` does that for a tree, and a refresh for its instalments.
 
-use std::collections::HashMap;
-
 use serde::{Deserialize, Serialize};
 
 use super::node::{Key, Over};
@@ -38,9 +36,6 @@ pub struct RowOrder {
     /// The columns in those orders that say where a summary's groups first appeared.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) first_rows: Vec<FirstRow>,
-    /// For each column of row numbers, its groups and the order that it counts in.
-    #[serde(skip)]
-    pub(super) counts: HashMap<String, (Vec<Key>, Vec<Key>)>,
 }
 
 /// A column that has one value for each group of a summary.
@@ -145,7 +140,6 @@ impl RowOrder {
     pub(super) fn forget_unused(&mut self) {
         let keys = [&self.seen, &self.ungrouped, &self.present];
         self.first_rows.retain(|it| keys.into_iter().flatten().any(|key| key.column == it.column));
-        self.counts.clear();
     }
 
     /// The three orders, to change alike.
@@ -171,16 +165,9 @@ impl RowOrder {
         self.first_rows.extend_from_slice(&inner.first_rows);
     }
 
-    /// The order that a sort by these keys brings back, if the last is a count within the others.
-    pub(super) fn restored_by(&self, keys: &[Key]) -> Option<&Vec<Key>> {
-        let (last, groups) = keys.split_last()?;
-        let (counted_in, order) = self.counts.get(&last.column)?;
-        (counted_in == groups && !last.descending).then_some(order)
-    }
-
     /// The engine has sorted the rows, stably.
     pub fn sorted(&mut self, keys: &[Key]) {
-        self.present = self.restored_by(keys).cloned().unwrap_or_else(|| then(keys, &self.present));
+        self.present = then(keys, &self.present);
     }
 
     /// dplyr would have sorted the rows, stably.
@@ -214,11 +201,6 @@ impl RowOrder {
         self.sorted(&over.keys);
         let is_ordered = over.keys.len() > over.groups && !over.is_internal;
         self.follows_present |= has_window_order && is_ordered && over.groups > 0;
-    }
-
-    /// The pass has numbered each group's rows, so a sort by that number puts them back.
-    pub fn counted(&mut self, column: &str, over: &Over) {
-        self.counts.insert(column.into(), (over.group_keys().to_vec(), self.present.clone()));
     }
 
     /// The fewest keys that a stable sort needs to give `keys`, with ties in the order `wanted`.

@@ -88,8 +88,7 @@ impl Table<'_> {
     /// Readies the rows for a pass. With no key and no order, a pass that doesn't look at the
     /// order leaves it as it is. With keys alone, it has no need of a summary's first rows.
     pub(super) fn ready_for(&mut self, over: &Over, looks_at_order: bool) {
-        let puts_back = over.is_internal && self.order.restored_by(&over.keys).is_some();
-        if (looks_at_order || !over.keys.is_empty()) && !puts_back {
+        if looks_at_order || !over.keys.is_empty() {
             let mut wanted = self.order.for_pass(over);
             let is_blind = !looks_at_order && over.keys.len() == over.groups;
             if is_blind && !self.leaves_ties(&over.keys, &wanted) {
@@ -170,7 +169,6 @@ impl Table<'_> {
         order.each().into_iter().flatten().for_each(|key| key.column = made[&key.column].clone());
         let wanted = std::mem::replace(&mut order.present, over.keys.clone());
         self.wrap(|input| Op::Summarise { input, over, calls, as_asked: Vec::new() });
-        order.counts.clear();
         order.first_rows.clear();
         self.order = order;
         self.sort_as_seen(&[], &wanted);
