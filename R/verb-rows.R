@@ -17,35 +17,27 @@ rows_insert.keyplyr_tbl <- function(x, y, by = NULL, ..., conflict = c("error", 
   conflict <- match_choice(conflict, c("error", "ignore"))
   y <- changes_for(x, y, in_place, call)
   by <- row_keys(x, y, by, call)
-  if (conflict == "ignore") {
-    return(bind_tables(x, join_alike(anti_join, y, x, by)))
-  }
-  is_found <- spare_names(x, "found")
-  found <- join_alike(left_join, y, marked(key_values(x, by, call), is_found, call), by)
-  check <- insist_step(expr_call("is.na", expr_column(is_found)), "join", c(
-    "A row of `y` has a key that `x` has already.",
-    "Use `conflict = \"ignore\"` to leave such rows out, or `rows_upsert()` to update them."
-  ))
-  bind_tables(x, keep_columns(add_steps(found, list(check), call), column_names(y)))
+  bind_tables(x, edited(y, x, by, if (conflict == "ignore") "delete" else "refuse", FALSE, call))
 }
 
-update_method <- function(is_patch) {
+update_method <- function(action) {
   function(x, y, by = NULL, ..., unmatched = c("error", "ignore"), copy = FALSE,
            in_place = FALSE) {
     call <- current_env()
     check_no_dots(...)
     y <- changes_for(x, y, in_place, call)
-    updated(x, y, row_keys(x, y, by, call), unmatched_rule(unmatched, call), is_patch, call)
+    by <- row_keys(x, y, by, call)
+    edited(x, y, by, action, forbids_unmatched(unmatched, call), call)
   }
 }
 
 #' @importFrom dplyr rows_update
 #' @export
-rows_update.keyplyr_tbl <- update_method(FALSE)
+rows_update.keyplyr_tbl <- update_method("update")
 
 #' @importFrom dplyr rows_patch
 #' @export
-rows_patch.keyplyr_tbl <- update_method(TRUE)
+rows_patch.keyplyr_tbl <- update_method("patch")
 
 #' @importFrom dplyr rows_upsert
 #' @export
@@ -54,7 +46,7 @@ rows_upsert.keyplyr_tbl <- function(x, y, by = NULL, ..., copy = FALSE, in_place
   check_no_dots(...)
   y <- changes_for(x, y, in_place, call)
   by <- row_keys(x, y, by, call)
-  bind_tables(updated(x, y, by, "drop", FALSE, call), join_alike(anti_join, y, x, by))
+  bind_tables(edited(x, y, by, "update", FALSE, call), edited(y, x, by, "delete", FALSE, call))
 }
 
 #' @importFrom dplyr rows_delete
@@ -66,15 +58,11 @@ rows_delete.keyplyr_tbl <- function(x, y, by = NULL, ..., unmatched = c("error",
   check_not_in_place(in_place, call)
   y <- as_lazy(y, "y", call)
   by <- row_keys(x, y, by, call)
-  if (unmatched_rule(unmatched, call) == "drop") {
-    return(with_groups_of(join_alike(anti_join, x, y, by), x))
+  must_match <- forbids_unmatched(unmatched, call)
+  if (must_match) {
+    y <- changes_for(x, keep_columns(ungroup(y), by), FALSE, call)
   }
-  is_found <- spare_names(x, "found")
-  y <- changes_for(x, keep_columns(ungroup(y), by), FALSE, call)
-  y <- marked(key_values(y, by, call), is_found, call)
-  found <- join_alike(left_join, x, y, by, unmatched = "error")
-  kept <- step("filter", expr = expr_call("is.na", expr_column(is_found)))
-  with_groups_of(keep_columns(add_steps(found, list(kept), call), column_names(x)), x)
+  with_groups_of(edited(x, y, by, "delete", must_match, call), x)
 }
 
 check_not_in_place <- function(in_place, call) {
@@ -101,7 +89,8 @@ changes_for <- function(x, y, in_place, call) {
     abort_keyplyr("Only {.arg y} has the column{?s} {.code {extra}}.", "column", call = call)
   }
   ptype <- table_ptype(x)
-  differs <- !vapply(names, function(it) identical(column_type(x, it), column_type(y, it)), NA)
+  types <- function(it) lapply(it$schema[match(names, schema_names(it$schema))], `[[`, "type")
+  differs <- !as.logical(Map(identical, types(x), types(y)))
   casts <- lapply(names[differs], function(it) cast_steps(it, expr_column(it), ptype[[it]], call))
   keep_columns(add_steps(y, unlist(casts, recursive = FALSE), call), names)
 }
@@ -120,28 +109,16 @@ row_keys <- function(x, y, by, call) {
   by
 }
 
-unmatched_rule <- function(unmatched, call) {
-  if (match_choice(unmatched, c("error", "ignore"), call = call) == "error") "error" else "drop"
+forbids_unmatched <- function(unmatched, call) {
+  match_choice(unmatched, c("error", "ignore"), call = call) == "error"
 }
 
-marked <- function(x, name, call) {
-  add_steps(x, list(derive_step(name, expr_literal(TRUE))), call)
-}
-
-updated <- function(x, y, by, unmatched, is_patch, call) {
-  scope <- window_scope(y, by, call)
-  is_alone <- call_with_options("==", window_call(scope, fn_spec("count")), 1L)
-  check <- insist_step(is_alone, "join", "Two rows of `y` have the same key.")
-  y <- add_steps(y, c(scope$windows$steps, list(check)), call)
-  changed <- setdiff(scope$columns, by)
-  new <- spare_names(x, "new", length(changed))
-  is_found <- spare_names(x, "found")
-  y <- marked(keep_columns(y, c(by, changed), c(by, new)), is_found, call)
-  values <- Map(lapply(changed, expr_column), lapply(new, expr_column), f = function(old, new) {
-    takes_new <- is_true(expr_column(is_found))
-    takes_new <- if (is_patch) expr_call("&", takes_new, expr_call("is.na", old)) else takes_new
-    expr_call("if_else", takes_new, new, old)
-  })
-  found <- join_alike(left_join, x, y, by, unmatched = unmatched)
-  keep_columns(add_steps(found, derive_steps(changed, values), call), column_names(x))
+# `x`, with one of the engine's `Action`s done to each row that matches one of `y`.
+edited <- function(x, y, by, action, must_match, call) {
+  columns <- if (action %in% c("update", "patch")) setdiff(column_names(y), by) else character()
+  editing <- two_table_step(
+    "edit", "other", y,
+    keys = I(enc2utf8(by)), columns = I(enc2utf8(columns)), action = action, must_match = must_match
+  )
+  keep_columns(add_second_table(x, y, editing, call), column_names(x))
 }

@@ -96,6 +96,23 @@ window_tests <- rlang::exprs(
   m == max(m, na.rm = TRUE), any(m > 1), n_distinct(a) > 1
 )
 
+# `split_intervals()` on a tibble, by listing each row's days.
+split_by_days <- function(rows, from, to, at) {
+  ends <- c(rlang::as_name(rlang::ensym(from)), rlang::as_name(rlang::ensym(to)))
+  pieces <- Map(rows[[ends[[1]]]], rows[[ends[[2]]]], f = function(from, to) {
+    if (is.na(from)) {
+      return(tibble::tibble(from, to))
+    }
+    days <- c(from, seq(trunc(from), to, by = "day")[-1])
+    period <- if (is.character(at)) cut(trunc(days), at) else findInterval(days, at)
+    starts <- days[!duplicated(period)]
+    tibble::tibble(from = starts, to = c(starts[-1] - 1, to))
+  })
+  rows <- vctrs::vec_slice(rows, rep(seq_along(pieces), vctrs::list_sizes(pieces)))
+  rows[ends] <- bind_rows(pieces)
+  rows
+}
+
 # These say how the steps after them are keyed and ordered.
 scope_makers <- list(
   group_by = function(model) {
@@ -149,6 +166,15 @@ row_makers <- list(
       names_to = !!name, values_to = !!paste0(name, "_b"), values_drop_na = !!toss()
     )))
   },
+  split_intervals = function(model) {
+    is_day <- function(x) inherits(x, "Date") && all(abs(unclass(x)) < 1e4, na.rm = TRUE)
+    from <- one_of(columns_where(model, is_day, model$groups))
+    to <- as.name(fresh_name(model))
+    at <- one_of(list("week", "month", "year", as.Date("1970-01-01") + c(-3, 0, 1)))
+    ended <- rlang::expr(mutate(., !!to := !!from + !!one_of(c(0L, 9L))))
+    cut <- function(verb) rlang::call2(verb, ended, from, to, at)
+    new_step("by_row", cut("split_intervals"), cut("split_by_days"))
+  },
   distinct = function(model) {
     keys <- one_of(columns_where(model, except = "row"), one_of(1:3))
     new_step("distinct", rlang::expr(distinct(., !!!keys, .keep_all = !!toss(0.7))))
@@ -173,7 +199,10 @@ keyed_makers <- list(
         median(!!day, na.rm = TRUE), min((!!day)[which(m > 0)]), max((!!day)[which(m > 1)])
       )))
     }
-    value <- some_call(model, rlang::exprs(!!day + m / 4, !!day - if_else(m > 1, Inf, 0.5)))
+    # Whether NA plus NaN is NA or NaN depends on the processor.
+    value <- some_call(model, rlang::exprs(
+      !!day + if_else(is.na(!!day), 0, m / 4), !!day - if_else(m > 1, Inf, 0.5)
+    ))
     name <- if (toss()) day else fresh_name(model)
     new_step("by_row", rlang::expr(mutate(., !!name := !!value)))
   },
@@ -249,7 +278,8 @@ keyed_makers <- list(
   },
   pivot_wider = function(model) {
     ids <- union(model$groups, some_keys(model))
-    is_few <- function(x) !is.double(x) && vctrs::vec_unique_count(x) < 5L
+    most <- one_of(c(5L, 50L))
+    is_few <- function(x) !is.double(x) && vctrs::vec_unique_count(x) < most
     from <- one_of(columns_where(model, is_few, ids))
     value <- one_of(columns_where(model, except = c(ids, as.character(from))))
     new_step("rebuild", rlang::expr(tidyr::pivot_wider(
@@ -347,6 +377,20 @@ two_table_makers <- list(
     ))
     new_step("asof_join", code, reference, keys = keys$x, time = time$x)
   },
+  edit = function(model, other) {
+    names <- one_of(setdiff(shared_names(model, other), model$groups), 3)
+    key <- names[[1]]
+    changes <- rlang::expr(select(y, !!!rlang::syms(names)))
+    changes <- rlang::expr(filter(!!changes, n() == 1L, .by = !!as.name(key)))
+    verb <- one_of(c("rows_update", "rows_patch", "rows_delete", "rows_upsert", "rows_insert"))
+    rule <- switch(
+      verb,
+      rows_upsert = NULL, rows_insert = list(conflict = "ignore"),
+      list(unmatched = one_of(c("ignore", "error")))
+    )
+    code <- rlang::call2(verb, quote(.), changes, by = key, !!!rule)
+    new_step(if (verb %in% c("rows_upsert", "rows_insert")) "rebuild" else "join", code)
+  },
   union_all = function(model, other) {
     names <- shared_names(model, other)
     new_step("union", of_both("union_all", names), of_both("union_all", c(names, order_ranks)))
@@ -363,5 +407,5 @@ step_makers <- c(scope_makers, row_makers, keyed_makers, two_table_makers)
 verb_weights <- c(
   window = 5, aggregate = 3, window_filter = 2, summarise = 3, slice = 2, arrange = 2, filter = 2,
   odd_date = 3, distinct = 1.5, join = 4, rename = 0.5, recency = 0.7, drop_na = 0.5,
-  uncount = 0.5, pivot_longer = 0.5, compute = 0.5
+  uncount = 0.5, pivot_longer = 0.5, split_intervals = 0.5, compute = 0.5
 )

@@ -58,6 +58,22 @@ test_that("windows, summaries and panel verbs give the rows of a local run", {
   }
 })
 
+test_that("pivots, edits and cut intervals give the rows of a local run", {
+  need("tidyr")
+  pay <- payroll_tables(20)$monthly
+  wider <- \(x, ...) tidyr::pivot_wider(x, id_cols = id, names_from = week, ...)
+  cells <- mutate(pay, a = 1L, b = as.double(week))
+  queries <- list(
+    wider(pay, values_from = employer), wider(cells, values_from = c(employer, a, b)),
+    tidyr::pivot_longer(cells, c(a, b)),
+    split_intervals(mutate(pay, to = week + 20L), week, to, "month"),
+    rows_upsert(pay, tibble(id = c(NA, "new"), employer = "other"), "id")
+  )
+  for (query in queries) {
+    with_engine(expect_as_local(query, daemons, workers = 2, threads = 2), batch_rows = 7)
+  }
+})
+
 test_that("recency() and map_keys() give the rows of a local run", {
   since <- \(x) recency(x, week, c(id, employer), units = "week", now = as.Date("2022-01-01"))
   # The workers read a scan once for each entity, and keep the rows of anything else.

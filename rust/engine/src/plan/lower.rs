@@ -241,6 +241,10 @@ impl<'a> Table<'a> {
             Step::Head { n, order } => self.head(*n, *order),
             Step::Join(step) => self.join(step)?,
             Step::LookUp(step) => self.look_up(step)?,
+            Step::Edit(edit) => {
+                let shown = self.schema.iter().map(|it| it.name.clone()).collect();
+                edit.steps(shown).iter().try_for_each(|step| self.apply(step))?;
+            }
             Step::Union { other, names } => self.union(other, names)?,
         }
         Ok(())

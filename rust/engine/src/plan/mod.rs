@@ -8,6 +8,7 @@ mod attach;
 mod calls;
 mod conditions;
 mod detour;
+mod edit;
 mod join;
 mod look_up;
 mod lower;

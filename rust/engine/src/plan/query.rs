@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::edit::Edit;
 use super::look_up::LookUp;
 use super::row_order::RowOrder;
 use super::top::Top;
@@ -47,6 +48,7 @@ impl Step {
         match self {
             Self::Join(join) => Some(&mut join.right),
             Self::LookUp(step) => Some(&mut step.other),
+            Self::Edit(edit) => Some(&mut edit.other),
             Self::Union { other, .. } => Some(other),
             _ => None,
         }
@@ -59,6 +61,7 @@ impl Step {
             match step {
                 Self::Join(join) => Self::walk(&join.right.steps, visit),
                 Self::LookUp(step) => Self::walk(&step.other.steps, visit),
+                Self::Edit(edit) => Self::walk(&edit.other.steps, visit),
                 Self::Union { other, .. } => Self::walk(&other.steps, visit),
                 _ => {}
             }
@@ -199,6 +202,7 @@ pub enum Step {
     },
     Join(Box<JoinStep>),
     LookUp(Box<LookUp>),
+    Edit(Box<Edit>),
     /// Appends the rows of a table that has these `names` and no others, which are all that stay.
     Union {
         other: Box<Query>,

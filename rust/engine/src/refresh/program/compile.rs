@@ -181,6 +181,10 @@ impl Compiler {
                 self.summarise(table, names, calls, over, *by_first_row)?;
             }
             Step::Join(join) => self.join(table, join)?,
+            Step::Edit(edit) => {
+                let shown = table.shown.iter().map(|it| it.0.clone()).collect();
+                edit.steps(shown).iter().try_for_each(|step| self.apply(table, step))?;
+            }
             Step::Head { .. } => return Err(decline("it takes the first rows of a whole table")),
             Step::Define { .. } => return Err(decline("it uses its tables many times over")),
             Step::Union { .. } => return Err(decline("it puts one table after another")),

@@ -176,6 +176,7 @@ impl Compiler {
                 Step::Join(join) => (&join.right, join.as_of.is_none()),
                 Step::Union { other, .. } => (&**other, false),
                 Step::LookUp(step) => (&step.other, true),
+                Step::Edit(edit) => (&edit.other, true),
                 _ => continue,
             };
             let other = Plan::new(other)?.root;
