@@ -53,6 +53,11 @@ describe <- function(schema, steps, call) {
   or_raise(.Call(wrap__describe, query, zone_folder()), call)$schema
 }
 
+# Whether the result of one of the engine's aggregates depends on the order of rows.
+minds_order <- function(fn, call) {
+  or_raise(.Call(wrap__minds_order, fn), call)$value
+}
+
 # Calls `send` on the tables as the engine takes them, and keeps their streams alive meanwhile.
 send_tables <- function(tables, call, send) {
   streams <- lapply(tables, table_stream)

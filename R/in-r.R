@@ -96,7 +96,7 @@ batch_code <- function(quo, scope) {
     if (is_symbol(code)) {
       return(supply(part, as_string(code)))
     }
-    is_per_key <- is.null(own) && is_call(code, c(key_aggregates, key_windows))
+    is_per_key <- is.null(own) && has_role(code, c("aggregate", "window"))
     if (is_per_key || (is_call(code, c("$", "[[")) && is_symbol(code[[2]], ".data"))) {
       has_keys <<- has_keys || is_per_key
       return(supply(part))

@@ -32,9 +32,9 @@ other_values <- function(quo, scope) {
   if (!is.null(column)) {
     return(list(pulled_values(column, FALSE, scope$call)))
   }
-  arguments <- if (quo_is_call(quo, c("unique", "%in%", "length", "range", key_aggregates))) {
-    call_arguments(quo)
-  }
+  is_reduced <- quo_is_call(quo, c("unique", "%in%", "length", "range")) ||
+    has_role(quo_get_expr(quo), "aggregate")
+  arguments <- if (is_reduced) call_arguments(quo)
   columns <- lapply(arguments, other_column, scope)
   at <- which(lengths(columns) > 0L)
   if (length(at) != 1L || !is_translated(quo, call_name(quo), scope)) {

@@ -172,13 +172,13 @@ translate_length <- function(x, .scope) {
 aggregate_translations <- function() {
   list(
     n = per_key("dplyr", function(.scope) aggregate_call(.scope, fn_spec("count"))),
-    length = translation("base", translate_length),
-    NROW = translation("base", translate_length),
+    length = translation("base", translate_length, role = "vector"),
+    NROW = translation("base", translate_length, role = "vector"),
     sum = joined_by("sum", "+"), prod = joined_by("prod", "*"),
     any = joined_by("any", "|"), all = joined_by("all", "&"),
     min = extreme_of("min"), max = extreme_of("max"),
     mean = translation("base", translate_mean),
-    range = translation("base", function(..., na.rm = FALSE, .scope) {
+    range = translation("base", role = "vector", function(..., na.rm = FALSE, .scope) {
       args <- c(list(...), na.rm = na.rm)
       one_element(list(quo(min(!!!args)), quo(max(!!!args))), .scope)
     }),

@@ -70,15 +70,3 @@ with_operator <- function(operator, exprs) {
 as_text <- function(expr) {
   call_with_options("as.character", expr, scipen())
 }
-
-# Common functions whose value for a row depends on the key's other rows.
-key_aggregates <- c(
-  "all", "any", "cor", "cov", "first", "IQR", "last", "mad", "max", "mean", "median", "min", "n",
-  "n_distinct", "nth", "prod", "quantile", "sd", "sum", "var", "weighted.mean"
-)
-key_windows <- c(
-  "consecutive_id", "cumall", "cumany", "cume_dist", "cummax", "cummean", "cummin", "cumprod",
-  "cumsum", "dense_rank", "duplicated", "lag", "lag_time", "lead", "lead_time", "min_rank", "ntile",
-  "percent_rank", "prop.table", "proportions", "rank", "rev", "row_number", "scale", "seq_along",
-  "sort"
-)

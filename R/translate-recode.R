@@ -78,7 +78,7 @@ translate_replace <- function(x, list, values, .scope) {
   x <- translate(x, .scope)
   ptype <- ptype_of(x, .scope)
   if (needs_engine(values, .scope)) {
-    value <- translate(without_subset(values, quo_get_expr(list), .scope), .scope)
+    value <- of_subset(values, quo_get_expr(list), .scope)
     is_text <- is.character(ptype_of(value, .scope))
   } else {
     value <- single_value(resolve(values), .scope)
@@ -100,21 +100,26 @@ translate_replace <- function(x, list, values, .scope) {
   if (is_alike) expr_call("convert", result, x) else result
 }
 
-# The code with `[index]` taken off each column. One without it would be recycled over other rows.
-without_subset <- function(quo, index, scope) {
+# The value of code with `[index]` taken off each column. One without it would be recycled over
+# other rows. A function that reads other rows would see too many, unless it keeps the subscript.
+of_subset <- function(quo, index, scope) {
   env <- quo_get_env(quo)
+  as_it_is <- function(code) {
+    part <- resolve(new_quosure(code, env))
+    if (is_column(part, scope) || !needs_engine(part, scope)) {
+      return(code)
+    }
+    translated(translate(part, scope))
+  }
   strip <- function(code) {
     if (is_call(code, "[", n = 2L) && identical(code[[3]], index)) {
-      return(code[[2]])
+      return(as_it_is(code[[2]]))
     }
     if (!needs_engine(new_quosure(code, env), scope)) {
       return(code)
     }
-    if (is_call(code, key_aggregates)) {
-      return(code)
-    }
-    if (is_call(code, key_windows)) {
-      stop_untranslated(scope, "The new values must be made row by row, or from the whole key.")
+    if (has_role(code, "aggregate")) {
+      return(as_it_is(code))
     }
     if (!is_call(code) || is_quosure(code)) {
       stop_untranslated(scope, "The new values must be a constant, or have the same subscript.")
@@ -122,7 +127,8 @@ without_subset <- function(quo, index, scope) {
     code[-1] <- lapply(code[-1], strip)
     code
   }
-  new_quosure(strip(quo_get_expr(quo)), env)
+  reason <- "The new values must be made row by row, or from the whole key."
+  translate(new_quosure(strip(quo_get_expr(quo)), env), without_other_rows(scope, reason))
 }
 
 # `when_any()` and `when_all()`.

@@ -158,7 +158,9 @@ statistic_translations <- function() {
       covariance(x, y, use, method, is_scaled, .scope)
     })
   }
-  share <- translation("base", function(x, .scope) translate(quo(!!x / sum(!!x)), .scope))
+  share <- translation("base", role = "window", function(x, .scope) {
+    translate(quo(!!x / sum(!!x)), .scope)
+  })
   list(
     var = translation("stats", function(x, y = NULL, na.rm = FALSE, .scope) {
       if (is.null(y) || quo_is_null(y)) {
@@ -193,7 +195,7 @@ statistic_translations <- function() {
     cov = association(FALSE),
     cor = association(TRUE),
     weighted.mean = translation("stats", translate_weighted_mean),
-    scale = translation("base", translate_scale),
+    scale = translation("base", translate_scale, role = "window"),
     prop.table = share,
     proportions = share
   )

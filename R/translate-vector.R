@@ -159,10 +159,10 @@ vector_translations <- function() {
   list(
     c = translation("base", translate_joined),
     unique = translation("base", translate_unique),
-    sort = translation("base", translate_sort),
-    rev = translation("base", translate_rev),
+    sort = translation("base", translate_sort, role = "window"),
+    rev = translation("base", translate_rev, role = "window"),
     diff = translation("base", translate_diff),
-    duplicated = translation("base", translate_duplicated),
+    duplicated = translation("base", translate_duplicated, role = "window"),
     anyDuplicated = translation("base", function(x, .scope) {
       translate(quo(dplyr::coalesce(which(duplicated(!!x))[1], 0L)), .scope)
     }),
@@ -231,6 +231,6 @@ sequence_translations <- function() {
       values <- values_of(list(along.with), .scope)
       values$exprs <- list(place_of(values, .scope))
       as_result(values, .scope)
-    })
+    }, role = "window")
   )
 }

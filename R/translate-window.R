@@ -1,14 +1,40 @@
 # Window functions, which give a value for each row. Each is a kernel of the engine, or is built
 # from them here.
 
+# Each has the role of its table, unless it names its own. An "aggregate" gives one value for a key,
+# and a "window" one for each row. A "vector" function is one that R code uses on any vector, so
+# that a call of it may not be about the key at all.
 window_translations <- function() {
+  as_role <- function(role, ...) {
+    lapply(c(...), function(found) replace(found, "role", found$role %||% role))
+  }
   c(
-    shift_translations(), running_translations(), rank_translations(), pick_translations(),
-    aggregate_translations(), statistic_translations(), collapse_translations(),
-    subset_translations(), vector_translations(), sequence_translations(),
-    key_logic_translations(), slide_translations(),
+    as_role("aggregate", pick_translations(), aggregate_translations(), statistic_translations()),
+    as_role(
+      "window",
+      shift_translations(), running_translations(), rank_translations(), slide_translations()
+    ),
+    as_role(
+      "vector",
+      collapse_translations(), subset_translations(), vector_translations(),
+      sequence_translations(), key_logic_translations()
+    ),
     list(if_any = across_translation("|"), if_all = across_translation("&"))
   )
+}
+
+# Whether code is a call by the name of a function that has one of these roles.
+has_role <- function(code, roles) {
+  named <- if (is_call_simple(code)) translations()[[call_name(code)]]
+  any(vapply(named, function(found) isTRUE(found$role %in% roles), NA))
+}
+
+# The same scope, in which each function that reads other rows is refused for this reason.
+without_other_rows <- function(scope, reason) {
+  refuse <- function(..., .scope) stop_untranslated(.scope, reason)
+  refusing <- function(found) if (is.null(found$role)) found else replace(found, "fn", list(refuse))
+  scope$translations <- lapply(scope$translations, lapply, refusing)
+  scope
 }
 
 per_key <- function(package, fn) {

@@ -10,9 +10,9 @@ max_expression_depth <- 100L
 #
 # A name may have a translation for each of several packages. If none is attached, the first
 # listed is meant. One with a test, `when(quo, scope)`, takes only the calls that pass it, ahead
-# of any without.
-translation <- function(package, fn, per_key = FALSE, when = NULL) {
-  list(package = package, fn = fn, per_key = per_key, when = when)
+# of any without. One that reads other rows has a `role`: see `window_translations()`.
+translation <- function(package, fn, per_key = FALSE, when = NULL, role = NULL) {
+  list(package = package, fn = fn, per_key = per_key, when = when, role = role)
 }
 
 # For each name, a list of its translations.

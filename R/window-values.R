@@ -177,12 +177,12 @@ aggregate_of <- function(values, fn, scope, condition = NULL, quiet = FALSE) {
     return(aggregate_result(scope, fn, c(values$exprs, compact(list(.filter = condition)))))
   }
   values <- once_each(values, scope)
-  is_ordered <- fn$name %in% c("first", "last", "nth", "concatenate")
   if (isTRUE(values$shape$by_place)) {
     check_frameable(values, scope)
   }
   args <- c(values$exprs, compact(list(.filter = is_kept(values, condition))))
-  aggregate_call(scope, fn, args, if (is_ordered) values$shape$order, quiet)
+  order <- values$shape$order
+  aggregate_call(scope, fn, args, if (!is.null(order) && minds_order(fn, scope$call)) order, quiet)
 }
 
 # The value of a subset that must have exactly one.

@@ -20,6 +20,19 @@ test_that("in_r() gives what R gives, for any types and at any batch size", {
   expect_like_dplyr(data[0, ], \(d) mutate(d, a = in_r(qnorm(x))))
 })
 
+test_that("every aggregate and window function is for each key, and a batch keeps its length", {
+  need("data.table")
+  need("slider")
+  expect_like_dplyr(data, function(d) {
+    mutate(
+      d,
+      a = in_r(pnorm(data.table::shift(x)) + data.table::uniqueN(s) + anyNA(x)),
+      b = in_r(pnorm(slider::slide_sum(x, before = 1))), c = in_r(pnorm(x) + numeric(length(x))),
+      .by = id
+    )
+  })
+})
+
 test_that("aggregates and windows written in it are for each key", {
   expect_like_dplyr(data, \(d) mutate(d, a = in_r(pnorm(x - mean(x), lag(x)) / n()), .by = id))
   expect_like_dplyr(data, function(d) {

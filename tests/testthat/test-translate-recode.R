@@ -41,6 +41,31 @@ test_that("recode() and replace() keep their rules for types", {
   expect_error(computed(data, replace(x, i, 0)), class = "keyplyr_error_unsupported")
 })
 
+test_that("new values made from a subset see only its rows, whatever function reads them", {
+  data <- tibble(id = rep(1:2, each = 4), y = c(5, 1, 7, 3, 2, 8, 9, 4), p = y > 2)
+  centred <- function(v) v - mean(v)
+  halved <- function(v) {
+    v[v > 4] <- v[v > 4] / 2
+    v
+  }
+  expect_like_dplyr(data, function(d) {
+    mutate(
+      d,
+      a = replace(y, p, y[p] - mean(y)), b = replace(y, p, sum(y[p])), c = halved(cumsum(y)),
+      d = replace(y, p, lag(y)[p] * 2), e = replace(y, p, (1:9 / 2)[y[p]]), .by = id
+    )
+  })
+  local_r()
+  expect_r_like_dplyr(data, function(d) {
+    mutate(
+      d,
+      a = replace(y, p, length(y[p])), b = replace(y, p, centred(y[p])),
+      c = replace(y, p, which.max(y[p])), d = replace(y, p, y[p][1]),
+      e = replace(y, p, cumsum(y[p])), f = replace(y, p, diff(range(y[p]))), .by = id
+    )
+  })
+})
+
 test_that("rows are summed and checked across columns", {
   expect_like_r(
     data[-5, ],

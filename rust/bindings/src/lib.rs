@@ -114,6 +114,11 @@ fn describe(query: Robj, zone_dir: &str) -> Robj {
     answer(|| Ok(json!({ "schema": api::describe(json::from_r(&query)?, zone_dir.as_ref())? })))
 }
 
+#[extendr]
+fn minds_order(function: Robj) -> Robj {
+    answer(|| Ok(json!({ "value": api::minds_order(json::from_r(&function)?)? })))
+}
+
 /// The columns of the Arrow stream at `address`, which is consumed.
 #[extendr]
 fn stream_schema(address: &str) -> Robj {
@@ -138,6 +143,7 @@ extendr_module! {
     fn job_export;
     fn job_end;
     fn describe;
+    fn minds_order;
     fn stream_schema;
     fn machine;
 }

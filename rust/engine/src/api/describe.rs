@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::base::{Error, Result, Run, catch_panic};
 use crate::expr::ZoneFiles;
+use crate::operate::Function;
 use crate::plan::{Plan, Query};
 use crate::types::Schema;
 
@@ -41,4 +42,9 @@ pub fn describe(query: Value, zone_dir: &Path) -> Result<Schema> {
         let checking = roomy.spawn_scoped(scope, || catch_panic(check)).map_err(Error::internal)?;
         checking.join().map_err(|_| Error::internal("a check was lost"))?
     })
+}
+
+/// Whether the result of an aggregate or a window function depends on the order of rows.
+pub fn minds_order(function: Value) -> Result<bool> {
+    serde_json::from_value(function).map(Function::minds_order).map_err(Error::internal)
 }

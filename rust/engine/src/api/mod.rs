@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow_array::RecordBatchReader;
-pub use describe::describe;
+pub use describe::{describe, minds_order};
 pub use job::Job;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Distance, Frame, Function};
-use crate::base::Result;
+use super::definition::Arguments;
+use super::{Axis, Distance, Frame, Function, Signature};
+use crate::base::{Error, Result};
 use crate::types::Type;
 
 /// Changes when the state of any function changes its layout or its meaning.
@@ -32,7 +33,8 @@ pub struct Call {
     /// The states that it goes on from.
     #[serde(default)]
     pub states: Option<States>,
-    /// What it makes. In a window, each row's state is that of its key so far.
+    /// What it makes. In a window, a key's last row has the key's state, and an earlier one has
+    /// that of the key so far or none.
     #[serde(default)]
     pub gives: Form,
 }
@@ -153,7 +155,7 @@ impl Call {
     }
 
     /// Whether it takes or gives states.
-    pub fn has_states_at_hand(&self) -> bool {
+    pub fn uses_states(&self) -> bool {
         self.states.is_some() || self.gives == Form::States
     }
 
@@ -168,29 +170,88 @@ impl Call {
         aggregate.is_ok_and(|it| !it.holds_values && it.is_portable())
     }
 
+    /// How the result depends on the order of rows.
+    pub fn sensitivity(&self) -> Sensitivity {
+        match self.function.definition().sensitivity() {
+            _ if self.frame.is_some() && self.along.is_none() => Sensitivity::Rows,
+            Sensitivity::First | Sensitivity::Last
+                if self.frame.is_some() || self.filter.is_some() =>
+            {
+                Sensitivity::Arguments
+            }
+            sensitivity => sensitivity,
+        }
+    }
+
     /// What it needs of other rows in a window, given the types of its columns.
     pub fn reach(&self, types: &[Type]) -> Reach {
-        use Function as F;
-        let so_far = || if self.has_state(types) { Reach::State } else { Reach::Past };
+        match self.reach_with_state() {
+            Reach::State if self.function.is_aggregate() && !self.has_state(types) => Reach::Past,
+            reach => reach,
+        }
+    }
+
+    /// Whether no later row can change a row's value in a window.
+    pub fn looks_only_back(&self) -> bool {
+        self.reach_with_state() != Reach::Future && !self.sees_peers()
+    }
+
+    fn reach_with_state(&self) -> Reach {
         match self.frame.filter(|frame| !(frame.is_from_start() && frame.is_to_end())) {
-            None => match self.function {
-                F::Lag { n } => Reach::Rows(n),
-                F::IsNew | F::Washout { since_any: true, .. } => Reach::Rows(1),
-                F::RowNumber | F::Washout { .. } | F::OpensSpell { .. } => Reach::State,
-                F::First if self.filter.is_none() => so_far(),
-                _ => Reach::Future,
+            None if self.filter.is_none() => self.function.definition().reach(),
+            Some(frame) if frame.to.length() <= 0.0 => match frame.is_from_start() {
+                true if frame.to.length() == 0.0 => Reach::State,
+                true => Reach::Past,
+                false if self.along.is_some() => Reach::Span(-frame.from),
+                false => Reach::Rows(-frame.from.length() as usize),
             },
-            Some(frame) if frame.to.length() > 0.0 => Reach::Future,
-            Some(frame) if frame.is_from_start() && frame.to.length() == 0.0 => so_far(),
-            Some(frame) if frame.is_from_start() => Reach::Past,
-            Some(frame) if self.along.is_some() => Reach::Span(-frame.from),
-            Some(frame) => Reach::Rows(-frame.from.length() as usize),
+            _ => Reach::Future,
         }
     }
 
     /// The type of the column that it makes, given those of its columns.
     pub fn result_type(&self, types: &[Type]) -> Result<Type> {
-        let value = self.value_type(types)?;
+        let value = self.signature(types)?.result;
         Ok(if self.gives == Form::States { Type::STATES } else { value })
+    }
+
+    /// Checks it against the types of its columns.
+    pub fn signature(&self, types: &[Type]) -> Result<Signature> {
+        let (args, has_filter) = (types[..self.args.len()].to_vec(), self.filter.is_some());
+        let result = match &self.states {
+            None => self.value_type(types)?,
+            Some(States { result, is_mixed, .. }) => {
+                let is_alike = !is_mixed || self.value_type(types)?.data == result.data;
+                if !is_alike
+                    || types[args.len() + usize::from(has_filter)].data != Type::STATES.data
+                {
+                    return Err(Error::internal(format!("{self:?} has states of another type")));
+                }
+                result.clone()
+            }
+        };
+        Ok(Signature { function: self.function, args, result, has_filter })
+    }
+
+    fn value_type(&self, types: &[Type]) -> Result<Type> {
+        let (definition, has_filter) = (self.function.definition(), self.filter.is_some());
+        let range = self.frame.filter(|frame| frame.descending.is_some());
+        if !definition.arity().contains(&self.args.len())
+            || !definition.takes_filter(has_filter)
+            || (has_filter && !self.function.is_aggregate())
+            || range.is_some() != self.along.is_some()
+        {
+            return Err(Error::internal(format!("{self:?} has the wrong arguments")));
+        }
+        if let Some((frame, ty)) = range.zip(types.last()) {
+            let axis = Axis::new(ty, false)?;
+            axis.check(frame.from).and(axis.check(frame.to))?;
+        }
+        let lacks_own_row = |frame: Frame| frame.from.length() > 0.0 || frame.to.length() < 0.0;
+        definition.result_type(&Arguments {
+            name: definition.r_name(),
+            types: &types[..self.args.len()],
+            may_be_empty: has_filter || self.frame.is_some_and(lacks_own_row),
+        })
     }
 }

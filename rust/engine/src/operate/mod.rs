@@ -3,6 +3,7 @@
 mod attach;
 mod axis;
 mod call;
+mod definition;
 mod folds;
 mod function;
 pub mod join;
@@ -17,9 +18,10 @@ mod wider;
 mod window;
 
 pub use attach::attach;
-pub use axis::{Axis, Distance};
+pub use axis::{Axis, Distance, Frame};
 pub use call::{Call, Form, Reach, STATES_VERSION, Sensitivity, States};
-pub use function::{Frame, Function};
+pub use definition::Signature;
+pub use function::Function;
 pub use repeat::{Copies, Repeat};
 pub use states::KeyStates;
 pub use summary::{Aggregate, Takes, partial_summary, summarise, summarise_batches};

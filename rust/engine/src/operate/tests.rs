@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, BooleanArray, Float64Array, Int32Array, StringViewArray};
 use arrow_select::concat::concat;
-use arrow_select::nullif::nullif;
 use serde_json::{Value, json};
 
 use super::{Aggregate, BoundCall, Call, Frame, Reach, ValueQueue, summarise_batches};
@@ -52,6 +51,10 @@ fn aggregates() -> Vec<Call> {
 
 fn types_of(columns: &[ArrayRef]) -> Vec<Type> {
     columns.iter().map(|column| Type::of(column.data_type().clone())).collect()
+}
+
+fn no_states(rows: usize) -> ArrayRef {
+    arrow_array::new_null_array(&Type::STATES.data, rows)
 }
 
 fn new_run() -> Arc<Run> {
@@ -103,18 +106,19 @@ fn a_window_goes_on_from_a_state_as_one_pass_does() {
         let args = columns(call, None, 0, ROWS);
         assert_eq!(call.reach(&types_of(&args)), Reach::State, "{call:?}");
         let resumed = call.clone().resuming("states", call.result_type(&types_of(&args)).unwrap());
-        let expected = in_window(call, args.clone(), ROWS);
-        let all_states = in_window(&call.clone().giving_states(), args, ROWS);
+        let expected = in_window(call, args, ROWS);
+        let states_of =
+            |rows| in_window(&call.clone().giving_states(), columns(call, None, 0, rows), rows);
 
         // Of two saved rows, only the second has a state.
         let rows = ROWS - from;
-        let lacks = BooleanArray::from_iter((0..rows).map(|row| Some(row != 1)));
-        let states = nullif(&all_states.slice(from, rows), &lacks).unwrap();
+        let (saved, none) = (states_of(from + 2).slice(from + 1, 1), no_states(rows - 2));
+        let states = concat(&[&no_states(1), &saved, &none]).unwrap();
         let args = columns(&resumed, Some(&states), from, rows);
         let values = in_window(&resumed, args.clone(), rows);
         assert_eq!(&values.slice(2, rows - 2), &expected.slice(from + 2, rows - 2), "{call:?}");
         let states = in_window(&resumed.giving_states(), args, rows);
-        assert_eq!(&states.slice(rows - 1, 1), &all_states.slice(ROWS - 1, 1), "{call:?}");
+        assert_eq!(&states.slice(rows - 1, 1), &states_of(ROWS).slice(ROWS - 1, 1), "{call:?}");
     }
 }
 
@@ -127,7 +131,7 @@ fn a_summary_goes_on_from_a_state_as_one_pass_does() {
         let expected = in_summary(call, args, ROWS);
 
         let early = in_summary(&call.clone().giving_states(), columns(call, None, 0, saved), saved);
-        let none = arrow_array::new_null_array(early.data_type(), ROWS - saved);
+        let none = no_states(ROWS - saved);
         let (states, rows) = (concat(&[&early, &none]).unwrap(), ROWS - saved + 1);
         let resumed = call.clone().resuming("states", result.clone());
         let args = columns(&resumed, Some(&states), saved - 1, rows);

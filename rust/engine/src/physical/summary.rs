@@ -280,10 +280,11 @@ impl Planner<'_> {
         let mut first = self.reduction(&keys, &first_calls, rows.stage(), node.id)?;
         let mut second = Reduction { keys: groups.to_vec(), ..first.clone() };
         let both = first.aggregates.iter_mut().zip(&mut second.aggregates);
-        for (at, (((_, first), (_, second)), (_, call))) in (keys.len()..).zip(both.zip(calls)) {
+        for (at, (((_, first), (_, second)), (name, call))) in (keys.len()..).zip(both.zip(calls)) {
             second.args = vec![at];
             if call.counted_values().is_some() {
-                (second.function, second.to) = (Function::Sum { na_rm: true }, Type::COUNT);
+                let count = Call::new(Function::Sum { na_rm: true }, vec![name.clone()]);
+                *second = Aggregate::new(&count, &[Type::LOGICAL], vec![at])?;
             } else {
                 (first.gives, second.takes) = (Form::States, Takes::States);
             }

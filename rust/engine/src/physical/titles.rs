@@ -39,17 +39,9 @@ pub(super) struct Titles<'a> {
 /// Calls that only check or restate their first argument, which stands for them.
 const UNSEEN: [&str; 5] = ["insist", "convert", "level", "from_level", "suppressWarnings"];
 
-/// The R function that is nearest to one of the engine's.
+/// The R function that is nearest to one of the engine's row-wise ones.
 fn r_name(name: &str) -> &str {
     match name {
-        "count" => "n",
-        "distinct" => "n_distinct",
-        "product" => "prod",
-        "covariance" => "cov",
-        "concatenate" => "paste",
-        "reverse" => "rev",
-        "is_new" => "changes",
-        "opens_spell" => "spells",
         "choose" => "switch",
         "lookup" => "recode_values",
         "place_among" => "findInterval",
@@ -158,8 +150,7 @@ impl<'a> Titles<'a> {
             Some(Making::Call(_)) if depth > DEPTH => "...".into(),
             Some(Making::Call(call)) => {
                 let args = call.columns().map(|arg| self.column_at(arg, depth + 1));
-                let fields = serde_json::to_value(call.function).unwrap_or_default();
-                self.call(fields["name"].as_str().unwrap_or_default(), args)
+                self.call(call.function.r_name(), args)
             }
         }
     }
@@ -168,7 +159,7 @@ impl<'a> Titles<'a> {
     fn call(&self, name: &str, args: impl Iterator<Item = String>) -> String {
         let is_constant = |arg: &String| arg.starts_with('<') && !arg.contains(' ');
         let args: Vec<_> = args.filter(|arg| !is_constant(arg)).take(LISTED).collect();
-        format!("{}({})", r_name(name), args.join(", "))
+        format!("{name}({})", args.join(", "))
     }
 
     fn expression_at(&self, expr: &Expr, depth: usize) -> String {
@@ -184,7 +175,7 @@ impl<'a> Titles<'a> {
                 ([a], false) => format!("{name}{}", inner(a)),
                 ([a, b], false) if depth == 0 => format!("{} {name} {}", inner(a), inner(b)),
                 ([a, b], false) => format!("({} {name} {})", inner(a), inner(b)),
-                _ => self.call(name, args.iter().map(inner)),
+                _ => self.call(r_name(name), args.iter().map(inner)),
             },
         }
     }

@@ -9,7 +9,7 @@ use super::stage::{SortReason, Stage, Work};
 use super::window::Items;
 use crate::base::{Assumption, Result};
 use crate::expr::Expr;
-use crate::operate::{Call, Function, Sensitivity};
+use crate::operate::{Call, Sensitivity};
 use crate::plan::{Formula, Node, Op, Over, PassColumn};
 
 /// A window over row-wise steps, and the filter above it.
@@ -47,7 +47,7 @@ impl Spread {
                 PassColumn::Window(call) => {
                     let is_whole = call.frame.is_none()
                         && call.sensitivity() == Sensitivity::None
-                        && !matches!(call.function, Function::Rank { .. });
+                        && call.function.is_aggregate();
                     (is_whole && !is_later)
                         .then(|| spread.calls.push((name.clone(), call.clone())))?;
                 }

@@ -5,7 +5,7 @@ use super::ordering::WantedOrder;
 use super::planner::{MOST_TOP_ROWS, Planner};
 use super::stage::{Stage, Work};
 use crate::base::Result;
-use crate::operate::{Call, Frame, Function, Sensitivity, TieWatch};
+use crate::operate::{Call, Sensitivity, TieWatch};
 use crate::plan::{Node, Op, Over, PassColumn};
 
 pub(super) type Items = [(String, PassColumn)];
@@ -42,12 +42,6 @@ pub(super) fn tie_watch<'a>(
     (!over.is_internal).then_some(TieWatch { anywhere, first, last })
 }
 
-fn looks_only_back(call: &Call) -> bool {
-    let looks_back = call.frame == Some(Frame::RUNNING)
-        || matches!(call.function, Function::RowNumber | Function::IsNew | Function::Lag { .. });
-    looks_back && !call.has_states_at_hand()
-}
-
 impl Planner<'_> {
     /// A window's result, by ranges of its first key.
     pub fn window(&mut self, node: &Node, need: &Need) -> Result<Stage> {
@@ -61,7 +55,7 @@ impl Planner<'_> {
         let inner = Need::nothing(order).with_keys(&over.keys).with(&read.columns);
         let have = inner.with(items.iter().map(|(name, _)| name));
         let ties = tie_watch(over, calls.iter().copied(), &have.columns, inner.columns.len());
-        let looks_back = calls.into_iter().all(looks_only_back);
+        let looks_back = calls.into_iter().all(|it| it.looks_only_back() && !it.uses_states());
         let limit = limit.filter(|&rows| looks_back && rows <= MOST_TOP_ROWS);
 
         let wanted = WantedOrder::of(input, &over.keys, over.groups);

@@ -96,14 +96,11 @@ impl Table<'_> {
                 self.by_last_days(label, &call, frame, over)
             }
             // A frame that runs to the key's end starts at its beginning, seen backwards.
-            (function, Some(frame)) if frame.is_to_end() => {
-                let is_quiet = call.quiet || call.sensitivity() == Sensitivity::None;
-                let function = match function {
-                    Function::First => Function::Last,
-                    Function::Last => Function::First,
-                    Function::Nth { n } => Function::Nth { n: -n },
-                    other => other,
+            (_, Some(frame)) if frame.is_to_end() => {
+                let Some(function) = call.function.mirrored() else {
+                    return self.pass(label, call, over);
                 };
+                let is_quiet = call.quiet || call.sensitivity() == Sensitivity::None;
                 let call = Call { function, frame: Some(frame.mirrored()), ..call };
                 self.restoring(over, is_quiet, |this, place| {
                     let backwards = reordered(over, vec![Key { descending: true, ..place }]);

@@ -1,5 +1,6 @@
 //! A column along which distance is measured: days for dates, seconds for times.
 
+mod frame;
 mod period;
 
 use std::ops::Neg;
@@ -11,6 +12,7 @@ use arrow_cast::cast;
 use arrow_schema::DataType;
 use serde::{Deserialize, Serialize};
 
+pub use self::frame::Frame;
 pub use self::period::Period;
 use crate::base::{Error, Kind, Real, Result};
 use crate::expr::{Zone, to_working};

@@ -6,14 +6,35 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, StringViewArray};
 use serde::{Deserialize, Serialize};
 
-use super::Fold;
+use super::{Fold, FromFold};
 use crate::base::{Error, Kind, Result, Run};
+use crate::operate::definition::{Arguments, Definition, Signature};
+use crate::operate::{Sensitivity, function};
+use crate::types::Type;
+
+impl Definition for function::Concatenate {
+    fn r_name(&self) -> &'static str {
+        "paste"
+    }
+
+    fn result_type(&self, args: &Arguments) -> Result<Type> {
+        args.only_if(args.working().data == Type::TEXT.data, Type::TEXT)
+    }
+
+    fn sensitivity(&self) -> Sensitivity {
+        Sensitivity::Arguments
+    }
+
+    fn fold<B: FromFold>(&self, _: &Signature, builder: B) -> Option<B::Built> {
+        Some(builder.build(Concatenate))
+    }
+}
 
 /// The longest result. One value can't spill, so it needs a bound.
 const MOST_MIB: usize = 16;
 
 #[derive(Clone, Serialize, Deserialize)]
-pub enum Joined {
+enum Joined {
     Text(String),
     TooLong,
     Missing,
@@ -35,7 +56,7 @@ impl Joined {
     }
 }
 
-pub struct Concatenate;
+struct Concatenate;
 
 impl Fold for Concatenate {
     type State = Joined;

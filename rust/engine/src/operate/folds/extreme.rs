@@ -3,16 +3,84 @@
 use std::collections::HashMap;
 
 use arrow_array::ArrayRef;
+use arrow_schema::DataType;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::numbers::Conversion;
-use super::{Cell, Cells, Fold, NumberColumn};
+use super::{Cell, Cells, Fold, FromFold, NumberColumn};
 use crate::base::{Result, Run};
+use crate::operate::definition::{Arguments, Definition, Signature};
+use crate::operate::{Sensitivity, function};
 use crate::types::{Class, ENDLESS, Type};
 
+impl Definition for function::Min {
+    fn r_name(&self) -> &'static str {
+        "min"
+    }
+
+    fn result_type(&self, args: &Arguments) -> Result<Type> {
+        extreme_type(args, self.na_rm)
+    }
+
+    fn sensitivity(&self) -> Sensitivity {
+        Sensitivity::None
+    }
+
+    fn fold<B: FromFold>(&self, of: &Signature, builder: B) -> Option<B::Built> {
+        Some(extreme(of, false, self.na_rm, builder))
+    }
+}
+
+impl Definition for function::Max {
+    fn r_name(&self) -> &'static str {
+        "max"
+    }
+
+    fn result_type(&self, args: &Arguments) -> Result<Type> {
+        extreme_type(args, self.na_rm)
+    }
+
+    fn sensitivity(&self) -> Sensitivity {
+        Sensitivity::None
+    }
+
+    fn fold<B: FromFold>(&self, of: &Signature, builder: B) -> Option<B::Built> {
+        Some(extreme(of, true, self.na_rm, builder))
+    }
+}
+
+fn extreme_type(args: &Arguments, na_rm: bool) -> Result<Type> {
+    let (ty, may_be_none) = (args.working(), na_rm || args.may_be_empty);
+    let is_text =
+        ty.data == DataType::Utf8View && !matches!(ty.class, Class::Factor { ordered: false, .. });
+    // The least of no integers is Inf, which makes the column double.
+    if may_be_none && (args.is_integer() || ty.class == Class::Whole) {
+        Ok(Type::DOUBLE.with_class(Class::Whole))
+    } else if may_be_none && args.is_time() {
+        Ok(args.first().unbounded())
+    } else if args.is_integer() {
+        Ok(Type::INTEGER)
+    } else if args.is_time() || is_text {
+        Ok(args.first())
+    } else {
+        args.only_if(args.is_number(), ty)
+    }
+}
+
+fn extreme<B: FromFold>(of: &Signature, is_max: bool, na_rm: bool, builder: B) -> B::Built {
+    let numbers = Conversion::of(of, 0);
+    match of.result.data {
+        DataType::Float64 => builder.build(Extreme { values: Doubles(numbers), is_max, na_rm }),
+        DataType::Utf8View => {
+            builder.build(Extreme { values: Text::new(&of.result), is_max, na_rm })
+        }
+        _ => builder.build(Extreme { values: Integers(numbers), is_max, na_rm }),
+    }
+}
+
 /// A kind of value that has an order.
-pub trait Ordered: Send + 'static {
+trait Ordered: Send + 'static {
     type Value: Clone + Send + Serialize + DeserializeOwned;
     type Input;
 
@@ -31,10 +99,10 @@ pub trait Ordered: Send + 'static {
     }
 }
 
-pub struct Extreme<O> {
-    pub values: O,
-    pub is_max: bool,
-    pub na_rm: bool,
+struct Extreme<O> {
+    values: O,
+    is_max: bool,
+    na_rm: bool,
 }
 
 impl<O: Ordered> Extreme<O> {
@@ -84,7 +152,7 @@ impl<O: Ordered> Fold for Extreme<O> {
     }
 }
 
-pub struct Doubles(pub Conversion);
+struct Doubles(Conversion);
 
 impl Ordered for Doubles {
     type Value = f64;
@@ -115,7 +183,7 @@ impl Ordered for Doubles {
     }
 }
 
-pub struct Integers(pub Conversion);
+struct Integers(Conversion);
 
 impl Ordered for Integers {
     type Value = i64;
@@ -143,10 +211,10 @@ impl Ordered for Integers {
 }
 
 /// Text by its bytes, or an ordered factor by the place of each level.
-pub struct Text(Option<HashMap<Vec<u8>, usize>>);
+struct Text(Option<HashMap<Vec<u8>, usize>>);
 
 impl Text {
-    pub fn new(ty: &Type) -> Self {
+    fn new(ty: &Type) -> Self {
         let Class::Factor { levels, .. } = &ty.class else { return Self(None) };
         Self(Some(levels.iter().map(|level| level.as_bytes().to_vec()).zip(0..).collect()))
     }

@@ -1,15 +1,17 @@
 //! Aggregates, each written once as a [`Fold`].
 //!
-//! Summaries, whole-key windows, running totals and frames are all built on the one trait, so a
-//! new aggregate is one `impl` and one line in [`with_fold`].
+//! Summaries, whole-key windows, running totals, frames and saved states are all built on the one
+//! trait. Each file here has the [`Definition`](super::definition::Definition) of its aggregates.
 
 mod cell;
 mod concatenate;
-mod conditional;
+mod count;
 mod extreme;
-mod moments;
+mod filtered;
 mod numbers;
 mod pick;
+mod product;
+mod quantile;
 mod saved;
 mod short;
 mod sum;
@@ -18,23 +20,18 @@ mod variance;
 use std::ops::Range;
 
 use arrow_array::ArrayRef;
-use arrow_schema::DataType;
 pub use cell::{Cell, Cells};
-use conditional::Conditional;
-use extreme::{Doubles, Extreme, Integers, Text};
-use moments::{Count, IntegerSum, Product};
-pub use moments::{Quantile, interpolate};
+pub use count::Count;
+use filtered::Filtered;
 pub use numbers::{NumberColumn, WantedRows};
+pub use quantile::{Quantile, interpolate};
 pub use saved::{Resumed, restore, save};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 pub use short::ShortFrames;
-use sum::{PairSum, Sum};
-use variance::Variance;
 
-use super::Function;
+use super::Signature;
 use crate::base::{Error, Result, Run};
-use crate::types::Type;
 
 /// An aggregate whose state for two stretches of rows can be merged into that for both.
 pub trait Fold: Send + 'static {
@@ -43,8 +40,6 @@ pub trait Fold: Send + 'static {
     /// A batch's arguments, ready to read.
     type Input;
 
-    /// How many arguments it reads, before any condition.
-    const VALUES: usize = 1;
     /// Up to this many rows, [`Self::short_frames`] is quicker than a frame that slides.
     const SHORT_FRAME: usize = 8;
 
@@ -62,6 +57,17 @@ pub trait Fold: Send + 'static {
     /// Adds the next rows.
     #[inline]
     fn add_rows(&self, state: &mut Self::State, input: &Self::Input, rows: Range<usize>) {
+        self.add_some(state, input, rows);
+    }
+
+    /// Adds those of the next rows that a filter has let through.
+    #[inline]
+    fn add_some(
+        &self,
+        state: &mut Self::State,
+        input: &Self::Input,
+        rows: impl DoubleEndedIterator<Item = usize>,
+    ) {
         rows.for_each(|row| self.add(state, input, row));
     }
 
@@ -96,56 +102,25 @@ pub trait FromFold {
     fn build<F: Fold>(self, fold: F) -> Self::Built;
 }
 
-/// Gives `builder` the fold for a function whose first argument is `from` and result `to`.
-pub fn with_fold<B: FromFold>(
-    function: Function,
-    from: &Type,
-    to: &Type,
+/// A builder that is given each fold with the call's filter.
+struct WithFilter<B> {
     builder: B,
-) -> Result<B::Built> {
-    use Function as F;
-    let numbers = numbers::Conversion { from: from.clone(), to: to.clone() };
-    let na_rm = matches!(function, F::Sum { na_rm: true });
-    Ok(match function {
-        F::Count | F::RowNumber => builder.build(Conditional(Count)),
-        F::Sum { .. } | F::Cumsum if to.data == DataType::Float64 => {
-            builder.build(Conditional(Sum { numbers, na_rm, is_mean: false }))
-        }
-        F::Sum { .. } | F::Cumsum => builder.build(Conditional(IntegerSum { numbers, na_rm })),
-        F::PairSum { is_residue } => {
-            builder.build(PairSum { sum: Sum { numbers, na_rm, is_mean: false }, is_residue })
-        }
-        F::Product { na_rm } => builder.build(Conditional(Product { numbers, na_rm })),
-        F::Mean { na_rm } => builder.build(Conditional(Sum { numbers, na_rm, is_mean: true })),
-        F::Var { na_rm } => {
-            builder.build(Conditional(Variance::<1> { numbers, na_rm, is_scaled: false }))
-        }
-        F::Covariance { na_rm, is_scaled } => {
-            builder.build(Conditional(Variance::<2> { numbers, na_rm, is_scaled }))
-        }
-        F::Concatenate => builder.build(Conditional(concatenate::Concatenate)),
-        F::Quantile { .. } => builder.build(Quantile::new(function, from, to)),
-        F::Min { na_rm } | F::Max { na_rm } => {
-            let is_max = matches!(function, F::Max { .. });
-            match to.data {
-                DataType::Float64 => {
-                    builder.build(Conditional(Extreme { values: Doubles(numbers), is_max, na_rm }))
-                }
-                DataType::Utf8View => {
-                    builder.build(Conditional(Extreme { values: Text::new(to), is_max, na_rm }))
-                }
-                _ => {
-                    builder.build(Conditional(Extreme { values: Integers(numbers), is_max, na_rm }))
-                }
-            }
-        }
-        F::Any { na_rm } | F::All { na_rm } => {
-            let decisive = matches!(function, F::Any { .. });
-            builder.build(Conditional(pick::Logic { decisive, na_rm }))
-        }
-        F::First | F::Last => {
-            builder.build(pick::Pick { data: to.data.clone(), is_last: function == F::Last })
-        }
-        _ => return Err(Error::internal(format!("{function:?} is not an aggregate"))),
-    })
+    has_filter: bool,
+}
+
+impl<B: FromFold> FromFold for WithFilter<B> {
+    type Built = B::Built;
+
+    fn build<F: Fold>(self, fold: F) -> B::Built {
+        self.builder.build(Filtered { fold, has_filter: self.has_filter })
+    }
+}
+
+impl Signature {
+    /// Gives `builder` the call's fold.
+    pub(super) fn with_fold<B: FromFold>(&self, builder: B) -> Result<B::Built> {
+        let Self { function, has_filter, .. } = *self;
+        let built = function.fold(self, WithFilter { builder, has_filter });
+        built.ok_or_else(|| Error::internal(format!("{function:?} has no fold")))
+    }
 }

@@ -12,6 +12,7 @@ use arrow_schema::DataType;
 
 use crate::base::Result;
 use crate::expr::{equal_to, test, to_days, to_endless, to_working};
+use crate::operate::Signature;
 use crate::types::{Class, ENDLESS, Type, endless_seconds, unless_all};
 
 /// Numbers, some of them missing.
@@ -71,6 +72,12 @@ pub struct Conversion {
 }
 
 impl Conversion {
+    /// That of a call's argument.
+    pub fn of(signature: &Signature, argument: usize) -> Self {
+        let Signature { args, result, .. } = signature;
+        Self { from: args.get(argument).unwrap_or(result).clone(), to: result.clone() }
+    }
+
     pub fn integers(&self, array: &ArrayRef) -> Result<NumberColumn<i64>> {
         if self.to.is_unbounded() && !self.from.is_unbounded() {
             return NumberColumn::integers(&to_endless(array)?);

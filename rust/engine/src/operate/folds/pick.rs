@@ -1,40 +1,136 @@
 //! Aggregates that one row decides: `first()`, `last()`, `any()` and `all()`.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::{Array, ArrayRef, BooleanArray};
 use arrow_buffer::BooleanBuffer;
 use arrow_schema::DataType;
 
-use super::{Cell, Cells, Fold, WantedRows};
+use super::{Cell, Cells, Fold, FromFold};
 use crate::base::{Result, Run};
 use crate::expr::{equal_to, unknown};
+use crate::operate::definition::{Arguments, Definition, Signature};
+use crate::operate::window::{Kernel, NextWanted, Setup};
+use crate::operate::{Frame, Function, Reach, Sensitivity, function};
+use crate::types::Type;
 
-/// The first or last value among the rows that a condition lets through.
-pub struct Pick {
-    pub data: DataType,
-    pub is_last: bool,
+impl Definition for function::First {
+    fn r_name(&self) -> &'static str {
+        "first"
+    }
+
+    fn result_type(&self, args: &Arguments) -> Result<Type> {
+        Ok(args.first())
+    }
+
+    fn sensitivity(&self) -> Sensitivity {
+        Sensitivity::First
+    }
+
+    fn mirrored(&self) -> Option<Function> {
+        Some(Function::Last)
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::State
+    }
+
+    fn fold<B: FromFold>(&self, of: &Signature, builder: B) -> Option<B::Built> {
+        Some(builder.build(Pick { data: of.result.data.clone(), is_last: false }))
+    }
+
+    fn kernel(&self, setup: &Setup) -> Result<Option<Box<dyn Kernel>>> {
+        let is_next = setup.call.frame == Some(Frame::REMAINING);
+        Ok(is_next.then(|| Box::new(NextWanted::new(&setup.signature.result)) as _))
+    }
+}
+
+impl Definition for function::Last {
+    fn r_name(&self) -> &'static str {
+        "last"
+    }
+
+    fn result_type(&self, args: &Arguments) -> Result<Type> {
+        Ok(args.first())
+    }
+
+    fn sensitivity(&self) -> Sensitivity {
+        Sensitivity::Last
+    }
+
+    fn mirrored(&self) -> Option<Function> {
+        Some(Function::First)
+    }
+
+    fn fold<B: FromFold>(&self, of: &Signature, builder: B) -> Option<B::Built> {
+        Some(builder.build(Pick { data: of.result.data.clone(), is_last: true }))
+    }
+}
+
+impl Definition for function::Any {
+    fn r_name(&self) -> &'static str {
+        "any"
+    }
+
+    fn result_type(&self, args: &Arguments) -> Result<Type> {
+        args.only_if(args.is_integer(), Type::LOGICAL)
+    }
+
+    fn sensitivity(&self) -> Sensitivity {
+        Sensitivity::None
+    }
+
+    fn fold<B: FromFold>(&self, _: &Signature, builder: B) -> Option<B::Built> {
+        Some(builder.build(Logic { decisive: true, na_rm: self.na_rm }))
+    }
+}
+
+impl Definition for function::All {
+    fn r_name(&self) -> &'static str {
+        "all"
+    }
+
+    fn result_type(&self, args: &Arguments) -> Result<Type> {
+        args.only_if(args.is_integer(), Type::LOGICAL)
+    }
+
+    fn sensitivity(&self) -> Sensitivity {
+        Sensitivity::None
+    }
+
+    fn fold<B: FromFold>(&self, _: &Signature, builder: B) -> Option<B::Built> {
+        Some(builder.build(Logic { decisive: false, na_rm: self.na_rm }))
+    }
+}
+
+/// The first or last value.
+struct Pick {
+    data: DataType,
+    is_last: bool,
 }
 
 impl Fold for Pick {
     type State = Option<Cell>;
-    type Input = (Cells, WantedRows);
+    type Input = Cells;
 
     fn read(&self, args: &[ArrayRef]) -> Result<Self::Input> {
-        Ok((Cells::new(&args[0]), WantedRows::new(args.get(1))))
+        Ok(Cells::new(&args[0]))
     }
 
     #[inline]
     fn add(&self, state: &mut Self::State, input: &Self::Input, row: usize) {
-        if !self.is_settled(state) && input.1.has(row) {
-            *state = Some(input.0.get(row));
+        if !self.is_settled(state) {
+            *state = Some(input.get(row));
         }
     }
 
     #[inline]
-    fn add_rows(&self, state: &mut Self::State, input: &Self::Input, rows: Range<usize>) {
-        let mut rows = rows.filter(|&row| input.1.has(row));
+    fn add_some(
+        &self,
+        state: &mut Self::State,
+        input: &Self::Input,
+        mut rows: impl DoubleEndedIterator<Item = usize>,
+    ) {
         if let Some(row) = if self.is_last { rows.next_back() } else { rows.next() } {
             self.add(state, input, row);
         }
@@ -57,9 +153,9 @@ impl Fold for Pick {
 }
 
 /// `any()`, which a true value decides, or `all()`, which a false one does.
-pub struct Logic {
-    pub decisive: bool,
-    pub na_rm: bool,
+struct Logic {
+    decisive: bool,
+    na_rm: bool,
 }
 
 impl Fold for Logic {

@@ -1,15 +1,115 @@
-//! Sums and means of doubles, with the rounding error kept beside the sum. That stands in for
-//! R's long double.
+//! Sums and means. Those of integers are exact. Those of doubles keep the rounding error beside
+//! the sum, which stands in for R's long double.
+
+use std::ops::RangeInclusive;
 
 use arrow_array::ArrayRef;
+use arrow_schema::DataType;
 use serde::{Deserialize, Serialize};
 
 use super::numbers::Conversion;
-use super::{Fold, NumberColumn, ShortFrames};
+use super::{Fold, FromFold, NumberColumn, ShortFrames};
 use crate::base::{Result, Run, vectorised};
+use crate::expr::warn_of_overflow;
+use crate::operate::definition::{Arguments, Definition, Signature};
+use crate::operate::{Sensitivity, function};
+use crate::types::Type;
+
+impl Definition for function::Sum {
+    fn r_name(&self) -> &'static str {
+        "sum"
+    }
+
+    fn result_type(&self, args: &Arguments) -> Result<Type> {
+        if args.is_integer() {
+            Ok(Type::COUNT)
+        } else {
+            args.only_if(args.is_number(), args.working())
+        }
+    }
+
+    fn sensitivity(&self) -> Sensitivity {
+        Sensitivity::None
+    }
+
+    fn fold<B: FromFold>(&self, of: &Signature, builder: B) -> Option<B::Built> {
+        let (numbers, na_rm) = (Conversion::of(of, 0), self.na_rm);
+        Some(match of.result.data {
+            DataType::Float64 => builder.build(Sum { numbers, na_rm, is_mean: false }),
+            _ => builder.build(IntegerSum { numbers, na_rm }),
+        })
+    }
+}
+
+impl Definition for function::Cumsum {
+    fn r_name(&self) -> &'static str {
+        "cumsum"
+    }
+
+    fn result_type(&self, args: &Arguments) -> Result<Type> {
+        if args.is_integer() {
+            Ok(Type::INTEGER)
+        } else {
+            args.only_if(args.is_number(), args.working())
+        }
+    }
+
+    fn sensitivity(&self) -> Sensitivity {
+        Sensitivity::Rows
+    }
+
+    fn fold<B: FromFold>(&self, of: &Signature, builder: B) -> Option<B::Built> {
+        function::Sum { na_rm: false }.fold(of, builder)
+    }
+}
+
+impl Definition for function::Mean {
+    fn r_name(&self) -> &'static str {
+        "mean"
+    }
+
+    fn result_type(&self, args: &Arguments) -> Result<Type> {
+        args.average()
+    }
+
+    fn sensitivity(&self) -> Sensitivity {
+        Sensitivity::None
+    }
+
+    fn fold<B: FromFold>(&self, of: &Signature, builder: B) -> Option<B::Built> {
+        Some(builder.build(Sum {
+            numbers: Conversion::of(of, 0),
+            na_rm: self.na_rm,
+            is_mean: true,
+        }))
+    }
+}
+
+impl Definition for function::PairSum {
+    fn r_name(&self) -> &'static str {
+        "sum"
+    }
+
+    fn arity(&self) -> RangeInclusive<usize> {
+        2..=2
+    }
+
+    fn result_type(&self, args: &Arguments) -> Result<Type> {
+        args.only_if(args.working().data == DataType::Float64, args.working())
+    }
+
+    fn sensitivity(&self) -> Sensitivity {
+        Sensitivity::None
+    }
+
+    fn fold<B: FromFold>(&self, of: &Signature, builder: B) -> Option<B::Built> {
+        let sum = Sum { numbers: Conversion::of(of, 0), na_rm: false, is_mean: false };
+        Some(builder.build(PairSum { sum, is_residue: self.is_residue }))
+    }
+}
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Total {
+struct Total {
     sum: f64,
     error: f64,
     /// NaN once NA has been seen.
@@ -40,10 +140,10 @@ impl Total {
 }
 
 /// A sum or mean of doubles.
-pub struct Sum {
-    pub numbers: Conversion,
-    pub na_rm: bool,
-    pub is_mean: bool,
+struct Sum {
+    numbers: Conversion,
+    na_rm: bool,
+    is_mean: bool,
 }
 
 impl Sum {
@@ -135,17 +235,59 @@ impl Fold for Sum {
     }
 }
 
+/// An exact sum of integers.
+struct IntegerSum {
+    numbers: Conversion,
+    na_rm: bool,
+}
+
+impl Fold for IntegerSum {
+    /// The total, and whether NA has been seen.
+    type State = (i128, bool);
+    type Input = NumberColumn<i64>;
+
+    fn read(&self, args: &[ArrayRef]) -> Result<Self::Input> {
+        self.numbers.integers(&args[0])
+    }
+
+    #[inline]
+    fn add(&self, state: &mut Self::State, input: &Self::Input, row: usize) {
+        // As in R, a running sum of integers never comes back from an overflow.
+        let overflowed =
+            matches!(self.numbers.to.data, DataType::Int32) && state.0.abs() > i32::MAX.into();
+        match input.get(row) {
+            Some(_) if overflowed => {}
+            Some(value) => state.0 += i128::from(value),
+            None => state.1 |= !self.na_rm,
+        }
+    }
+
+    #[inline]
+    fn merge(&self, state: &mut Self::State, later: &Self::State) {
+        *state = (state.0 + later.0, state.1 | later.1);
+    }
+
+    fn finish(&self, states: &[Self::State], run: &Run) -> Result<ArrayRef> {
+        let most = if self.numbers.to.data == DataType::Int32 { i32::MAX.into() } else { i64::MAX };
+        let fits = |total: i128| total.abs() <= most.into();
+        if states.iter().any(|&(total, missing)| !missing && !fits(total)) {
+            warn_of_overflow(run);
+        }
+        let result =
+            |&(total, missing): &Self::State| (!missing && fits(total)).then_some(total as i64);
+        self.numbers.integer_column(states.iter().map(result))
+    }
+}
+
 /// A sum of two columns of one type, or what rounding leaves out of it.
-pub struct PairSum {
-    pub sum: Sum,
-    pub is_residue: bool,
+struct PairSum {
+    sum: Sum,
+    is_residue: bool,
 }
 
 impl Fold for PairSum {
     type State = Total;
     type Input = [NumberColumn<f64>; 2];
-
-    const VALUES: usize = 2;
 
     fn read(&self, args: &[ArrayRef]) -> Result<Self::Input> {
         Ok([self.sum.read(args)?, self.sum.read(&args[1..])?])

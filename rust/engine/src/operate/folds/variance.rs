@@ -1,17 +1,67 @@
 //! `var()` of one column, and `cov()` and `cor()` of two.
 
+use std::ops::RangeInclusive;
+
 use arrow_array::ArrayRef;
+use arrow_schema::DataType;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::numbers::Conversion;
-use super::{Fold, NumberColumn};
+use super::{Fold, FromFold, NumberColumn};
 use crate::base::{Error, Result, Run};
+use crate::operate::definition::{Arguments, Definition, Signature};
+use crate::operate::{Sensitivity, function};
+use crate::types::Type;
+
+impl Definition for function::Var {
+    fn r_name(&self) -> &'static str {
+        "var"
+    }
+
+    fn result_type(&self, args: &Arguments) -> Result<Type> {
+        args.types.iter().try_for_each(Type::check_known_units)?;
+        args.only_if(args.is_number(), Type::DOUBLE)
+    }
+
+    fn sensitivity(&self) -> Sensitivity {
+        Sensitivity::None
+    }
+
+    fn fold<B: FromFold>(&self, of: &Signature, builder: B) -> Option<B::Built> {
+        let (numbers, na_rm) = (Conversion::of(of, 0), self.na_rm);
+        Some(builder.build(Variance::<1> { numbers, na_rm, is_scaled: false }))
+    }
+}
+
+impl Definition for function::Covariance {
+    fn r_name(&self) -> &'static str {
+        "cov"
+    }
+
+    fn arity(&self) -> RangeInclusive<usize> {
+        2..=2
+    }
+
+    fn result_type(&self, args: &Arguments) -> Result<Type> {
+        args.types.iter().try_for_each(Type::check_known_units)?;
+        args.only_if(args.types.iter().all(|ty| ty.data == DataType::Float64), Type::DOUBLE)
+    }
+
+    fn sensitivity(&self) -> Sensitivity {
+        Sensitivity::None
+    }
+
+    fn fold<B: FromFold>(&self, of: &Signature, builder: B) -> Option<B::Built> {
+        let Self { na_rm, is_scaled } = *self;
+        Some(builder.build(Variance::<2> { numbers: Conversion::of(of, 0), na_rm, is_scaled }))
+    }
+}
 
 /// Deviations of `N` columns, about an origin near the data so that large means cost no precision.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(bound = "[f64; N]: Serialize + DeserializeOwned")]
-pub struct Deviations<const N: usize> {
+struct Deviations<const N: usize> {
     /// NaN once NA has been seen.
     count: f64,
     origins: [f64; N],
@@ -28,10 +78,10 @@ impl<const N: usize> Default for Deviations<N> {
 }
 
 /// The covariance of the first of `N` columns with the last, or if `is_scaled` their correlation.
-pub struct Variance<const N: usize> {
-    pub numbers: Conversion,
-    pub na_rm: bool,
-    pub is_scaled: bool,
+struct Variance<const N: usize> {
+    numbers: Conversion,
+    na_rm: bool,
+    is_scaled: bool,
 }
 
 impl<const N: usize> Fold for Variance<N>
@@ -41,10 +91,8 @@ where
     type State = Deviations<N>;
     type Input = [NumberColumn<f64>; N];
 
-    const VALUES: usize = N;
-
     fn read(&self, args: &[ArrayRef]) -> Result<Self::Input> {
-        let columns = args.iter().take(N).map(|arg| self.numbers.doubles(arg));
+        let columns = args.iter().map(|arg| self.numbers.doubles(arg));
         let columns = columns.collect::<Result<Vec<_>>>()?;
         columns.try_into().map_err(|_| Error::internal("a covariance lacks a column"))
     }

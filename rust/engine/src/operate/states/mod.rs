@@ -7,7 +7,7 @@ use arrow_array::ArrayRef;
 use previous::Previous;
 use smallvec::SmallVec;
 
-use super::folds::{Fold, FromFold, with_fold};
+use super::folds::{Fold, FromFold};
 use super::{Call, Frame, Function};
 use crate::base::{Batch, Result, Run, look_ahead};
 use crate::key::{KeyIndex, Keys, SortKey};
@@ -76,22 +76,16 @@ impl<F: Fold> KeyState for FoldSoFar<F> {
 }
 
 fn state_of(call: &Call, args: &[Type]) -> Option<Box<dyn KeyState>> {
-    if call.has_states_at_hand() {
-        return None;
+    let signature = call.signature(args).ok().filter(|_| !call.uses_states())?;
+    let result = &signature.result;
+    if let Function::Lag { n: n @ ..=LONGEST_LAG } = call.function {
+        let states = (0..n).map(|_| Previous::new(&result.data)).collect::<Option<_>>()?;
+        return Some(Box::new(KeyLag(states)));
     }
-    let (from, to) = (args.first().unwrap_or(&Type::LOGICAL).clone(), call.result_type(args).ok()?);
-    match (call.function, call.frame) {
-        (Function::Lag { n: n @ ..=LONGEST_LAG }, _) => Some(Box::new(KeyLag(
-            (0..n).map(|_| Previous::new(&from.data)).collect::<Option<_>>()?,
-        ))),
-        (Function::RowNumber, _) => with_fold(Function::Count, &from, &to, NewFoldSoFar).ok(),
-        (Function::Quantile { .. }, _) => None,
-        // A state that holds text has no fixed size.
-        (function, Some(Frame::RUNNING)) if to.data.is_primitive() || to == Type::LOGICAL => {
-            with_fold(function, &from, &to, NewFoldSoFar).ok()
-        }
-        _ => None,
-    }
+    let is_running = call.frame == Some(Frame::RUNNING) || call.function == Function::RowNumber;
+    // A state that holds text has no fixed size.
+    let is_small = result.data.is_primitive() || *result == Type::LOGICAL;
+    (is_running && is_small).then(|| signature.with_fold(NewFoldSoFar).ok())?
 }
 
 /// The states of a pass, for some of its keys.

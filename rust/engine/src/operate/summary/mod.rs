@@ -9,8 +9,8 @@ use accumulator::{Accumulator, Membership, OfFold};
 use arrow_array::{ArrayRef, UInt32Array};
 use selection::Selection;
 
-use super::folds::{Cell, with_fold};
-use super::{Call, Form, Function};
+use super::folds::Cell;
+use super::{Call, Form, Function, Signature};
 use crate::base::{
     Assumption, Batch, Error, Result, Run, Stream, array_bytes, flatten, non_empty, stream_from,
 };
@@ -28,14 +28,10 @@ const LONG_STRETCH: usize = 8;
 /// An aggregate and the columns that it reads.
 #[derive(Clone, Debug)]
 pub struct Aggregate {
-    /// The function.
-    pub function: Function,
+    /// The function, and its types.
+    pub signature: Signature,
     /// The positions of the columns that it reads.
     pub args: Vec<usize>,
-    /// The type of its first argument.
-    pub from: Type,
-    /// The type of its result.
-    pub to: Type,
     /// What it reads.
     pub takes: Takes,
     /// What it makes.
@@ -58,15 +54,15 @@ pub enum Takes {
 impl Aggregate {
     /// That of a call whose columns have these types and positions.
     pub fn new(call: &Call, types: &[Type], args: Vec<usize>) -> Result<Self> {
-        let (function, to, gives) = (call.function, call.value_type(types)?, call.gives);
-        let from = types[..call.args.len()].first().unwrap_or(&to).clone();
+        let (signature, gives) = (call.signature(types)?, call.gives);
         let takes = match &call.states {
             None => Takes::Values,
             Some(states) if states.is_mixed => Takes::Either,
             Some(_) => Takes::States,
         };
-        let holds_values = matches!(function, Function::Quantile { .. }) && call.args.len() == 1;
-        Ok(Self { function, args, from, to, takes, gives, holds_values })
+        let holds_values =
+            matches!(call.function, Function::Quantile { .. }) && call.args.len() == 1;
+        Ok(Self { signature, args, takes, gives, holds_values })
     }
 
     /// Its result for each row alone.
@@ -79,13 +75,13 @@ impl Aggregate {
 
     /// Whether it has a state that can travel in a column, as two stages need.
     pub fn is_portable(&self) -> bool {
-        Cell::is_portable(&self.to.data) && self.accumulator().is_ok()
+        Cell::is_portable(&self.signature.result.data) && self.accumulator().is_ok()
     }
 
     fn accumulator(&self) -> Result<Box<dyn Accumulator>> {
         match self.holds_values {
             true => Ok(Box::new(Selection::new(self))),
-            false => with_fold(self.function, &self.from, &self.to, OfFold(self)),
+            false => self.signature.with_fold(OfFold(self)),
         }
     }
 }
@@ -121,8 +117,10 @@ impl Groups {
     fn add(&mut self, batch: &Batch, new: &[u32], rows: &Membership) -> Result<()> {
         if !new.is_empty() {
             let keys = batch.select(&self.key_columns).take(&UInt32Array::from(new.to_vec()))?;
-            let copying =
-                self.aggregates.iter().filter(|it| it.to.data.primitive_width().is_none());
+            let copying = self
+                .aggregates
+                .iter()
+                .filter(|it| it.signature.result.data.primitive_width().is_none());
             let args = copying.filter_map(|it| batch.columns.get(*it.args.first()?));
             let copies: usize = args.map(|arg| array_bytes(arg.as_ref()) / batch.rows).sum();
             self.copied_bytes += keys.bytes() + new.len() * copies;

@@ -11,6 +11,7 @@ use super::accumulator::{Accumulator, Membership};
 use super::{Aggregate, Form, Takes};
 use crate::base::{Result, Run, prefetch};
 use crate::operate::folds::{Quantile, interpolate};
+use crate::operate::{Function, function};
 
 const VALUE_BYTES: usize = size_of::<f64>();
 
@@ -29,7 +30,11 @@ pub(super) struct Selection {
 
 impl Selection {
     pub fn new(aggregate: &Aggregate) -> Self {
-        let quantile = Quantile::new(aggregate.function, &aggregate.from, &aggregate.to);
+        let Function::Quantile { prob, na_rm, na_fails } = aggregate.signature.function else {
+            unreachable!("only a quantile holds its values");
+        };
+        let options = function::Quantile { prob, na_rm, na_fails };
+        let quantile = Quantile::new(&options, &aggregate.signature);
         let Aggregate { takes, gives, .. } = *aggregate;
         let (values, groups, sizes) = Default::default();
         Self { quantile, takes, gives, values, groups, sizes, last_group: 0 }

@@ -6,9 +6,11 @@ use arrow_array::{ArrayRef, UInt32Array, new_null_array};
 use arrow_schema::DataType;
 use arrow_select::take::take;
 
-use super::{Kernel, Transfer, ValueQueue};
+use super::{Kernel, Setup, Transfer, ValueQueue};
 use crate::base::{Batch, Result, Run};
+use crate::operate::definition::{Arguments, Definition};
 use crate::operate::folds::WantedRows;
+use crate::operate::{Sensitivity, function};
 use crate::order::Marks;
 use crate::store::{Store, Stored};
 use crate::types::Type;
@@ -59,8 +61,25 @@ impl Kernel for NextWanted {
     }
 }
 
-/// `rev()`.
-pub struct Reverse {
+impl Definition for function::Reverse {
+    fn r_name(&self) -> &'static str {
+        "rev"
+    }
+
+    fn result_type(&self, args: &Arguments) -> Result<Type> {
+        Ok(args.first())
+    }
+
+    fn sensitivity(&self) -> Sensitivity {
+        Sensitivity::Rows
+    }
+
+    fn kernel(&self, setup: &Setup) -> Result<Option<Box<dyn Kernel>>> {
+        Ok(Some(Box::new(Reverse::new(&setup.signature.result, setup.run))))
+    }
+}
+
+struct Reverse {
     /// The values of the open key.
     open: Vec<Stored>,
     store: Store,
@@ -68,7 +87,7 @@ pub struct Reverse {
 }
 
 impl Reverse {
-    pub fn new(ty: &Type, run: &Arc<Run>) -> Self {
+    fn new(ty: &Type, run: &Arc<Run>) -> Self {
         Self { open: Vec::new(), store: Store::new(run), data: ty.data.clone() }
     }
 }

@@ -2,23 +2,52 @@
 //!
 //! Each row comes with how many rows back and ahead its value is next found. A row that joins adds
 //! a value unless the one before is in the frame, and a row that leaves takes one away unless the
-//! one after is.
+//! one after is. With no frame, the planner sorts or hashes the values.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Int64Array};
 
-use super::Transfer;
 use super::frame::Contents;
 use super::paged::Paged;
+use super::{Kernel, Setup, Transfer};
 use crate::base::{Result, Run};
-use crate::operate::Frame;
+use crate::operate::definition::{Arguments, Definition};
 use crate::operate::folds::{NumberColumn, WantedRows};
+use crate::operate::{Frame, Sensitivity, function};
+use crate::types::Type;
+
+impl Definition for function::Distinct {
+    fn r_name(&self) -> &'static str {
+        "n_distinct"
+    }
+
+    fn arity(&self) -> RangeInclusive<usize> {
+        1..=usize::MAX
+    }
+
+    fn takes_filter(&self, has_one: bool) -> bool {
+        has_one
+    }
+
+    fn result_type(&self, args: &Arguments) -> Result<Type> {
+        args.if_comparable(Type::COUNT)
+    }
+
+    fn sensitivity(&self) -> Sensitivity {
+        Sensitivity::None
+    }
+
+    fn kernel(&self, setup: &Setup) -> Result<Option<Box<dyn Kernel>>> {
+        Ok(setup.sliding(|frame| FrameDistinct::new(frame, setup.run)))
+    }
+}
 
 /// The distance to a row that there isn't, which is outside every frame.
 const NEVER: u64 = u64::MAX;
 
-pub struct FrameDistinct {
+struct FrameDistinct {
     evicts: bool,
     rows: u64,
     distinct: i64,
@@ -27,7 +56,7 @@ pub struct FrameDistinct {
 }
 
 impl FrameDistinct {
-    pub fn new(frame: Frame, run: &Arc<Run>) -> Self {
+    fn new(frame: Frame, run: &Arc<Run>) -> Self {
         Self { evicts: !frame.is_from_start(), rows: 0, distinct: 0, onward: Paged::new(run) }
     }
 }

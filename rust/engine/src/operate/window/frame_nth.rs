@@ -1,19 +1,43 @@
-//! `nth()` in a sliding frame.
+//! `nth()` in a sliding frame. With no frame, the planner makes it a `first()`.
 
 use std::sync::Arc;
 
 use arrow_array::ArrayRef;
 use arrow_schema::DataType;
 
-use super::Transfer;
 use super::frame::Contents;
 use super::paged::Paged;
+use super::{Kernel, Setup, Transfer};
 use crate::base::{Result, Run};
+use crate::operate::definition::{Arguments, Definition};
 use crate::operate::folds::{Cell, Cells, WantedRows};
+use crate::operate::{Function, Sensitivity, function};
 use crate::types::Type;
 
+impl Definition for function::Nth {
+    fn r_name(&self) -> &'static str {
+        "nth"
+    }
+
+    fn result_type(&self, args: &Arguments) -> Result<Type> {
+        Ok(args.first())
+    }
+
+    fn sensitivity(&self) -> Sensitivity {
+        Sensitivity::Arguments
+    }
+
+    fn mirrored(&self) -> Option<Function> {
+        Some(Function::Nth { n: -self.n })
+    }
+
+    fn kernel(&self, setup: &Setup) -> Result<Option<Box<dyn Kernel>>> {
+        Ok(setup.sliding(|_| FrameNth::new(self.n, &setup.signature.result, setup.run)))
+    }
+}
+
 /// The frame's values in two parts, which meet at the one that is wanted.
-pub struct FrameNth {
+struct FrameNth {
     n: i64,
     data: DataType,
     older: Paged<Cell>,
@@ -23,7 +47,7 @@ pub struct FrameNth {
 }
 
 impl FrameNth {
-    pub fn new(n: i64, ty: &Type, run: &Arc<Run>) -> Self {
+    fn new(n: i64, ty: &Type, run: &Arc<Run>) -> Self {
         let (older, newer, counted) = (Paged::new(run), Paged::new(run), Paged::new(run));
         Self { n, data: ty.data.clone(), older, newer, counted }
     }

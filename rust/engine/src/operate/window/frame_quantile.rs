@@ -18,10 +18,8 @@ use super::frame::Contents;
 use super::paged::Paged;
 use crate::base::{Result, Run};
 use crate::key::flip_bits;
-use crate::operate::Function;
 use crate::operate::folds::{NumberColumn, Quantile, interpolate};
 use crate::store::Store;
-use crate::types::Type;
 
 /// There may be hundreds of runs, each with its ends in memory.
 const RUN_PAGE_BYTES: usize = 8 << 10;
@@ -154,9 +152,14 @@ pub struct FrameQuantile {
 }
 
 impl FrameQuantile {
-    pub fn new(function: Function, from: &Type, to: &Type, run: &Arc<Run>) -> Self {
-        let (quantile, values) = (Quantile::new(function, from, to), Paged::new(run));
-        Self { quantile, low: Heap::new(run), high: Heap::new(run), values, gone: 0 }
+    pub fn new(quantile: Quantile, run: &Arc<Run>) -> Self {
+        Self {
+            quantile,
+            low: Heap::new(run),
+            high: Heap::new(run),
+            values: Paged::new(run),
+            gone: 0,
+        }
     }
 
     fn is_low(&mut self, sample: HeapValue) -> Result<bool> {

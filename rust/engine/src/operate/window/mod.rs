@@ -24,18 +24,19 @@ mod whole;
 
 use std::sync::Arc;
 
+pub(super) use ahead::NextWanted;
 use arrow_array::ArrayRef;
-use frame_distinct::FrameDistinct;
-use frame_nth::FrameNth;
-use frame_quantile::FrameQuantile;
+use frame::Contents;
+pub(super) use frame_quantile::FrameQuantile;
+pub use rank::Ranking;
 use smallvec::SmallVec;
 pub use transfer::Transfer;
 use two_stacks::TwoStacks;
 pub use values::ValueQueue;
 use waiting::WaitingRows;
 
-use super::folds::{Fold, FromFold, Resumed, with_fold};
-use super::{Axis, Call, Frame, Function, Reach};
+use super::folds::{Fold, FromFold, Resumed};
+use super::{Axis, Call, Form, Frame, Reach, Signature};
 use crate::base::{Error, Result, Run};
 use crate::order::{KeyedStream, Marks};
 use crate::types::Type;
@@ -68,79 +69,68 @@ pub struct BoundCall {
 impl BoundCall {
     /// A kernel for the call, before any row.
     pub fn kernel(&self, run: &Arc<Run>) -> Result<Box<dyn Kernel>> {
-        use Function as F;
         let Self { call, types, .. } = self;
-        let from = &types.first().cloned().unwrap_or(Type::LOGICAL);
-        let to = &call.value_type(types)?;
+        let signature = &call.signature(types)?;
         let is_mixed = call.states.as_ref().is_none_or(|states| states.is_mixed);
-        if call.has_states_at_hand() && !(is_mixed && call.reach(types) == Reach::State) {
+        if call.uses_states() && !(is_mixed && call.reach(types) == Reach::State) {
             return Err(Error::internal(format!("{call:?} has no running state")));
         }
-        let with_axis = |frame: Frame| match frame.descending.zip(types.last()) {
-            Some((descending, ty)) => Axis::new(ty, descending).map(|axis| (frame, axis)),
-            None => Ok((frame, Axis::rows())),
+        let axis = match call.frame.and_then(|frame| frame.descending).zip(types.last()) {
+            Some((descending, ty)) => Axis::new(ty, descending)?,
+            None => Axis::rows(),
         };
-        Ok(match (call.function, call.frame.map(with_axis).transpose()?) {
-            (F::Lag { n }, _) => Box::new(shift::Lag::new(n, to, run)),
-            (F::Lead { n }, _) => Box::new(shift::Lead::new(n, to)),
-            (F::RowNumber, _) if !call.has_states_at_hand() => Box::new(scan::RowNumber::default()),
-            (F::IsNew, _) => Box::new(scan::IsNew::default()),
-            (F::Reverse, _) => Box::new(ahead::Reverse::new(to, run)),
-            (F::First, Some((frame, _))) if frame == Frame::REMAINING => {
-                Box::new(ahead::NextWanted::new(to))
-            }
-            (F::Rank { kind, descending }, _) => {
-                Box::new(rank::Rank::new(kind, Axis::new(from, descending)?, run))
-            }
-            (F::Washout { gap, since_any }, _) => {
-                scan::washout(Axis::new(from, false)?, gap, since_any, call)
-            }
-            (F::OpensSpell { max_gap, descending }, _) => {
-                scan::opens_spell(Axis::new(from, descending)?, max_gap, call)
-            }
-            (F::Nth { n }, Some((frame, axis))) => {
-                frame::kernel(FrameNth::new(n, to, run), frame, &axis, run)
-            }
-            (F::Distinct, Some((frame, axis))) => {
-                frame::kernel(FrameDistinct::new(frame, run), frame, &axis, run)
-            }
-            (function @ F::Quantile { .. }, Some((frame, axis))) => {
-                frame::kernel(FrameQuantile::new(function, from, to, run), frame, &axis, run)
-            }
-            (function, frame) => with_fold(function, from, to, NewKernel { call, frame, run })?,
-        })
+        let setup = Setup { call, signature, axis, run };
+        call.function.definition().kernel(&setup)?.map_or_else(|| signature.with_fold(&setup), Ok)
     }
 }
 
-/// Chooses the kernel for an aggregate by its frame.
-struct NewKernel<'a> {
-    call: &'a Call,
-    frame: Option<(Frame, Axis)>,
-    run: &'a Arc<Run>,
+/// What a kernel is made for.
+pub struct Setup<'a> {
+    /// The call.
+    pub call: &'a Call,
+    /// Its types.
+    pub signature: &'a Signature,
+    /// What its frame is measured along.
+    axis: Axis,
+    /// The run.
+    pub run: &'a Arc<Run>,
 }
 
-impl FromFold for NewKernel<'_> {
+impl Setup<'_> {
+    /// The kernel that slides the call's frame with these contents, if it has a frame.
+    pub fn sliding<C: Contents>(
+        &self,
+        contents: impl FnOnce(Frame) -> C,
+    ) -> Option<Box<dyn Kernel>> {
+        self.call.frame.map(|frame| frame::kernel(contents(frame), frame, &self.axis, self.run))
+    }
+
+    fn in_frame<F: Fold>(&self, fold: F, frame: Frame) -> Box<dyn Kernel> {
+        match frame == Frame::RUNNING {
+            true => Box::new(whole::Running::new(fold, self.run)),
+            false => {
+                frame::kernel(TwoStacks::new(fold, frame, self.run), frame, &self.axis, self.run)
+            }
+        }
+    }
+}
+
+/// Chooses the kernel for a fold by the call's frame.
+impl FromFold for &Setup<'_> {
     type Built = Box<dyn Kernel>;
 
     fn build<F: Fold>(self, fold: F) -> Self::Built {
-        if self.call.has_states_at_hand() {
-            let (takes_states, gives) = (self.call.states.is_some(), self.call.gives);
-            let fold = Resumed { fold, takes_states, gives };
-            return match self.frame.filter(|_| self.call.along.is_some()) {
-                None => Box::new(whole::Running::new(fold, self.run)),
-                Some((frame, axis)) => {
-                    frame::kernel(TwoStacks::new(fold, frame, self.run), frame, &axis, self.run)
-                }
+        let Call { frame, ref states, gives, ref along, .. } = *self.call;
+        if !self.call.uses_states() {
+            return match frame {
+                None => Box::new(whole::WholeKey::new(fold, self.run)),
+                Some(frame) => self.in_frame(fold, frame),
             };
         }
-        match self.frame {
-            None => Box::new(whole::WholeKey::new(fold, self.run)),
-            Some((frame, _)) if frame == Frame::RUNNING => {
-                Box::new(whole::Running::new(fold, self.run))
-            }
-            Some((frame, axis)) => {
-                frame::kernel(TwoStacks::new(fold, frame, self.run), frame, &axis, self.run)
-            }
+        let fold = Resumed { fold, takes_states: states.is_some(), gives };
+        match frame.filter(|_| along.is_some()) {
+            None if gives == Form::States => Box::new(whole::AtEnds::new(fold, self.run)),
+            range => self.in_frame(fold, range.unwrap_or(Frame::RUNNING)),
         }
     }
 }

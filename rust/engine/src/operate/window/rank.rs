@@ -13,23 +13,74 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
+use std::num::NonZeroU32;
 use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{Array, ArrayRef, Float64Array, Int64Array, UInt32Array};
+use serde::{Deserialize, Serialize};
 
 use super::paged::Paged;
-use super::{Kernel, Transfer, ValueQueue};
+use super::{Kernel, Setup, Transfer, ValueQueue};
 use crate::base::{Batch, Result, Run, concat_arrays};
 use crate::expr::test;
 use crate::key::{Keys, Presorted, sort_order};
-use crate::operate::Axis;
-use crate::operate::function::Ranking;
+use crate::operate::definition::{Arguments, Definition};
+use crate::operate::{Axis, Sensitivity, function};
 use crate::order::Marks;
 use crate::store::{Store, Stored};
-use crate::types::{raw_values, unless_all};
+use crate::types::{Type, raw_values, unless_all};
+
+/// What a rank is, and so what equal values get.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ranking {
+    /// A place each, in the order of their rows.
+    First,
+    /// The least of their places.
+    Min,
+    /// The greatest.
+    Max,
+    /// The mean.
+    Average,
+    /// The place among distinct values.
+    Dense,
+    /// `Min`, scaled to run from 0 to 1.
+    Percent,
+    /// The share of values that are no greater.
+    Cumulative,
+    /// `First`, cut into this many groups, of which the earlier may be one larger.
+    Tile(NonZeroU32),
+}
+
+impl Definition for function::Rank {
+    fn r_name(&self) -> &'static str {
+        "rank"
+    }
+
+    fn result_type(&self, args: &Arguments) -> Result<Type> {
+        let is_share =
+            matches!(self.kind, Ranking::Average | Ranking::Percent | Ranking::Cumulative);
+        args.if_comparable(if is_share { Type::DOUBLE } else { Type::COUNT })
+    }
+
+    fn sensitivity(&self) -> Sensitivity {
+        use Ranking as R;
+        match self.kind {
+            R::First | R::Tile(_) => Sensitivity::Rows,
+            R::Min | R::Max | R::Average | R::Dense | R::Percent | R::Cumulative => {
+                Sensitivity::None
+            }
+        }
+    }
+
+    fn kernel(&self, setup: &Setup) -> Result<Option<Box<dyn Kernel>>> {
+        let axis = Axis::new(&setup.signature.args[0], self.descending)?;
+        Ok(Some(Box::new(Rank::new(self.kind, axis, setup.run))))
+    }
+}
 
 /// The slot of a missing value, which has no rank.
 const NO_SLOT: u32 = u32::MAX;
@@ -156,7 +207,7 @@ struct StoredCensus {
     scores: Paged<i64>,
 }
 
-pub struct Rank {
+struct Rank {
     kind: Ranking,
     axis: Axis,
     /// The open key's values since its last census.
@@ -170,7 +221,7 @@ pub struct Rank {
 }
 
 impl Rank {
-    pub fn new(kind: Ranking, axis: Axis, run: &Arc<Run>) -> Self {
+    fn new(kind: Ranking, axis: Axis, run: &Arc<Run>) -> Self {
         let (open, earlier, census, scores) = Default::default();
         let (stored_slots, pages) = (Store::new(run), Store::new(run));
         Self { kind, axis, open, open_rows: 0, earlier, census, scores, stored_slots, pages }

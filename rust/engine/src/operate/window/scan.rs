@@ -1,5 +1,6 @@
 //! Kernels that walk forward with a value or two of state.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use arrow_array::{Array, ArrayRef, BooleanArray, Int64Array};
@@ -8,16 +9,125 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use smallvec::SmallVec;
 
-use super::{Kernel, Transfer, ValueQueue};
+use super::whole::at_ends;
+use super::{Kernel, Setup, Transfer, ValueQueue};
 use crate::base::Result;
 use crate::key::{Bits, Keys, Point, changes};
 use crate::operate::axis::{Axis, Distance};
-use crate::operate::folds::{WantedRows, restore, save};
-use crate::operate::{Call, Form};
+use crate::operate::definition::{Arguments, Definition, Signature};
+use crate::operate::folds::{Count, FromFold, WantedRows, restore, save};
+use crate::operate::{Call, Form, Reach, Sensitivity, function};
 use crate::order::Marks;
+use crate::types::Type;
+
+impl Definition for function::RowNumber {
+    fn r_name(&self) -> &'static str {
+        "row_number"
+    }
+
+    fn arity(&self) -> RangeInclusive<usize> {
+        0..=0
+    }
+
+    fn result_type(&self, _: &Arguments) -> Result<Type> {
+        Ok(Type::COUNT)
+    }
+
+    fn sensitivity(&self) -> Sensitivity {
+        Sensitivity::Rows
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::State
+    }
+
+    fn fold<B: FromFold>(&self, _: &Signature, builder: B) -> Option<B::Built> {
+        Some(builder.build(Count))
+    }
+
+    fn kernel(&self, setup: &Setup) -> Result<Option<Box<dyn Kernel>>> {
+        Ok((!setup.call.uses_states()).then(|| Box::new(RowNumber::default()) as _))
+    }
+}
+
+impl Definition for function::IsNew {
+    fn r_name(&self) -> &'static str {
+        "changes"
+    }
+
+    fn arity(&self) -> RangeInclusive<usize> {
+        0..=usize::MAX
+    }
+
+    fn result_type(&self, args: &Arguments) -> Result<Type> {
+        args.if_comparable(Type::LOGICAL)
+    }
+
+    fn sensitivity(&self) -> Sensitivity {
+        Sensitivity::Arguments
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::Rows(1)
+    }
+
+    fn kernel(&self, _: &Setup) -> Result<Option<Box<dyn Kernel>>> {
+        Ok(Some(Box::new(IsNew::default())))
+    }
+}
+
+impl Definition for function::Washout {
+    fn r_name(&self) -> &'static str {
+        "washout"
+    }
+
+    fn result_type(&self, args: &Arguments) -> Result<Type> {
+        Axis::new(&args.first(), false)?.check(self.gap).map(|()| Type::LOGICAL)
+    }
+
+    fn sensitivity(&self) -> Sensitivity {
+        Sensitivity::Rows
+    }
+
+    fn reach(&self) -> Reach {
+        if self.since_any { Reach::Rows(1) } else { Reach::State }
+    }
+
+    fn kernel(&self, setup: &Setup) -> Result<Option<Box<dyn Kernel>>> {
+        let axis = Axis::new(&setup.signature.args[0], false)?;
+        Ok(Some(washout(axis, self.gap, self.since_any, setup.call)))
+    }
+}
+
+impl Definition for function::OpensSpell {
+    fn r_name(&self) -> &'static str {
+        "spells"
+    }
+
+    fn arity(&self) -> RangeInclusive<usize> {
+        2..=3
+    }
+
+    fn result_type(&self, args: &Arguments) -> Result<Type> {
+        Axis::new(&args.first(), false)?.check(self.max_gap).map(|()| Type::LOGICAL)
+    }
+
+    fn sensitivity(&self) -> Sensitivity {
+        Sensitivity::Arguments
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::State
+    }
+
+    fn kernel(&self, setup: &Setup) -> Result<Option<Box<dyn Kernel>>> {
+        let axis = Axis::new(&setup.signature.args[0], self.descending)?;
+        Ok(Some(opens_spell(axis, self.max_gap, setup.call)))
+    }
+}
 
 #[derive(Default)]
-pub struct RowNumber {
+struct RowNumber {
     open_rows: usize,
 }
 
@@ -38,7 +148,7 @@ impl Kernel for RowNumber {
 }
 
 #[derive(Default)]
-pub struct IsNew {
+struct IsNew {
     previous: Option<SmallVec<[Point; 2]>>,
 }
 
@@ -103,12 +213,12 @@ where
                 let saved = saved.get(row).copied().flatten();
                 self.state = saved.unwrap_or(self.state);
                 flags.append(saved.is_none() && decide(&mut self.state, row));
-                states.push(self.state);
             }
+            states.push(self.state);
         }
         out.push(match self.gives {
             Form::Values => Arc::new(BooleanArray::new(flags.finish(), None)),
-            Form::States => save(states.into_iter())?,
+            Form::States => at_ends(&save(states.into_iter())?, marks)?,
         })
     }
 
@@ -122,7 +232,7 @@ fn at(positions: &Int64Array, row: usize) -> Option<i64> {
 }
 
 /// A row with no time is kept only if it is its key's first.
-pub fn washout(axis: Axis, gap: Distance, since_any: bool, call: &Call) -> Box<dyn Kernel> {
+fn washout(axis: Axis, gap: Distance, since_any: bool, call: &Call) -> Box<dyn Kernel> {
     let next_after = axis.at_least(gap);
     let decide = move |due: &mut Option<i64>, times: &Int64Array, row, is_first| {
         let time = at(times, row);
@@ -137,7 +247,7 @@ pub fn washout(axis: Axis, gap: Distance, since_any: bool, call: &Call) -> Box<d
 
 /// A row with no end ends where it starts. Rows with no start, which come last, have no gap
 /// among themselves, and are beyond any finite gap from the rest.
-pub fn opens_spell(axis: Axis, max_gap: Distance, call: &Call) -> Box<dyn Kernel> {
+fn opens_spell(axis: Axis, max_gap: Distance, call: &Call) -> Box<dyn Kernel> {
     type Input = (Int64Array, Int64Array, Option<WantedRows>);
     let reach_of = axis.at_most(max_gap);
     let decide = move |reach: &mut i64, (starts, ends, forced): &Input, row, is_first| {

@@ -16,11 +16,53 @@ use arrow_schema::DataType;
 use arrow_select::nullif::nullif;
 use smallvec::{SmallVec, smallvec};
 
-use super::{Kernel, Transfer, ValueQueue};
+use super::{Kernel, Setup, Transfer, ValueQueue};
 use crate::base::{Batch, Result, Run, concat_arrays};
+use crate::operate::definition::{Arguments, Definition};
+use crate::operate::{Reach, Sensitivity, function};
 use crate::order::Marks;
 use crate::store::Spool;
 use crate::types::Type;
+
+impl Definition for function::Lag {
+    fn r_name(&self) -> &'static str {
+        "lag"
+    }
+
+    fn result_type(&self, args: &Arguments) -> Result<Type> {
+        Ok(args.first())
+    }
+
+    fn sensitivity(&self) -> Sensitivity {
+        Sensitivity::Rows
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::Rows(self.n)
+    }
+
+    fn kernel(&self, setup: &Setup) -> Result<Option<Box<dyn Kernel>>> {
+        Ok(Some(Box::new(Lag::new(self.n, &setup.signature.result, setup.run))))
+    }
+}
+
+impl Definition for function::Lead {
+    fn r_name(&self) -> &'static str {
+        "lead"
+    }
+
+    fn result_type(&self, args: &Arguments) -> Result<Type> {
+        Ok(args.first())
+    }
+
+    fn sensitivity(&self) -> Sensitivity {
+        Sensitivity::Rows
+    }
+
+    fn kernel(&self, setup: &Setup) -> Result<Option<Box<dyn Kernel>>> {
+        Ok(Some(Box::new(Lead::new(self.n, &setup.signature.result))))
+    }
+}
 
 /// `pieces` end to end, with NA in the rows of `hidden`.
 fn masked(pieces: &[ArrayRef], hidden: impl Iterator<Item = Range<usize>>) -> Result<ArrayRef> {
@@ -32,7 +74,7 @@ fn masked(pieces: &[ArrayRef], hidden: impl Iterator<Item = Range<usize>>) -> Re
     Ok(nullif(&moved, &BooleanArray::new(mask.finish(), None))?)
 }
 
-pub struct Lag {
+struct Lag {
     n: usize,
     /// The last `n` values of the open key, or all that it has.
     recent: Spool,
@@ -40,7 +82,7 @@ pub struct Lag {
 }
 
 impl Lag {
-    pub fn new(n: usize, ty: &Type, run: &Arc<Run>) -> Self {
+    fn new(n: usize, ty: &Type, run: &Arc<Run>) -> Self {
         Self { n, recent: Spool::new(run), data: ty.data.clone() }
     }
 }
@@ -75,7 +117,7 @@ impl Kernel for Lag {
     }
 }
 
-pub struct Lead {
+struct Lead {
     n: usize,
     /// The rows of the open key that have no value yet, at most `n`.
     waiting: usize,
@@ -83,7 +125,7 @@ pub struct Lead {
 }
 
 impl Lead {
-    pub fn new(n: usize, ty: &Type) -> Self {
+    fn new(n: usize, ty: &Type) -> Self {
         Self { n, waiting: 0, missing: new_null_array(&ty.data, 1) }
     }
 }

@@ -175,13 +175,16 @@ fn ranks_agree_with_counting_the_other_rows() {
 
 /// Checks an aggregate in many frames against `slow`, which gets the rows of one.
 fn check_frames(call: Value, slow: impl Fn(Vec<Observation>) -> Option<f64>) {
-    let end = |x: f64| if x.is_finite() { json!(x) } else { json!("-Inf") };
-    for (from, to) in [(-2.0, 0.0), (f64::NEG_INFINITY, 0.0), (-90.0, 45.0), (1.0, 3.0)] {
+    let end =
+        |x: f64| if x.is_finite() { json!(x) } else { json!(if x < 0.0 { "-Inf" } else { "Inf" }) };
+    for (from, to) in
+        [(-2.0, 0.0), (f64::NEG_INFINITY, 0.0), (-90.0, 45.0), (1.0, 3.0), (2.0, f64::INFINITY)]
+    {
         for in_time in [false, true] {
             let mut call = call.clone();
             call["along"] = json!(in_time.then_some("time"));
             call["frame"] =
-                json!({ "from": end(from), "to": to, "descending": in_time.then_some(false) });
+                json!({ "from": end(from), "to": end(to), "descending": in_time.then_some(false) });
             check(call, |key, at| {
                 let position = |row: usize| if in_time { key[row].time as f64 } else { row as f64 };
                 let is_inside =

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use arrow_array::ArrayRef;
+use arrow_array::{ArrayRef, UInt32Array};
+use arrow_select::take::take;
 
 use super::{Kernel, Transfer, ValueQueue};
 use crate::base::{Result, Run};
@@ -89,4 +90,39 @@ impl<F: Fold> Kernel for Running<F> {
     fn transfer(&mut self, state: &mut Transfer) -> Result<()> {
         state.value(&mut self.open)
     }
+}
+
+/// As [`Running`], but only for the last row that each key has in a batch. Others get NA.
+pub struct AtEnds<F: Fold>(Running<F>);
+
+impl<F: Fold> AtEnds<F> {
+    pub fn new(fold: F, run: &Arc<Run>) -> Self {
+        Self(Running::new(fold, run))
+    }
+}
+
+impl<F: Fold> Kernel for AtEnds<F> {
+    fn push(&mut self, args: &[ArrayRef], marks: &Marks, out: &mut ValueQueue) -> Result<()> {
+        let Running { fold, open, run } = &mut self.0;
+        let (input, mut states) = (fold.read(args)?, Vec::new());
+        for (rows, is_first) in marks.segments() {
+            if is_first {
+                *open = F::State::default();
+            }
+            fold.add_rows(open, &input, rows);
+            states.push(open.clone());
+        }
+        out.push(at_ends(&fold.finish(&states, run)?, marks)?)
+    }
+
+    fn transfer(&mut self, state: &mut Transfer) -> Result<()> {
+        self.0.transfer(state)
+    }
+}
+
+/// A batch's column with one of these values in the last row of each key, and NA elsewhere.
+pub fn at_ends(values: &ArrayRef, marks: &Marks) -> Result<ArrayRef> {
+    let mut picks = vec![None; marks.rows];
+    marks.segments().zip(0..).for_each(|((rows, _), key)| picks[rows.end - 1] = Some(key));
+    Ok(take(values, &UInt32Array::from(picks), None)?)
 }

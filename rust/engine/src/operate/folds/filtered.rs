@@ -7,50 +7,54 @@ use arrow_array::ArrayRef;
 use super::{Fold, ShortFrames, WantedRows};
 use crate::base::{Result, Run};
 
-/// A fold whose values may be followed by a logical argument.
-pub struct Conditional<F>(pub F);
+/// A fold whose arguments are followed by a logical one, if it has a filter.
+pub struct Filtered<F> {
+    pub fold: F,
+    pub has_filter: bool,
+}
 
-impl<F: Fold> Fold for Conditional<F> {
+impl<F: Fold> Fold for Filtered<F> {
     type State = F::State;
     type Input = (F::Input, WantedRows);
 
     const SHORT_FRAME: usize = F::SHORT_FRAME;
 
     fn heap_bytes(&self, state: &F::State) -> usize {
-        self.0.heap_bytes(state)
+        self.fold.heap_bytes(state)
     }
 
     fn read(&self, args: &[ArrayRef]) -> Result<Self::Input> {
-        Ok((self.0.read(args)?, WantedRows::new(args.get(F::VALUES))))
+        let (args, filter) = args.split_at(args.len() - usize::from(self.has_filter));
+        Ok((self.fold.read(args)?, WantedRows::new(filter.first())))
     }
 
     #[inline]
     fn add(&self, state: &mut F::State, (input, wanted): &Self::Input, row: usize) {
         if wanted.has(row) {
-            self.0.add(state, input, row);
+            self.fold.add(state, input, row);
         }
     }
 
     #[inline]
     fn add_rows(&self, state: &mut F::State, input: &Self::Input, rows: Range<usize>) {
         if input.1.is_all() {
-            self.0.add_rows(state, &input.0, rows);
+            self.fold.add_rows(state, &input.0, rows);
         } else {
-            rows.for_each(|row| self.add(state, input, row));
+            self.fold.add_some(state, &input.0, rows.filter(|&row| input.1.has(row)));
         }
     }
 
     #[inline]
     fn merge(&self, state: &mut F::State, later: &F::State) {
-        self.0.merge(state, later);
+        self.fold.merge(state, later);
     }
 
     fn is_settled(&self, state: &F::State) -> bool {
-        self.0.is_settled(state)
+        self.fold.is_settled(state)
     }
 
     fn finish(&self, states: &[F::State], run: &Run) -> Result<ArrayRef> {
-        self.0.finish(states, run)
+        self.fold.finish(states, run)
     }
 
     fn short_frames(
@@ -60,7 +64,7 @@ impl<F: Fold> Fold for Conditional<F> {
         run: &Run,
     ) -> Result<ArrayRef> {
         if input.1.is_all() {
-            self.0.short_frames(&input.0, frames, run)
+            self.fold.short_frames(&input.0, frames, run)
         } else {
             self.finish(&frames.states(self, input), run)
         }
