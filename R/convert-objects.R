@@ -16,6 +16,12 @@ holds_objects <- function(type) {
   identical(type$data, "BinaryView") && !is.null(decode_attributes(type$attributes)$.objects)
 }
 
+# In a row-wise table, such a column may be called as a function.
+is_object_column <- function(name, scope) {
+  name %in% scope$columns && is_rowwise(scope$table) &&
+    holds_objects(column_type(scope$table, name))
+}
+
 # The rows with each list that Arrow's own lists can't hold exactly, and each of `names`, as bytes.
 with_objects <- function(rows, envs, names = character()) {
   for (name in base::names(Filter(is_object_list, rows))) {

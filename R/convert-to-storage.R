@@ -105,10 +105,16 @@ as_utf8_text <- function(x, name, call) {
 
 store_double <- function(x, name, call) {
   values <- bare(x)
-  if (isNamespaceLoaded("haven") && anyNA(values) && any(haven::is_tagged_na(values))) {
+  check_no_tags(values, paste0("Column `", name, "`"), call)
+  stored(values, "Float64", extra_attributes(x))
+}
+
+check_no_tags <- function(values, what, call) {
+  may_have <- is.double(values) && isNamespaceLoaded("haven") && anyNA(values)
+  if (may_have && any(haven::is_tagged_na(values))) {
     abort_keyplyr(
       c(
-        "Column {.var {name}} has haven's tagged missing values, whose tags would be lost.",
+        "{what} has haven's tagged missing values, whose tags would be lost.",
         i = "Copy the tags to a column with {.fn haven::na_tag} if you need them.",
         i = "Then use {.code replace(x, haven::is_tagged_na(x), NA)}."
       ),
@@ -116,7 +122,6 @@ store_double <- function(x, name, call) {
       call = call
     )
   }
-  stored(values, "Float64", extra_attributes(x))
 }
 
 store_factor <- function(x, name, call) {

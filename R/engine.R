@@ -45,12 +45,12 @@ engine <- function(.request, ..., tables = list(), .settings = list(), .take = N
 }
 
 # Checks steps on a table with these columns, and gives the result's. It needs no job.
-describe <- function(schema, steps, call) {
+describe <- function(schema, steps, call, is_part = FALSE) {
   if (length(steps) == 0L) {
     return(schema)
   }
   query <- list(source = list(empty = schema), steps = steps)
-  or_raise(.Call(wrap__describe, query, zone_folder()), call)$schema
+  or_raise(.Call(wrap__describe, query, is_part, zone_folder()), call)$schema
 }
 
 # Whether the result of one of the engine's aggregates depends on the order of rows.

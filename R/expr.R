@@ -36,6 +36,7 @@ expr_literal <- function(value, call = caller_env()) {
   } else if (typeof(value) %in% names(literal_storage) && is_plain(value)) {
     labels <- if (inherits(value, "haven_labelled")) encode_attributes(extra_attributes(value))
     value <- as.vector(unclass(value))
+    check_no_tags(value, "A constant", call)
     value <- if (is.character(value)) enc2utf8(value) else value
     node <- literal_node(literal_storage[[typeof(value)]], value)
     node$literal$type$attributes <- labels

@@ -69,6 +69,11 @@ translate_argument <- function(argument, scope, finish, translator = column_expr
     return(whole$value)
   }
   quo <- argument[[1]]
+  undotted <- with_own_table(quo, scope)
+  if (!is.null(undotted) && !identical(undotted, quo)) {
+    argument[[1]] <- undotted
+    return(translate_argument(argument, scope, finish, translator))
+  }
   is_spliced <- !nzchar(names2(argument))
   name <- if (is_spliced) default_name(quo) else names(argument)
   check_may_run(whole$refusal, quo, scope)
@@ -140,7 +145,8 @@ check_may_run <- function(refusal, quo, scope) {
   if (!option_flag("keyplyr.run_in_r", TRUE, scope$call) && !isTRUE(refusal$is_asked)) {
     stop(refusal)
   }
-  if (inherits(refusal, c("keyplyr_error_unsupported", "keyplyr_error_limit"))) {
+  has_lists <- is_rowwise(scope$table) && any(vapply(table_ptype(scope$table), is.list, NA))
+  if (has_lists || inherits(refusal, c("keyplyr_error_unsupported", "keyplyr_error_limit"))) {
     return()
   }
   x <- scope$table

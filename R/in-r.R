@@ -38,7 +38,7 @@ in_r <- function(expr, ptype = NULL) {
 # What these read can't be told from the code.
 dynamic_functions <- c(
   "dynGet", "eval", "eval_tidy", "evalq", "exists", "get", "get0", "getOption", "mget",
-  "parent.frame", "Sys.getenv"
+  "parent.frame", "Sys.getenv", "as.formula", "reformulate"
 )
 
 translate_in_r <- function(expr, ptype = NULL, .scope) {
@@ -105,6 +105,9 @@ batch_code <- function(quo, scope) {
     if (is_call(code, c("function", "~", masking_functions))) {
       implied <- if (is_call(code, "~")) c(".", ".x", ".y")
       own <- c("", own, implied, locals_in(list(code), "function"))
+    }
+    if (is_call(code, "function")) {
+      code[2] <- list(as.pairlist(lapply(code[[2]], rewrite, env, own)))
     }
     at <- if (is_call(code, c("$", "@"))) 2L else seq_along(code)
     at <- Filter(function(at) is_call(code[[at]]) || (at > 1L && is_symbol(code[[at]])), at)

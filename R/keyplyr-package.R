@@ -30,4 +30,5 @@ the <- new.env(parent = emptyenv())
   the$process <- Sys.getpid()
   vctrs::s3_register("tidyr::fill", "keyplyr_tbl", fill_keyplyr)
   register_refusals()
+  register_haven_methods()
 }

@@ -63,6 +63,23 @@ locals_in <- function(parts, operators = c(assignments, "function")) {
   }))
 }
 
+# The names that code reads and no function within it has as an argument. A quosure sees none of
+# them.
+free_names <- function(code, bound = character()) {
+  if (is_quosure(code)) {
+    return(free_names(quo_get_expr(code)))
+  }
+  if (!is.call(code) || is_call(code, c("::", ":::"))) {
+    return(if (is.symbol(code)) setdiff(as.character(code), c("", bound)))
+  }
+  parts <- c(Filter(is.call, list(code[[1]])), as.list(code)[-1], glue_holes(code))
+  if (is_call(code, "function")) {
+    bound <- c(bound, names(code[[2]]))
+    parts <- c(as.list(code[[2]]), list(code[[3]]))
+  }
+  unlist(lapply(if (is_call(code, c("$", "@"))) parts[1] else parts, free_names, bound))
+}
+
 assigned_name <- function(target) {
   while (is_call(target) && length(target) > 1L) {
     target <- target[[2]]
@@ -136,15 +153,12 @@ code_reach <- function(quos, columns = character()) {
 # The columns that R needs for the code, as far as its text shows.
 named_columns <- function(quos, reach, scope) {
   parts <- lapply(quosure_parts(quos), quo_get_expr)
-  holes <- unlist(lapply(parts, function(part) lapply(glue_holes(part), all.vars)))
   is_pronoun <- function(part) is_call(part, c("$", "[[")) && is_symbol(part[[2]], ".data")
   indices <- lapply(Filter(is_pronoun, parts), function(part) {
     if (is_call(part, "$") || is_string(part[[3]])) as_string(part[[3]])
   })
-  arguments <- unlist(lapply(Filter(is.call, parts), function(call) as.list(call)[-1]), FALSE)
-  symbols <- symbols_in(c(lapply(quos, quo_get_expr), arguments, Filter(is.pairlist, parts)))
-  inner <- symbols_in(lapply(Filter(is_quosure, arguments), quo_get_expr))
-  named <- intersect(scope$columns, c(symbols, inner, holes, unlist(indices)))
+  called <- Filter(function(name) is_object_column(name, scope), calls_in(parts))
+  named <- intersect(scope$columns, c(unlist(lapply(quos, free_names)), called, unlist(indices)))
   sees_all <- sum(vapply(parts, is_symbol, NA, ".data")) > length(unlist(indices)) ||
     any(c(reach$hidden, setdiff(reach$context, selecting_functions)) %in% table_functions)
   if (sees_all) scope$columns else selected_columns(quos, named, scope) %||% scope$columns

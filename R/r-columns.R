@@ -22,6 +22,12 @@ r_columns <- function(quo, name, scope, refusal, is_spliced = FALSE, is_part = F
     if (length(kinds) > 1L || (is_part && !is_fit_part(values, scope))) {
       stop_misshapen("{.code {label}} must give one kind of result for all keys.", label, scope)
     }
+    if (isS4(values) || (is.array(values) && is.array(as_plain_column(values)))) {
+      stop_misshapen(c(
+        "{.code {label}} gives an S4 vector or a matrix, which can't be a column.",
+        i = "Make plain vectors of it, as with {.fn as.numeric}."
+      ), label, scope)
+    }
     columns <- if (is_spliced && kind == "frame") {
       set_names(as.list(values), paste0("column:", names(values), recycle0 = TRUE))
     } else {

@@ -26,6 +26,16 @@ check_runs_on_keys <- function(quos, reach, is_row_wise, scope) {
       stop_untranslated(scope, "It uses a column that the same call makes.", is_final = TRUE)
     }
   }
+  for (quo in Filter(function(quo) quo_is_call(quo, "names", n = 1L), quosure_parts(quos))) {
+    named <- resolve(call_arguments(quo)[[1]])
+    is_own <- is_column(named, scope) && as_name(named) %in% unlist(lapply(quos, free_names))
+    if (is_own && is.atomic(ptype_of(expr_column(as_name(named)), scope))) {
+      stop_untranslated(scope, paste(
+        "A column of a lazy table has no names.",
+        "Keep them where they are made, as with `tibble::enframe()`."
+      ), is_final = TRUE)
+    }
+  }
   if (!is_row_wise && !scope$is_summary && has_frame(scope)) {
     stop_untranslated(scope, paste(
       "R knows nothing of the table's frame. End the frame with `window_frame()`, and use slider",
@@ -61,7 +71,8 @@ run_on_columns <- function(job, columns, scope) {
   })
   work <- function(rows) job$work(as_piece(rows, input, scope, job$is_row_wise), quos)
   guarded <- with_r_errors(work, job$label, job$reach, scope)
-  if (misses_a_name(job$quos, scope)) {
+  # With no rows, a row-wise table has no nested table to find names in.
+  if (!is_rowwise(scope$table) && misses_a_name(job$quos, scope)) {
     tryCatch(guarded(table_ptype(input$table)), keyplyr_error = function(cause) {
       if (isTRUE(cause$is_absent)) cnd_signal(cause)
     })

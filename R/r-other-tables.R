@@ -13,6 +13,8 @@ other_column <- function(quo, scope) {
   }
   table <- if (quo_is_symbol(owner)) {
     variable(as_name(owner), quo_get_env(owner))
+  } else if (is_made_of_lazy(owner, scope)) {
+    eval_tidy(owner, list())
   } else if (quo_is_call(owner, c("$", "[[")) && !needs_engine(owner, scope)) {
     tryCatch(eval_tidy(owner, list()), error = function(cause) NULL)
   } else {
@@ -23,6 +25,30 @@ other_column <- function(quo, scope) {
     name <- eval_tidy(index, list(), quo_get_env(quo))
     list(table = table, name = pulled_name(table, quo(!!name), scope$call))
   }
+}
+
+# Whether code is dplyr's verbs on another lazy table, whose names are its own.
+is_made_of_lazy <- function(quo, scope) {
+  code <- quo_get_expr(quo)
+  while (is_call(code, c(masking_functions, "%>%", "select", "semi_join", "anti_join"))) {
+    code <- resolve(c(as.list(code), list(NULL))[[2]], quo_get_env(quo))
+    code <- quo_get_expr(code)
+  }
+  quo_is_call(quo) && is_symbol(code) && !is_symbol(code, scope$columns) &&
+    is_lazy(variable(as_string(code), quo_get_env(quo)))
+}
+
+# In a pipe of magrittr's, `.` is the verb's own table. The code with that as its columns, if it has
+# no keys and hasn't changed since, or else `NULL`.
+with_own_table <- function(quo, scope) {
+  dot <- if ("." %in% all.names(quo)) variable(".", quo_get_env(quo))
+  is_own <- is_lazy(dot) && identical(dot$node, scope$table$node) && !is_rowwise(dot)
+  has_own_dots <- any(c("~", "%>%") %in% all.names(quo_get_expr(quo)))
+  if (!is_own || length(scope$over$keys) > 0L || has_own_dots) {
+    return(NULL)
+  }
+  columns <- quote(dplyr::pick(dplyr::everything()))
+  quo_set_expr(quo, do.call(substitute, list(quo_get_expr(quo), list(. = columns))))
 }
 
 # For `rewritten()`: the value of a call that reads other tables, in a list of one. The engine works

@@ -42,8 +42,8 @@ list_functions <- list(
 mappers <- list(
   base = list(lapply = "X", vapply = "X", Map = "..."),
   purrr = c(
-    rep_named(paste0("map", c("", "_chr", "_dbl", "_int", "_lgl", "_vec")), list(".x")),
-    rep_named(paste0("map2", c("", "_chr", "_dbl", "_int", "_lgl", "_vec")), list(c(".x", ".y")))
+    rep_named(paste0("map", c("", "_chr", "_dbl", "_int", "_lgl")), list(".x")),
+    rep_named(paste0("map2", c("", "_chr", "_dbl", "_int", "_lgl")), list(c(".x", ".y")))
   )
 )
 
@@ -207,8 +207,7 @@ steady_value <- function(quo, scope) {
 # Whether code, such as the function that is mapped, knows nothing of the rows and keeps no state.
 is_same_for_all <- function(quo, scope) {
   reach <- code_reach(list(quo), scope$columns)
-  parts <- lapply(quosure_parts(list(quo), masking_functions), quo_get_expr)
-  free <- setdiff(named_columns(list(quo), reach, scope), locals_in(parts, "function"))
+  free <- named_columns(list(quo), reach, scope)
   length(c(free, reach$context)) == 0L && !any(reach$names %in% c("<<-", dynamic_functions)) &&
     (!quo_is_call(quo) || !is.null(steady_value(quo, scope)))
 }

@@ -60,7 +60,7 @@ register_refusal <- function(generic, advice) {
 register_method <- function(generic, method, class = "keyplyr_tbl") {
   verb <- sub(".*::", "", generic)
   package <- if (verb == generic) "dplyr" else sub("::.*", "", generic)
-  if (package == "tidyr") {
+  if (package %in% c("tidyr", "haven")) {
     vctrs::s3_register(generic, class, method)
   } else if (exists(verb, asNamespace(package))) {
     registerS3method(verb, class, method, asNamespace(package))

@@ -11,6 +11,10 @@ collapse_text <- function(text, separator, scope) {
   values <- values_of(list(text), scope, TRUE)
   values$exprs <- list(call_with_options("str_c", "", separator, values$exprs[[1]]))
   joined <- aggregate_of(values, fn_spec("concatenate"), scope)
+  if (scope$is_summary && !is.null(values$shape$order)) {
+    has_rows <- call_with_options(">", translate(quo(dplyr::n()), scope), 0L)
+    joined <- call_with_options("if_else", has_rows, joined, "")
+  }
   call_with_options("substr", joined, nchar(separator) + 1L, .Machine$integer.max)
 }
 

@@ -75,9 +75,10 @@ evaluate_now <- function(quo, scope) {
   # Only `eval()` gives a `return()` somewhere to return to.
   returns <- "return" %in% all.names(expr)
   code <- if (returns) quo_set_expr(quo, call2(eval, call2(quote, expr))) else quo
-  mask <- as_data_mask(list())
+  traps <- column_traps(quo, scope)
+  mask <- new_data_mask(traps)
   before <- names(mask)
-  value <- try_fetch(eval_tidy(code, mask), error = function(cause) {
+  value <- try_fetch(trapping(eval_tidy(code, mask), traps, scope), error = function(cause) {
     if (inherits(cause, c("keyplyr_error_unsupported", "keyplyr_error_memory"))) {
       return(zap())
     }
@@ -101,6 +102,25 @@ evaluate_now <- function(quo, scope) {
     stop_untranslated(scope, "It assigns to a variable in passing.")
   }
   value
+}
+
+# An environment with the columns that code could reach by a name that it makes, as `as.formula()`
+# does. Reading one ends `trapping()`.
+column_traps <- function(quo, scope) {
+  traps <- new_environment()
+  if (quo_is_call(quo) && is.null(attr(quo_get_env(quo), "keyplyr_outside"))) {
+    local <- ls(aliases_of(quo_get_env(quo)), all.names = TRUE)
+    sprung <- function(value) invokeRestart("keyplyr_column")
+    lapply(setdiff(scope$columns, c(all.names(quo), local)), makeActiveBinding, sprung, traps)
+  }
+  traps
+}
+
+trapping <- function(code, traps, scope) {
+  on.exit(rm(list = names(traps), envir = traps))
+  withRestarts(code, keyplyr_column = function() {
+    stop_untranslated(scope, "It reads a column by a name that it makes.")
+  })
 }
 
 single_value <- function(quo, scope) {

@@ -5,6 +5,9 @@
 
 # An expression that is to be a column. If it is such a difference, a query finds its units.
 with_chosen_units <- function(expr, scope) {
+  if (may_be_duration(expr, scope)) {
+    stop_untranslated(scope, "A duration can't be a column. Use `as.numeric()` on it.")
+  }
   if (!is_auto_difference(expr, scope) || has_moving_frame(scope)) {
     return(expr)
   }

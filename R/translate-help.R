@@ -49,8 +49,8 @@
 #'
 #' @section Other verbs:
 #' Those that dplyr builds on the verbs above work, such as `add_tally()`, `top_n()` and
-#' `mutate_at()`. `ggplot()` and `lm()` collect the table. Verbs that give a list of tables, such
-#' as `group_split()`, are refused.
+#' `mutate_at()`. So do haven's `as_factor()`, `zap_labels()` and their kin. `ggplot()` and `lm()`
+#' collect the table. Verbs that give a list of tables, such as `group_split()`, are refused.
 #'
 #' @section Row-wise functions:
 #' * Syntax: `{`, `$`, `[[`, `@`, `if`, `&&`, `||`, `switch()`, `%>%`, `identity()`, `return()`,
@@ -77,6 +77,7 @@
 #' * forcats: `as_factor()`, `fct_collapse()`, `fct_drop()`, `fct_expand()`, `fct_explicit_na()`,
 #'   `fct_na_value_to_level()`, `fct_other()`, `fct_recode()`, `fct_relabel()`, `fct_relevel()`,
 #'   `fct_rev()`.
+#' * haven: `zap_formats()`, `zap_label()`, `zap_labels()`, `zap_missing()`, `zap_widths()`.
 #' * Text: `paste()`, `paste0()`, `sprintf()`, `formatC()`, `glue()`, `substr()`, `substring()`,
 #'   `nchar()`, `nzchar()`, `toupper()`, `tolower()`, `trimws()`, `startsWith()`,
 #'   `endsWith()`, `grepl()`, `sub()`, `gsub()`.
@@ -181,7 +182,7 @@
 #' * Code that uses a column of a class that keyplyr doesn't know, such as zoo's `yearqtr`, runs in
 #'   R. Keys, joins and orders go by the stored values.
 #' * No result has names, and `glue()` gives plain text.
-#' * An interval or a period can't be a column, and a duration is a difftime.
+#' * An interval, a period, a duration or a matrix can't be a column.
 #' * `factor()` with no `levels` may find 100,000.
 #' * Warnings come once, when the pipeline runs. Where R warns and gives nonsense, as for `<` on an
 #'   unordered factor or between a date and a date-time, keyplyr refuses.

@@ -1,7 +1,7 @@
 # lubridate's intervals and durations.
 #
 # The engine has no type for an interval, so one is read from the code wherever a function takes
-# it. A duration is a difftime in seconds.
+# it. A duration is a difftime in seconds, and so can't be a column, whose later uses would differ.
 
 # The seconds in lubridate's units. Its year is 365.25 days.
 unit_lengths <- c(
@@ -42,8 +42,16 @@ elapsed <- function(ends, measure = "seconds", n = 1) {
   call_with_options("elapsed", ends$start, ends$end, measure, n)
 }
 
-as_duration <- function(seconds) {
+as_duration <- function(seconds, scope) {
+  assign("has_duration", TRUE, scope$windows %||% new_environment())
   call_with_options("as.difftime", seconds, "secs")
+}
+
+# Whether an expression that has just been translated may be a duration to lubridate.
+may_be_duration <- function(expr, scope) {
+  has_duration <- isTRUE(scope$windows$has_duration)
+  assign("has_duration", FALSE, scope$windows)
+  has_duration && inherits(ptype_of(expr, scope), "difftime")
 }
 
 # The seconds in a duration, as an expression, or `NULL` if `x` is something else.
@@ -84,7 +92,7 @@ with_duration <- function(x, operator, seconds, scope) {
     }
     x <- call_with_options("force_tz", x, time_in("UTC"))
   }
-  expr_call(operator, x, as_duration(seconds))
+  expr_call(operator, x, as_duration(seconds, scope))
 }
 
 # lubridate makes date-times of a whole column if any of its durations has part of a day.
@@ -212,7 +220,7 @@ interval_translations <- function() {
   }
   duration <- translation("lubridate", function(x = 1, .scope) {
     env <- if (is_quosure(x)) quo_get_env(x) else empty_env()
-    as_duration(duration_seconds(new_quosure(.scope$translating, env), .scope))
+    as_duration(duration_seconds(new_quosure(.scope$translating, env), .scope), .scope)
   })
   c(
     lapply(set_names(paste0("d", names(unit_lengths))), function(name) duration),
@@ -223,7 +231,9 @@ interval_translations <- function() {
       as.period = only_within("a period."),
       `$` = by_name,
       `@` = by_name,
-      as.duration = translation("lubridate", \(x, .scope) as_duration(span_seconds(x, .scope))),
+      as.duration = translation("lubridate", function(x, .scope) {
+        as_duration(span_seconds(x, .scope), .scope)
+      }),
       time_length = translation("lubridate", translate_time_length),
       int_length = translation("lubridate", \(int, .scope) elapsed(interval_ends(int, .scope))),
       `%within%` = translation("lubridate", translate_within),

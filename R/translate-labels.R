@@ -85,3 +85,44 @@ labelled_text <- function(result, arguments, scope) {
   ptype <- labelled_code(arguments[["x"]] %||% arguments[["text"]], scope)
   if (is.character(ptype)) typed_like(result, ptype, scope) else result
 }
+
+zappers <- paste0("zap_", c("formats", "label", "labels", "missing", "widths"))
+
+# haven says what each does to a column's attributes, and to a code that is declared missing.
+zap_translations <- function() {
+  lapply(set_names(zappers), function(name) {
+    translation("haven", function(x, ..., .scope) {
+      x <- translate(x, .scope)
+      type <- type_of(x, .scope)
+      ptype <- type_ptype(type)
+      zap <- function(values) apply_in_r("haven", name, values, list(...), .scope)
+      if (declares_missing(ptype)) {
+        code <- c(attr(ptype, "na_values"), attr(ptype, "na_range"))[[1]]
+        if (is.na(bare(zap(vctrs::vec_restore(code, ptype))))) {
+          x <- call_with_options("if_else", is_missing_value(x, .scope), NA, x)
+        }
+      }
+      zapped <- to_storage(tibble::tibble(x = zap(ptype)), .scope$call)
+      type["attributes"] <- list(zapped$schema[[1]]$type$attributes)
+      expr_call("convert", x, list(literal = list(type = type, values = I(NA))))
+    })
+  })
+}
+
+# haven's methods for a data frame. Its default for most is to do nothing.
+register_haven_methods <- function() {
+  lapply(c(zappers, "as_factor"), function(name) {
+    register_method(paste0("haven::", name), function(x, ..., only_labelled = TRUE) {
+      ptypes <- table_ptype(x)
+      is_wanted <- if (name != "as_factor") {
+        !vapply(ptypes, function(it) is.list(it) || is.null(attributes(it)), NA)
+      } else {
+        vapply(ptypes, inherits, NA, "haven_labelled") | !only_labelled
+      }
+      calls <- lapply(set_names(names(ptypes)[is_wanted]), function(column) {
+        new_quosure(call2(name, sym(column), !!!list(...), .ns = "haven"), base_env())
+      })
+      with_windows(computed_columns(without_windows(x), calls, current_env())$table, x)
+    })
+  })
+}

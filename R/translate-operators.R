@@ -67,7 +67,7 @@ operator <- function(name) {
 translate_compared <- function(quo, scope) {
   value <- settle(quo, scope)
   seconds <- duration_seconds(value, scope) %||% period_seconds(value, scope)
-  if (is.null(seconds)) translate(value, scope) else as_duration(seconds)
+  if (is.null(seconds)) translate(value, scope) else as_duration(seconds, scope)
 }
 
 comparison <- function(name) {

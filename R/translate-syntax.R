@@ -108,6 +108,9 @@ is_engine_call <- function(quo, scope) {
       return(TRUE)
     }
   }
+  if (is_symbol(head) && is_object_column(as_string(head), scope)) {
+    return(TRUE)
+  }
   found <- find_translation(head, env, scope)
   !is.null(found) && (found$per_key || (is_symbol(head) && !exists(head, env, mode = "function")))
 }
@@ -124,7 +127,8 @@ inner_code <- function(quo) {
   }
   if (is_call(expr, "function")) {
     shadows <- lapply(as.list(expr[[2]]), function(default) quo(NULL))
-    return(list(new_quosure(expr[[3]], with_aliases(env, shadows))))
+    parts <- c(Filter(Negate(is_missing), unname(as.list(expr[[2]]))), list(expr[[3]]))
+    return(lapply(parts, new_quosure, with_aliases(env, shadows)))
   }
   is_local <- is_symbol(expr[[1]]) && quo_is_call(resolve(expr[[1]], env), "function")
   head <- if (is_call(expr[[1]]) || is_local) list(expr[[1]])

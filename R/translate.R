@@ -24,7 +24,7 @@ translations <- function() {
       lookup_translations(), row_translations(), text_translations(), pattern_translations(),
       format_translations(), time_translations(), lubridate_translations(),
       calendar_translations(), interval_translations(), window_translations(),
-      data_table_translations(), other_table_translations()
+      data_table_translations(), other_table_translations(), zap_translations()
     )
     all <- all[order(vapply(all, function(found) is.null(found$when), NA))]
     keeps <- names(all) %in% label_keepers
@@ -69,7 +69,8 @@ translate_column <- function(name, scope) {
   schema <- scope$table$schema
   is_used <- scope$nesting > 0L || is_rowwise(scope$table)
   type <- if (is_used) Find(function(column) column$name == name, schema)$type
-  opens_it <- is_rowwise(scope$table) || is_call(scope$translating, c("[[", "first", "last", "nth"))
+  openers <- c("[[", "first", "last", "nth", "is.na", "anyNA", "complete.cases")
+  opens_it <- is_rowwise(scope$table) || is_call(scope$translating, openers)
   is_list <- !is.null(type) && storage_name(type$data) %in% c("List", "LargeList", "FixedSizeList")
   if (holds_objects(type) || (is_list && opens_it)) {
     scope$translating <- scope$translating %||% sym(name)

@@ -128,7 +128,7 @@ checked_results <- function(scope, before) {
   extended <- function(columns, steps) {
     steps <- stand_ins(steps)
     is_named <- names(columns) %in% rapply(steps, identity, c("character", "AsIs"), how = "unlist")
-    made <- describe(unname(columns[is_named]), steps, scope$call)
+    made <- describe(unname(columns[is_named]), steps, scope$call, is_part = TRUE)
     replace(columns, schema_names(made), made)
   }
   rows <- windows$row_columns %||% set_names(scope$rows$schema, schema_names(scope$rows$schema))

@@ -63,8 +63,8 @@ expression that nests over 100 calls, or chains over 500 operators such as \code
 \section{Other verbs}{
 
 Those that dplyr builds on the verbs above work, such as \code{add_tally()}, \code{top_n()} and
-\code{mutate_at()}. \code{ggplot()} and \code{lm()} collect the table. Verbs that give a list of tables, such
-as \code{group_split()}, are refused.
+\code{mutate_at()}. So do haven's \code{as_factor()}, \code{zap_labels()} and their kin. \code{ggplot()} and \code{lm()}
+collect the table. Verbs that give a list of tables, such as \code{group_split()}, are refused.
 }
 
 \section{Row-wise functions}{
@@ -94,6 +94,7 @@ as \code{group_split()}, are refused.
 \item forcats: \code{as_factor()}, \code{fct_collapse()}, \code{fct_drop()}, \code{fct_expand()}, \code{fct_explicit_na()},
 \code{fct_na_value_to_level()}, \code{fct_other()}, \code{fct_recode()}, \code{fct_relabel()}, \code{fct_relevel()},
 \code{fct_rev()}.
+\item haven: \code{zap_formats()}, \code{zap_label()}, \code{zap_labels()}, \code{zap_missing()}, \code{zap_widths()}.
 \item Text: \code{paste()}, \code{paste0()}, \code{sprintf()}, \code{formatC()}, \code{glue()}, \code{substr()}, \code{substring()},
 \code{nchar()}, \code{nzchar()}, \code{toupper()}, \code{tolower()}, \code{trimws()}, \code{startsWith()},
 \code{endsWith()}, \code{grepl()}, \code{sub()}, \code{gsub()}.
@@ -213,7 +214,7 @@ stays wherever values are copied, stacked or chosen among their like, and not in
 \item Code that uses a column of a class that keyplyr doesn't know, such as zoo's \code{yearqtr}, runs in
 R. Keys, joins and orders go by the stored values.
 \item No result has names, and \code{glue()} gives plain text.
-\item An interval or a period can't be a column, and a duration is a difftime.
+\item An interval, a period, a duration or a matrix can't be a column.
 \item \code{factor()} with no \code{levels} may find 100,000.
 \item Warnings come once, when the pipeline runs. Where R warns and gives nonsense, as for \code{<} on an
 unordered factor or between a date and a date-time, keyplyr refuses.

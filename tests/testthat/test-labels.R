@@ -103,3 +103,16 @@ test_that("fill() refuses a data frame column, whose missing rows it can't tell"
   lazy <- as_keyplyr(tibble(both = tibble(a = c(1, NA))))
   expect_error(tidyr::fill(lazy, both), class = "keyplyr_error_unsupported")
 })
+
+test_that("haven's ways to drop labels and codes work on a table, and on a column", {
+  need("haven")
+  data <- tibble(
+    id = c(1, 1, 2, 2), plain = structure(1:4, label = "Plain", format.stata = "%9.0g"),
+    code = haven::labelled_spss(c(1, 2, 9, NA), c(yes = 1, unsure = 9), 9, label = "Code")
+  )
+  calls <- list(
+    haven::zap_missing, haven::zap_labels, haven::zap_label, haven::zap_formats, haven::as_factor,
+    \(d) haven::zap_labels(d, user_na = TRUE), \(d) mutate(ungroup(d), haven::zap_labels(code))
+  )
+  for (call in calls) expect_like_dplyr(data, \(d) call(group_by(d, id)))
+})

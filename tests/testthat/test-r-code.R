@@ -283,3 +283,68 @@ test_that("a single value is lengthened by replacing in it, as in R", {
     mutate(d, a = flagged(1, dose), b = flagged(sum(dose), dose), c = replace(0, dose > 1, 2))
   })
 })
+
+test_that("a mapped function that sees a column is not taken for row-wise", {
+  need("purrr")
+  above <- function(d, v) mutate(d, z = purrr::map_dbl({{ v }}, \(dose) sum({{ v }} > dose)))
+  pipelines <- list(
+    \(d) mutate(d, z = purrr::map_dbl(dose, \(dose) sum(.data$dose > dose))),
+    \(d) mutate(d, z = in_r(purrr::map_dbl(dose, \(dose) sum(.data$dose > dose)))),
+    \(d) mutate(d, z = purrr::map_dbl(dose, \(v, all = dose) sum(all > v))),
+    \(d) mutate(d, z = in_r(purrr::map_dbl(row, \(v, all = dose) sum(all > v)))),
+    \(d) mutate(d, z = sum(vapply(1:2, \(v, all = dose) sum(all > v), 1))),
+    \(d) mutate(d, z = purrr::map_dbl(row, \(v) sum(purrr::map_dbl(dose, \(dose) dose * v)))),
+    \(d) above(d, dose)
+  )
+  dose <- 0
+  for (pipeline in pipelines) expect_r_like_dplyr(visits, \(d) pipeline(group_by(d, id)))
+})
+
+test_that("a formula made from text sees the columns, and not variables of their names", {
+  dose <- row <- 1:2
+  text <- "dose ~ row"
+  expect_r_like_dplyr(visits, function(d) {
+    summarise(d, a = coef(lm(as.formula(text)))[[1]], b = nobs(lm(reformulate("row", "dose"))),
+      .by = id
+    )
+  })
+})
+
+test_that("a row-wise table's lists hold tables to look in, and functions to call", {
+  pipelines <- list(
+    \(d) mutate(mutate(nest_by(d, id), m = list(lm(dose ~ row, data))), a = coef(m)[[1]], m = NULL),
+    \(d) mutate(nest_by(d, id), a = with(data, mean(dose))),
+    \(d) mutate(rowwise(summarise(d, m = list(ecdf(dose)), .by = id)), a = m(20))
+  )
+  for (pipeline in pipelines) expect_r_like_dplyr(visits, \(d) select(ungroup(pipeline(d)), id, a))
+})
+
+test_that("a list's missing values are R's, and what can't be a column is an error", {
+  need("haven", "lubridate")
+  expect_r_like_dplyr(visits, function(d) {
+    d |>
+      mutate(parts = strsplit(code, "1"), some = lapply(dose, \(it) if (it > 10) it)) |>
+      transmute(a = is.na(parts), b = is.na(some))
+  })
+  local_r()
+  lazy <- as_keyplyr(visits)
+  refused <- function(code, why) expect_error(quietly(code), why, class = "keyplyr_error")
+  refused(mutate(lazy, a = 2 * lubridate::dhours(dose)), "can't be a column")
+  refused(mutate(lazy, a = poly(dose, 2)), "poly.*can't be a column")
+  refused(mutate(lazy, a = if_else(dose > 9, haven::tagged_na("a"), dose)), "tagged")
+  refused(mutate(lazy, a = names(dose)), "no names")
+})
+
+test_that("a pipe's dot is the table, and verbs may make another table", {
+  # nolint start: pipe_consistency_linter.
+  expect_r_like_dplyr(visits, \(d) d %>% filter(complete.cases(.)))
+  expect_r_like_dplyr(visits, \(d) d %>% mutate(a = rowMeans(select(., dose, row)), b = nrow(.)))
+  # nolint end
+  expect_r_like_dplyr(visits, \(d) filter(d, id %in% filter(d, dose > 50)$id))
+})
+
+test_that("summaries of no sorted text, and of differences of times, are dplyr's", {
+  expect_r_like_dplyr(visits[0, ], \(d) summarise(d, a = toString(sort(unique(code)))))
+  stays <- transmute(visits, id, from = as.POSIXct(day), to = from + 3600 * dose)
+  expect_r_like_dplyr(stays, \(d) summarise(d, a = mean(to - from), b = sum(diff(sort(to)))))
+})

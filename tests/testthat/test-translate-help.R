@@ -34,7 +34,7 @@ test_that("the help page lists exactly the generics that work on a lazy table", 
     "$", "$<-", "[", "[<-", "[[", "[[<-", "as_arrow_table", "as_nanoarrow_array_stream",
     "as_record_batch_reader", "dim", "dimnames", "format", "fortify", "group_by_drop_default",
     "group_vars", "groups", "length", "names", "names<-", "print", "str", "tbl_ptype", "tbl_vars",
-    "vec_proxy"
+    "vec_proxy", "as_factor", zappers
   )
   expect_setequal(listed_under("^Verbs of dplyr"), setdiff(methods, c(refused, no_verbs)))
 })

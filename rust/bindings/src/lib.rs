@@ -110,8 +110,9 @@ fn job_end(handle: Robj) -> Robj {
 }
 
 #[extendr]
-fn describe(query: Robj, zone_dir: &str) -> Robj {
-    answer(|| Ok(json!({ "schema": api::describe(json::from_r(&query)?, zone_dir.as_ref())? })))
+fn describe(query: Robj, is_part: bool, zone_dir: &str) -> Robj {
+    let schema = || api::describe(json::from_r(&query)?, is_part, zone_dir.as_ref());
+    answer(|| Ok(json!({ "schema": schema()? })))
 }
 
 #[extendr]

@@ -25,14 +25,19 @@ fn is_within(value: &Value, depth: usize) -> bool {
     }
 }
 
-/// The columns that a query gives, with the rules of time zones from `zone_dir`.
-pub fn describe(query: Value, zone_dir: &Path) -> Result<Schema> {
+/// The columns that a query gives, with the rules of time zones from `zone_dir`. If it
+/// `is_part` of a step, their units may be yet to be chosen.
+pub fn describe(query: Value, is_part: bool, zone_dir: &Path) -> Result<Schema> {
     ZoneFiles::read_from(zone_dir);
     let steps = query["steps"].as_array().map_or(0, Vec::len);
     let is_small = steps <= SMALL_STEPS && is_within(&query, SMALL_DEPTH);
     let check = || {
         let query: Query = serde_json::from_value(query).map_err(Error::internal)?;
-        Ok(Plan::new(&query)?.schema)
+        let Plan { mut schema, columns, types, .. } = Plan::new(&query)?;
+        for (shown, column) in schema.iter_mut().zip(&columns).filter(|_| is_part) {
+            shown.ty = types[column].clone();
+        }
+        Ok(schema)
     };
     if is_small {
         return check();
