@@ -109,7 +109,11 @@ impl<'a> Situation<'a> {
     /// The inputs that may grow, in the program's order.
     fn growing(&self) -> Vec<&InputFiles> {
         let sources = self.program.iter().flat_map(|program| &program.inputs);
-        sources.filter_map(|source| self.inputs.iter().find(|input| input.is_of(source))).collect()
+        // A source that is used twice is two inputs.
+        let mut unused = Vec::from_iter(&self.inputs);
+        let take =
+            |source| unused.iter().position(|it| it.is_of(source)).map(|at| unused.remove(at));
+        sources.filter_map(take).collect()
     }
 
     /// If no row can have changed: the result as it is, and whether its record is too.
