@@ -135,7 +135,10 @@ row_makers <- list(
   },
   mutate = function(model) {
     name <- if (toss()) fresh_name(model) else one_of(columns_where(model, except = model$groups))
-    new_step("by_row", rlang::expr(mutate(., !!name := !!some_call(model, row_calls))))
+    step <- new_step("by_row", rlang::expr(mutate(., !!name := !!some_call(model, row_calls))))
+    # Only R can tell that a logical column is all `NA`, and so may take any type.
+    untyped <- as.character(columns_where(model, function(x) is.logical(x) && all(is.na(x))))
+    if (any(untyped %in% all.vars(step$code))) r_step(step) else step
   },
   rename = function(model) {
     column <- one_of(columns_where(model))

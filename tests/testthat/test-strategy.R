@@ -147,3 +147,18 @@ test_that("only the columns used are read", {
     select(n)
   expect_output(explain(query), "Scan 1 file: id$")
 })
+
+test_that("a check of each key's rows doesn't fail because one of them is out of order", {
+  rows <- tibble(id = rep(1:20000, each = 2), is_start = rep(c(TRUE, FALSE), 20000), x = 1:40000)
+  # The statistics and the first rows look sorted, but one key's start is far on.
+  rows <- rows[append(seq_len(40000)[-14001], 14001, 33000), ]
+  pipeline <- function(d) summarise(d, start = x[is_start], .by = id)
+  query <- pipeline(write_files(list(rows), 40000))
+  expect_message(
+    found <- with_engine(collect(query), batch_rows = 500, threads = 1),
+    class = "keyplyr_message_fallback"
+  )
+  expect_same_table(found, pipeline(rows))
+  lacking <- pipeline(write_files(list(rows[rows$x != 14001, ]), 40000))
+  expect_error(collect(lacking), "one value for each key", class = "keyplyr_error_value")
+})

@@ -1,6 +1,7 @@
 //! The tree of stages, and what can be told from it without running it.
 
 use std::collections::{HashMap, HashSet};
+use std::slice::from_ref;
 
 use super::need::positions;
 use crate::expr::Expr;
@@ -198,6 +199,8 @@ pub enum Work {
 struct Manner<'a> {
     /// The inputs that are read as the stage's own rows are, and not beforehand.
     streamed: &'a [Stage],
+    /// The order that it wants of each input, if it reads them by key.
+    checks: &'a [Check],
     /// Whether it rests on an assumption that may fail once it has given rows.
     may_fail: bool,
     /// Whether a cluster's workers can share its parts, unless that is up to its inputs.
@@ -277,14 +280,21 @@ impl Stage {
     }
 
     /// How it runs. The match is exhaustive, so that new work must answer every question.
-    fn manner(&self) -> Manner<'_> {
+    fn manner<'a>(&'a self) -> Manner<'a> {
         let (all, none) = (&self.inputs[..], &self.inputs[..0]);
-        let passing = Manner { streamed: all, may_fail: false, is_spread: None, holds_rows: false };
+        let passing = Manner {
+            streamed: all,
+            checks: &[],
+            may_fail: false,
+            is_spread: None,
+            holds_rows: false,
+        };
         let holding = Manner { holds_rows: true, ..passing };
         // A table with no groups is one range.
-        let keyed = |check: &Check| Manner {
-            may_fail: check.may_fail(),
-            is_spread: (check.groups == 0).then_some(false),
+        let keyed = |checks: &'a [Check]| Manner {
+            checks,
+            may_fail: checks.iter().any(Check::may_fail),
+            is_spread: (checks[0].groups == 0).then_some(false),
             ..passing
         };
         match &self.work {
@@ -309,17 +319,15 @@ impl Stage {
             }
             Work::Kept(read) => Manner { is_spread: Some(read.on_workers), ..passing },
             Work::KeyStates { .. } => Manner { streamed: none, ..holding },
-            Work::InOrder(check) => Manner { may_fail: check.may_fail(), ..passing },
-            Work::Window { check, .. } => keyed(check),
-            Work::Wider { check, .. } => Manner { holds_rows: true, ..keyed(check) },
+            Work::InOrder(check) => Manner { is_spread: None, ..keyed(from_ref(check)) },
+            Work::Window { check, .. } => keyed(from_ref(check)),
+            Work::Wider { check, .. } => Manner { holds_rows: true, ..keyed(from_ref(check)) },
             Work::Summary { check, reduction, .. } => {
                 let holds_values = reduction.aggregates.iter().any(|it| it.1.holds_values);
                 let may_fail = check.may_fail() || holds_values;
-                Manner { may_fail, holds_rows: true, ..keyed(check) }
+                Manner { may_fail, holds_rows: true, ..keyed(from_ref(check)) }
             }
-            Work::MergeJoin { checks, .. } => {
-                Manner { may_fail: checks.iter().any(Check::may_fail), ..keyed(&checks[0]) }
-            }
+            Work::MergeJoin { checks, .. } => keyed(checks),
             Work::MergeUnion(check) => Manner { may_fail: check.keys.len() > 1, ..passing },
             Work::HashJoin { .. } | Work::Attach | Work::Result => {
                 Manner { streamed: &all[..1], ..passing }
@@ -332,6 +340,18 @@ impl Stage {
     pub fn may_fail(&self) -> bool {
         let Manner { may_fail, streamed, .. } = self.manner();
         may_fail || streamed.iter().any(Self::may_fail)
+    }
+
+    /// If it trusts the order of the input at this place, a stage that only checks that.
+    pub fn order_check(&self, at: usize) -> Option<Self> {
+        let (input, check) = (&self.inputs[at], self.manner().checks.get(at)?);
+        let is_trusted = !check.keys.is_empty() && (check.may_fail() || input.may_fail());
+        is_trusted.then(|| Self {
+            id: self.id,
+            work: Work::InOrder(check.clone()),
+            inputs: vec![input.clone()],
+            columns: Vec::new(),
+        })
     }
 
     /// Whether nothing here or below holds rows or reduces them, so that it is as quick to run

@@ -11,7 +11,7 @@ use serde::Serialize;
 use super::attempt::Attempt;
 use super::remote::{Remote, RoundEnd, RoundOutcome, SinkTarget};
 use super::sources::Sources;
-use crate::base::{Assumption, Batch, Error, Part, Result, Run, Severity};
+use crate::base::{Assumption, Batch, Error, Kind, Part, Result, Run, Severity};
 use crate::physical::{Facts, Stage, explain, plan_stages};
 use crate::plan::Plan;
 
@@ -151,10 +151,32 @@ impl<'a> Execution<'a> {
                 }
                 Err(error) => {
                     drop(attempt);
-                    self.learn(error)?;
+                    self.learn(self.cause_of(error, &root))?;
                 }
             }
         }
+    }
+
+    /// A check of the user's, such as that a key has one match, may fail only because the key's
+    /// other rows are out of order further on. So the orders are checked before it is believed.
+    fn cause_of(&self, error: Error, root: &Stage) -> Error {
+        let is_of_rows = error.setback.is_none() && matches!(error.kind, Kind::Value | Kind::Join);
+        let setback = (is_of_rows && !self.facts.has_workers).then(|| self.setback_in(root, root));
+        setback.flatten().unwrap_or(error)
+    }
+
+    fn setback_in(&self, stage: &Stage, root: &Stage) -> Option<Error> {
+        stage.inputs.iter().enumerate().find_map(|(at, input)| {
+            let checked = stage.order_check(at).map(|check| {
+                let parts = self.attempt(root).parts(&check)?;
+                self.run.parallel(parts, |_, part| part()?.try_for_each(|batch| batch.map(drop)))
+            });
+            match checked {
+                Some(Ok(_)) => None,
+                Some(Err(it)) if it.setback.is_some() || it.kind == Kind::Interrupted => Some(it),
+                _ => self.setback_in(input, root),
+            }
+        })
     }
 
     fn learn(&mut self, error: Error) -> Result<()> {
