@@ -23,7 +23,8 @@
 #' A row is late if its window order puts it before a row that its key already had. If many are,
 #' the refresh goes back to an earlier checkpoint. There are up to four: the present one, the one
 #' before, and two older. Running keys again rewrites each file of the result that holds one. It
-#' needs every step to be by that key, and the result to be in its order; otherwise the run is full.
+#' needs every step to be by that key, the result to be in its order, and no step to see the order
+#' in which the groups of a `.by` summary first appeared; otherwise the run is full.
 #'
 #' @section What goes on from saved state:
 #' Any chain of these, over parquet files, CSV files or a [clustered table][cluster_parquet]:
@@ -31,13 +32,14 @@
 #' * Row-wise verbs, `arrange()` and `distinct()`.
 #' * Left, inner, semi and anti joins to a table that hasn't changed.
 #' * `lag()`, [lag_time()], `row_number()`, `consecutive_id()`, `first()`, `cumsum()` and its kin,
-#'   `tidyr::fill()` downwards, and frames that look back a limited way or hold a running sum,
-#'   count, mean or extreme.
+#'   `tidyr::fill()` downwards, and frames that look back a limited way or hold a running value of
+#'   an aggregate below other than `n_distinct()`.
 #' * [switches()], [spells()] and [washout()].
 #' * An [asof_join()] that looks back, whose second table may grow too.
-#' * Summaries with `n()`, `sum()`, `mean()`, `var()`, `sd()`, `min()`, `max()`, `any()`, `all()`,
-#'   `first()`, `last()` and `n_distinct()`. Others, such as `median()`, if a key is a date or is
-#'   computed, and new rows make only new groups.
+#' * Summaries with `n()`, `sum()`, `prod()`, `mean()`, `var()`, `sd()`, `cov()`, `cor()`, `min()`,
+#'   `max()`, `any()`, `all()`, `first()`, `last()`, `paste(collapse = )` and `n_distinct()`.
+#'   Others, such as `median()`, if a key is a date or is computed, and new rows make only new
+#'   groups.
 #' * Any steps at all after such a summary, which are run on the whole of it if need be.
 #'
 #' A step that looks forward, or at all of a key's rows, makes every change a full run. With
@@ -46,8 +48,9 @@
 #'
 #' New rows are added to the result as new files. It is written anew, from the states, if a
 #' summary's groups change, or if it is sorted in descending order or by a column that it lacks.
-#' Sums and means are saved with their rounding error, so they end as a rebuild's do. Variances
-#' agree to within rounding. Warnings, such as of ties, are for the rows that were run.
+#' Sums and means are saved with their rounding error, so they end as a rebuild's do. Products,
+#' variances and correlations agree to within rounding. Warnings, such as of ties, are for the rows
+#' that were run.
 #'
 #' @section What counts as a change:
 #' Another pipeline, time zone or argument here; other columns or types in an input; or other bytes

@@ -55,7 +55,8 @@ the result or the pipeline.\tabular{lll}{
 A row is late if its window order puts it before a row that its key already had. If many are,
 the refresh goes back to an earlier checkpoint. There are up to four: the present one, the one
 before, and two older. Running keys again rewrites each file of the result that holds one. It
-needs every step to be by that key, and the result to be in its order; otherwise the run is full.
+needs every step to be by that key, the result to be in its order, and no step to see the order
+in which the groups of a \code{.by} summary first appeared; otherwise the run is full.
 }
 
 \section{What goes on from saved state}{
@@ -65,13 +66,14 @@ Any chain of these, over parquet files, CSV files or a \link[=cluster_parquet]{c
 \item Row-wise verbs, \code{arrange()} and \code{distinct()}.
 \item Left, inner, semi and anti joins to a table that hasn't changed.
 \item \code{lag()}, \code{\link[=lag_time]{lag_time()}}, \code{row_number()}, \code{consecutive_id()}, \code{first()}, \code{cumsum()} and its kin,
-\code{tidyr::fill()} downwards, and frames that look back a limited way or hold a running sum,
-count, mean or extreme.
+\code{tidyr::fill()} downwards, and frames that look back a limited way or hold a running value of
+an aggregate below other than \code{n_distinct()}.
 \item \code{\link[=switches]{switches()}}, \code{\link[=spells]{spells()}} and \code{\link[=washout]{washout()}}.
 \item An \code{\link[=asof_join]{asof_join()}} that looks back, whose second table may grow too.
-\item Summaries with \code{n()}, \code{sum()}, \code{mean()}, \code{var()}, \code{sd()}, \code{min()}, \code{max()}, \code{any()}, \code{all()},
-\code{first()}, \code{last()} and \code{n_distinct()}. Others, such as \code{median()}, if a key is a date or is
-computed, and new rows make only new groups.
+\item Summaries with \code{n()}, \code{sum()}, \code{prod()}, \code{mean()}, \code{var()}, \code{sd()}, \code{cov()}, \code{cor()}, \code{min()},
+\code{max()}, \code{any()}, \code{all()}, \code{first()}, \code{last()}, \code{paste(collapse = )} and \code{n_distinct()}.
+Others, such as \code{median()}, if a key is a date or is computed, and new rows make only new
+groups.
 \item Any steps at all after such a summary, which are run on the whole of it if need be.
 }
 
@@ -81,8 +83,9 @@ is.
 
 New rows are added to the result as new files. It is written anew, from the states, if a
 summary's groups change, or if it is sorted in descending order or by a column that it lacks.
-Sums and means are saved with their rounding error, so they end as a rebuild's do. Variances
-agree to within rounding. Warnings, such as of ties, are for the rows that were run.
+Sums and means are saved with their rounding error, so they end as a rebuild's do. Products,
+variances and correlations agree to within rounding. Warnings, such as of ties, are for the rows
+that were run.
 }
 
 \section{What counts as a change}{

@@ -62,6 +62,8 @@ refresh_steps <- alist(
   mutate(by_key(x), pay = cumsum(coalesce(pay, 0)), jobs = cumsum(job), place = row_number()),
   mutate(by_key(x), pay = lag(cumsum(coalesce(lag(pay), 1)), 2, default = 0)),
   mutate(by_key(x), most = cummax(pay), usual = cummean(job), ever = cumany(pay > 2)),
+  mutate(by_key(x), grown = cumprod(coalesce(pay, 1) / 2), times = cumprod(job)),
+  mutate(window_frame(by_key(x), -Inf, 0), spread = var(pay, na.rm = TRUE)),
   mutate(by_key(x), gain = pay - first(pay), run = consecutive_id(job)),
   mutate(window_frame(by_key(x), -2, 0), near = mean(pay, na.rm = TRUE), kinds = n_distinct(job)),
   mutate(
@@ -113,6 +115,10 @@ refresh_endings <- alist(
   arrange(x, desc(pay), id),
   summarise(x, n = n(), total = sum(pay, na.rm = TRUE), usual = mean(pay), .by = id),
   summarise(x, spread = sd(pay, na.rm = TRUE), since = min(day), jobs = n_distinct(job), .by = id),
+  summarise(
+    x,
+    grown = prod(pay / 2, na.rm = TRUE), link = cor(pay, job, use = "na.or.complete"), .by = id
+  ),
   summarise(by_key(x), start = first(pay), end = last(pay, na_rm = TRUE), .groups = "drop"),
   count(count(x, id), n, sort = TRUE, name = "people"),
   summarise(x, main = sum(pay[job == 1]), since = min(day[job == 2]), .by = id),
@@ -124,6 +130,7 @@ refresh_endings <- alist(
 pooled_endings <- alist(
   summarise(x, people = n_distinct(id, na.rm = TRUE), .by = day),
   summarise(x, total = sum(pay), spread = var(pay), people = n_distinct(id), any = any(pay > 2)),
+  summarise(x, times = prod(job), link = cor(job, as.numeric(day)), both = cov(pay, job)),
   mutate(count(x, day), later = lead(n), share = n / sum(n)),
   arrange(x, day),
   arrange(x, desc(pay), job)
@@ -254,6 +261,11 @@ has_new_mark <- function(history) {
   !identical(history$has_mark, had_mark)
 }
 
+# Whether a step sees where a summary's groups first appeared, which is lost for keys run again.
+sees_first_rows <- function(x) {
+  any(grepl("min(row position)", utils::capture.output(explain(x)), fixed = TRUE))
+}
+
 # Applies a random history to a random pipeline. Gives each mode, or else says what went wrong.
 try_history <- function(seed, changes = 4L) {
   withr::local_seed(seed)
@@ -282,14 +294,15 @@ try_history <- function(seed, changes = 4L) {
       several = apply_several(kinds, history),
       apply_change(change, history)
     )
-    may_rebuild <- change == "late" && (history$is_merged || pipeline$is_pooled)
+    x <- pipeline$build(history$place$scan())
+    may_rebuild <- change == "late" &&
+      (history$is_merged || pipeline$is_pooled || sees_first_rows(x))
     if (may_rebuild || pipeline$is_loose && !identical(allowed, "current")) {
       allowed <- c(allowed, "keys", "full")
     }
     if (type == "csv" && has_new_mark(history)) {
       allowed <- c(allowed, "full")
     }
-    x <- pipeline$build(history$place$scan())
     result <- refresh_parquet(x, file.path(root, "result"), compression = history$compression)
     run <- last_run()
     modes <- c(modes, stats::setNames(run$refresh, change))

@@ -388,3 +388,67 @@ test_that("saved sums and means end on the very doubles that a rebuild gives", {
   totals <- collect(scan_parquet(paste0(place$result, 1)))
   expect_identical(c(totals$sum[1:2], totals$mean[[1]]), c(1, 2.5, 0.1))
 })
+
+test_that("any aggregate that has a state goes on from it, and ends as in dplyr", {
+  place <- local_months(1:2, people = 8)
+  pipelines <- alist(
+    summarise(
+      x,
+      times = prod(job), grown = prod(pay, na.rm = TRUE), link = cor(as.numeric(day), job),
+      known = cor(pay, job, use = "na.or.complete"), both = cov(pay, job),
+      spread = sd(pay[job == 1], na.rm = TRUE), jobs = paste(job, collapse = ""), .by = id
+    ),
+    mutate(x, times = cumprod(job), .by = id)
+  )
+  for (month in 3:5) {
+    write_month(pay_month(month, people = 8), place$pay)
+    for (at in seq_along(pipelines)) {
+      x <- scan_parquet(place$pay)
+      # Some people have one job, and so no correlation.
+      result <- suppressWarnings(refresh_parquet(eval(pipelines[[at]]), paste0(place$result, at)))
+      expect_identical(last_run()$refresh, if (month == 3) "full" else "increment")
+      if (month > 3) expect_lte(last_run()$rows_read, 16 + 9)
+      x <- collect(x)
+      expected <- suppressWarnings(eval(pipelines[[at]]))
+      expect_equal(collect(result), arrange(expected, id), tolerance = 1e-12)
+    }
+  }
+})
+
+test_that("factors, nested columns and calls that the plan rewrites go on too", {
+  place <- local_months(1:2)
+  pipelines <- alist(
+    mutate(x, before = lag(pay), so_far = cumsum(part), .by = c(kind, id)),
+    summarise(arrange(x, part, kind), n = n(), last = last(pay), .by = id),
+    summarise(x, n = n(), people = n_distinct(id), first = first(pay), .by = kind),
+    summarise(x, start = first(both), end = last(both), .by = id),
+    summarise(x, nearly_last = nth(pay, -2), middle = median(job), .by = day),
+    mutate(window_frame(in_time(x, id), -2, 0), kinds = n_distinct(kind), before = lag(pay)),
+    mutate(count(x, id, kind), rank = min_rank(n), share = n / sum(n), middle = median(n)),
+    right_join(count(x, job), data.frame(job = 3:1), "job"),
+    distinct(mutate(x, before = lag(pay), .by = id), id, job, before),
+    tidyr::pivot_longer(x, c(job, part))
+  )
+  need("tidyr")
+  for (month in 1:4) {
+    rows <- mutate(pay_month(month), kind = factor(job, 2:1), both = tibble::tibble(job, pay))
+    write_month(rows, place$pay)
+    for (at in seq_along(pipelines)[month > 1]) {
+      x <- scan_parquet(place$pay)
+      mode <- if (month == 2) "full" else "increment"
+      expect_refresh(eval(pipelines[[at]]), paste0(place$result, at), mode, "first|is new")
+    }
+  }
+})
+
+test_that("late rows are run again where a later step restores the input's order", {
+  place <- local_months(1:3, people = 20)
+  pipeline <- function() {
+    x <- mutate(in_time(scan_parquet(place$pay), id, job), before = lag(pay))
+    ungroup(mutate(in_time(x, id), earlier = lag(before), place = row_number()))
+  }
+  expect_refresh(pipeline(), place$result, "full")
+  late <- filter(collect(scan_parquet(place$pay)), id == "p002", part < 3)
+  write_month(mutate(late[rev(seq_len(nrow(late))), ], part = 4L, job = 3L - job), place$pay)
+  expect_refresh(pipeline(), place$result, "keys", "1 key has late rows")
+})

@@ -85,6 +85,18 @@ test_that("recency() and map_keys() give the rows of a local run", {
   expect_same_table(collect(counted), count(payroll$data, id))
 })
 
+test_that("a refresh goes on from its states", {
+  place <- local_months(1)
+  for (month in 2:3) {
+    write_month(pay_month(month), place$pay)
+    x <- left_join(scan_parquet(place$pay), data.frame(job = 1:2, rate = 3:4), "job") |>
+      running_pay() |>
+      summarise(most = max(total * rate)) |>
+      mutate(share = most / sum(most))
+    expect_refresh(run_on(x, daemons), place$result, if (month == 2) "full" else "increment")
+  }
+})
+
 test_that("every type passes between processes, as a key and as a value", {
   data <- vctrs::vec_rep(flat_columns(), 3)
   data$nested <- tibble(a = 1:12, b = vctrs::list_of(1:2, NULL, integer()) |> rep(4))

@@ -52,9 +52,7 @@ fn bind_call(name: &str, args: &[Bound]) -> Result<Bound> {
     match (name, args.len()) {
         ("-" | "+", 1) => operators::signed(name, arg(0)),
         ("abs", 1) => maths::abs(arg(0)),
-        ("round" | "signif" | "log" | "atan2" | "remainder", 2) => {
-            maths::apply_pair(name, arg(0), arg(1))
-        }
+        ("round" | "signif" | "log" | "atan2", 2) => maths::apply_pair(name, arg(0), arg(1)),
 
         ("==" | "!=" | "<" | "<=" | ">" | ">=", 2) => compare::compare(name, arg(0), arg(1)),
         ("between", 3) => compare::between(args.to_vec()),

@@ -55,9 +55,6 @@ functions! {
     Aggregate Sum { na_rm: bool };
     /// A sum of integers that is NA from the row where it overflows.
     Aggregate Cumsum;
-    /// The sum of two columns of doubles together. With `is_residue`, what that sum lacks of the
-    /// exact one, so that the two results can be summed again with nothing lost.
-    Aggregate PairSum { is_residue: bool };
     Aggregate Product { na_rm: bool };
     Aggregate Mean { na_rm: bool };
     Aggregate Var { na_rm: bool };

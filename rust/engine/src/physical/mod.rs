@@ -31,6 +31,6 @@ mod window;
 
 pub use explain::explain;
 pub use facts::{Arrangement, Facts, Question};
-pub use need::positions;
-pub use planner::plan_stages;
+pub use need::{Need, positions};
+pub use planner::{bypassed, plan_stages};
 pub use stage::{Check, JoinWork, KeptRead, Reduction, SortReason, Stage, Work};

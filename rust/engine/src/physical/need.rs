@@ -7,7 +7,7 @@ use crate::plan::Key;
 
 /// Some columns of a node.
 #[derive(Clone, Debug)]
-pub(super) struct Need {
+pub struct Need {
     /// The columns, none twice, in the order that batches must hold them.
     pub columns: Vec<String>,
     /// Whether the consumer can see the order of the rows.
@@ -20,6 +20,7 @@ impl Need {
         Self { columns: Vec::new(), order }
     }
 
+    /// With these columns too.
     #[must_use]
     pub fn with<'a>(&self, more: impl IntoIterator<Item = &'a String>) -> Self {
         let mut seen: HashSet<&str> = self.columns.iter().map(String::as_str).collect();
@@ -28,11 +29,13 @@ impl Need {
         Self { columns, order: self.order }
     }
 
+    /// With the columns of these keys.
     #[must_use]
     pub fn with_keys(&self, keys: &[Key]) -> Self {
         self.with(keys.iter().map(|key| &key.column))
     }
 
+    /// With the columns that these read.
     #[must_use]
     pub fn with_exprs(&self, exprs: &[Expr]) -> Self {
         let mut columns = BTreeSet::new();
@@ -40,6 +43,7 @@ impl Need {
         self.with(&columns)
     }
 
+    /// Less these columns.
     #[must_use]
     pub fn without<'a>(&self, made: impl IntoIterator<Item = &'a String>) -> Self {
         let made: HashSet<_> = made.into_iter().collect();
@@ -47,11 +51,13 @@ impl Need {
         Self { columns, order: self.order }
     }
 
+    /// For a consumer that can or can't see the order.
     #[must_use]
     pub fn in_order(&self, order: bool) -> Self {
         Self { columns: self.columns.clone(), order }
     }
 
+    /// Whether it is one of the columns.
     pub fn has(&self, column: &str) -> bool {
         self.columns.iter().any(|it| it == column)
     }

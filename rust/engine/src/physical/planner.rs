@@ -55,7 +55,7 @@ pub(super) struct RowWork<'n> {
 }
 
 /// The node, or the first below it that does something which is needed.
-pub(super) fn bypassed<'n>(mut node: &'n Node, need: &Need) -> &'n Node {
+pub fn bypassed<'n>(mut node: &'n Node, need: &Need) -> &'n Node {
     loop {
         node = match &node.op {
             Op::Derive { input, name, .. } | Op::Number { input, name, .. } if !need.has(name) => {

@@ -27,6 +27,15 @@ pub fn helper(function: Function, args: &[&str], frame: Option<Frame>) -> Call {
     Call { frame, quiet: true, ..Call::new(function, args.iter().map(|&arg| arg.into()).collect()) }
 }
 
+/// A call as it was before it was rewritten.
+#[derive(Clone, Debug)]
+pub struct AskedCall {
+    /// The call.
+    pub call: Call,
+    /// The node that it was asked of. Sorts and windows with greater ids are of the rewriting.
+    pub of: usize,
+}
+
 impl Table<'_> {
     pub(super) fn resolve_call(&self, call: &Call) -> Result<Call> {
         call.renamed(|column| self.resolve(column))
@@ -114,8 +123,12 @@ impl Table<'_> {
                 })
             }
             (Function::Distinct, Some(_)) => {
+                self.enter(over);
+                let asked = AskedCall { call: call.clone(), of: self.node.id };
                 let call = self.distinct_by_distances(call, over)?;
-                self.pass(label, call, over)
+                let name = self.pass(label, call, over)?;
+                self.names.asked.insert(name.clone(), asked);
+                Ok(name)
             }
             (Function::Rank { .. }, _) => {
                 call.args = vec![self.as_numbers(&call.args[0], over)?];
@@ -242,6 +255,8 @@ impl Table<'_> {
     ) -> Result<Vec<String>> {
         let typed = labels.iter().zip(&calls).map(|(label, call)| self.result_column(label, call));
         let results = typed.collect::<Result<Vec<_>>>()?;
+        let asked = calls.iter().map(|call| AskedCall { call: call.clone(), of: self.node.id });
+        self.names.asked.extend(results.iter().cloned().zip(asked));
         for call in &mut calls {
             if let Function::Nth { n } = call.function {
                 *call = self.nth_as_first(n, call.clone(), &over)?;

@@ -226,7 +226,7 @@ impl Table<'_> {
         let (x_names, y_names) = step.compared();
         let x_columns = self.resolve_all(&x_names)?;
 
-        let first_name = self.names.types.len();
+        let first_name = self.names.next_column();
         let mut right = Table::of(&step.right, self.names)?;
         let y_columns = right.resolve_all(&y_names)?;
         let ty = |at: usize| {
@@ -255,7 +255,7 @@ impl Table<'_> {
             right.order.within(&matched);
         }
         let (right, right_order) = (right.node, right.order);
-        let right_names = first_name..self.names.types.len();
+        let right_names = first_name..self.names.next_column();
 
         let x = self.compared(&x_columns, &types, step)?;
         if step.as_of.is_some() {

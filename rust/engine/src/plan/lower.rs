@@ -1,9 +1,10 @@
 //! Checking a query's steps, and building its tree.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use arrow_schema::DataType;
 
+use super::calls::AskedCall;
 use super::names::Namespace;
 use super::node::{Formula, Key, Node, Op, Scan, label};
 use super::query::{Grouping, Query, Step};
@@ -44,8 +45,10 @@ pub struct Plan {
     pub named: HashMap<String, String>,
     /// What the last [`Step::SaveOrder`] gave.
     pub saved_order: Option<RowOrder>,
-    /// For each summary that is seen by its first rows, the column that says where they were.
-    pub first_rows: Vec<String>,
+    /// The columns that number a table's rows.
+    pub positions: HashSet<String>,
+    /// The call for each result of a summary, and for each distinct count in a frame.
+    pub asked: HashMap<String, AskedCall>,
 }
 
 impl Plan {
@@ -56,14 +59,40 @@ impl Plan {
 
     /// As [`Self::new`], for settings that may have another idea of a large table.
     pub fn with_settings(query: &Query, settings: &Settings) -> Result<Self> {
+        Self::build(query, Namespace::new(settings.large_rows, false))
+    }
+
+    /// One whose parts can be taken by [`Step::Part`]. Its names and ids are apart from those of
+    /// any other plan, and don't change when a clustered table is reclustered.
+    pub fn divisible(query: &Query, large_rows: u64) -> Result<Self> {
+        Self::build(query, Namespace::new(large_rows, true))
+    }
+
+    /// A node's first input, less the sorts and windows that its calls were rewritten as.
+    pub fn input_as_asked<'n>(&self, node: &'n Node) -> Option<&'n Node> {
+        let first_result = match &node.op {
+            Op::Window { items, .. } => items.first().map(|it| &it.0),
+            Op::Summarise { calls, .. } => calls.first().map(|it| &it.0),
+            _ => None,
+        };
+        let of = first_result.and_then(|name| self.asked.get(name)).map_or(usize::MAX, |it| it.of);
+        let mut below = *node.inputs().first()?;
+        while let Op::Sort { input, .. } | Op::Window { input, .. } = &below.op
+            && below.id > of
+        {
+            below = input;
+        }
+        Some(below)
+    }
+
+    fn build(query: &Query, mut names: Namespace) -> Result<Self> {
         check_size(Step::count(&query.steps), MAX_STEPS)?;
-        let mut names = Namespace::new(settings.large_rows);
         let Table { node: root, schema, columns, .. } = Table::of(query, &mut names)?;
         let settled = |it: Column| Column::new(it.name, it.ty.with_settled_units());
         let schema = schema.into_iter().map(settled).collect();
-        let (query, Namespace { types, named, saved_order, first_rows, .. }) =
+        let (query, Namespace { types, named, saved_order, positions, asked, .. }) =
             (query.clone(), names);
-        Ok(Self { query, root, schema, columns, types, named, saved_order, first_rows })
+        Ok(Self { query, root, schema, columns, types, named, saved_order, positions, asked })
     }
 }
 
@@ -84,7 +113,8 @@ impl<'a> Table<'a> {
         let mut table = Self::new(names, node, order);
         table.show_only(&shown, columns);
         // A clustered table has one order, however far its files have been merged.
-        if let Some(snapshot) = query.source.snapshot().filter(|snapshot| !snapshot.is_sorted) {
+        let is_divisible = table.names.is_divisible();
+        if let Some(snapshot) = query.source.snapshot().filter(|it| !it.is_sorted || is_divisible) {
             table.apply(&Step::Cluster { by: snapshot.by.clone() })?;
         }
         if let Some(Step::Define { tables }) = query.steps.first() {
@@ -129,6 +159,11 @@ impl<'a> Table<'a> {
                     let to = self.type_of(&self.resolve(like)?);
                     column = self.convert(&column, to.with_room_for(&self.type_of(&column)))?;
                 }
+                self.show(name, column);
+            }
+            Step::Part(part) => self.part(part)?,
+            Step::Convert { name, from, to } => {
+                let column = self.derive(name, to.clone(), Formula::Convert(self.resolve(from)?));
                 self.show(name, column);
             }
             Step::Select { names, from } => {
@@ -224,8 +259,7 @@ impl<'a> Table<'a> {
                 self.order = RowOrder::by(groups);
                 if let Some(first) = results.split_off(names.len()).pop() {
                     self.order.appeared_at(&first);
-                    self.names.positions.insert(first.clone());
-                    self.names.first_rows.push(first);
+                    self.names.positions.insert(first);
                 }
                 self.show_only(&[&over.keys[..], names].concat(), [keys, results].concat());
             }

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::calls::AskedCall;
 use super::detour::WayBack;
 use super::node::{Key, Node, Op, SUFFIX, label};
 use super::row_order::RowOrder;
@@ -10,6 +11,9 @@ use crate::types::Type;
 
 /// In every name that R's `spare_names()` gives.
 const SPARE_MARK: &str = "_keyplyr_";
+
+/// More than the columns or the nodes of any plan.
+const FIRST_DIVISIBLE: usize = 1 << 30;
 
 /// What the tables of one plan share.
 #[derive(Default)]
@@ -22,8 +26,7 @@ pub(super) struct Namespace {
     pub positions: HashSet<String>,
     /// Those whose rows may be filtered before they are numbered.
     pub rankings: HashSet<String>,
-    /// For each summary that is seen by its first rows, the column that says where they were.
-    pub first_rows: Vec<String>,
+    pub asked: HashMap<String, AskedCall>,
     /// By the column of their places, for rows that are yet to be put back.
     pub ways_back: HashMap<String, WayBack>,
     pub saved_order: Option<RowOrder>,
@@ -31,18 +34,30 @@ pub(super) struct Namespace {
     pub shared: Vec<Definition>,
     /// The steps that have been built.
     pub steps: usize,
+    /// Where the numbers of columns and nodes start.
+    first: usize,
     nodes: usize,
     pub large_rows: u64,
 }
 
 impl Namespace {
-    pub fn new(large_rows: u64) -> Self {
-        Self { large_rows, ..Self::default() }
+    pub fn new(large_rows: u64, is_divisible: bool) -> Self {
+        let first = if is_divisible { FIRST_DIVISIBLE } else { 0 };
+        Self { large_rows, first, nodes: first, ..Self::default() }
     }
 
-    /// A new column, whose name ends in the count of those before it.
+    pub fn is_divisible(&self) -> bool {
+        self.first > 0
+    }
+
+    /// The number that the next column's name will end in.
+    pub fn next_column(&self) -> usize {
+        self.first + self.types.len()
+    }
+
+    /// A new column, whose name ends in a number of its own.
     pub fn column(&mut self, label: &str, ty: Type) -> String {
-        let name = format!("{label}{SUFFIX}{}", self.types.len());
+        let name = format!("{label}{SUFFIX}{}", self.next_column());
         self.types.insert(name.clone(), ty);
         name
     }

@@ -272,6 +272,25 @@ impl Node {
         }
     }
 
+    /// The first of those.
+    pub(super) fn first_input_mut(&mut self) -> Option<&mut Self> {
+        match &mut self.op {
+            Op::Scan(_) | Op::Shared(_) => None,
+            Op::Join(join) => Some(&mut join.left),
+            Op::Union(union) => Some(&mut union.inputs[0].0),
+            Op::Derive { input, .. }
+            | Op::Filter { input, .. }
+            | Op::Sort { input, .. }
+            | Op::Window { input, .. }
+            | Op::Summarise { input, .. }
+            | Op::Wider { input, .. }
+            | Op::Number { input, .. }
+            | Op::Repeat { input, .. }
+            | Op::Attach { input, .. }
+            | Op::Head { input, .. } => Some(input),
+        }
+    }
+
     /// Every source below.
     pub fn sources(&self) -> Vec<&Source> {
         match &self.op {

@@ -9,9 +9,10 @@ use super::look_up::LookUp;
 use super::row_order::RowOrder;
 use super::top::Top;
 use super::wider::WiderStep;
-use super::{JoinStep, Source};
+use super::{JoinStep, PlanPart, Source};
 use crate::expr::Expr;
 use crate::operate::{Call, Repeat};
+use crate::types::Type;
 
 /// A lazy table.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -27,18 +28,6 @@ impl Query {
     /// All of a source, as it is.
     pub fn of(source: Source) -> Self {
         Self { source, steps: Vec::new() }
-    }
-
-    /// Asks, for each summary that is seen by its first rows, whether it is to stay so. They come
-    /// in the order of [`Plan::first_rows`](super::Plan::first_rows).
-    pub fn retain_first_rows(&mut self, stays: &mut impl FnMut() -> bool) {
-        for step in &mut self.steps {
-            if let Step::Summarise { by_first_row, over, .. } = step {
-                *by_first_row = *by_first_row && !over.keys.is_empty() && stays();
-            } else if let Some(other) = step.other_mut() {
-                other.retain_first_rows(stays);
-            }
-        }
     }
 }
 
@@ -94,6 +83,14 @@ pub enum Step {
     /// Goes on from one of those, in place of a source, which is then empty.
     Read {
         table: usize,
+    },
+    /// As a query's first step, goes on from a part of another's plan, which reads this source.
+    Part(Box<PlanPart>),
+    /// Makes a column by lossless conversion.
+    Convert {
+        name: String,
+        from: String,
+        to: Type,
     },
     /// Makes a column, converted without loss to the type of the column `like` if that is given.
     Derive {

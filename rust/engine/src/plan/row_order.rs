@@ -15,14 +15,13 @@
 //! The groups of a `.by` summary are seen in the order of a column that holds each one's first
 //! position. It is worked out only if a step sorts by it.
 //!
-//! Nothing here moves a row. `sorts.rs` does that for a tree, and a refresh for its instalments.
+//! Nothing here moves a row. `sorts.rs` does that.
 
 use serde::{Deserialize, Serialize};
 
 use super::node::{Key, Over};
 
-/// Three orders of one table. In a tree no two rows tie in any of them. A refresh leaves out the
-/// position, so that rows which tie are in order of arrival.
+/// Three orders of one table. No two rows tie in any of them.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct RowOrder {
     /// What a grouped step sees, which is dplyr's order.

@@ -5,15 +5,15 @@ use std::ops::Range;
 use super::inputs::InputFiles;
 use super::late::{LateKeys, LateRows, LateWatch, MOST_LATE_KEYS};
 use super::outlets::{Outlet, OutletRows};
-use super::program::{
-    AddSteps, EMIT, KEEP, Origin, Program, RefreshStage, StageFeed, StageWork, names_of, not,
-};
+use super::program::{AddSteps, EMIT, KEEP, SERIAL, apply, names_of, not};
+use super::program::{Origin, Program, RefreshStage, StageFeed, StageWork};
 use super::record::Segment;
-use super::workshop::Workshop;
+use super::runner::Runner;
 use crate::base::{Error, Result};
 use crate::clustered::Entry;
-use crate::plan::{Plan, Query, Source, Step};
-use crate::types::Schema;
+use crate::expr::{Expr, Literal};
+use crate::plan::{Grouping, Query, Source, Step};
+use crate::types::{Schema, Type};
 
 /// Some files of each input, and how to run them.
 pub struct Instalment<'a> {
@@ -32,7 +32,7 @@ pub struct Instalment<'a> {
     pub is_last: bool,
 }
 
-pub struct Advanced {
+pub struct InstalmentOutput {
     pub states: Vec<Vec<Segment>>,
     /// The result's new files, and whether they are all of it. A result that a later instalment
     /// would replace is not written.
@@ -40,21 +40,25 @@ pub struct Advanced {
     pub rows: u64,
 }
 
-/// One stage's turn.
-struct Turn<'a, 'w> {
+/// The running of the stage `at`.
+struct StageRun<'a, 'w> {
     instalment: &'a Instalment<'a>,
-    shop: &'a mut Workshop<'w>,
-    stage: &'a RefreshStage,
-    is_final: bool,
+    runner: &'a mut Runner<'w>,
+    at: usize,
     /// Whether it has no state, and so needs all its rows.
     is_afresh: bool,
     /// What each earlier stage handed on.
-    handed: &'a [Query],
+    given: &'a [Query],
     watch: LateWatch<'a>,
+    /// The segments of its next state.
+    kept: Vec<Segment>,
 }
 
+/// What an instalment made, or why it can't go on from its state.
+type Attempted = std::result::Result<InstalmentOutput, LateRows>;
+
 impl Instalment<'_> {
-    pub fn run(&self, shop: &mut Workshop) -> Result<std::result::Result<Advanced, LateRows>> {
+    pub fn run(&self, runner: &mut Runner) -> Result<Attempted> {
         let stages = &self.program.stages;
         let (mut states, mut handed, mut are_whole) = (Vec::new(), Vec::new(), Vec::new());
         for (at, stage) in stages.iter().enumerate() {
@@ -72,97 +76,101 @@ impl Instalment<'_> {
                 _ => stage.feed.rerun_by.as_deref(),
             };
             let watch = LateWatch { is_on: true, key, ..LateWatch::default() };
-            let is_final = at + 1 == stages.len();
-            let mut turn =
-                Turn { instalment: self, shop, stage, is_final, is_afresh, handed: &handed, watch };
-            let (touched, mut segments) = turn.divide(earlier.to_vec())?;
+            let (instalment, given, kept) = (self, &handed[..], earlier.to_vec());
+            let mut run = StageRun { instalment, runner, at, is_afresh, given, watch, kept };
+            let touched = run.take_touched()?;
             let sends_again =
                 stage.gathers() && (stage.emits_all || self.resends || !touched.is_empty());
             let is_put_off = sends_again && !self.is_last;
-            let emits = !is_put_off && (!sends_again || segments.is_empty());
-            let Some((segment, mut output)) = turn.work(&touched, emits)? else {
-                let keys = turn.watch.found().take().flatten();
+            let emits = !is_put_off && (!sends_again || run.kept.is_empty());
+            let Some(mut output) = run.work(&touched, emits)? else {
+                let keys = run.watch.found().take().flatten();
                 return Ok(Err(LateRows { stage: at, keys }));
             };
-            segments.extend(segment);
             if !emits && !is_put_off {
-                output = turn.send_all(&segments)?;
+                output = run.send_all()?;
             }
-            states.push(segments);
+            states.push(run.kept);
             are_whole.push(is_afresh || sends_again);
             if is_put_off {
                 break;
-            } else if is_final {
-                let files = shop.staging.adopt(&output.files, &shop.manifest, shop.run)?;
+            } else if at + 1 == stages.len() {
+                let files = runner.staging.adopt(&output.files, &runner.manifest, runner.run)?;
                 let result = Some((files, are_whole[at]));
-                return Ok(Ok(Advanced { states, result, rows: output.rows }));
+                return Ok(Ok(InstalmentOutput { states, result, rows: output.rows }));
             }
-            handed.push(shop.table_of(&output, &stage.output)?);
+            handed.push(runner.table_of(&output, &stage.output)?);
         }
-        Ok(Ok(Advanced { states, result: None, rows: 0 }))
+        Ok(Ok(InstalmentOutput { states, result: None, rows: 0 }))
     }
 }
 
-impl<'a> Turn<'a, '_> {
-    /// A feed's new rows, after all the earlier rows of the keys that are run again.
-    fn rows_of(&self, feed: &StageFeed) -> Result<Query> {
-        let Instalment { program, inputs, files, rerun, .. } = self.instalment;
-        let fed = |source: Source| Query { source, steps: feed.steps.clone() };
-        let mut query = fed(match feed.origin {
-            Origin::Stage(at) => self.handed[at].source.clone(),
-            Origin::Input(at) if inputs.is_empty() => program.inputs[at].clone(),
-            Origin::Input(at) if self.is_afresh => inputs[at].rows(0..files[at].end)?,
-            Origin::Input(at) => inputs[at].rows(files[at].clone())?,
-        });
-        let test = feed.rerun_by.as_ref().and_then(|key| rerun.test(key));
-        if let (Origin::Input(at), Some(test), Some(Step::Select { names, .. })) =
-            (feed.origin, test, feed.steps.last())
-        {
-            let mut earlier = fed(inputs[at].rows(0..files[at].start)?);
-            earlier.steps.keep_where(test);
-            earlier.steps.union(query, names.clone());
-            query = earlier;
+impl<'a> StageRun<'a, '_> {
+    fn stage(&self) -> &'a RefreshStage {
+        &self.instalment.program.stages[self.at]
+    }
+
+    /// Where a feed's new rows are.
+    fn source_of(&self, feed: &StageFeed) -> Result<Source> {
+        let Instalment { program, inputs, files, .. } = self.instalment;
+        match feed.origin {
+            Origin::Stage(at) => Ok(self.given[at].source.clone()),
+            Origin::Input(at) if inputs.is_empty() => Ok(program.sources[at].clone()),
+            Origin::Input(at) if self.is_afresh => inputs[at].rows(0..files[at].end),
+            Origin::Input(at) => inputs[at].rows(files[at].clone()),
         }
-        query.steps.extend(feed.ordering.iter().cloned());
+    }
+
+    /// A feed's new rows, after all the earlier rows of the keys that are run again.
+    fn rows_of(&mut self, feed: &StageFeed) -> Result<Query> {
+        let Instalment { inputs, files, rerun, .. } = self.instalment;
+        let mut query = feed.query(self.source_of(feed)?, |_| ());
+        if let (Origin::Input(at), Some(key)) = (feed.origin, &feed.rerun_by)
+            && let Some(test) = rerun.test(key)
+        {
+            let source = inputs[at].rows(0..files[at].start)?;
+            let mut earlier = feed.query(source, |part| part.filter = Some(test));
+            // Each reading numbers its rows from zero.
+            for name in &feed.positions {
+                let far = Literal::new(Type::INTEGER64, vec![(-i64::MAX).to_string().into()]);
+                earlier.steps.derive(name, apply("+", [Expr::column(name), Expr::Literal(far)]));
+            }
+            earlier.steps.push(Step::Order { over: Grouping::by(vec![key.clone()]) });
+            let written = self.runner.run_into(&earlier, Outlet::of(&feed.columns).private()?)?;
+            let new = std::mem::replace(&mut query, self.runner.table_of(&written, &feed.columns)?);
+            query.steps.union(new, names_of(&feed.columns));
+        }
+        query.steps.extend_from_slice(&feed.steps);
         Ok(query)
     }
 
-    fn is_rerun(&self) -> bool {
-        self.watch.key.is_some() && self.instalment.rerun.count() > 0
-    }
-
-    /// The segments that may have a key of the new rows, and the others.
-    fn divide(&mut self, segments: Vec<Segment>) -> Result<(Vec<Segment>, Vec<Segment>)> {
-        let periods = &self.stage.periods;
-        if matches!(self.stage.work, StageWork::Store) && !self.is_rerun() {
-            return Ok((Vec::new(), segments));
-        } else if segments.is_empty() || periods.is_empty() || self.is_rerun() {
-            return Ok((segments, Vec::new()));
+    /// Takes out the segments that may have a key of the new rows.
+    fn take_touched(&mut self) -> Result<Vec<Segment>> {
+        let RefreshStage { feed, work, periods, .. } = self.stage();
+        let is_rerun = self.watch.key.is_some() && self.instalment.rerun.count() > 0;
+        if matches!(work, StageWork::Store) && !is_rerun {
+            return Ok(Vec::new());
+        } else if self.kept.is_empty() || periods.is_empty() || is_rerun {
+            return Ok(std::mem::take(&mut self.kept));
         }
-        let mut query =
-            self.rows_of(&StageFeed { ordering: Vec::new(), ..self.stage.feed.clone() })?;
-        query.steps.select(periods.clone());
-        let columns = Plan::new(&query)?.schema;
-        let outlet = Outlet { ranged: periods, ..Outlet::of(&columns) };
+        let query = feed.query(self.source_of(feed)?, |part| {
+            (part.in_any_order, part.columns) = (true, names_of(periods));
+        });
+        let outlet = Outlet { ranged: periods, ..Outlet::of(periods) };
         // The same rows are counted, and warned of, when they are worked on.
-        let totals = self.shop.totals.clone();
-        let new = self.shop.run_into(&query, outlet)?.ranges;
-        self.shop.totals = totals;
-        let meets = |segment: &Segment| segment.ranges.iter().zip(&new).all(|(a, b)| a.meets(b));
-        Ok(segments.into_iter().partition(meets))
+        let totals = self.runner.totals.clone();
+        let new = self.runner.run_into(&query, outlet)?.ranges;
+        self.runner.totals = totals;
+        let meets = |it: &mut Segment| it.ranges.iter().zip(&new).all(|(a, b)| a.meets(b));
+        Ok(self.kept.extract_if(.., meets).collect())
     }
 
     /// One table of the state, less the keys that are run again.
-    fn state(
-        &mut self,
-        segments: &[Segment],
-        table: usize,
-        schema: &Schema,
-    ) -> Result<Option<Query>> {
-        if segments.is_empty() {
+    fn state(&mut self, of: &[Segment], table: usize, schema: &Schema) -> Result<Option<Query>> {
+        if of.is_empty() {
             return Ok(None);
         }
-        let mut state = self.shop.state(segments, table, schema)?;
+        let mut state = self.runner.state(of, table, schema)?;
         self.watch.most = (state.source.rows() as usize / 2).clamp(1, MOST_LATE_KEYS);
         if let Some(test) = self.watch.key.and_then(|key| self.instalment.rerun.test(key)) {
             state.steps.keep_where(not(test));
@@ -171,43 +179,39 @@ impl<'a> Turn<'a, '_> {
     }
 
     fn hand_on(&mut self, query: &Query) -> Result<OutletRows> {
-        self.shop.run_into(query, self.output()?)
+        self.runner.run_into(query, self.output()?)
     }
 
     /// The outlet of the rows that the stage hands on.
     fn output(&self) -> Result<Outlet<'a>> {
-        let (stage, manifest) = (self.stage, &self.shop.manifest);
+        let (stage, manifest) = (self.stage(), &self.runner.manifest);
         let outlet =
             Outlet { steps: &stage.after, gives: &stage.output, ..Outlet::of(&stage.made) };
-        if !self.is_final {
+        if self.at + 1 < self.instalment.program.stages.len() {
             return outlet.private();
         }
         Ok(Outlet { layout: Some((manifest.layout()?, manifest.columns.clone())), ..outlet })
     }
 
     /// Hands on all that a stage has gathered.
-    fn send_all(&mut self, segments: &[Segment]) -> Result<OutletRows> {
-        let StageWork::Summary(summary) = &self.stage.work else {
-            return self.hand_on(&self.shop.state(segments, 0, &self.stage.made)?);
+    fn send_all(&mut self) -> Result<OutletRows> {
+        let StageWork::Summary(summary) = &self.stage().work else {
+            return self.hand_on(&self.runner.state(&self.kept, 0, &self.stage().made)?);
         };
-        let mut query = self.shop.state(segments, 0, &summary.state)?;
-        query.steps.push(summary.in_key_order());
-        query.steps.select(names_of(&self.stage.made));
+        let mut query = self.runner.state(&self.kept, 0, &summary.state)?;
+        query.steps.push(Step::Order { over: Grouping::by(summary.over.keys.clone()) });
+        query.steps.extend_from_slice(&summary.finishing);
         self.hand_on(&query)
     }
 
-    /// Gives the segment that replaces those `touched`, and what is handed on if it `emits`. Gives
-    /// nothing if a row is late.
-    fn work(
-        &mut self,
-        touched: &[Segment],
-        emits: bool,
-    ) -> Result<Option<(Option<Segment>, OutletRows)>> {
-        let (stage, feed) = (self.stage, self.rows_of(&self.stage.feed)?);
-        let (mut tables, mut join) = (Vec::new(), None);
+    /// Adds to `kept` the segment that replaces the `old` ones, and gives what is handed on if it
+    /// `emits`. Gives nothing if a row is late.
+    fn work(&mut self, old: &[Segment], emits: bool) -> Result<Option<OutletRows>> {
+        let stage = self.stage();
+        let (mut feed, mut tables, mut join) = (self.rows_of(&stage.feed)?, Vec::new(), None);
         let (query, schema) = match &stage.work {
-            StageWork::Plain => return Ok(Some((None, self.hand_on(&feed)?))),
-            StageWork::Store => match self.state(touched, 0, &stage.made)? {
+            StageWork::Plain => return Ok(Some(self.hand_on(&feed)?)),
+            StageWork::Store => match self.state(old, 0, &stage.made)? {
                 None => (feed, &stage.made),
                 Some(mut state) => {
                     state.steps.union(feed, names_of(&stage.made));
@@ -215,27 +219,29 @@ impl<'a> Turn<'a, '_> {
                 }
             },
             StageWork::Pass(pass) => {
-                (pass.query(feed, self.state(touched, 0, &pass.state)?, &stage.made), &pass.state)
+                (pass.query(feed, self.state(old, 0, &pass.state)?, &stage.made), &pass.state)
             }
-            StageWork::Summary(summary) if !summary.can_merge() && !touched.is_empty() => {
+            StageWork::Summary(summary) if summary.needs_whole_groups && !old.is_empty() => {
                 return Ok(None);
             }
             StageWork::Summary(summary) => {
                 let mut distinct = Vec::new();
                 for (at, values) in summary.distinct.iter().enumerate() {
-                    let state = self.state(touched, at + 1, &values.state)?;
+                    let state = self.state(old, at + 1, &values.state)?;
                     let outlet = Outlet::of(&values.state).private()?;
-                    let written = self.shop.run_into(&values.query(feed.clone(), state), outlet)?;
-                    tables.push(self.shop.save(&written)?);
-                    distinct.push(self.shop.saved(&tables[at], &values.state)?);
+                    let written =
+                        self.runner.run_into(&values.query(feed.clone(), state), outlet)?;
+                    tables.push(self.runner.save(&written)?);
+                    distinct.push(self.runner.saved(&tables[at], &values.state)?);
                 }
-                let state = self.state(touched, 0, &summary.state)?;
-                let feed = summary.dated(feed, self.instalment.serial);
-                (summary.query(feed, state, distinct), &summary.state)
+                let state = self.state(old, 0, &summary.state)?;
+                feed.steps.derive(SERIAL, Expr::double(self.instalment.serial as f64));
+                let mut query = summary.query(feed, state, distinct);
+                query.steps.extend(summary.finishing.iter().filter(|_| emits).cloned());
+                (query, &summary.state)
             }
             StageWork::AsOf(work) => {
-                let (right, state) =
-                    (self.rows_of(&work.right)?, self.state(touched, 0, &work.state)?);
+                let (right, state) = (self.rows_of(&work.right)?, self.state(old, 0, &work.state)?);
                 join = Some(work.join_query(feed.clone(), right.clone(), state.clone()));
                 (work.state_query(feed, right, state), &work.state)
             }
@@ -245,14 +251,14 @@ impl<'a> Turn<'a, '_> {
         if emits && join.is_none() {
             outlets.push(Outlet { when: Some(EMIT), ..self.output()? });
         }
-        let Some(written) = self.shop.run(&query, &outlets, &self.watch)? else {
+        let Some(written) = self.runner.run(&query, &outlets, &self.watch)? else {
             return Ok(None);
         };
         let mut written = written.into_iter();
         let (state, output) =
             (written.next().unwrap_or_default(), written.next().unwrap_or_default());
-        tables.insert(0, self.shop.save(&state)?);
-        let output = join.map_or(Ok(output), |join| self.hand_on(&join))?;
-        Ok(Some(((state.rows > 0).then_some(Segment { tables, ranges: state.ranges }), output)))
+        tables.insert(0, self.runner.save(&state)?);
+        self.kept.extend((state.rows > 0).then_some(Segment { tables, ranges: state.ranges }));
+        join.map_or(Ok(output), |join| self.hand_on(&join)).map(Some)
     }
 }

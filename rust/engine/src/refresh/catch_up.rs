@@ -1,11 +1,11 @@
 //! From a checkpoint to the last file, in a few instalments that each leave another.
 
-use super::advance::{Advanced, Instalment};
+use super::advance::{Instalment, InstalmentOutput};
 use super::inputs::InputFiles;
 use super::late::{LateKeys, MOST_LATE_KEYS};
 use super::program::{Program, RefreshStage};
 use super::record::Checkpoint;
-use super::workshop::Workshop;
+use super::runner::Runner;
 use crate::base::Result;
 use crate::clustered::Entry;
 
@@ -35,10 +35,10 @@ impl Progress {
         }
     }
 
-    fn add(&mut self, advanced: Advanced, files: Vec<usize>, rerun: &LateKeys) {
+    fn add(&mut self, output: InstalmentOutput, files: Vec<usize>, rerun: &LateKeys) {
         let serial = self.checkpoints.last().map_or(0, |last| last.serial) + 1;
-        let has_result = advanced.result.is_some();
-        let (new, is_whole) = advanced.result.unwrap_or((Vec::new(), true));
+        let has_result = output.result.is_some();
+        let (new, is_whole) = output.result.unwrap_or((Vec::new(), true));
         self.checkpoints.retain(|earlier| earlier.files != files);
         if is_whole {
             (self.kept, self.new, self.rows_out) = Default::default();
@@ -48,9 +48,9 @@ impl Progress {
             self.checkpoints.retain(|earlier| earlier.stale.count() <= MOST_LATE_KEYS);
         }
         self.rerun.add(rerun);
-        self.rows_out += advanced.rows;
+        self.rows_out += output.rows;
         self.new.extend(new.into_iter().map(|file| Entry { appended: serial, ..file }));
-        let (states, stale) = (advanced.states, LateKeys::default());
+        let (states, stale) = (output.states, LateKeys::default());
         self.checkpoints.push(Checkpoint { files, serial, states, has_result, stale });
     }
 }
@@ -73,16 +73,16 @@ impl CatchUp<'_> {
     }
 
     /// Runs the files that follow `start`. Gives nothing if too many rows are late for it.
-    pub fn run(&self, start: Progress, shop: &mut Workshop) -> Result<Option<Progress>> {
+    pub fn run(&self, start: Progress, runner: &mut Runner) -> Result<Option<Progress>> {
         let from = start.checkpoints.last().map_or(0, |last| last.files[0]);
         let main = self.inputs.first().filter(|_| !self.is_reclustered());
         let cuts = main.map(|main| main.cuts(from)).unwrap_or_default();
         let mut ends: Vec<_> = cuts.into_iter().map(Some).chain([None]).collect();
-        let mut done = vec![(start, shop.totals.clone())];
+        let mut done = vec![(start, runner.totals.clone())];
         while let Some(&end) = ends.get(done.len() - 1) {
             let at = done.len() - 1;
-            if let Some(next) = self.instalment(done[at].0.clone(), end, at == 0, shop)? {
-                done.push((next, shop.totals.clone()));
+            if let Some(next) = self.instalment(done[at].0.clone(), end, at == 0, runner)? {
+                done.push((next, runner.totals.clone()));
             } else if at == 0 {
                 return Ok(None);
             } else {
@@ -90,7 +90,7 @@ impl CatchUp<'_> {
                 // is not run a third time.
                 drop(ends.drain(at - 1..if at == 1 { ends.len() - 1 } else { at }));
                 done.pop();
-                shop.totals = done[at - 1].1.clone();
+                runner.totals = done[at - 1].1.clone();
             }
         }
         Ok(done.pop().map(|(progress, _)| progress))
@@ -102,7 +102,7 @@ impl CatchUp<'_> {
         mut progress: Progress,
         end: Option<usize>,
         is_first: bool,
-        shop: &mut Workshop,
+        runner: &mut Runner,
     ) -> Result<Option<Progress>> {
         let last = progress.checkpoints.last().cloned();
         let range = |(at, input): (usize, &&InputFiles)| {
@@ -117,7 +117,7 @@ impl CatchUp<'_> {
         // Only files that are live can lose rows, and only files that are there can be read again.
         let can_rerun = is_first && !self.is_reclustered();
         let gathering = self.program.stages.iter().position(RefreshStage::gathers);
-        let (totals, strategies) = (shop.totals.clone(), shop.outcome.strategy.len());
+        let (totals, strategies) = (runner.totals.clone(), runner.outcome.strategy.len());
         loop {
             let instalment = Instalment {
                 program: self.program,
@@ -129,17 +129,17 @@ impl CatchUp<'_> {
                 resends,
                 is_last: end.is_none(),
             };
-            let outcome = instalment.run(shop);
-            shop.scratch.clear();
+            let outcome = instalment.run(runner);
+            runner.scratch.clear();
             let late = match outcome? {
-                Ok(advanced) => {
-                    progress.add(advanced, files.iter().map(|range| range.end).collect(), &rerun);
+                Ok(output) => {
+                    progress.add(output, files.iter().map(|range| range.end).collect(), &rerun);
                     return Ok(Some(progress));
                 }
                 Err(late) => late,
             };
-            shop.totals = totals.clone();
-            shop.outcome.strategy.truncate(strategies);
+            runner.totals = totals.clone();
+            runner.outcome.strategy.truncate(strategies);
             let known = rerun.count();
             if gathering.is_some_and(|at| at < late.stage) && !resends {
                 (resends, progress.was_resent) = (true, true);

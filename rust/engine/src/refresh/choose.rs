@@ -7,10 +7,11 @@ use super::fingerprint::{digest_of, digest_of_steps};
 use super::inputs::InputFiles;
 use super::program::Program;
 use super::record::{RefreshRecord, thin};
-use super::workshop::Workshop;
+use super::runner::Runner;
 use crate::base::{Error, Kind, Result, Run, TABLE_RECORDS};
 use crate::clustered::Entry;
 use crate::expr::ZoneFiles;
+use crate::operate::STATES_VERSION;
 use crate::plan::Plan;
 use crate::run::Tables;
 use crate::write::WriteOptions;
@@ -26,12 +27,12 @@ pub enum RefreshMode {
 }
 
 /// What the last refresh left, or else why there is nothing to go on from.
-pub type Earlier<'a> = std::result::Result<(RefreshRecord, &'a [Entry]), &'static str>;
+pub type LastRefresh<'a> = std::result::Result<(RefreshRecord, &'a [Entry]), &'static str>;
 
 pub const STATES_LOST: &str = "the saved states are missing or damaged";
 
 /// A query and its inputs, as they are now.
-pub struct Situation<'a> {
+pub struct SurveyedQuery<'a> {
     plan: &'a Plan,
     /// Or why the query has none.
     pub program: std::result::Result<Program, String>,
@@ -39,7 +40,7 @@ pub struct Situation<'a> {
     /// The next record, without its checkpoints and the result's digests.
     pub record: RefreshRecord,
     /// The last one, if it is of the same query, and the result's files.
-    earlier: Earlier<'a>,
+    earlier: LastRefresh<'a>,
 }
 
 pub struct Decision {
@@ -54,28 +55,28 @@ fn counted(count: usize, one: &str, several: &str) -> String {
 }
 
 /// A full run, which counts nothing that was tried before it.
-fn run_all(catch_up: &CatchUp, reason: String, shop: &mut Workshop) -> Result<Decision> {
-    (shop.totals, shop.outcome) = Default::default();
-    let progress = catch_up.run(Progress::default(), shop)?;
+fn run_all(catch_up: &CatchUp, reason: String, runner: &mut Runner) -> Result<Decision> {
+    (runner.totals, runner.outcome) = Default::default();
+    let progress = catch_up.run(Progress::default(), runner)?;
     let progress = progress.ok_or_else(|| Error::internal("rows were late for no state"))?;
     Ok(Decision { mode: RefreshMode::Full, reason, progress })
 }
 
-impl<'a> Situation<'a> {
+impl<'a> SurveyedQuery<'a> {
     pub fn new(
         plan: &'a Plan,
         options: &WriteOptions,
-        earlier: Earlier<'a>,
+        earlier: LastRefresh<'a>,
         tables: &Tables,
         run: &Run,
     ) -> Result<Self> {
-        let (sources, settings) = (plan.root.sources(), &run.settings);
-        let mut program = Program::compile(plan, settings).map_err(|cause| match cause.kind {
-            Kind::Unsupported => cause.message,
-            _ => "one of its steps needs all the rows".into(),
-        });
+        let (mut program, settings) =
+            (Program::compile(plan).map_err(|it| it.message), &run.settings);
+        let all = || plan.root.sources().into_iter().cloned().collect();
+        let sources: Vec<_> = program.as_ref().map_or_else(|_| all(), |it| it.sources.clone());
         let zones = (&settings.timezone, ZoneFiles::of(&plan.query, settings)?);
-        let pipeline = digest_of_steps((&plan.query, program.as_ref().ok(), options, zones))?;
+        let pipeline =
+            digest_of_steps((&plan.query, program.as_ref().ok(), options, zones, STATES_VERSION))?;
         if pipeline.is_none() {
             program = Err("it runs R code, which may have changed".into());
         }
@@ -83,7 +84,7 @@ impl<'a> Situation<'a> {
         let columns =
             digest_of(serde_json::to_string(&Vec::from_iter(shapes)).map_err(Error::internal)?);
         let mut inputs = Vec::new();
-        for (at, source) in sources.into_iter().enumerate().filter(|_| pipeline.is_some()) {
+        for (at, source) in sources.iter().enumerate().filter(|_| pipeline.is_some()) {
             source.snapshot().iter().for_each(|snapshot| snapshot.pin(run));
             let seen = earlier.as_ref().ok().and_then(|(record, _)| record.sources.get(at));
             inputs.push(InputFiles::survey(source, seen, tables, run)?);
@@ -108,12 +109,7 @@ impl<'a> Situation<'a> {
 
     /// The inputs that may grow, in the program's order.
     fn growing(&self) -> Vec<&InputFiles> {
-        let sources = self.program.iter().flat_map(|program| &program.inputs);
-        // A source that is used twice is two inputs.
-        let mut unused = Vec::from_iter(&self.inputs);
-        let take =
-            |source| unused.iter().position(|it| it.is_of(source)).map(|at| unused.remove(at));
-        sources.filter_map(take).collect()
+        self.program.iter().flat_map(|it| &it.inputs).map(|&at| &self.inputs[at]).collect()
     }
 
     /// If no row can have changed: the result as it is, and whether its record is too.
@@ -140,36 +136,36 @@ impl<'a> Situation<'a> {
         thin(checkpoints);
     }
 
-    pub fn run(&self, shop: &mut Workshop) -> Result<Decision> {
+    pub fn run(&self, runner: &mut Runner) -> Result<Decision> {
         let mut decision = match &self.program {
-            Ok(program) => self.run_stages(program, shop)?,
+            Ok(program) => self.run_stages(program, runner)?,
             Err(why) => {
                 let change = self.earlier.as_ref().err().unwrap_or(&"an input has changed");
-                self.run_plain(format!("{change}, and no state is saved because {why}"), shop)?
+                self.run_plain(format!("{change}, and no state is saved because {why}"), runner)?
             }
         };
         self.settle(&mut decision.progress);
         Ok(decision)
     }
 
-    fn run_plain(&self, reason: String, shop: &mut Workshop) -> Result<Decision> {
-        shop.manifest.by.clear();
+    fn run_plain(&self, reason: String, runner: &mut Runner) -> Result<Decision> {
+        runner.manifest.by.clear();
         let program = Program::plain(&self.plan.query, &self.plan.schema);
-        let mut decision = run_all(&CatchUp { program: &program, inputs: &[] }, reason, shop)?;
+        let mut decision = run_all(&CatchUp { program: &program, inputs: &[] }, reason, runner)?;
         decision.progress.checkpoints.clear();
         Ok(decision)
     }
 
-    fn run_stages(&self, program: &Program, shop: &mut Workshop) -> Result<Decision> {
-        shop.manifest.by.clone_from(&program.by);
+    fn run_stages(&self, program: &Program, runner: &mut Runner) -> Result<Decision> {
+        runner.manifest.by.clone_from(&program.by);
         let inputs = self.growing();
         let catch_up = CatchUp { program, inputs: &inputs };
-        let outcome = self.resume(&catch_up, shop).or_else(|error| match &error.file {
+        let outcome = self.resume(&catch_up, runner).or_else(|error| match &error.file {
             Some(file) if file.contains(TABLE_RECORDS) => Ok(Err(STATES_LOST.into())),
             _ => Err(error),
         });
-        let outcome =
-            outcome.and_then(|resumed| resumed.or_else(|reason| run_all(&catch_up, reason, shop)));
+        let outcome = outcome
+            .and_then(|resumed| resumed.or_else(|reason| run_all(&catch_up, reason, runner)));
         let is_of_input = |error: &Error| {
             let mut files = self.plan.root.sources().into_iter().flat_map(|source| source.files());
             files.any(|file| error.file.as_deref() == file.path.to_str())
@@ -180,7 +176,7 @@ impl<'a> Situation<'a> {
                 if !matches!(error.kind, Kind::Interrupted | Kind::Io) && !is_of_input(&error) =>
             {
                 let reason = format!("its steps failed when they were run one at a time ({error})");
-                self.run_plain(reason, shop)
+                self.run_plain(reason, runner)
             }
             outcome => outcome,
         }
@@ -190,16 +186,15 @@ impl<'a> Situation<'a> {
     fn resume(
         &self,
         catch_up: &CatchUp,
-        shop: &mut Workshop,
+        runner: &mut Runner,
     ) -> Result<std::result::Result<Decision, String>> {
         let (record, live) = match &self.earlier {
             Ok(earlier) => earlier,
             Err(cause) => return Ok(Err(cause.to_string())),
         };
-        let is_lookup =
-            |input: &&InputFiles| !catch_up.inputs.iter().any(|it| std::ptr::eq(*it, *input));
-        let behind_states = &self.inputs[..self.inputs.len() - catch_up.program.reread];
-        if !behind_states.iter().filter(is_lookup).all(InputFiles::is_unchanged) {
+        let Program { inputs: growing, reread, .. } = catch_up.program;
+        let mut lookups = (0..self.inputs.len() - reread).filter(|at| !growing.contains(at));
+        if !lookups.all(|at| self.inputs[at].is_unchanged()) {
             return Ok(Err("a table that is joined to the rows has changed".into()));
         }
         let mut cause = catch_up.inputs.iter().find_map(|input| input.correction());
@@ -207,11 +202,11 @@ impl<'a> Situation<'a> {
             let is_last = at + 1 == record.checkpoints.len();
             if !catch_up.holds(checkpoint) || (catch_up.is_reclustered() && !is_last) {
                 continue;
-            } else if !checkpoint.is_whole(&shop.states) {
+            } else if !checkpoint.is_whole(&runner.states) {
                 return Ok(Err(STATES_LOST.into()));
             }
             let Some(progress) =
-                catch_up.run(Progress::at(&record.checkpoints[..=at], live), shop)?
+                catch_up.run(Progress::at(&record.checkpoints[..=at], live), runner)?
             else {
                 cause =
                     cause.or(Some("many new rows belong with rows that were run before".into()));

@@ -151,10 +151,6 @@ impl InputFiles {
         Ok(Self { source, places, seen, deliveries, earlier, same, appended })
     }
 
-    pub fn is_of(&self, other: &Source) -> bool {
-        self.source.format().zip(other.format()).is_some_and(|(a, b)| std::ptr::addr_eq(a, b))
-    }
-
     pub fn count(&self) -> usize {
         self.seen.files.len()
     }

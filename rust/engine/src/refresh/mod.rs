@@ -3,11 +3,12 @@
 //! ```text
 //! fingerprint, inputs   what has changed since the last refresh
 //! intact                whether the result's own files have
-//! program/              the query as stages that go on from saved state
+//! program/              the plan as stages that go on from saved state
 //! record                what a refresh leaves for the next: its inputs, and a few checkpoints
 //! choose                current, increment, keys or full, and the reason
 //! catch_up              from a checkpoint to the last file, and what to do about late rows
 //! advance, outlets      one instalment of files through every stage
+//! runner                running their queries, and keeping the files that those make
 //! result                the folder, which is a clustered table with one commit for each refresh
 //! ```
 //!
@@ -24,6 +25,6 @@ mod outlets;
 mod program;
 mod record;
 mod result;
-mod workshop;
+mod runner;
 
 pub use result::{Refreshed, refresh};

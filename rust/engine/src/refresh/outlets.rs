@@ -10,7 +10,7 @@ use super::late::LateWatch;
 use super::record::ValueRange;
 use crate::base::{Batch, Error, Part, Result, Run};
 use crate::clustered::{HELD, fit_batch};
-use crate::expr::{Bound, convert};
+use crate::expr::{Bound, Expr, convert};
 use crate::plan::Step;
 use crate::types::{Column, Schema, Type, position};
 use crate::write::{Layout, PartWriter, WriteOptions};
@@ -26,7 +26,7 @@ pub struct Outlet<'a> {
     pub steps: &'a [Step],
     pub gives: &'a [Column],
     /// The columns whose range is wanted.
-    pub ranged: &'a [String],
+    pub ranged: &'a [Column],
     /// How to write it, and the types that it is written in. With none, only ranges are found.
     pub layout: Option<(Layout, Schema)>,
 }
@@ -44,10 +44,8 @@ impl<'a> Outlet<'a> {
     }
 
     fn nothing(&self) -> OutletRows {
-        OutletRows {
-            ranges: vec![ValueRange::default(); self.ranged.len()],
-            ..OutletRows::default()
-        }
+        let ranges = vec![ValueRange::default(); self.ranged.len()];
+        OutletRows { ranges, ..OutletRows::default() }
     }
 }
 
@@ -59,45 +57,38 @@ pub struct OutletRows {
     pub ranges: Vec<ValueRange>,
 }
 
-enum RowStep {
-    Derive(Bound, Type),
-    Filter(Bound),
-}
-
 /// An outlet, bound to the query's columns.
-struct Channel<'a> {
+struct BoundOutlet<'a> {
     outlet: &'a Outlet<'a>,
     when: Option<usize>,
     taken: Vec<usize>,
     given: Schema,
-    steps: Vec<RowStep>,
+    /// Each makes a column of its type, or else is a filter.
+    steps: Vec<(Bound, Option<Type>)>,
     kept: Vec<usize>,
     ranged: Vec<usize>,
 }
 
-fn places<'a>(
-    schema: &[Column],
-    names: impl IntoIterator<Item = &'a String>,
-) -> Result<Vec<usize>> {
-    names.into_iter().map(|name| position(schema, name)).collect()
+fn places(schema: &[Column], wanted: &[Column]) -> Result<Vec<usize>> {
+    wanted.iter().map(|it| position(schema, &it.name)).collect()
 }
 
-impl<'a> Channel<'a> {
+impl<'a> BoundOutlet<'a> {
     fn new(outlet: &'a Outlet<'a>, query: &[Column]) -> Result<Self> {
-        let taken = places(query, outlet.takes.iter().map(|it| &it.name))?;
+        let taken = places(query, outlet.takes)?;
         let (mut schema, mut steps) = (outlet.takes.to_vec(), Vec::new());
         for step in outlet.steps {
-            match step {
-                Step::Filter { expr } => steps.push(RowStep::Filter(expr.bind(&schema)?)),
-                Step::Derive { name, expr, like } => {
-                    let bound = expr.bind(&schema)?;
-                    let like = like.as_ref().map(|like| position(&schema, like)).transpose()?;
-                    let ty = like.map_or(bound.ty(), |at| &schema[at].ty).clone();
-                    schema.push(Column::new(name, ty.clone()));
-                    steps.push(RowStep::Derive(bound, ty));
+            let (bound, made) = match step {
+                Step::Filter { expr } => (expr.bind(&schema)?, None),
+                Step::Derive { name, expr, .. } => (expr.bind(&schema)?, Some((name, None))),
+                Step::Convert { name, from, to } => {
+                    (Expr::column(from).bind(&schema)?, Some((name, Some(to))))
                 }
                 _ => return Err(Error::internal("an outlet was given a step that isn't row-wise")),
-            }
+            };
+            let made = made.map(|(name, to)| Column::new(name, to.unwrap_or(bound.ty()).clone()));
+            schema.extend(made.clone());
+            steps.push((bound, made.map(|it| it.ty)));
         }
         Ok(Self {
             outlet,
@@ -105,7 +96,7 @@ impl<'a> Channel<'a> {
             given: taken.iter().map(|&at| query[at].clone()).collect(),
             taken,
             steps,
-            kept: places(&schema, outlet.gives.iter().map(|it| &it.name))?,
+            kept: places(&schema, outlet.gives)?,
             ranged: places(outlet.gives, outlet.ranged)?,
         })
     }
@@ -116,16 +107,14 @@ impl<'a> Channel<'a> {
             batch = batch.filter(all.columns[at].as_boolean())?;
         }
         batch = fit_batch(&batch, &self.given, self.outlet.takes, run)?;
-        for step in &self.steps {
-            match step {
-                _ if batch.rows == 0 => return Ok(Batch::empty(self.outlet.gives)),
-                RowStep::Derive(bound, ty) => {
-                    let values = convert(&bound.eval(&batch, run)?, bound.ty(), ty, run)?;
-                    batch.columns.push(values);
-                }
-                RowStep::Filter(test) => {
-                    batch = batch.filter(test.eval(&batch, run)?.as_boolean())?
-                }
+        for (bound, ty) in &self.steps {
+            if batch.rows == 0 {
+                return Ok(Batch::empty(self.outlet.gives));
+            }
+            let values = bound.eval(&batch, run)?;
+            match ty {
+                Some(ty) => batch.columns.push(convert(&values, bound.ty(), ty, run)?),
+                None => batch = batch.filter(values.as_boolean())?,
             }
         }
         Ok(batch.select(&self.kept))
@@ -141,29 +130,30 @@ pub fn fill_outlets(
     folder: &Path,
     run: &Arc<Run>,
 ) -> Result<Vec<OutletRows>> {
-    let channels = outlets.iter().map(|it| Channel::new(it, schema)).collect::<Result<Vec<_>>>()?;
+    let bound =
+        outlets.iter().map(|it| BoundOutlet::new(it, schema)).collect::<Result<Vec<_>>>()?;
     let each = run.parallel(parts, |part_at, part| {
-        let writer = |(at, channel): (usize, &Channel)| {
+        let writer = |(at, it): (usize, &BoundOutlet)| {
             let (name, layout) = (format!("{part_at}-{at}"), outlets[at].layout.as_ref());
-            (layout.map(|(it, _)| PartWriter::new(it, folder, name, run)), channel.outlet.nothing())
+            (layout.map(|(it, _)| PartWriter::new(it, folder, name, run)), it.outlet.nothing())
         };
-        let mut writers: Vec<_> = channels.iter().enumerate().map(writer).collect();
+        let mut writers: Vec<_> = bound.iter().enumerate().map(writer).collect();
         for batch in part()? {
             let batch = batch?;
             // Once a row is late, all that matters is who else's is.
             if watch.look(&batch, schema)? {
                 continue;
             }
-            for (channel, (writer, written)) in channels.iter().zip(&mut writers) {
-                let rows = channel.rows_of(&batch, run)?;
+            for (it, (writer, written)) in bound.iter().zip(&mut writers) {
+                let rows = it.rows_of(&batch, run)?;
                 written.rows += rows.rows as u64;
-                for (range, &at) in written.ranges.iter_mut().zip(&channel.ranged) {
+                for (range, &at) in written.ranges.iter_mut().zip(&it.ranged) {
                     range.widen(ValueRange::of(&rows.columns[at])?);
                 }
                 if let (Some(writer), Some((_, types)), 1..) =
-                    (writer, &channel.outlet.layout, rows.rows)
+                    (writer, &it.outlet.layout, rows.rows)
                 {
-                    writer.push(fit_batch(&rows, channel.outlet.gives, types, run)?)?;
+                    writer.push(fit_batch(&rows, it.outlet.gives, types, run)?)?;
                 }
             }
         }

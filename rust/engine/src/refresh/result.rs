@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::choose::{Decision, Earlier, RefreshMode, STATES_LOST, Situation};
+use super::choose::{Decision, LastRefresh, RefreshMode, STATES_LOST, SurveyedQuery};
 use super::intact::{digests, is_intact, note_stamps};
 use super::record::{RefreshRecord, states_folder, sweep};
-use super::workshop::Workshop;
+use super::runner::Runner;
 use crate::base::{Error, Kind, Result, Run, close_to_strangers};
 use crate::clustered::{self, Folder, Lock, Manifest, RefreshNote, Removal, Staging, Totals};
 use crate::plan::{Plan, Query, Source};
@@ -54,7 +54,8 @@ pub fn refresh(
     tables: &Tables,
     run: &Arc<Run>,
 ) -> Result<Refreshed> {
-    let plan = Plan::with_settings(query.unshared().as_ref().unwrap_or(query), &run.settings)?;
+    let plan =
+        Plan::divisible(query.unshared().as_ref().unwrap_or(query), run.settings.large_rows)?;
     let (job, folder) = (RefreshJob { plan: &plan, options, tables, run }, Folder::at(path)?);
     if !folder.records.is_dir() {
         let first = |folder: &Folder| {
@@ -164,13 +165,13 @@ impl RefreshJob<'_> {
         &self,
         folder: &Folder,
         before: Option<&Manifest>,
-        earlier: Earlier,
+        earlier: LastRefresh,
     ) -> Result<Refreshed> {
         let Self { plan, ref options, tables, run } = *self;
         let known = earlier.as_ref().map(|(record, _)| record.result.clone()).unwrap_or_default();
-        let situation = Situation::new(plan, options, earlier, tables, run)?;
-        let current = match situation.current() {
-            Some((decision, true)) => return Ok(told(&decision, Outcome::default())),
+        let surveyed = SurveyedQuery::new(plan, options, earlier, tables, run)?;
+        let current = match surveyed.current() {
+            Some((decision, true)) => return Ok(reported(&decision, Outcome::default())),
             other => other.map(|(decision, _)| decision),
         };
         let (version, states) = (before.map_or(0, |it| it.version) + 1, states_folder(folder));
@@ -180,19 +181,19 @@ impl RefreshJob<'_> {
         let manifest = Manifest::new("refresh", Vec::new(), plan.schema.clone(), options.clone());
         let manifest = staging.with_stored_types(manifest, run)?;
         let (totals, outcome, scratch) = (Totals::default(), Outcome::default(), Vec::new());
-        let mut shop =
-            Workshop { tables, run, staging: &staging, states, manifest, totals, outcome, scratch };
+        let mut runner =
+            Runner { tables, run, staging: &staging, states, manifest, totals, outcome, scratch };
         let decision = match current.zip(before) {
             Some((decision, before)) => {
-                shop.manifest.by.clone_from(&before.by);
+                runner.manifest.by.clone_from(&before.by);
                 decision
             }
-            None => situation.run(&mut shop)?,
+            None => surveyed.run(&mut runner)?,
         };
-        let refreshed = told(&decision, shop.outcome);
+        let refreshed = reported(&decision, runner.outcome);
 
         let (mut progress, key) =
-            (decision.progress, situation.program.iter().find_map(|it| it.rerun_by.as_ref()));
+            (decision.progress, surveyed.program.iter().find_map(|it| it.rerun_by.as_ref()));
         if let Some((condition, before)) = key.and_then(|key| progress.rerun.test(key)).zip(before)
         {
             let mut removal = Removal::new(&condition);
@@ -201,25 +202,25 @@ impl RefreshJob<'_> {
         }
         let mut files = [progress.kept, progress.new].concat();
         if files.is_empty() {
-            files.push(staging.write_empty(&shop.manifest)?);
+            files.push(staging.write_empty(&runner.manifest)?);
         }
         let (checkpoints, result) = (progress.checkpoints, digests(&files, &known, &staging, run)?);
-        let record = RefreshRecord { checkpoints, result, ..situation.record.clone() };
+        let record = RefreshRecord { checkpoints, result, ..surveyed.record.clone() };
         let mode = serde_json::to_value(refreshed.mode).map_err(Error::internal)?;
         let (mode, reason) = (mode.as_str().unwrap_or_default().into(), refreshed.reason.clone());
-        let record = record.write(&shop.states)?;
+        let record = record.write(&runner.states)?;
         let refresh = Some(RefreshNote { format_version: FORMAT, mode, reason, record });
         let retired = before.map(|it| it.retired.clone()).unwrap_or_default();
-        let next = Manifest { version, refresh, files, retired, ..shop.manifest };
+        let next = Manifest { version, refresh, files, retired, ..runner.manifest };
         run.check()?;
         clustered::publish(folder, before, next, &staging, run)?;
-        shop.totals.put_in(&run.report);
+        runner.totals.put_in(&run.report);
         run.report.rows_out.set(progress.rows_out);
         Ok(refreshed)
     }
 }
 
-fn told(decision: &Decision, outcome: Outcome) -> Refreshed {
+fn reported(decision: &Decision, outcome: Outcome) -> Refreshed {
     let mut letters = decision.reason.chars();
     let first: String = letters.next().into_iter().flat_map(char::to_uppercase).collect();
     let reason = format!("{first}{}.", letters.as_str());

@@ -141,10 +141,6 @@ pub fn apply_pair(name: &str, x: Bound, y: Bound) -> Result<Bound> {
         "round" => round,
         "signif" => signif,
         "atan2" => f64::atan2,
-        // What the rounding of `x / y` leaves of `x`, exactly.
-        "remainder" => {
-            |x: f64, y: f64| Some((x / y).mul_add(-y, x)).filter(|it| it.is_finite()).unwrap_or(0.0)
-        }
         _ => log,
     };
     Ok(x.doubles().zip(y.doubles(), ty, move |x, y, run| {

@@ -1,8 +1,6 @@
 //! Sums and means. Those of integers are exact. Those of doubles keep the rounding error beside
 //! the sum, which stands in for R's long double.
 
-use std::ops::RangeInclusive;
-
 use arrow_array::ArrayRef;
 use arrow_schema::DataType;
 use serde::{Deserialize, Serialize};
@@ -82,29 +80,6 @@ impl Definition for function::Mean {
             na_rm: self.na_rm,
             is_mean: true,
         }))
-    }
-}
-
-impl Definition for function::PairSum {
-    fn r_name(&self) -> &'static str {
-        "sum"
-    }
-
-    fn arity(&self) -> RangeInclusive<usize> {
-        2..=2
-    }
-
-    fn result_type(&self, args: &Arguments) -> Result<Type> {
-        args.only_if(args.working().data == DataType::Float64, args.working())
-    }
-
-    fn sensitivity(&self) -> Sensitivity {
-        Sensitivity::None
-    }
-
-    fn fold<B: FromFold>(&self, of: &Signature, builder: B) -> Option<B::Built> {
-        let sum = Sum { numbers: Conversion::of(of, 0), na_rm: false, is_mean: false };
-        Some(builder.build(PairSum { sum, is_residue: self.is_residue }))
     }
 }
 
@@ -276,42 +251,5 @@ impl Fold for IntegerSum {
         let result =
             |&(total, missing): &Self::State| (!missing && fits(total)).then_some(total as i64);
         self.numbers.integer_column(states.iter().map(result))
-    }
-}
-
-/// A sum of two columns of one type, or what rounding leaves out of it.
-struct PairSum {
-    sum: Sum,
-    is_residue: bool,
-}
-
-impl Fold for PairSum {
-    type State = Total;
-    type Input = [NumberColumn<f64>; 2];
-
-    fn read(&self, args: &[ArrayRef]) -> Result<Self::Input> {
-        Ok([self.sum.read(args)?, self.sum.read(&args[1..])?])
-    }
-
-    #[inline]
-    fn add(&self, state: &mut Total, input: &Self::Input, row: usize) {
-        input.iter().for_each(|column| self.sum.add(state, column, row));
-    }
-
-    #[inline]
-    fn merge(&self, state: &mut Total, later: &Total) {
-        self.sum.merge(state, later);
-    }
-
-    fn finish(&self, states: &[Total], run: &Run) -> Result<ArrayRef> {
-        if !self.is_residue {
-            return self.sum.finish(states, run);
-        }
-        let residue = |total: &Total| {
-            let mut rounded = Total { error: 0.0, ..*total };
-            rounded.add(total.error, 0.0);
-            Some(if rounded.error.is_finite() { rounded.error } else { 0.0 })
-        };
-        self.sum.numbers.double_column(states.iter().map(residue))
     }
 }

@@ -1,238 +1,196 @@
-//! Following a query's steps, and cutting them into stages. A step that isn't known here, or that
-//! can't go on from saved state, is declined.
+//! Following a plan down its first inputs, and making a stage of each node that works by key. A
+//! node that isn't known here, or that can't go on from saved state, is declined.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
-use super::columns::{AddSteps, Catalogue, column, is_alike};
-use super::orders::{Orders, group_keys, ordered_by};
-use super::pass::PassItem;
-use super::windows::Continued;
-use super::{
-    Origin, Program, RefreshStage, StageFeed, StageWork, SummaryWork, WindowPass, decline,
-};
+use super::orders::BY_POSITION;
+use super::steps::{AddSteps, step_of};
+use super::{Origin, Program, RefreshStage, StageFeed, StageWork, decline};
 use crate::base::Result;
-use crate::expr::Expr;
-use crate::operate::{Call, Function};
-use crate::plan::{Grouping, Key, Order, Source, Step, helper, then};
-use crate::types::Type;
+use crate::operate::Call;
+use crate::physical::{Need, bypassed};
+use crate::plan::{Key, Node, Op, Over, Plan, PlanPart, Query, Scan, Source, Step, columns_of};
+use crate::types::{Column, Schema, Type};
 
 /// A program in the making.
-#[derive(Clone, Default)]
-pub struct Compiler {
+#[derive(Clone)]
+pub struct Compiler<'a> {
+    pub plan: &'a Plan,
+    query: Arc<Query>,
+    /// Those of the plan's columns, and of a few more.
+    pub types: HashMap<String, Type>,
+    /// The sources below the node that is to go on from saved state.
+    sources: Vec<&'a Source>,
     pub program: Program,
-    pub catalogue: Catalogue,
-    /// The program's names for each input's columns.
-    pub sources: Vec<Vec<String>>,
+    skipped: Vec<usize>,
     /// The columns that are read as they are stored, and not worked out.
     pub stored: HashSet<String>,
-    pub large_rows: u64,
 }
 
-/// A table that grows.
+/// A node whose rows grow.
 #[derive(Clone)]
 pub struct Growing {
+    /// It, and the node below it whose rows `origin` gives.
+    pub top: usize,
+    pub bottom: usize,
     pub origin: Origin,
-    /// The row-wise steps since.
-    pub pending: Vec<Step>,
-    /// The user's name for each column, and the program's.
-    pub shown: Vec<(String, String)>,
-    pub orders: Orders,
-    /// The rows in all its sources.
-    pub rows: u64,
+    /// The orders in which passes have seen that each key's new rows follow its old ones, each
+    /// with how many of its columns make the key.
+    pub checked: Vec<(Vec<Key>, usize)>,
     pub is_summarised: bool,
 }
 
-impl Growing {
-    pub fn resolve(&self, name: &str) -> String {
-        let found = self.shown.iter().find(|(shown, _)| shown == name);
-        found.expect("the query was checked").1.clone()
-    }
-
-    pub fn resolve_all(&self, names: &[String]) -> Vec<String> {
-        names.iter().map(|name| self.resolve(name)).collect()
-    }
-
-    fn resolve_order(&self, by: &[Order]) -> Vec<Order> {
-        let resolve = |it: &Order| ordered_by(&self.resolve(&it.name), it.descending);
-        by.iter().map(resolve).collect()
-    }
-
-    pub fn resolve_over(&self, over: &Grouping) -> Grouping {
-        let (keys, order) = (self.resolve_all(&over.keys), self.resolve_order(&over.order));
-        Grouping { keys, order, ..over.clone() }
-    }
-
-    pub fn resolve_call(&self, call: &Call) -> Call {
-        call.renamed(|name| Ok(self.resolve(name))).expect("renaming can't fail")
-    }
-
-    fn show(&mut self, name: &str, column: String) {
-        match self.shown.iter_mut().find(|(shown, _)| shown == name) {
-            Some(found) => found.1 = column,
-            None => self.shown.push((name.into(), column)),
-        }
-    }
+/// Whether a summary is that of `distinct()`, which gives each key's first row.
+pub fn is_distinct(node: &Node) -> bool {
+    matches!(&node.op, Op::Summarise { calls, as_asked, .. } if calls.len() > as_asked.len())
 }
 
-impl Compiler {
-    pub fn open(&mut self, source: &Source) -> Result<Growing> {
-        if source.format().is_none() {
-            return Err(decline("its rows are in memory, and not in files"));
+impl<'a> Compiler<'a> {
+    /// For following `node`.
+    pub fn new(plan: &'a Plan, node: &'a Node) -> Self {
+        let (query, types, sources) =
+            (plan.query.clone().into(), plan.types.clone(), node.sources());
+        let (mut program, skipped, stored) = <(Program, _, _)>::default();
+        program.sources = sources.iter().copied().cloned().collect();
+        Self { plan, query, types, sources, program, skipped, stored }
+    }
+
+    pub fn schema<'n>(&self, names: impl IntoIterator<Item = &'n String>) -> Schema {
+        names.into_iter().map(|name| Column::new(name, self.types[name].clone())).collect()
+    }
+
+    pub fn types_of(&self, call: &Call) -> Vec<Type> {
+        call.columns().map(|name| self.types[name].clone()).collect()
+    }
+
+    /// Declines if any of these columns, whose values are read, is a position.
+    pub fn check_values<'n>(&self, read: impl IntoIterator<Item = &'n String>) -> Result<()> {
+        let has_position = read.into_iter().any(|it| self.plan.positions.contains(it));
+        if has_position { Err(decline(BY_POSITION)) } else { Ok(()) }
+    }
+
+    /// Adds the stages that give what is needed of a node's new rows.
+    pub fn follow(&mut self, mut node: &Node, need: &Need) -> Result<Growing> {
+        let needed = bypassed(node, need).id;
+        while node.id != needed {
+            self.skipped.push(node.id);
+            node = node.inputs()[0];
         }
+        let (mut read, mut steps) = (Vec::new(), Vec::new());
+        let inner = match &node.op {
+            Op::Scan(scan) => return self.open(node.id, scan),
+            Op::Join(join) => return self.join(node.id, join, need),
+            Op::Window { over, .. } => return self.window(node, over, need),
+            Op::Summarise { .. } if is_distinct(node) => return self.distinct(node, need),
+            Op::Summarise { .. } => return self.summary(node, need, None),
+            Op::Derive { name, formula, .. } => {
+                read.extend(formula.columns());
+                steps.push(step_of(name, formula, &self.types[name]));
+                need.without([name])
+            }
+            Op::Filter { exprs, .. } => {
+                read.extend(exprs.iter().flat_map(columns_of));
+                exprs.iter().for_each(|expr| steps.keep_where(expr.clone()));
+                need.clone()
+            }
+            Op::Repeat { repeat, .. } => {
+                let repeat = repeat.making_only(|column| need.has(column));
+                read.extend(repeat.reads().into_iter().cloned());
+                need.without(repeat.makes())
+            }
+            Op::Sort { keys, is_total, .. } => need.with_keys(keys).in_order(!is_total),
+            Op::Number { name, detour, .. } => {
+                let (there, back) = detour.clone().unwrap_or_default();
+                need.without([name]).with_keys(&there).with_keys(&back)
+            }
+            Op::Head { .. } => return Err(decline("it takes the first rows of a whole table")),
+            Op::Union(_) => return Err(decline("it puts one table after another")),
+            _ => return Err(decline("one of its steps needs all the rows")),
+        };
+        self.check_values(&read)?;
+        let mut table = self.follow(node.inputs()[0], &inner.with(&read))?;
+        if !steps.is_empty() && self.add_after(&table, steps, need) {
+            table.bottom = node.id;
+        }
+        Ok(Growing { top: node.id, ..table })
+    }
+
+    /// If a table is a stage's output, adds row-wise steps to that stage, which spares writing the
+    /// rows that they drop.
+    pub fn add_after(&mut self, table: &Growing, steps: Vec<Step>, need: &Need) -> bool {
+        let (Origin::Stage(at), true) = (table.origin, table.top == table.bottom) else {
+            return false;
+        };
+        self.program.stages[at].after.extend(steps);
+        self.program.stages[at].output = self.schema(&need.columns);
+        true
+    }
+
+    fn open(&mut self, id: usize, scan: &Scan) -> Result<Growing> {
+        let (source, own) = (&scan.source, scan.source.schema().iter().zip(&scan.columns));
+        let place = self.sources.iter().position(|it| std::ptr::eq(*it, source));
+        let Some(place) = place.filter(|_| !source.files().is_empty()) else {
+            return Err(decline("its rows are in memory, and not in files"));
+        };
         let partitions: HashSet<_> =
             source.files().iter().flat_map(|file| &file.hive).map(|it| &it.name).collect();
-        let mut shown = Vec::new();
-        for given in source.schema() {
-            let name = self.catalogue.fresh(given.ty.clone());
-            self.stored.extend((!partitions.contains(&given.name)).then(|| name.clone()));
-            shown.push((given.name.clone(), name));
-        }
-        self.sources.push(shown.iter().map(|it| it.1.clone()).collect());
-        self.program.inputs.push(source.clone());
-        let (origin, rows) = (Origin::Input(self.sources.len() - 1), source.rows());
-        let (pending, orders, is_summarised) = Default::default();
-        let mut table = Growing { origin, pending, shown, orders, rows, is_summarised };
-        if let Some(snapshot) = source.snapshot() {
-            let by = group_keys(&table.resolve_all(&snapshot.by));
-            if !by.iter().all(|key| self.catalogue.is_as_stored(key)) {
+        for (Column { name, .. }, own) in own {
+            if source.snapshot().is_some_and(|it| it.by.contains(name)) && self.has_level_order(own)
+            {
                 return Err(decline("it reads a table that is clustered by a factor"));
             }
-            table.orders.arranged(&by)?;
+            self.stored.extend((!partitions.contains(name)).then(|| own.clone()));
         }
-        Ok(table)
+        let origin = Origin::Input(self.program.inputs.len());
+        self.program.inputs.push(place);
+        Ok(Growing { top: id, bottom: id, origin, checked: vec![], is_summarised: false })
     }
 
-    pub fn apply(&mut self, table: &mut Growing, step: &Step) -> Result<()> {
-        match step {
-            Step::Derive { name, expr, like } => {
-                let mut made = match expr.renamed(&|name| table.resolve(name)) {
-                    Expr::Column(same) => same,
-                    expr => self.catalogue.derive(expr, &mut table.pending)?,
-                };
-                let like = like.as_ref().map(|like| table.resolve(like));
-                if let Some(like) =
-                    like.filter(|it| self.catalogue.ty(it) != self.catalogue.ty(&made))
-                {
-                    let expr = column(&made);
-                    made = self.catalogue.fresh(self.catalogue.ty(&like).clone());
-                    table.pending.push(Step::Derive { name: made.clone(), expr, like: Some(like) });
-                }
-                table.show(name, made);
-            }
-            Step::Select { names, from } => {
-                table.shown = names.iter().cloned().zip(table.resolve_all(from)).collect();
-            }
-            Step::Filter { expr } => {
-                let expr = expr.renamed(&|name| table.resolve(name));
-                table.pending.keep_where(expr);
-            }
-            Step::Repeat(repeat) => {
-                let mut repeat = repeat.clone();
-                let [read, _] = repeat.columns_mut();
-                read.into_iter().for_each(|column| *column = table.resolve(column));
-                let types = repeat.bind(&|column| (0, self.catalogue.ty(column).clone()))?.types;
-                let [_, made] = repeat.columns_mut();
-                for (column, ty) in made.into_iter().zip(types) {
-                    let name = std::mem::replace(column, self.catalogue.fresh(ty));
-                    table.show(&name, column.clone());
-                }
-                table.pending.push(Step::Repeat(repeat));
-                table.orders.has_multiplied = true;
-            }
-            Step::Top(top) => {
-                top.steps().iter().flatten().try_for_each(|step| self.apply(table, step))?;
-            }
-            Step::Sort { by } if by.is_empty() => {}
-            Step::Sort { by } => table.orders.arranged(&self.order_keys(table, by))?,
-            Step::WindowOrder { by, is_grouped } => {
-                let keys = self.order_keys(table, by);
-                table.orders.whole.window_ordered(&keys, *is_grouped);
-            }
-            Step::Regroup { keys, by_first_row, by } => {
-                let (groups, within) =
-                    (group_keys(&table.resolve_all(keys)), self.order_keys(table, by));
-                table.orders.regrouped(&groups, &within, *by_first_row);
-            }
-            Step::Order { over } if over.keys.is_empty() && over.order.is_empty() => {}
-            Step::Order { over } => {
-                let over = table.resolve_over(over);
-                self.enter(table, &over, table.orders.for_pass(&self.catalogue.over(&over))?)?;
-            }
-            Step::Window { name, call, over, order_by: None } => {
-                let over = table.resolve_over(&over.for_call(call));
-                let call = Continued::new(&table.resolve_call(call), &over, &mut self.catalogue)?;
-                let wanted = table.orders.for_pass(&self.catalogue.over(&over))?;
-                table.show(name, call.name.clone());
-                self.enter(table, &over, wanted)?.items.push(PassItem::Call(call));
-            }
-            Step::Window { .. } => return Err(decline("a window function has an `order_by`")),
-            Step::Distinct { keys, is_grouped } if !keys.is_empty() => {
-                let over = Grouping::by(table.resolve_all(keys));
-                let order = table.orders.view(*is_grouped)?;
-                let call = helper(Function::IsNew, &[], None);
-                let call = Continued::new(&call, &over, &mut self.catalogue)?;
-                let (is_first, wanted) =
-                    (column(&call.name), then(&group_keys(&over.keys), &order));
-                self.enter(table, &over, wanted)?.items.push(PassItem::Call(call));
-                table.pending.keep_where(is_first);
-                table.orders.comes_out(order);
-            }
-            Step::Summarise { names, calls, over, by_first_row } => {
-                self.summarise(table, names, calls, over, *by_first_row)?;
-            }
-            Step::Join(join) => self.join(table, join)?,
-            Step::Edit(edit) => {
-                let shown = table.shown.iter().map(|it| it.0.clone()).collect();
-                edit.steps(shown).iter().try_for_each(|step| self.apply(table, step))?;
-            }
-            Step::Head { .. } => return Err(decline("it takes the first rows of a whole table")),
-            Step::Define { .. } => return Err(decline("it uses its tables many times over")),
-            Step::Union { .. } => return Err(decline("it puts one table after another")),
-            _ => return Err(decline("one of its steps needs all the rows")),
+    /// What is needed of a table's new rows.
+    pub fn feed(&self, table: &Growing, need: &Need) -> Result<StageFeed> {
+        if matches!(table.origin, Origin::Stage(at) if self.program.stages[at].output.is_empty()) {
+            return Err(decline("a step uses no column of the rows before it"));
         }
-        Ok(())
-    }
-
-    fn order_keys(&self, table: &Growing, by: &[Order]) -> Vec<Key> {
-        self.catalogue.order_keys(&table.resolve_order(by))
-    }
-
-    /// Ends the row-wise steps so far as the feed of a new stage. Those that can go with the stage
-    /// before do so, which spares writing the rows that they drop.
-    pub fn feed(&mut self, table: &mut Growing, ordering: Vec<Step>) -> StageFeed {
-        let mut steps = std::mem::take(&mut table.pending);
-        if let Origin::Stage(at) = table.origin {
-            let is_plain = |step: &&Step| match step {
-                // The copy of a join's key has its type only once the join has converted it.
-                Step::Derive { name, expr: Expr::Column(from), like: None } => {
-                    is_alike(self.catalogue.ty(name), self.catalogue.ty(from))
-                }
-                other => matches!(other, Step::Derive { .. } | Step::Filter { .. }),
-            };
-            let count = steps.iter().take_while(is_plain).count();
-            self.program.stages[at].after.extend(steps.drain(..count));
-        }
-        StageFeed::new(table.origin, steps, ordering)
-    }
-
-    /// Adds a stage that does this work on the table's rows, once `ordering` has readied them.
-    pub fn add_stage(&mut self, table: &mut Growing, ordering: Vec<Step>, work: StageWork) {
-        let periods = match &work {
-            // Distinct values are many, so it is always worth a look to leave some unread.
-            StageWork::Summary(summary) if !summary.distinct.is_empty() => {
-                summary.over.keys.clone()
-            }
-            StageWork::Summary(SummaryWork { over, .. })
-            | StageWork::Pass(WindowPass { over, .. }) => {
-                // Text that is stored in the files is taken for an identifier.
-                let is_text = |key: &str| self.catalogue.ty(key).data == Type::TEXT.data;
-                let is_period = |key: &&String| !(self.stored.contains(*key) && is_text(key));
-                over.keys.iter().filter(is_period).cloned().collect()
-            }
-            _ => Vec::new(),
+        let part = PlanPart {
+            query: self.query.clone(),
+            top: table.top,
+            bottom: table.bottom,
+            skipped: self.skipped.clone(),
+            in_any_order: false,
+            filter: None,
+            columns: need.columns.clone(),
         };
-        let stage = RefreshStage::new(self.feed(table, ordering), work, periods);
-        table.origin = Origin::Stage(self.program.stages.len());
+        let mut feed = StageFeed { part: Some(part), ..StageFeed::new(table.origin, Vec::new()) };
+        let positions = need.columns.iter().filter(|it| self.plan.positions.contains(*it));
+        (feed.columns, feed.positions) = (self.schema(&need.columns), positions.cloned().collect());
+        Ok(feed)
+    }
+
+    /// Adds the stage that makes the node `id` from a table.
+    pub fn add_stage(&mut self, id: usize, table: Growing, stage: RefreshStage) -> Growing {
+        let origin = Origin::Stage(self.program.stages.len());
         self.program.stages.push(stage);
+        Growing { top: id, bottom: id, origin, ..table }
+    }
+
+    /// The keys that the user chose: a factor's may follow one of its level numbers.
+    pub fn chosen_keys(&self, over: &Over) -> Vec<String> {
+        let keys = over.group_keys();
+        let is_level =
+            |at: usize| keys.get(at + 1).is_some_and(|it| self.has_level_order(&it.column));
+        let chosen = (0..keys.len()).filter(|&at| !is_level(at)).map(|at| &keys[at].column);
+        Need::nothing(false).with(chosen).columns
+    }
+
+    /// Those that may be periods. Text that is stored in the files is taken for an identifier.
+    pub fn periods(&self, over: &Over) -> Schema {
+        let is_id =
+            |key: &String| self.stored.contains(key) && self.types[key].data == Type::TEXT.data;
+        self.schema(self.chosen_keys(over).iter().filter(|key| !is_id(key)))
+    }
+
+    pub fn stage(&self, feed: StageFeed, work: StageWork, made: &[String]) -> RefreshStage {
+        RefreshStage::new(feed, work, self.schema(made))
     }
 }

@@ -1,61 +1,52 @@
 //! How a program ends: by adding rows to the result, or by writing all of it from what it saved.
 
-use super::columns::{is_alike, names_of, without_repeats};
-use super::compile::{Compiler, Growing};
-use super::orders::{BY_FIRST_ROW, Orders};
+use super::compile::{Compiler, Growing, is_distinct};
+use super::orders::columns;
 use super::{Origin, Program, RefreshStage, StageFeed, StageWork, decline};
-use crate::base::{Result, Settings};
-use crate::physical::{Facts, plan_stages};
-use crate::plan::{Key, Plan, Query, Source, Step};
-use crate::types::{Column, Schema};
+use crate::base::Result;
+use crate::physical::{Facts, Need, plan_stages};
+use crate::plan::{Key, Node, Op, Plan, Source, Step};
 
 impl Program {
-    /// The stages of a plan. An error of the kind `Unsupported` says why it has none.
-    pub fn compile(plan: &Plan, settings: &Settings) -> Result<Self> {
-        let mut compiler = Compiler { large_rows: settings.large_rows, ..Compiler::default() };
-        // Where groups first appeared is saved only if the whole query would work it out.
-        let (mut query, stages) = (plan.query.clone(), plan_stages(plan, &Facts::default())?.0);
-        let mut first_rows = plan.first_rows.iter();
-        query.retain_first_rows(&mut || first_rows.next().is_some_and(|it| stages.makes(it)));
-        let mut table = compiler.open(&query.source)?;
+    /// The stages of a divisible plan. An error says why it has none.
+    pub fn compile(plan: &Plan) -> Result<Self> {
+        if let Some(Step::Define { .. }) = plan.query.steps.first() {
+            return Err(decline("it uses its tables many times over"));
+        }
+        let mut program = Compiler::new(plan, &plan.root).finish();
         // Whatever follows a summary can be run on all of it, which is saved.
-        let mut summaries = Vec::new();
-        let mut steps = query.steps.iter().enumerate();
-        let followed = steps.try_for_each(|(at, step)| {
-            compiler.apply(&mut table, step)?;
-            let Step::Summarise { by_first_row, .. } = step else { return Ok(()) };
-            summaries.push((compiler.clone(), table.clone(), &query.steps[at + 1..]));
-            if *by_first_row { Err(decline(BY_FIRST_ROW)) } else { Ok(()) }
-        });
-        let mut program = followed.and_then(|()| compiler.finish(table, &plan.schema));
-        while let (Err(cause), Some((compiler, table, rest))) = (&program, summaries.pop()) {
-            let cause = cause.clone();
-            program = compiler.finish_with(table, rest, &plan.schema).map_err(|_| cause);
+        let (mut next, mut reread) = (Some(&plan.root), Vec::new());
+        while let Some(node) = next.filter(|_| program.is_err()) {
+            if matches!(node.op, Op::Summarise { .. }) && !is_distinct(node) {
+                program = Compiler::new(plan, node).finish_after(node, &reread);
+            }
+            reread.extend(node.inputs().into_iter().skip(1).flat_map(Node::sources).cloned());
+            next = match &node.op {
+                Op::Shared(shared) => Some(&shared.table.node),
+                _ => node.inputs().first().copied(),
+            };
         }
         program
     }
 
-    /// Finds the columns by which a few keys can be run again. Every stage up to the first that
-    /// saves all its rows must have that column among its keys.
-    fn allow_reruns(&mut self, merged_by: &[String]) {
+    /// Finds the column by which a few keys can be run again. Every stage up to the first that
+    /// saves all its rows must have it among its keys.
+    fn allow_reruns(mut self, merged_by: &[String]) -> Self {
         let last = self.stages.iter().position(RefreshStage::gathers);
         let candidates = match last.map(|at| &self.stages[at].work) {
-            // Rows that are read again would seem to have just arrived.
-            Some(StageWork::Summary(it)) if it.can_merge() && it.serial.is_none() => {
-                it.over.keys.clone()
-            }
-            Some(StageWork::Summary(_)) => Vec::new(),
+            Some(StageWork::Summary(summary)) => summary.rerun_keys.clone(),
             _ => merged_by.to_vec(),
         };
         let last = Origin::Stage(last.unwrap_or(self.stages.len() - 1));
         for key in candidates {
             let mut tried = self.clone();
             if tried.mark_reruns(last, &key) {
-                let at = merged_by.iter().position(|it| *it == key);
-                *self = Self { rerun_by: at.and_then(|at| self.by.get(at).cloned()), ..tried };
-                return;
+                self.rerun_by =
+                    merged_by.iter().zip(&self.by).find(|it| *it.0 == key).map(|it| it.1.clone());
+                return Self { stages: tried.stages, ..self };
             }
         }
+        self
     }
 
     fn mark_reruns(&mut self, origin: Origin, key: &String) -> bool {
@@ -78,142 +69,64 @@ impl Program {
             && self.mark_reruns(from, key)
             && right.is_none_or(|(from, key)| self.mark_reruns(from, &key))
     }
-
-    /// Plans each stage's work on saved state, so that one that can't be planned is declined now.
-    fn check(&self) -> Result<()> {
-        let empty = |schema: &Schema| Query::of(Source::Empty(schema.clone()));
-        let fed = |feed: &StageFeed| {
-            let mut query = empty(match feed.origin {
-                Origin::Input(at) => self.inputs[at].schema(),
-                Origin::Stage(at) => &self.stages[at].output,
-            });
-            query.steps = [&feed.steps[..], &feed.ordering].concat();
-            query
-        };
-        for stage in &self.stages {
-            let feed = fed(&stage.feed);
-            let query = match &stage.work {
-                StageWork::Plain | StageWork::Store => feed,
-                StageWork::Pass(pass) => pass.query(feed, Some(empty(&pass.state)), &stage.made),
-                StageWork::Summary(summary) => {
-                    let distinct = summary.distinct.iter().map(|it| empty(&it.state)).collect();
-                    summary.query(feed, Some(empty(&summary.state)), distinct)
-                }
-                StageWork::AsOf(work) => {
-                    work.state_query(feed, fed(&work.right), Some(empty(&work.state)))
-                }
-            };
-            let planned =
-                Plan::new(&query).map_err(|it| decline(&format!("a step can't be resumed ({it})")));
-            if planned?.schema.is_empty() || stage.output.is_empty() {
-                return Err(decline("a step uses no column of the rows before it"));
-            }
-        }
-        Ok(())
-    }
 }
 
-impl Compiler {
-    /// The result's names for the columns that instalments are merged by, if it has them all and a
-    /// clustered table would sort them alike.
-    fn merge_key(&self, table: &Growing) -> Option<Vec<String>> {
-        let shown = |key: &Key| {
-            let (name, _) = table.shown.iter().find(|(_, own)| *own == key.column)?;
-            self.catalogue.is_as_stored(key).then(|| name.clone())
+impl Compiler<'_> {
+    /// The result's name for a key, if it shows it and a clustered table would sort it alike.
+    fn clustered_name(&self, key: &Key) -> Option<String> {
+        let at = self.plan.columns.iter().position(|it| *it == key.column)?;
+        let is_alike = !key.descending && !key.nan_is_missing && !self.has_level_order(&key.column);
+        is_alike.then(|| self.plan.schema[at].name.clone())
+    }
+
+    fn finish(mut self) -> Result<Program> {
+        let (root, shown) = (&self.plan.root, &self.plan.columns);
+        self.check_values(shown)?;
+        let mut order = self.sorted_by(&[], root)?.0;
+        let need = Need::nothing(true).with(shown).with_keys(&order);
+        let table = self.follow(root, &need)?;
+        if let Some((_, groups)) = table.checked.iter().rfind(|(checked, _)| *checked == order) {
+            order.truncate(*groups);
+        }
+        let by: Option<Vec<_>> = order.iter().map(|key| self.clustered_name(key)).collect();
+        if by.is_none() && !table.is_summarised {
+            let need = Need::nothing(true).with(shown).with_keys(&order);
+            let store = self.stage(self.feed(&table, &need)?, StageWork::Store, &need.columns);
+            let stored = self.add_stage(root.id, table, store).origin;
+            let sorted = StageFeed::new(stored, self.sort_steps(&order));
+            self.program.stages.push(self.stage(sorted, StageWork::Plain, shown));
+        } else if let (Origin::Stage(at), true) = (table.origin, table.top == table.bottom) {
+            self.program.stages[at].output = self.schema(shown);
+        } else {
+            let feed = self.feed(&table, &Need::nothing(true).with(shown))?;
+            self.program.stages.push(self.stage(feed, StageWork::Plain, shown));
+        }
+        Ok(self.settle(by, &columns(&order)))
+    }
+
+    /// Ends with a summary, on all of which the nodes above it are run. They also read `reread`.
+    fn finish_after(mut self, summary: &Node, reread: &[Source]) -> Result<Program> {
+        let (Op::Summarise { over, calls, .. }, plan) = (&summary.op, self.plan) else {
+            unreachable!("not a summary")
         };
-        table.orders.merged_by.iter().map(shown).collect()
+        let (positions, values): (Vec<_>, Vec<_>) =
+            calls.iter().map(|it| &it.0).partition(|name| plan.positions.contains(*name));
+        // Where groups first appeared is saved only if the whole query would work it out.
+        let stages = plan_stages(plan, &Facts::default())?.0;
+        let first_row = positions.into_iter().find(|name| stages.makes(name));
+        let need = Need::nothing(true).with_keys(over.group_keys()).with(values).with(first_row);
+        let table = Growing { top: plan.root.id, ..self.summary(summary, &need, first_row)? };
+        let feed = self.feed(&table, &Need::nothing(true).with(&plan.columns))?;
+        self.program.stages.push(self.stage(feed, StageWork::Plain, &plan.columns));
+        self.program.sources.extend_from_slice(reread);
+        self.program.reread = reread.len();
+        Ok(self.settle(None, &[]))
     }
 
-    /// Makes the table's rows, in their final order, the output of the last stage.
-    fn close(&mut self, table: &mut Growing, work: StageWork) -> Result<()> {
-        let ordering = table.orders.finish(&mut self.catalogue)?;
-        self.add_stage(table, ordering, work);
-        // A stage that would only copy the rows of the one before is left out.
-        self.program.stages.pop_if(|RefreshStage { feed, work, .. }| {
-            matches!((feed.origin, work), (Origin::Stage(_), StageWork::Plain))
-                && feed.steps.is_empty()
-                && feed.ordering.is_empty()
-        });
-        Ok(())
-    }
-
-    fn finish(mut self, mut table: Growing, schema: &Schema) -> Result<Program> {
-        let (names, mut own): (Vec<_>, Vec<_>) = table.shown.iter().cloned().unzip();
-        let merged_by = table.orders.merged_by.clone();
-        let keys: Vec<_> = merged_by.iter().map(|key| key.column.clone()).collect();
-        let is_kept = |(own, given): (&String, &Column)| {
-            is_alike(&self.catalogue.ty(own).clone().with_settled_units(), &given.ty)
-        };
-        if names != names_of(schema) || !own.iter().zip(schema).all(is_kept) {
-            return Err(decline("a column would change its type"));
-        }
-        let by = self.merge_key(&table);
-        let is_stored = by.is_none() && !table.is_summarised;
-        self.close(&mut table, if is_stored { StageWork::Store } else { StageWork::Plain })?;
-        let mut rest = None;
-        if is_stored {
-            let mut steps = self.catalogue.sort_steps(&merged_by);
-            steps.push(Step::Select { names, from: own.clone() });
-            rest = Some(steps);
-            own = without_repeats([&own[..], &keys].concat());
-        } else if by.is_none() {
-            let mut gathering = self.program.stages.iter_mut().filter(|stage| stage.gathers());
-            gathering.next_back().expect("it was summarised").emits_all = true;
-        }
-        self.program.by = by.unwrap_or_default();
-        self.settle(&own, rest, schema, &keys)
-    }
-
-    /// Ends with a summary, on all of which the `rest` of the steps are run.
-    fn finish_with(
-        mut self,
-        mut table: Growing,
-        rest: &[Step],
-        schema: &Schema,
-    ) -> Result<Program> {
-        for step in rest {
-            let (other, goes_by_size) = match step {
-                Step::Join(join) => (&join.right, join.as_of.is_none()),
-                Step::Union { other, .. } => (&**other, false),
-                Step::LookUp(step) => (&step.other, true),
-                Step::Edit(edit) => (&edit.other, true),
-                _ => continue,
-            };
-            let other = Plan::new(other)?.root;
-            // Two large tables are joined in another order, and the summary may be small.
-            if goes_by_size && other.source_rows() > self.large_rows {
-                return Err(decline("a summary is joined to a large table"));
-            }
-            self.program.reread += other.sources().len();
-        }
-        self.close(&mut table, StageWork::Plain)?;
-        let (names, from): (Vec<_>, Vec<_>) = table.shown.into_iter().unzip();
-        let Orders { first_rows: by, whole, .. } = table.orders;
-        let own =
-            without_repeats(from.iter().chain(by.iter().map(|it| &it.name)).cloned().collect());
-        let keys = whole.present.into_iter().map(|key| key.column).collect();
-        let steps = [&[Step::SeenBy { by, keys }, Step::Select { names, from }][..], rest].concat();
-        self.settle(&own, Some(steps), schema, &[])
-    }
-
-    /// Settles the columns, given those of the last stage. If there are steps to `rest`, they
-    /// make the result from all that it has saved.
-    fn settle(
-        mut self,
-        own: &[String],
-        rest: Option<Vec<Step>>,
-        schema: &Schema,
-        merged_by: &[String],
-    ) -> Result<Program> {
-        let mut program = self.program;
-        program.prune(own, &self.sources, &mut self.catalogue)?;
-        program.allow_reruns(merged_by);
-        if let Some(steps) = rest {
-            let last = program.stages.len() - 1;
-            program.stages[last].emits_all = true;
-            program.stages.push(RefreshStage::whole(Origin::Stage(last), steps, schema));
-        }
-        program.check()?;
-        Ok(program)
+    /// With no columns to merge instalments `by`, the result is made from all that was gathered.
+    fn settle(mut self, by: Option<Vec<String>>, merged_by: &[String]) -> Program {
+        let last = self.program.stages.iter_mut().rfind(|stage| stage.gathers());
+        last.into_iter().for_each(|stage| stage.emits_all = by.is_none());
+        Program { by: by.unwrap_or_default(), ..self.program }.allow_reruns(merged_by)
     }
 }

@@ -1,53 +1,47 @@
-//! A query, rewritten as stages that each take only new rows and what they saved last time.
+//! A plan, cut into stages that each take only new rows and what they saved last time.
 //!
 //! ```text
-//! new files -> feed (row-wise steps, joins) -> keyed work -> after (row-wise) -> next stage
-//!                                               ^      |
-//!                                       saved state    state to save
+//! new files -> feed (a part of the plan) -> keyed work -> after (row-wise) -> next stage
+//!                                             ^      |
+//!                                     saved state    state to save
 //! ```
 //!
 //! ```text
-//! compile, keyed, lookup, ending   cut the steps into stages, or say why they can't be
-//! orders, columns, prune           what is tracked on the way
-//! pass, windows, summary, folds,   each kind of work
-//!   as_of
+//! compile, ending       follow the plan's nodes, or say why they can't go on from saved state
+//! orders                how the rows of different instalments stand to each other
+//! pass, summary, join   each kind of work
 //! ```
 //!
 //! A stage's work is an ordinary query over the union of its state and its new rows, so it
-//! streams, spills and runs on every thread like any other. Nothing here reads a row.
+//! streams, spills and runs on every thread like any other. Columns keep the plan's names.
 
-mod as_of;
-mod columns;
 mod compile;
 mod ending;
-mod folds;
-mod keyed;
-mod lookup;
+mod join;
 mod orders;
 mod pass;
-mod prune;
+mod steps;
 mod summary;
-mod windows;
 
 use serde::Serialize;
 
-pub use self::as_of::AsOfWork;
-pub use self::columns::{AddSteps, EMIT, KEEP, LATE, names_of, not};
-pub use self::pass::WindowPass;
-pub use self::summary::SummaryWork;
+use self::join::AsOfWork;
+use self::pass::WindowPass;
+pub use self::steps::{AddSteps, EMIT, KEEP, LATE, SERIAL, apply, names_of, not};
+use self::summary::SummaryWork;
 use crate::base::{Error, Kind};
-use crate::plan::{Query, Source, Step};
+use crate::plan::{PlanPart, Query, Source, Step};
 use crate::types::Schema;
 
 /// The stages of a query. The last makes the result.
 #[derive(Clone, Default, Serialize)]
 pub struct Program {
-    /// The sources that may gain files.
+    /// Every source. One that is neither an input nor reread is a lookup table.
     #[serde(skip)]
-    pub inputs: Vec<Source>,
-    /// How many of the query's last sources are read whole by every refresh, and so may change in
-    /// any way. A source of neither kind is a lookup table.
-    #[serde(skip)]
+    pub sources: Vec<Source>,
+    /// The places of those that may gain files.
+    pub inputs: Vec<usize>,
+    /// How many of the last are read whole by every refresh, and so may change in any way.
     pub reread: usize,
     pub stages: Vec<RefreshStage>,
     /// The result is a stable merge, by these columns, of what each instalment added to it.
@@ -67,10 +61,12 @@ pub enum Origin {
 #[derive(Clone, Serialize)]
 pub struct StageFeed {
     pub origin: Origin,
-    /// Steps that treat each row alone.
+    /// The plan's nodes that they pass through first, and the columns that those give.
+    pub part: Option<PlanPart>,
+    pub columns: Schema,
+    /// Those of them that number rows.
+    pub positions: Vec<String>,
     pub steps: Vec<Step>,
-    /// Then, steps that see all of the instalment.
-    pub ordering: Vec<Step>,
     /// The column by which some keys can be run again while the others go on from their state.
     pub rerun_by: Option<String>,
 }
@@ -91,7 +87,7 @@ pub struct RefreshStage {
     pub feed: StageFeed,
     pub work: StageWork,
     /// The keys that may be periods. State that shares no range with new rows in one isn't read.
-    pub periods: Vec<String>,
+    pub periods: Schema,
     /// Whether it hands on all its rows each time, and not only the new ones.
     pub emits_all: bool,
     /// The columns that the work hands on, the derivations and filters that follow it, and the
@@ -102,16 +98,9 @@ pub struct RefreshStage {
 }
 
 impl RefreshStage {
-    fn new(feed: StageFeed, work: StageWork, periods: Vec<String>) -> Self {
-        let (emits_all, made, after, output) = Default::default();
-        Self { feed, work, periods, emits_all, made, after, output }
-    }
-
-    /// The stage that runs the user's own `steps` on all the rows, and gives these columns.
-    fn whole(origin: Origin, steps: Vec<Step>, schema: &Schema) -> Self {
-        let stage =
-            Self::new(StageFeed::new(origin, steps, Vec::new()), StageWork::Plain, Vec::new());
-        Self { made: schema.clone(), output: schema.clone(), ..stage }
+    fn new(feed: StageFeed, work: StageWork, made: Schema) -> Self {
+        let (periods, emits_all, after) = Default::default();
+        Self { feed, work, periods, emits_all, output: made.clone(), made, after }
     }
 
     /// Whether its state holds all that it has ever handed on, which it can so hand on again.
@@ -121,16 +110,25 @@ impl RefreshStage {
 }
 
 impl StageFeed {
-    fn new(origin: Origin, steps: Vec<Step>, ordering: Vec<Step>) -> Self {
-        Self { origin, steps, ordering, rerun_by: None }
+    fn new(origin: Origin, steps: Vec<Step>) -> Self {
+        let (part, columns, positions, rerun_by) = Default::default();
+        Self { origin, part, columns, positions, steps, rerun_by }
+    }
+
+    /// The rows of its part of the plan, which `change` may narrow.
+    pub fn query(&self, source: Source, change: impl FnOnce(&mut PlanPart)) -> Query {
+        let mut part = self.part.clone();
+        part.as_mut().map(change);
+        Query { source, steps: part.into_iter().map(|it| Step::Part(Box::new(it))).collect() }
     }
 }
 
 impl Program {
     /// The program that runs all of a query, whose result has these columns, and saves nothing.
     pub fn plain(query: &Query, schema: &Schema) -> Self {
-        let stage = RefreshStage::whole(Origin::Input(0), query.steps.clone(), schema);
-        Self { inputs: vec![query.source.clone()], stages: vec![stage], ..Self::default() }
+        let feed = StageFeed::new(Origin::Input(0), query.steps.clone());
+        let stages = vec![RefreshStage::new(feed, StageWork::Plain, schema.clone())];
+        Self { sources: vec![query.source.clone()], stages, ..Self::default() }
     }
 }
 

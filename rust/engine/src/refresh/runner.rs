@@ -20,7 +20,7 @@ use crate::write::rename;
 /// Each task ends a file, so none has fewer rows than this.
 const LEAST_TASK_ROWS: u64 = 1 << 17;
 
-pub struct Workshop<'a> {
+pub struct Runner<'a> {
     pub tables: &'a Tables,
     pub run: &'a Arc<Run>,
     pub staging: &'a Staging,
@@ -34,7 +34,7 @@ pub struct Workshop<'a> {
     pub scratch: Vec<TempDir>,
 }
 
-impl Workshop<'_> {
+impl Runner<'_> {
     /// Runs a query into outlets. It gives nothing if `watch` finds a late row.
     pub fn run(
         &mut self,
