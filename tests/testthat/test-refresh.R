@@ -427,6 +427,8 @@ test_that("factors, nested columns and calls that the plan rewrites go on too", 
     mutate(count(x, id, kind), rank = min_rank(n), share = n / sum(n), middle = median(n)),
     right_join(count(x, job), data.frame(job = 3:1), "job"),
     distinct(mutate(x, before = lag(pay), .by = id), id, job, before),
+    slice_head(x, n = 5, by = id),
+    mutate(slice_head(x, n = 5, by = id), twice = 2 * pay, before = lag(twice), .by = id),
     tidyr::pivot_longer(x, c(job, part))
   )
   need("tidyr")

@@ -37,13 +37,13 @@ pub struct RowOrder {
     pub(super) first_rows: Vec<FirstRow>,
 }
 
-/// A column that has one value for each group of a summary.
+/// A column that has one value for each group, and says where the group first appeared.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct FirstRow {
     pub column: String,
-    /// The summary's keys.
+    /// What may stand for it where no step can tell: a summary's keys, or else itself.
     pub keys: Vec<Key>,
-    /// Those of them that may differ between rows whose order it decides.
+    /// The groups' keys that may differ between rows whose order it decides.
     pub varying: Vec<Key>,
 }
 

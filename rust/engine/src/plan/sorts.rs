@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::calls::helper;
 use super::node::{Key, Op, Over};
 use super::query::HeadOrder;
-use super::row_order::RowOrder;
+use super::row_order::{FirstRow, RowOrder};
 use super::table::Table;
 use crate::base::Result;
 use crate::operate::{Call, Function};
@@ -136,6 +136,12 @@ impl Table<'_> {
             let call = helper(Function::First, &[&key.column], None);
             firsts.push(Key { column: self.window("first row", call, over, None)?, ..key });
         }
+        // A step within these groups has no need of them.
+        self.order.first_rows.extend(firsts.iter().map(|key| FirstRow {
+            column: key.column.clone(),
+            keys: vec![key.clone()],
+            varying: over.keys.clone(),
+        }));
         self.order.sorted(&over.keys);
         Ok(firsts)
     }

@@ -183,10 +183,14 @@ impl Compiler<'_> {
     /// Adds the stage that makes the node `id` by a pass over an input.
     fn pass(&mut self, id: usize, of: (&Node, &Over, &Items), need: &Need) -> Result<Growing> {
         let (input, over, all) = of;
-        if over.is_internal {
-            return Err(decline("a window function ranks each key's rows"));
-        }
         let (items, inner) = need.trace(all.iter().rev().map(|(a, b)| (a, b)), PassColumn::columns);
+        if over.is_internal && items.iter().any(|it| matches!(it.1, PassColumn::Window(_))) {
+            return Err(decline("a window function ranks each key's rows"));
+        } else if over.is_internal {
+            // It only sorts the rows, as it can in a feed.
+            self.check_values(&Vec::from_iter(items.iter().flat_map(|it| it.1.columns())))?;
+            return Ok(Growing { top: id, ..self.follow(input, &inner.with_keys(&over.keys))? });
+        }
         let is_ordered = items.iter().fold(need.order, |sees, (_, item)| match item {
             PassColumn::Window(call) => sees || call.sensitivity() != Sensitivity::None,
             PassColumn::Row(_) => sees,
