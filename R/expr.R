@@ -78,6 +78,10 @@ date_literal <- function(days) {
 # As text, because JSON's numbers are doubles.
 microseconds <- function(time, call) {
   seconds <- as.double(time)
+  # Most are a type's stand-in, and loading bit64 takes longer than a small query.
+  if (all(is.na(seconds))) {
+    return(rep(NA_character_, length(seconds)))
+  }
   ends <- match(seconds, c(Inf, -Inf))
   seconds[!is.na(ends)] <- NA
   if (any(abs(seconds) > 9e12, na.rm = TRUE)) {
