@@ -78,16 +78,18 @@ date_literal <- function(days) {
 # As text, because JSON's numbers are doubles.
 microseconds <- function(time, call) {
   seconds <- as.double(time)
-  # Most are a type's stand-in, and loading bit64 takes longer than a small query.
-  if (all(is.na(seconds))) {
-    return(rep(NA_character_, length(seconds)))
-  }
   ends <- match(seconds, c(Inf, -Inf))
   seconds[!is.na(ends)] <- NA
   if (any(abs(seconds) > 9e12, na.rm = TRUE)) {
     abort_keyplyr("Can't use a date-time that is out of range.", "value", call = call)
   }
   whole <- floor(seconds)
-  ticks <- bit64::as.integer64(whole) * 1000000L + as.integer(round((seconds - whole) * 1e6))
-  dplyr::coalesce(as.character(rev(bit64::lim.integer64()))[ends], as.character(ticks))
+  part <- round((seconds - whole) * 1e6)
+  # The digits are joined by hand, since loading bit64 takes longer than a small query.
+  is_short <- whole < 0 & part > 0
+  part <- ifelse(is_short, 1e6 - part, part)
+  size <- abs(whole) - is_short + part %/% 1e6
+  ticks <- sprintf("%s%.0f%06.0f", ifelse(whole < 0, "-", ""), size, part %% 1e6)
+  ticks[is.na(seconds)] <- NA
+  dplyr::coalesce(paste0(c("", "-"), "9223372036854775807")[ends], ticks)
 }

@@ -71,7 +71,11 @@ translate_replace <- function(x, list, values, .scope) {
   if (!is.logical(ptype_of(rows, .scope))) {
     stop_untranslated(.scope, "Only the rows that meet a condition can be replaced.")
   }
-  is_one <- function(quo) !needs_engine(quo, .scope) || is_key_value(quo, .scope)
+  is_one <- function(quo) {
+    undo <- checkpoint(.scope)
+    on.exit(undo())
+    length(columns_in(translate(quo, .scope))) == 0L || is_key_value(quo, .scope)
+  }
   if (!is_rowwise(.scope$table) && is_one(x) && !is_one(where)) {
     stop_untranslated(.scope, "R would lengthen a single value with `NA`, and not repeat it.")
   }

@@ -280,7 +280,11 @@ test_that("a single value is lengthened by replacing in it, as in R", {
     start
   }
   expect_r_like_dplyr(visits, function(d) {
-    mutate(d, a = flagged(1, dose), b = flagged(sum(dose), dose), c = replace(0, dose > 1, 2))
+    mutate(
+      d,
+      a = flagged(1, dose), b = flagged(sum(dose), dose), c = replace(0, dose > 1, 2),
+      e = flagged(if (FALSE) dose else 7, dose)
+    )
   })
 })
 
