@@ -116,6 +116,14 @@ forbids_unmatched <- function(unmatched, call) {
 # `x`, with one of the engine's `Action`s done to each row that matches one of `y`.
 edited <- function(x, y, by, action, must_match, call) {
   columns <- if (action %in% c("update", "patch")) setdiff(column_names(y), by) else character()
+  if (action == "patch") {
+    # Where both values are missing, dplyr gives `NA` and never `NaN`.
+    doubles <- Filter(function(name) identical(column_type(y, name)$data, "Float64"), columns)
+    y <- add_steps(y, call = call, lapply(doubles, function(name) {
+      value <- expr_column(name)
+      derive_step(name, call_with_options("if_else", expr_call("is.na", value), NA, value), name)
+    }))
+  }
   editing <- two_table_step(
     "edit", "other", y,
     keys = I(enc2utf8(by)), columns = I(enc2utf8(columns)), action = action, must_match = must_match

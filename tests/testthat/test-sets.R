@@ -54,3 +54,8 @@ test_that("base R's names for verbs work", {
   expect_verb(~ rbind(.x, wages(), .x))
   expect_equal(collect(stats::na.omit(as_keyplyr(wages()))), wages()[c(1, 7), ])
 })
+
+test_that("a missing value that is patched with another is NA, as in dplyr", {
+  patches <- tibble(k = c(1L, 3L, 4L), v = c(NA, NaN, NaN))
+  expect_like_dplyr(tibble(k = 1:4, v = c(NaN, NaN, NA, NaN)), \(d) rows_patch(d, patches, "k"))
+})
