@@ -37,6 +37,10 @@
 complete.keyplyr_tbl <- function(data, ..., fill = list(), explicit = TRUE) {
   call <- current_env()
   check_bool(explicit)
+  # To tidyr, a group with no other column is one row.
+  if (length(data$groups) > 0L && all(column_names(data) %in% data$groups)) {
+    data <- distinct(data)
+  }
   data <- without_arranged(data)
   labels <- order_labels(data, call)
   grid <- combinations(data, capture_dots(...), "check_unique", call)

@@ -115,3 +115,8 @@ test_that("a column that is named like a group's key in a join keeps its name", 
   data <- tibble(id = c(1, 2), id.y = 3:4, month = 1:2)
   expect_like_dplyr(data, \(x) tidyr::complete(group_by(x, id), month = 1:2))
 })
+
+test_that("a group with no other column is completed to one row, as in tidyr", {
+  need("tidyr")
+  expect_like_dplyr(tibble(k = c(2, 1, 1)), \(d) tidyr::complete(group_by(d, k)))
+})
