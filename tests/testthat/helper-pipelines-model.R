@@ -231,6 +231,8 @@ follow_step <- function(model, step, y = NULL) {
   for (flag in c("was_arranged", "has_first_rows")) {
     model[[flag]] <- isTRUE(model[[flag]]) || isTRUE(y[[flag]])
   }
+  # `count(sort = TRUE)` ends in an `arrange()`.
+  model$was_arranged <- model$was_arranged || isTRUE(as.list(step$code)[["sort"]])
   terms <- if (step$rule == "arrange") all.vars(step$code)[-1]
   model$lead <- c(terms, keys, model$lead)[1]
   model
