@@ -50,7 +50,7 @@ with_empty_groups <- function(x, summary, call) {
   if (length(column_names(result)) > length(keys)) {
     empty <- cross_join(empty, summary(nothing))
   }
-  add_steps(union_all(result, empty), list(sort_step(keys)), call)
+  keep_columns(add_steps(union_all(result, empty), key_order_steps(x), call), column_names(result))
 }
 
 # Under each group of the keys before it, a factor has all its levels, and another key has the

@@ -77,15 +77,25 @@ with_singles <- function(rows, x, quos, call) {
   }
   rows <- join_alike(left_join, rows, ungroup(summarise_by(x, quos, call)), x$groups)
   index <- setdiff(column_names(rows), c(x$groups, names(quos)))
-  add_steps(rows, list(key_order_step(x$groups, sort_step(index)$sort$by)), call)
+  add_steps(rows, key_order_steps(x, sort_step(index)$sort$by), call)
 }
 
-# The step that puts rows by key and then in an `order`. The groups of `.by` are seen as they were.
-key_order_step <- function(keys, order) {
+# Steps that put rows by the keys of `x`, and then in an `order`. The groups of `.by` are seen as
+# they were.
+key_order_steps <- function(x, order = list()) {
+  keys <- x$groups
   if (is_by_first_row(keys)) {
-    return(step("order", over = list(keys = I(enc2utf8(keys)), order = order)))
+    return(list(step("order", over = list(keys = I(enc2utf8(keys)), order = order))))
   }
-  step("sort", by = c(sort_step(keys)$sort$by, order))
+  # A sort takes NaN for NA, but their groups are apart.
+  doubles <- Filter(function(key) identical(column_type(x, key)$data, "Float64"), keys)
+  marks <- set_names(hidden_name("_not_nan", seq_along(doubles)), doubles)
+  not_nan <- function(key) {
+    expr_call("!", expr_call("is.nan", expr_call("as.double", expr_column(key))))
+  }
+  by <- unlist(lapply(keys, function(key) c(key, marks[names(marks) == key])), use.names = FALSE)
+  sorting <- step("sort", by = c(sort_step(as.character(by))$sort$by, order))
+  c(derive_steps(unname(marks), lapply(doubles, not_nan)), list(sorting))
 }
 
 # A summary with a column for each of the values in `parts`, whose row is repeated to stack them.
@@ -116,7 +126,7 @@ reframe_rows <- function(x, quos, scope) {
   if (!is.null(values$shape$kept)) {
     steps <- c(steps, list(step("filter", expr = is_kept(values))))
   }
-  steps <- c(steps, list(key_order_step(x$groups, order)))
+  steps <- c(steps, key_order_steps(x, order))
   if (is_by_first_row(x$groups)) {
     # As after a summary, steps with no groups see dplyr's order, even after a window order.
     steps <- c(steps, lapply(list(character(), x$groups), regroup_step, list()))

@@ -23,3 +23,11 @@ test_that("reframe() gives a key's subsets and sequences", {
   expect_error(reframe(lazy, range(i), quantile(w)), class = "keyplyr_error_unsupported")
   expect_error(reframe(lazy, range(i), w), class = "keyplyr_error_unsupported")
 })
+
+test_that("the groups of NaN and of NA stay apart", {
+  data <- tibble(x = c(NA, NaN, NA, NaN, 1), t = 1:5)
+  data <- mutate(data, day = .Date(x / 2), gap = as.difftime(x, units = "days"))
+  expect_like_dplyr(data, \(d) reframe(group_by(d, x, t), v = unique(t)))
+  expect_like_dplyr(data, \(d) reframe(group_by(d, x, t), v = 1:max(t)))
+  expect_like_dplyr(data[5, ], \(d) reframe(group_by(d, day, gap), v = unique(t)))
+})
