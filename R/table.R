@@ -10,7 +10,8 @@
 
 # R takes this for no kind of vector. Were a lazy table a list, any function that loops over a data
 # frame's columns would loop over its fields, and give an answer.
-no_vector <- asS4(methods::getClass("S4")@prototype, FALSE, complete = FALSE)
+#' @importFrom methods getClass
+no_vector <- asS4(getClass("S4")@prototype, FALSE, complete = FALSE)
 
 new_lazy <- function(source, schema, tables = list(), keep = list()) {
   fields <- list(

@@ -49,6 +49,7 @@ as_duration <- function(seconds, scope) {
 
 # Whether an expression that has just been translated may be a duration to lubridate.
 may_be_duration <- function(expr, scope) {
+  force(expr)
   has_duration <- isTRUE(scope$windows$has_duration)
   assign("has_duration", FALSE, scope$windows)
   has_duration && inherits(ptype_of(expr, scope), "difftime")
