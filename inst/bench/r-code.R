@@ -4,6 +4,7 @@
 #
 # keyplyr goes from parquet to parquet in a 512 MB budget. dplyr is timed on the first file alone,
 # once it is in memory. Each runs in a new process, and their results for that file must agree.
+# It reads the memory from Linux's /proc.
 
 with_stock <- function(pay) {
   carry <- function(stock, gross) max(stock - 1000, 0) + gross
@@ -29,14 +30,15 @@ write_pay <- function(folder, rows, file_rows = 3e6, weeks = 20L) {
 on_keyplyr <- function(folder, with_stock, checked_rows) {
   options(keyplyr.memory = "512MB", keyplyr.progress = FALSE)
   loadNamespace("keyplyr")
-  idle <- ps::ps_memory_info()[["rss"]]
+  kib <- function(field) as.numeric(gsub("\\D", "", read.dcf("/proc/self/status", field)))
+  idle <- kib("VmRSS")
   time <- system.time({
     pay <- suppressMessages(with_stock(keyplyr::scan_parquet(folder)))
     result <- keyplyr::sink_parquet(pay, tempfile())
   })
-  peak <- ps::ps_memory_info()[["maxrss"]]
+  peak <- kib("VmHWM")
   first <- dplyr::summarise(utils::head(result, checked_rows), total = sum(stock))
-  list(time = time, rows = nrow(result), mib = (peak - idle) / 2^20, total = dplyr::pull(first))
+  list(time = time, rows = nrow(result), mib = (peak - idle) / 2^10, total = dplyr::pull(first))
 }
 
 on_dplyr <- function(folder, with_stock) {
@@ -47,8 +49,7 @@ on_dplyr <- function(folder, with_stock) {
 
 rows <- as.numeric(c(commandArgs(trailingOnly = TRUE), 6e7)[[1]])
 folder <- tempfile()
-# A process's peak memory starts from its parent's, so the tables are made in another.
-invisible(callr::r(write_pay, list(folder, rows)))
+write_pay(folder, rows)
 peer <- callr::r(on_dplyr, list(folder, with_stock))
 ours <- callr::r(on_keyplyr, list(folder, with_stock, peer$rows))
 stopifnot(isTRUE(all.equal(ours$total, peer$total)), ours$rows == rows)
