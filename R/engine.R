@@ -60,12 +60,19 @@ minds_order <- function(fn, call) {
 
 # Calls `send` on the tables as the engine takes them, and keeps their streams alive meanwhile.
 send_tables <- function(tables, call, send) {
+  release_sent_vectors()
   streams <- lapply(tables, table_stream)
   inputs <- Map(
     function(id, table, stream) list(id, stream_address(stream), table$schema),
     names2(tables), tables, streams
   )
   or_raise(send(unname(inputs)), call)
+}
+
+# The engine reads R's numbers in place, and lets go of them on its own threads. nanoarrow can only
+# list those vectors, and frees them when this function of its own is called on R's thread.
+release_sent_vectors <- function() {
+  get0("preserved_empty", asNamespace("nanoarrow"), inherits = FALSE, ifnotfound = list)()
 }
 
 # The rows of a job's question, or of its reply.

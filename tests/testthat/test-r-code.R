@@ -352,3 +352,13 @@ test_that("summaries of no sorted text, and of differences of times, are dplyr's
   stays <- transmute(visits, id, from = as.POSIXct(day), to = from + 3600 * dose)
   expect_r_like_dplyr(stays, \(d) summarise(d, a = mean(to - from), b = sum(diff(sort(to)))))
 })
+
+test_that("vectors that the engine has finished with are freed", {
+  live <- function() gc()[["Vcells", "used"]]
+  total <- function() pull(summarise(as_keyplyr(tibble(x = 1:1e6 / 2)), total = sum(x)))
+  total()
+  before <- live()
+  for (again in 1:8) total()
+  live()
+  expect_lt(live() - before, 4e6)
+})
