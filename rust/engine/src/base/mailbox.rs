@@ -30,7 +30,7 @@ pub struct RAnswer {
 }
 
 #[derive(Default)]
-struct Letters {
+struct MailboxState {
     question: Option<RQuestion>,
     answer: Option<RAnswer>,
     /// Questions asked and answers given, so that one that comes late isn't taken for the next.
@@ -43,7 +43,7 @@ struct Letters {
 #[derive(Default)]
 pub struct Mailbox {
     turn: Mutex<()>,
-    letters: Mutex<Letters>,
+    letters: Mutex<MailboxState>,
     changed: Condvar,
 }
 
@@ -54,7 +54,7 @@ impl fmt::Debug for Mailbox {
 }
 
 impl Mailbox {
-    fn letters(&self) -> MutexGuard<'_, Letters> {
+    fn letters(&self) -> MutexGuard<'_, MailboxState> {
         locked(&self.letters)
     }
 
@@ -87,7 +87,7 @@ impl Mailbox {
 
     /// The next question, if one is asked within `patience` and before the mailbox closes.
     pub fn next_question(&self, patience: Duration) -> Option<RQuestion> {
-        let is_idle = |letters: &mut Letters| letters.question.is_none() && !letters.is_closed;
+        let is_idle = |letters: &mut MailboxState| letters.question.is_none() && !letters.is_closed;
         let woken = self.changed.wait_timeout_while(self.letters(), patience, is_idle);
         woken.unwrap_or_else(PoisonError::into_inner).0.question.take()
     }

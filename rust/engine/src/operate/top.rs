@@ -11,7 +11,7 @@ use crate::key::{KeyColumn, KeyIndex, Keys, SortKey};
 
 /// The best ranks seen in each group.
 #[derive(Default)]
-struct Leaders {
+struct BestRanks {
     groups: KeyIndex,
     ranks: Vec<BinaryHeap<i64>>,
     /// The worst rank that can still be among them.
@@ -19,7 +19,7 @@ struct Leaders {
     held: usize,
 }
 
-impl Leaders {
+impl BestRanks {
     fn bytes(&self) -> usize {
         self.groups.bytes() + 96 * self.ranks.len() + 16 * self.held
     }
@@ -67,10 +67,10 @@ pub fn top_rows(
     n: usize,
     run: &Arc<Run>,
 ) -> Stream {
-    let (mut leaders, most) = (Leaders::default(), run.working_bytes());
+    let (mut leaders, most) = (BestRanks::default(), run.working_bytes());
     Box::new(input.map(move |batch| {
         if leaders.bytes() > most {
-            leaders = Leaders::default();
+            leaders = BestRanks::default();
         }
         leaders.sift(&batch?, &groups, by, n)
     }))

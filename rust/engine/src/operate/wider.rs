@@ -51,7 +51,7 @@ pub struct SpreadColumn {
 
 /// The keys that haven't gone out.
 #[derive(Default)]
-struct Held {
+struct UnsentKeys {
     ids: Vec<Batch>,
     values: Vec<Batch>,
     /// For each row, its key and its label.
@@ -63,7 +63,7 @@ struct Held {
 
 struct Widener {
     columns: Widening,
-    held: Held,
+    held: UnsentKeys,
     /// The keys that have begun, and for each label the last of them to have had it.
     keys: u64,
     last_keys: Vec<u64>,
@@ -113,7 +113,7 @@ impl Widener {
 
     /// The rows of the keys that are held, which must be whole.
     fn emit(&mut self) -> Result<Batch> {
-        let Held { ids, values, cells, places, .. } = std::mem::take(&mut self.held);
+        let UnsentKeys { ids, values, cells, places, .. } = std::mem::take(&mut self.held);
         let (keys, mut made) = (places.len(), Batch::concat(&ids)?.columns);
         // The fill comes after the last value.
         let mut sources = vec![cells.len() as u32; self.columns.labels * keys];
@@ -138,7 +138,7 @@ pub fn widen(input: KeyedStream, columns: Widening, run: &Arc<Run>) -> Stream {
     let (mut input, run) = (input.fuse(), run.clone());
     let most = run.rows_of_width(columns.row_bytes + size_of::<u32>() * columns.labels);
     let last_keys = vec![0; columns.labels];
-    let mut widener = Widener { columns, held: Held::default(), keys: 0, last_keys };
+    let mut widener = Widener { columns, held: UnsentKeys::default(), keys: 0, last_keys };
     // A batch of which some rows are left, and the first of those.
     let mut rest = None;
     stream_from(move || {

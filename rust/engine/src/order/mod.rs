@@ -36,6 +36,6 @@ pub use ranged::{KeyRange, Ranged};
 pub use sampled::SampledRuns;
 pub use shared::SharedRows;
 pub use sorter::{Sorter, bucket, sorted_blocks, sorted_table};
-pub use spans::{Consulted, extents, has_statistics, index_spans, sample_keys, table_spans};
+pub use spans::{SplitCost, extents, has_statistics, index_spans, sample_keys, table_spans};
 
 pub use crate::scan::LastRead;

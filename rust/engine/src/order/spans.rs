@@ -22,7 +22,7 @@ const LOOK_GROUPS: usize = 4;
 
 /// How much of a table's index and data has been read to place splits.
 #[derive(Debug, Default, Serialize)]
-pub struct Consulted {
+pub struct SplitCost {
     /// Row groups whose statistics were used.
     pub row_groups: Counter,
     /// Bytes of page index read.
@@ -61,7 +61,7 @@ pub fn extents(bounds: &Bounds, rows: &[usize]) -> Result<Vec<Option<Extent>>> {
 pub(super) struct KeySource {
     pub table: Arc<dyn IndexedTable>,
     pub column: usize,
-    pub consulted: Arc<Consulted>,
+    pub consulted: Arc<SplitCost>,
     pub run: Arc<Run>,
 }
 
@@ -229,7 +229,7 @@ pub(super) fn by_file(
 pub fn table_spans(
     table: &Arc<dyn IndexedTable>,
     column: usize,
-    consulted: &Arc<Consulted>,
+    consulted: &Arc<SplitCost>,
     run: &Arc<Run>,
 ) -> Result<Vec<Arc<KeySpan>>> {
     let (consulted, run) = (consulted.clone(), run.clone());
@@ -241,7 +241,7 @@ pub fn table_spans(
 pub fn index_spans(
     table: &Arc<dyn IndexedTable>,
     column: usize,
-    consulted: &Arc<Consulted>,
+    consulted: &Arc<SplitCost>,
     run: &Arc<Run>,
 ) -> Result<Option<Vec<Arc<KeySpan>>>> {
     let rows: Vec<_> = table.groups().iter().map(|group| group.rows).collect();

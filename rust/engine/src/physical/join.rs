@@ -5,7 +5,7 @@
 //! decides how dplyr's order is reached: by hashing the right, or by a merge and then a sort.
 
 use super::need::{Need, positions};
-use super::ordering::{Claimed, WantedOrder};
+use super::ordering::{RangedStage, WantedOrder};
 use super::planner::Planner;
 use super::stage::{JoinWork, SortReason, Stage, Work};
 use crate::base::{Assumption, Result};
@@ -160,7 +160,7 @@ impl Planner<'_> {
     }
 
     /// The join in key order.
-    fn merged(&mut self, join: &Join, need: &Need) -> Result<Claimed> {
+    fn merged(&mut self, join: &Join, need: &Need) -> Result<RangedStage> {
         let ([left, right], work) = sides(join, need);
         let mut side = |node, need: &Need, keys| {
             let wanted = WantedOrder::of(node, keys, join.keys);
@@ -177,14 +177,15 @@ impl Planner<'_> {
         let work =
             Work::MergeJoin { join: work, checks: [left_check, right_check], as_of: join.as_of };
         let stage = self.stage(work, [left.stage, right.stage], &need.columns);
-        Ok(Claimed { stage, sorted: 1, in_input_order: keeps_order || join.is_in_key_order() })
+        Ok(RangedStage { stage, sorted: 1, in_input_order: keeps_order || join.is_in_key_order() })
     }
 
     /// The join by a merge, put back in dplyr's order if that can be seen.
     fn merged_in_order(&mut self, join: &Join, need: &Need) -> Result<Stage> {
         let is_kept = !join.rules.keeps_right() && join.left.order().starts_with(&join.left_order);
         let numbers = if need.order && !is_kept { &join.numbers[..] } else { &[] };
-        let Claimed { mut stage, in_input_order, .. } = self.merged(join, &need.with(numbers))?;
+        let RangedStage { mut stage, in_input_order, .. } =
+            self.merged(join, &need.with(numbers))?;
         if !numbers.is_empty() && !in_input_order {
             let keys: Vec<_> = numbers.iter().map(Key::ascending).collect();
             stage = self.bucket(stage, &keys, SortReason::Unsorted);
@@ -199,7 +200,7 @@ impl Planner<'_> {
         need: &Need,
         wanted: &WantedOrder,
         step: usize,
-    ) -> Result<Option<Claimed>> {
+    ) -> Result<Option<RangedStage>> {
         if join.is_in_key_order() || self.must_merge(join, step) {
             let can_merge = suits(join, wanted, join.is_in_key_order() || !need.order);
             return can_merge.then(|| self.merged(join, need)).transpose();
@@ -212,7 +213,7 @@ impl Planner<'_> {
         let ([left, right], work) = sides(join, need);
         let Some(left) = self.ranged(&join.left, &left, &wanted)? else { return Ok(None) };
         let right = self.flow(&join.right, &right)?;
-        Ok(Some(Claimed {
+        Ok(Some(RangedStage {
             stage: self.hashed(join, [left.stage, right], work, need, step),
             ..left
         }))

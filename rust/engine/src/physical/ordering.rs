@@ -39,7 +39,7 @@ impl<'a> WantedOrder<'a> {
 }
 
 /// A stage that gives ranges, and what it claims of them.
-pub(super) struct Claimed {
+pub(super) struct RangedStage {
     pub stage: Stage,
     /// How many of the wanted keys its rows are stably sorted by.
     pub sorted: usize,
@@ -94,21 +94,21 @@ impl Planner<'_> {
         node: &Node,
         need: &Need,
         wanted: &WantedOrder,
-    ) -> Result<Option<Claimed>> {
+    ) -> Result<Option<RangedStage>> {
         let node = bypassed(node, need);
         if let Some(RowWork { work, input, need: inner }) = self.row_work(node, need) {
             let keys: Vec<_> =
                 wanted.keys.iter().map_while(|key| self.key_below(&work, key)).collect();
             let Some(wanted) = wanted.through(&keys) else { return Ok(None) };
             let Some(rows) = self.ranged(input, &inner, &wanted)? else { return Ok(None) };
-            return Ok(Some(Claimed {
+            return Ok(Some(RangedStage {
                 stage: self.stage(work, [rows.stage], &need.columns),
                 ..rows
             }));
         }
         let shared = |keys: &[Key]| wanted.keys_shared_with(keys);
         let in_own_order =
-            |stage, keys| Some(Claimed { stage, sorted: shared(keys), in_input_order: true });
+            |stage, keys| Some(RangedStage { stage, sorted: shared(keys), in_input_order: true });
         Ok(match &node.op {
             Op::Scan(scan) => self.scan_sorted(scan, need, wanted),
             Op::Sort { input, keys, is_total } => {
@@ -116,7 +116,7 @@ impl Planner<'_> {
                 let leads = shared(keys) > 0;
                 let all = if leads { keys.clone() } else { [wanted.keys, keys].concat() };
                 let stage = self.sort(input, &need.in_order(!is_total), &all, None)?;
-                Some(Claimed { stage, sorted: shared(&all), in_input_order: leads })
+                Some(RangedStage { stage, sorted: shared(&all), in_input_order: leads })
             }
             Op::Window { over, .. } if shared(over.group_keys()) > 0 => {
                 in_own_order(self.window(node, need)?, &over.keys)
@@ -134,7 +134,12 @@ impl Planner<'_> {
         })
     }
 
-    fn scan_sorted(&mut self, scan: &Scan, need: &Need, wanted: &WantedOrder) -> Option<Claimed> {
+    fn scan_sorted(
+        &mut self,
+        scan: &Scan,
+        need: &Need,
+        wanted: &WantedOrder,
+    ) -> Option<RangedStage> {
         let key = &wanted.keys[0];
         if key.column == scan.number {
             return None;
@@ -156,7 +161,7 @@ impl Planner<'_> {
             each_run,
             gathers_keys: false,
         };
-        Some(Claimed {
+        Some(RangedStage {
             stage: self.stage(work, [], &need.columns),
             sorted,
             in_input_order: runs < 2,
@@ -169,7 +174,7 @@ impl Planner<'_> {
         node: &Node,
         need: &Need,
         wanted: &WantedOrder,
-    ) -> Result<Option<Claimed>> {
+    ) -> Result<Option<RangedStage>> {
         let has_failed = self.facts.rules_out(wanted.step, Assumption::KeysInOrder);
         if wanted.keys.is_empty() || has_failed || self.facts.always_sorts {
             return Ok(None);
@@ -182,7 +187,7 @@ impl Planner<'_> {
     }
 
     /// Sorts rows that aren't in the order wanted.
-    pub fn bucketed(&mut self, rows: Stage, wanted: &WantedOrder) -> Claimed {
+    pub fn bucketed(&mut self, rows: Stage, wanted: &WantedOrder) -> RangedStage {
         let reason = if self.facts.rules_out(wanted.step, Assumption::KeysInOrder) {
             SortReason::OutOfOrder
         } else if self.facts.arrangement(&wanted.keys[0]) == Some(Arrangement::Unindexed) {
@@ -191,7 +196,7 @@ impl Planner<'_> {
             SortReason::Unsorted
         };
         let stage = self.bucket(rows, wanted.keys, reason);
-        Claimed { stage, sorted: wanted.keys.len(), in_input_order: false }
+        RangedStage { stage, sorted: wanted.keys.len(), in_input_order: false }
     }
 
     /// The node's rows in key order, by the cheapest means. The need includes the keys. With a
@@ -203,14 +208,14 @@ impl Planner<'_> {
         need: &Need,
         wanted: &WantedOrder,
         limit: Option<usize>,
-    ) -> Result<Claimed> {
+    ) -> Result<RangedStage> {
         if let Some(rows) = self.presorted(node, need, wanted)? {
             return Ok(rows);
         }
         if wanted.keys.is_empty() {
             let rows = self.serial(node, need, usize::MAX)?;
             let stage = self.wrap(Work::OneRange, rows);
-            return Ok(Claimed { stage, sorted: 0, in_input_order: true });
+            return Ok(RangedStage { stage, sorted: 0, in_input_order: true });
         }
         let rows = self.flow(node, need)?;
         let rows = self.top(rows, wanted.keys.split_at(wanted.groups), limit);

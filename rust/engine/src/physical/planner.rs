@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::facts::{Facts, Question};
 use super::need::Need;
 use super::ordering::WantedOrder;
-use super::shared::Keeping;
+use super::shared::KeptTables;
 use super::stage::{SortReason, Stage, Work};
 use crate::base::Result;
 use crate::plan::{Formula, Key, Node, Op, Plan};
@@ -22,10 +22,10 @@ pub fn plan_stages(plan: &Plan, facts: &Facts) -> Result<(Stage, Vec<Question>)>
             facts,
             questions: Vec::new(),
             stages: 0,
-            keeping: Keeping::default(),
+            kept_tables: KeptTables::default(),
             limits: HashMap::new(),
         };
-        planner.keeping.alone = alone;
+        planner.kept_tables.alone = alone;
         let rows = planner.flow(&plan.root, &Need::nothing(true).with(&plan.columns))?;
         let rows = planner.select(rows, &plan.columns);
         let (mut inputs, alone) = planner.kept_for(&rows)?;
@@ -42,7 +42,7 @@ pub(super) struct Planner<'a> {
     pub facts: &'a Facts,
     pub questions: Vec<Question>,
     stages: usize,
-    pub keeping: Keeping,
+    pub kept_tables: KeptTables,
     /// For a sort, how many of its first rows the step above it keeps.
     pub limits: HashMap<usize, usize>,
 }

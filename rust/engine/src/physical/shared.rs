@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::need::Need;
-use super::ordering::{Claimed, WantedOrder};
+use super::ordering::{RangedStage, WantedOrder};
 use super::planner::Planner;
 use super::stage::{KeptRead, Stage, Work};
 use crate::base::Result;
@@ -16,7 +16,7 @@ use crate::plan::{Key, Shared, SharedTable};
 
 /// What the planner knows of the tables that may be kept.
 #[derive(Default)]
-pub(super) struct Keeping {
+pub(super) struct KeptTables {
     /// The shared tables that have only one reader after all.
     pub alone: HashSet<usize>,
     /// The stage that would keep each shared table.
@@ -28,7 +28,7 @@ pub(super) struct Keeping {
     wanted: BTreeMap<usize, (Need, usize)>,
 }
 
-impl Keeping {
+impl KeptTables {
     /// Notes what a stage reads, and moves any stage that is planned already to `kept`.
     fn note_readers(&mut self, stage: &Stage, kept: &mut Vec<Stage>) {
         stage.inputs.iter().for_each(|input| self.note_readers(input, kept));
@@ -53,11 +53,11 @@ impl Planner<'_> {
     /// The stages that keep rows for `result`, and the shared tables among them with one reader.
     pub fn kept_for(&mut self, result: &Stage) -> Result<(Vec<Stage>, HashSet<usize>)> {
         let (mut kept, mut alone) = (Vec::new(), HashSet::new());
-        self.keeping.note_readers(result, &mut kept);
-        while let Some((id, (need, readers))) = self.keeping.wanted.pop_last() {
-            let stage = self.keeping.stages[&id];
-            let rows = self.flow(&self.keeping.tables[&stage].clone().node, &need)?;
-            self.keeping.note_readers(&rows, &mut kept);
+        self.kept_tables.note_readers(result, &mut kept);
+        while let Some((id, (need, readers))) = self.kept_tables.wanted.pop_last() {
+            let stage = self.kept_tables.stages[&id];
+            let rows = self.flow(&self.kept_tables.tables[&stage].clone().node, &need)?;
+            self.kept_tables.note_readers(&rows, &mut kept);
             kept.push(Stage { id: stage, ..self.keep(rows, usize::MAX) });
             alone.extend((readers == 1).then_some(id));
         }
@@ -69,14 +69,14 @@ impl Planner<'_> {
         let kept = self.wrap(Work::Keep { most: usize::MAX, on_workers }, rows);
         let read = KeptRead { stage: kept.id, on_workers, in_order: true, sorted_by: None };
         let readers = [(); 2].map(|()| self.stage(Work::Kept(read.clone()), [], &kept.columns));
-        self.keeping.planned.insert(kept.id, kept);
+        self.kept_tables.planned.insert(kept.id, kept);
         readers
     }
 
     fn read_kept(&mut self, shared: &Shared, need: &Need, sorted_by: Option<Key>) -> Stage {
         let next = self.next_id();
-        let stage = *self.keeping.stages.entry(shared.table.id).or_insert(next);
-        self.keeping.tables.insert(stage, shared.table.clone());
+        let stage = *self.kept_tables.stages.entry(shared.table.id).or_insert(next);
+        self.kept_tables.tables.insert(stage, shared.table.clone());
         let (on_workers, in_order) = (self.facts.has_workers, need.order || sorted_by.is_some());
         let read = KeptRead { stage, on_workers, in_order, sorted_by };
         self.stage(Work::Kept(read), [], &need.columns)
@@ -88,7 +88,7 @@ impl Planner<'_> {
     }
 
     fn is_alone(&self, table: &SharedTable) -> bool {
-        self.keeping.alone.contains(&table.id)
+        self.kept_tables.alone.contains(&table.id)
     }
 
     /// The needed columns of a shared table, in its own order if that is needed.
@@ -107,7 +107,7 @@ impl Planner<'_> {
         shared: &Shared,
         need: &Need,
         wanted: &WantedOrder,
-    ) -> Result<Option<Claimed>> {
+    ) -> Result<Option<RangedStage>> {
         let (inner, is_alone) = (need_within(shared, need), self.is_alone(&shared.table));
         let keys = shared.keys_within(wanted.keys);
         let mut rows = None;
@@ -120,8 +120,8 @@ impl Planner<'_> {
         // Workers' files have no index of their keys.
         if rows.is_none() && !is_alone && sorted > 0 && !self.facts.has_workers {
             let stage = self.read_kept(shared, &inner, Some(keys[0].clone()));
-            rows = Some(Claimed { stage, sorted, in_input_order: true });
+            rows = Some(RangedStage { stage, sorted, in_input_order: true });
         }
-        Ok(rows.map(|rows| Claimed { stage: self.renamed(rows.stage, shared, need), ..rows }))
+        Ok(rows.map(|rows| RangedStage { stage: self.renamed(rows.stage, shared, need), ..rows }))
     }
 }

@@ -196,7 +196,7 @@ pub enum Work {
 
 /// What the planner must know of any work.
 #[derive(Clone, Copy)]
-struct Manner<'a> {
+struct WorkTraits<'a> {
     /// The inputs that are read as the stage's own rows are, and not beforehand.
     streamed: &'a [Stage],
     /// The order that it wants of each input, if it reads them by key.
@@ -280,18 +280,18 @@ impl Stage {
     }
 
     /// How it runs. The match is exhaustive, so that new work must answer every question.
-    fn manner<'a>(&'a self) -> Manner<'a> {
+    fn traits<'a>(&'a self) -> WorkTraits<'a> {
         let (all, none) = (&self.inputs[..], &self.inputs[..0]);
-        let passing = Manner {
+        let passing = WorkTraits {
             streamed: all,
             checks: &[],
             may_fail: false,
             is_spread: None,
             holds_rows: false,
         };
-        let holding = Manner { holds_rows: true, ..passing };
+        let holding = WorkTraits { holds_rows: true, ..passing };
         // A table with no groups is one range.
-        let keyed = |checks: &'a [Check]| Manner {
+        let keyed = |checks: &'a [Check]| WorkTraits {
             checks,
             may_fail: checks.iter().any(Check::may_fail),
             is_spread: (checks[0].groups == 0).then_some(false),
@@ -307,44 +307,44 @@ impl Stage {
             | Work::CountMissing(_)
             | Work::Union => passing,
             Work::Top { .. } | Work::BatchSummary { .. } | Work::PartialSummary(_) => holding,
-            Work::Scan(_) => Manner { is_spread: Some(true), ..passing },
+            Work::Scan(_) => WorkTraits { is_spread: Some(true), ..passing },
             Work::ScanSorted { scan, .. } => {
                 let may_fail = !scan.source.files().is_empty();
-                Manner { may_fail, is_spread: Some(true), ..passing }
+                WorkTraits { may_fail, is_spread: Some(true), ..passing }
             }
-            Work::Head(_) | Work::OneRange => Manner { is_spread: Some(false), ..passing },
-            Work::Sort { .. } => Manner { streamed: none, is_spread: Some(true), ..holding },
+            Work::Head(_) | Work::OneRange => WorkTraits { is_spread: Some(false), ..passing },
+            Work::Sort { .. } => WorkTraits { streamed: none, is_spread: Some(true), ..holding },
             Work::Keep { on_workers, .. } => {
-                Manner { streamed: none, is_spread: Some(*on_workers), ..holding }
+                WorkTraits { streamed: none, is_spread: Some(*on_workers), ..holding }
             }
-            Work::Kept(read) => Manner { is_spread: Some(read.on_workers), ..passing },
-            Work::KeyStates { .. } => Manner { streamed: none, ..holding },
-            Work::InOrder(check) => Manner { is_spread: None, ..keyed(from_ref(check)) },
+            Work::Kept(read) => WorkTraits { is_spread: Some(read.on_workers), ..passing },
+            Work::KeyStates { .. } => WorkTraits { streamed: none, ..holding },
+            Work::InOrder(check) => WorkTraits { is_spread: None, ..keyed(from_ref(check)) },
             Work::Window { check, .. } => keyed(from_ref(check)),
-            Work::Wider { check, .. } => Manner { holds_rows: true, ..keyed(from_ref(check)) },
+            Work::Wider { check, .. } => WorkTraits { holds_rows: true, ..keyed(from_ref(check)) },
             Work::Summary { check, reduction, .. } => {
                 let holds_values = reduction.aggregates.iter().any(|it| it.1.holds_values);
                 let may_fail = check.may_fail() || holds_values;
-                Manner { may_fail, holds_rows: true, ..keyed(from_ref(check)) }
+                WorkTraits { may_fail, holds_rows: true, ..keyed(from_ref(check)) }
             }
             Work::MergeJoin { checks, .. } => keyed(checks),
-            Work::MergeUnion(check) => Manner { may_fail: check.keys.len() > 1, ..passing },
+            Work::MergeUnion(check) => WorkTraits { may_fail: check.keys.len() > 1, ..passing },
             Work::HashJoin { .. } | Work::Attach | Work::Result => {
-                Manner { streamed: &all[..1], ..passing }
+                WorkTraits { streamed: &all[..1], ..passing }
             }
-            Work::KeepKeys(_) => Manner { streamed: &all[1..], ..passing },
+            Work::KeepKeys(_) => WorkTraits { streamed: &all[1..], ..passing },
         }
     }
 
     /// Whether an assumption may yet fail once some of its rows have been given.
     pub fn may_fail(&self) -> bool {
-        let Manner { may_fail, streamed, .. } = self.manner();
+        let WorkTraits { may_fail, streamed, .. } = self.traits();
         may_fail || streamed.iter().any(Self::may_fail)
     }
 
     /// If it trusts the order of the input at this place, a stage that only checks that.
     pub fn order_check(&self, at: usize) -> Option<Self> {
-        let (input, check) = (&self.inputs[at], self.manner().checks.get(at)?);
+        let (input, check) = (&self.inputs[at], self.traits().checks.get(at)?);
         let is_trusted = !check.keys.is_empty() && (check.may_fail() || input.may_fail());
         is_trusted.then(|| Self {
             id: self.id,
@@ -357,7 +357,7 @@ impl Stage {
     /// Whether nothing here or below holds rows or reduces them, so that it is as quick to run
     /// again as to keep.
     pub(super) fn streams(&self) -> bool {
-        !self.manner().holds_rows && self.inputs.iter().all(Self::streams)
+        !self.traits().holds_rows && self.inputs.iter().all(Self::streams)
     }
 
     /// Has the merge below gather whole keys, if there is one and each batch comes up as it is.
@@ -379,12 +379,12 @@ impl Stage {
     /// Whether it streams a source in which the rows of one key are very many.
     pub(super) fn has_long_keys(&self) -> bool {
         matches!(self.work, Work::ScanSorted { has_long_keys: true, .. })
-            || self.manner().streamed.iter().any(Self::has_long_keys)
+            || self.traits().streamed.iter().any(Self::has_long_keys)
     }
 
     /// Whether a cluster's workers can share its parts.
     pub fn is_spread(&self) -> bool {
-        let Manner { is_spread, streamed, .. } = self.manner();
+        let WorkTraits { is_spread, streamed, .. } = self.traits();
         is_spread.unwrap_or_else(|| streamed.iter().any(Self::is_spread))
     }
 

@@ -2,7 +2,7 @@
 //! only the states of their keys are sorted and merged.
 
 use super::need::Need;
-use super::ordering::{Claimed, WantedOrder};
+use super::ordering::{RangedStage, WantedOrder};
 use super::planner::Planner;
 use super::stage::{Check, Reduction, Stage, Work};
 use super::window::tie_watch;
@@ -151,7 +151,8 @@ impl Planner<'_> {
         for at in may_lead {
             keys[..=at].rotate_right(1);
             let wanted = WantedOrder::of(node, keys, keys.len());
-            if let Some(Claimed { mut stage, sorted, .. }) = self.presorted(node, need, &wanted)?
+            if let Some(RangedStage { mut stage, sorted, .. }) =
+                self.presorted(node, need, &wanted)?
                 && (keys.len() == 1 || !stage.has_long_keys())
             {
                 return Ok(match stage.gather_keys() {

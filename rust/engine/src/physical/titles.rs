@@ -24,7 +24,7 @@ pub(super) fn list<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String 
 
 /// How a column that the user never named is made.
 #[derive(Clone, Copy)]
-enum Making<'a> {
+enum ColumnRecipe<'a> {
     Formula(&'a Formula),
     Call(&'a Call),
     Copy(&'a str),
@@ -33,7 +33,7 @@ enum Making<'a> {
 
 pub(super) struct Titles<'a> {
     named: &'a HashMap<String, String>,
-    made: HashMap<&'a str, Making<'a>>,
+    made: HashMap<&'a str, ColumnRecipe<'a>>,
 }
 
 /// Calls that only check or restate their first argument, which stands for them.
@@ -74,30 +74,38 @@ impl<'a> Titles<'a> {
     fn learn(&mut self, node: &'a Node) {
         let mut learn = |name: &'a String, making| _ = self.made.insert(name, making);
         match &node.op {
-            Op::Derive { name, formula, .. } => learn(name, Making::Formula(formula)),
+            Op::Derive { name, formula, .. } => learn(name, ColumnRecipe::Formula(formula)),
             Op::Repeat { repeat, .. } => {
-                repeat.makes().into_iter().for_each(|it| learn(it, Making::Words("copy's value")));
-                learn(&repeat.index, Making::Words("copy number"));
+                repeat
+                    .makes()
+                    .into_iter()
+                    .for_each(|it| learn(it, ColumnRecipe::Words("copy's value")));
+                learn(&repeat.index, ColumnRecipe::Words("copy number"));
             }
             Op::Wider { wider, .. } => wider.values.iter().for_each(|cells| {
-                cells.names.iter().for_each(|it| learn(&it.1, Making::Copy(&cells.column)));
+                cells.names.iter().for_each(|it| learn(&it.1, ColumnRecipe::Copy(&cells.column)));
             }),
             Op::Window { items, .. } => items.iter().for_each(|(name, item)| match item {
-                PassColumn::Row(formula) => learn(name, Making::Formula(formula)),
-                PassColumn::Window(call) => learn(name, Making::Call(call)),
+                PassColumn::Row(formula) => learn(name, ColumnRecipe::Formula(formula)),
+                PassColumn::Window(call) => learn(name, ColumnRecipe::Call(call)),
             }),
             Op::Summarise { calls, as_asked, .. } => {
-                calls.iter().chain(as_asked).for_each(|(name, it)| learn(name, Making::Call(it)));
+                calls
+                    .iter()
+                    .chain(as_asked)
+                    .for_each(|(name, it)| learn(name, ColumnRecipe::Call(it)));
             }
-            Op::Join(join) => join.merged.iter().for_each(|it| learn(&it.0, Making::Copy(&it.1))),
+            Op::Join(join) => {
+                join.merged.iter().for_each(|it| learn(&it.0, ColumnRecipe::Copy(&it.1)))
+            }
             Op::Shared(shared) => {
                 let renamed = shared.columns.iter().filter(|(own, theirs)| own != theirs);
-                renamed.for_each(|(own, theirs)| learn(own, Making::Copy(theirs)));
+                renamed.for_each(|(own, theirs)| learn(own, ColumnRecipe::Copy(theirs)));
             }
             Op::Union(union) => {
-                learn(&union.input_number, Making::Words("table number"));
+                learn(&union.input_number, ColumnRecipe::Words("table number"));
                 let firsts = union.columns.iter().zip(&union.inputs[0].1);
-                firsts.for_each(|(name, first)| learn(name, Making::Copy(first)));
+                firsts.for_each(|(name, first)| learn(name, ColumnRecipe::Copy(first)));
             }
             _ => {}
         }
@@ -142,13 +150,13 @@ impl<'a> Titles<'a> {
         match self.made.get(column) {
             // What is neither named nor made by a formula numbers the rows.
             None => "row position".into(),
-            Some(Making::Words(words)) => (*words).into(),
-            Some(Making::Copy(from)) => self.column_at(from, depth),
-            Some(Making::Formula(Formula::Convert(from))) => self.column_at(from, depth),
-            Some(Making::Formula(Formula::Expr(expr))) => self.expression_at(expr, depth),
-            Some(Making::Formula(Formula::Finish(call))) => self.columns(call.columns()),
-            Some(Making::Call(_)) if depth > DEPTH => "...".into(),
-            Some(Making::Call(call)) => {
+            Some(ColumnRecipe::Words(words)) => (*words).into(),
+            Some(ColumnRecipe::Copy(from)) => self.column_at(from, depth),
+            Some(ColumnRecipe::Formula(Formula::Convert(from))) => self.column_at(from, depth),
+            Some(ColumnRecipe::Formula(Formula::Expr(expr))) => self.expression_at(expr, depth),
+            Some(ColumnRecipe::Formula(Formula::Finish(call))) => self.columns(call.columns()),
+            Some(ColumnRecipe::Call(_)) if depth > DEPTH => "...".into(),
+            Some(ColumnRecipe::Call(call)) => {
                 let args = call.columns().map(|arg| self.column_at(arg, depth + 1));
                 self.call(call.function.r_name(), args)
             }

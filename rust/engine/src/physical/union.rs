@@ -1,7 +1,7 @@
 //! Planning a union: its inputs one after the other, or merged by key.
 
 use super::need::Need;
-use super::ordering::{Claimed, WantedOrder};
+use super::ordering::{RangedStage, WantedOrder};
 use super::planner::Planner;
 use super::stage::{Stage, Work};
 use crate::base::Result;
@@ -31,7 +31,7 @@ impl Planner<'_> {
         union: &Union,
         need: &Need,
         wanted: &WantedOrder,
-    ) -> Result<Option<Claimed>> {
+    ) -> Result<Option<RangedStage>> {
         let stored = wanted.keys.iter().take_while(|key| key.column != union.input_number).count();
         let Some(wanted) = wanted.through(&wanted.keys[..stored]) else { return Ok(None) };
         let mut inputs = Vec::new();
@@ -53,6 +53,6 @@ impl Planner<'_> {
         let each_run = self.each_run(&wanted);
         let sorted = each_run.keys.len();
         let stage = self.stage(Work::MergeUnion(each_run), inputs, &need.columns);
-        Ok(Some(Claimed { stage, sorted, in_input_order: false }))
+        Ok(Some(RangedStage { stage, sorted, in_input_order: false }))
     }
 }

@@ -26,13 +26,13 @@ struct Filtered<'n> {
 }
 
 /// A pass whose calls each give one value for a whole key, in three steps that need no order.
-struct Spread {
+struct LookUpPass {
     before: Vec<(String, Formula)>,
     calls: Vec<(String, Call)>,
     after: Vec<(String, Formula)>,
 }
 
-impl Spread {
+impl LookUpPass {
     fn of(items: &Items) -> Option<Self> {
         let mut spread = Self { before: Vec::new(), calls: Vec::new(), after: Vec::new() };
         let mut later = HashSet::new();
@@ -95,7 +95,9 @@ impl Planner<'_> {
     /// Whole-key aggregates read the rows twice: to summarise them, and to look each one's key up.
     fn looked_up(&mut self, window: &Filtered, step: usize) -> Result<Option<Stage>> {
         let Filtered { input, over, items, conditions, made, kept, .. } = window;
-        let Some(Spread { before, calls, after }) = Spread::of(items) else { return Ok(None) };
+        let Some(LookUpPass { before, calls, after }) = LookUpPass::of(items) else {
+            return Ok(None);
+        };
         let is_costly =
             input.sources().iter().filter_map(|it| it.format()).any(|it| !it.is_columnar())
                 || input.calls_r()

@@ -57,10 +57,10 @@ impl Shared {
 #[derive(Clone)]
 pub(super) enum Definition {
     Steps(Arc<Query>),
-    Built(Arc<Built>),
+    Built(Arc<BuiltTable>),
 }
 
-pub(super) struct Built {
+pub(super) struct BuiltTable {
     table: Arc<SharedTable>,
     shown: Vec<String>,
     columns: Vec<String>,
@@ -99,7 +99,7 @@ impl Table<'_> {
                 let runs = (runs <= MOST_RUNS && !table.node.calls_r()).then_some(runs);
                 let shown = table.schema.iter().map(|it| it.name.clone()).collect();
                 let (shared, Table { columns, order, .. }) = (table.share(runs), table);
-                Definition::Built(Arc::new(Built { table: shared, shown, columns, order }))
+                Definition::Built(Arc::new(BuiltTable { table: shared, shown, columns, order }))
             };
             self.names.shared.push(definition);
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::execution::Execution;
 use crate::base::{Result, Run};
 use crate::key::SortKey;
-use crate::order::{Consulted, KeyRange, KeySpan, LastRead, Split, bucket};
+use crate::order::{KeyRange, KeySpan, LastRead, Split, SplitCost, bucket};
 use crate::order::{distinct_splits, exact_splits, find_splits, search_splits};
 use crate::order::{index_spans, sample_keys, table_spans};
 use crate::plan::{Node, Op, Scan};
@@ -36,7 +36,7 @@ fn rows_in(spans: &[Arc<KeySpan>]) -> usize {
 fn descend(
     table: &Arc<dyn IndexedTable>,
     (ranges, theta): (usize, f64),
-    consulted: &Arc<Consulted>,
+    consulted: &Arc<SplitCost>,
     run: &Arc<Run>,
 ) -> Result<Option<Cuts>> {
     if let Some(spans) = index_spans(table, 0, consulted, run)? {
@@ -58,7 +58,7 @@ impl Execution<'_> {
         &mut self,
         ranges: usize,
         theta: f64,
-        consulted: &Arc<Consulted>,
+        consulted: &Arc<SplitCost>,
     ) -> Result<Cuts> {
         let (plan, run) = (self.plan, self.run);
         let column = &plan.columns[0];

@@ -64,7 +64,7 @@ pub fn write_empty(layout: &Layout, path: &Path) -> Result<()> {
 
 /// Rows that don't yet fill a page.
 #[derive(Default)]
-struct Waiting {
+struct UnpagedRows {
     batches: Vec<Batch>,
     rows: usize,
     bytes: usize,
@@ -78,7 +78,7 @@ pub struct PartWriter<'a> {
     run: &'a Arc<Run>,
     /// The memory that it may hold.
     share: usize,
-    waiting: Waiting,
+    waiting: UnpagedRows,
     group: Option<RowGroup<'a>>,
     file: Option<ParquetFile>,
     /// Rows encoded for the file, those of its open row group included.
@@ -173,7 +173,7 @@ impl<'a> PartWriter<'a> {
     }
 
     fn encode_waiting(&mut self) -> Result<()> {
-        let Waiting { batches, rows, .. } = std::mem::take(&mut self.waiting);
+        let UnpagedRows { batches, rows, .. } = std::mem::take(&mut self.waiting);
         if rows == 0 {
             return Ok(());
         }

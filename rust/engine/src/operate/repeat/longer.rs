@@ -6,7 +6,7 @@ use arrow_array::{Array, ArrayRef};
 use arrow_select::interleave::interleave;
 use serde::{Deserialize, Serialize};
 
-use super::{Copier, Copying};
+use super::{BatchCopies, Copier};
 use crate::base::{Batch, Result, Run};
 use crate::expr::{Bound, in_one_type};
 use crate::types::Type;
@@ -50,7 +50,7 @@ impl Longer {
                 };
                 sources.iter().map(stack).collect()
             };
-            Ok(Copying { counts: vec![count; batch.rows], make: Box::new(make) })
+            Ok(BatchCopies { counts: vec![count; batch.rows], make: Box::new(make) })
         };
         Ok((Arc::new(copier), types))
     }

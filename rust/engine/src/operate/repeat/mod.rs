@@ -38,7 +38,7 @@ pub enum Copies {
 }
 
 /// The copies of one batch's rows.
-struct Copying {
+struct BatchCopies {
     counts: Vec<i32>,
     make: Box<Maker>,
 }
@@ -46,7 +46,7 @@ struct Copying {
 /// Gives the new columns, from the row that each copy is of and its index.
 type Maker = dyn Fn(&[u32], &[i32]) -> Result<Vec<ArrayRef>> + Send;
 
-type Copier = dyn Fn(&Batch, &Run) -> Result<Copying> + Send + Sync;
+type Copier = dyn Fn(&Batch, &Run) -> Result<BatchCopies> + Send + Sync;
 
 impl Repeat {
     /// The columns that it reads, and those that it makes, of which the index is the last.
@@ -120,10 +120,10 @@ impl BoundRepeat {
         let (copier, run) = (self.copier.clone(), run.clone());
         let made_bytes: usize = self.types.iter().map(Type::value_bytes).sum();
         // The batch in hand, its next row, and the copies of that row which have gone out.
-        let (mut held, mut row, mut sent) = (None::<(Batch, Copying, usize)>, 0, 0);
+        let (mut held, mut row, mut sent) = (None::<(Batch, BatchCopies, usize)>, 0, 0);
         stream_from(move || {
             run.check()?;
-            let (batch, Copying { counts, make }, most) = loop {
+            let (batch, BatchCopies { counts, make }, most) = loop {
                 if let Some(held) = held.as_ref().filter(|it| row < it.0.rows) {
                     break held;
                 }
@@ -162,6 +162,6 @@ fn counted((times, ty): (usize, Type)) -> Result<Arc<Copier>> {
             let message = "A row can't be repeated a missing or negative number of times.";
             return Err(Error::new(Kind::Value, message));
         }
-        Ok(Copying { counts: counts.values().to_vec(), make: Box::new(|_, _| Ok(Vec::new())) })
+        Ok(BatchCopies { counts: counts.values().to_vec(), make: Box::new(|_, _| Ok(Vec::new())) })
     }))
 }

@@ -8,7 +8,7 @@ use arrow_array::{Array, ArrayRef, Float64Array};
 use arrow_schema::DataType;
 use serde::{Deserialize, Serialize};
 
-use super::{Copier, Copying};
+use super::{BatchCopies, Copier};
 use crate::base::{Batch, Error, Kind, Result, Run};
 use crate::expr::{Civil, Literal, month_start, to_days};
 use crate::types::{Type, common_type};
@@ -115,7 +115,7 @@ impl Cut {
                 };
                 Ok(vec![end(0), end(1)])
             };
-            Ok(Copying { counts, make: Box::new(make) })
+            Ok(BatchCopies { counts, make: Box::new(make) })
         };
         Ok((Arc::new(copier), made.into()))
     }

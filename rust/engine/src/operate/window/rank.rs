@@ -1,6 +1,6 @@
 //! Ranks and tiles, from each key's values alone: the rows are never moved.
 //!
-//! A stretch of values becomes a [`Census`]: its distinct values in order, how often each occurs,
+//! A stretch of values becomes a [`ValueCounts`]: its distinct values in order, how often each occurs,
 //! and which of them each row has. The ranks follow from the counts. A key that is too long for one
 //! census has several, which are stored, and whose distinct values are merged when it ends.
 //!
@@ -93,7 +93,7 @@ const RADIX_ROWS: usize = 512;
 const PAGE_BYTES: usize = 4 << 10;
 
 #[derive(Default)]
-struct Census {
+struct ValueCounts {
     /// Each distinct value, and its number of rows.
     counts: Vec<(i64, u32)>,
     /// For each row, the place of its value in `counts`.
@@ -102,7 +102,7 @@ struct Census {
     order: Vec<u32>,
 }
 
-impl Census {
+impl ValueCounts {
     fn take(&mut self, positions: &Int64Array, rows: Range<usize>) -> Result<()> {
         let values = &positions.values()[rows.clone()];
         let is_known = |row: &u32| positions.is_valid(rows.start + *row as usize);
@@ -132,12 +132,12 @@ impl Census {
 
 /// How far a walk through a key's distinct values has come.
 #[derive(Clone, Copy, Default)]
-struct Passed {
+struct RankCursor {
     rows: i64,
     values: i64,
 }
 
-impl Passed {
+impl RankCursor {
     /// The score of the next value, which `tied` rows have, for a row that `earlier` of them
     /// precede. [`Ranking::result`] makes a rank of it.
     #[inline]
@@ -214,7 +214,7 @@ struct Rank {
     open: Vec<ArrayRef>,
     open_rows: usize,
     earlier: Vec<StoredCensus>,
-    census: Census,
+    census: ValueCounts,
     scores: Vec<i64>,
     stored_slots: Store,
     pages: Store,
@@ -229,7 +229,7 @@ impl Rank {
 
     /// Appends the ranks of a key that the last census holds whole.
     fn rank_census(&mut self, ranks: &mut Vec<f64>) {
-        let mut passed = Passed::default();
+        let mut passed = RankCursor::default();
         self.scores.clear();
         for &(_, tied) in &self.census.counts {
             self.scores.push(passed.score(self.kind, tied.into(), 0));
@@ -267,7 +267,7 @@ impl Rank {
     fn merge(&mut self) -> Result<i64> {
         let head = |(at, it): (usize, &StoredCensus)| Some(Reverse((it.counts.front()?.0, at)));
         let mut heads: BinaryHeap<_> = self.earlier.iter().enumerate().filter_map(head).collect();
-        let (mut passed, mut holders) = (Passed::default(), Vec::new());
+        let (mut passed, mut holders) = (RankCursor::default(), Vec::new());
         while let Some(&Reverse((value, _))) = heads.peek() {
             let mut tied = 0;
             while let Some(mut first) = heads.peek_mut().filter(|first| first.0.0 == value) {

@@ -30,7 +30,7 @@ pub struct Compiler<'a> {
 
 /// A node whose rows grow.
 #[derive(Clone)]
-pub struct Growing {
+pub struct GrowingNode {
     /// It, and the node below it whose rows `origin` gives.
     pub top: usize,
     pub bottom: usize,
@@ -71,7 +71,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// Adds the stages that give what is needed of a node's new rows.
-    pub fn follow(&mut self, mut node: &Node, need: &Need) -> Result<Growing> {
+    pub fn follow(&mut self, mut node: &Node, need: &Need) -> Result<GrowingNode> {
         let needed = bypassed(node, need).id;
         while node.id != needed {
             self.skipped.push(node.id);
@@ -113,12 +113,12 @@ impl<'a> Compiler<'a> {
         if !steps.is_empty() && self.add_after(&table, steps, need) {
             table.bottom = node.id;
         }
-        Ok(Growing { top: node.id, ..table })
+        Ok(GrowingNode { top: node.id, ..table })
     }
 
     /// If a table is a stage's output, adds row-wise steps to that stage, which spares writing the
     /// rows that they drop.
-    pub fn add_after(&mut self, table: &Growing, steps: Vec<Step>, need: &Need) -> bool {
+    pub fn add_after(&mut self, table: &GrowingNode, steps: Vec<Step>, need: &Need) -> bool {
         let (Origin::Stage(at), true) = (table.origin, table.top == table.bottom) else {
             return false;
         };
@@ -127,7 +127,7 @@ impl<'a> Compiler<'a> {
         true
     }
 
-    fn open(&mut self, id: usize, scan: &Scan) -> Result<Growing> {
+    fn open(&mut self, id: usize, scan: &Scan) -> Result<GrowingNode> {
         let (source, own) = (&scan.source, scan.source.schema().iter().zip(&scan.columns));
         let place = self.sources.iter().position(|it| std::ptr::eq(*it, source));
         let Some(place) = place.filter(|_| !source.files().is_empty()) else {
@@ -144,11 +144,11 @@ impl<'a> Compiler<'a> {
         }
         let origin = Origin::Input(self.program.inputs.len());
         self.program.inputs.push(place);
-        Ok(Growing { top: id, bottom: id, origin, checked: vec![], is_summarised: false })
+        Ok(GrowingNode { top: id, bottom: id, origin, checked: vec![], is_summarised: false })
     }
 
     /// What is needed of a table's new rows.
-    pub fn feed(&self, table: &Growing, need: &Need) -> Result<StageFeed> {
+    pub fn feed(&self, table: &GrowingNode, need: &Need) -> Result<StageFeed> {
         if matches!(table.origin, Origin::Stage(at) if self.program.stages[at].output.is_empty()) {
             return Err(decline("a step uses no column of the rows before it"));
         }
@@ -168,10 +168,10 @@ impl<'a> Compiler<'a> {
     }
 
     /// Adds the stage that makes the node `id` from a table.
-    pub fn add_stage(&mut self, id: usize, table: Growing, stage: RefreshStage) -> Growing {
+    pub fn add_stage(&mut self, id: usize, table: GrowingNode, stage: RefreshStage) -> GrowingNode {
         let origin = Origin::Stage(self.program.stages.len());
         self.program.stages.push(stage);
-        Growing { top: id, bottom: id, origin, ..table }
+        GrowingNode { top: id, bottom: id, origin, ..table }
     }
 
     /// The keys that the user chose: a factor's may follow one of its level numbers.

@@ -1,6 +1,6 @@
 //! How a program ends: by adding rows to the result, or by writing all of it from what it saved.
 
-use super::compile::{Compiler, Growing, is_distinct};
+use super::compile::{Compiler, GrowingNode, is_distinct};
 use super::orders::columns;
 use super::{Origin, Program, RefreshStage, StageFeed, StageWork, decline};
 use crate::base::Result;
@@ -115,7 +115,7 @@ impl Compiler<'_> {
         let stages = plan_stages(plan, &Facts::default())?.0;
         let first_row = positions.into_iter().find(|name| stages.makes(name));
         let need = Need::nothing(true).with_keys(over.group_keys()).with(values).with(first_row);
-        let table = Growing { top: plan.root.id, ..self.summary(summary, &need, first_row)? };
+        let table = GrowingNode { top: plan.root.id, ..self.summary(summary, &need, first_row)? };
         let feed = self.feed(&table, &Need::nothing(true).with(&plan.columns))?;
         self.program.stages.push(self.stage(feed, StageWork::Plain, &plan.columns));
         self.program.sources.extend_from_slice(reread);

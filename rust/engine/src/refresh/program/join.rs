@@ -9,7 +9,7 @@
 
 use serde::Serialize;
 
-use super::compile::{Compiler, Growing};
+use super::compile::{Compiler, GrowingNode};
 use super::orders::{columns, ordered_by};
 use super::steps::{AddSteps, KEEP, LATE, OLD, apply, column, is_missing, names_of, not, stacked};
 use super::{Origin, StageFeed, StageWork, decline};
@@ -95,7 +95,7 @@ impl AsOfWork {
 
 impl Compiler<'_> {
     /// Follows the join that is the node `id`.
-    pub fn join(&mut self, id: usize, join: &Join, need: &Need) -> Result<Growing> {
+    pub fn join(&mut self, id: usize, join: &Join, need: &Need) -> Result<GrowingNode> {
         if join.rules.tracks_right() {
             return Err(decline("a join keeps or checks the unmatched rows of its second table"));
         }
@@ -115,7 +115,7 @@ impl Compiler<'_> {
         let mut tried = self.clone();
         let Some(Ok(right)) = looks_back.then(|| tried.right_feed(join, &table, &added)) else {
             self.stored.extend(added);
-            return Ok(Growing { top: id, ..table });
+            return Ok(GrowingNode { top: id, ..table });
         };
         *self = tried;
         let pairs = columns(&join.left_order).into_iter().zip(columns(&join.right_order));
@@ -137,7 +137,12 @@ impl Compiler<'_> {
     }
 
     /// Adds the stages of an as-of join's right side, and gives its feed. Fails if it can't grow.
-    fn right_feed(&mut self, join: &Join, left: &Growing, added: &[String]) -> Result<StageFeed> {
+    fn right_feed(
+        &mut self,
+        join: &Join,
+        left: &GrowingNode,
+        added: &[String],
+    ) -> Result<StageFeed> {
         let compared = Need::nothing(true).with_keys(&join.right_order);
         let (need, ties) =
             (compared.with(added), self.sorted_by(&join.right_order, &join.right)?.1);

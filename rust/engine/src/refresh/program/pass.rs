@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::compile::{Compiler, Growing};
+use super::compile::{Compiler, GrowingNode};
 use super::orders::{columns, grouping};
 use super::steps::{AddSteps, EMIT, KEEP, LATE, NEXT_IS_OLD, OLD, stacked, states_of};
 use super::steps::{apply, column, is_missing, names_of, not, step_of};
@@ -148,7 +148,7 @@ type Items = Vec<(String, PassColumn)>;
 
 impl Compiler<'_> {
     /// Adds the pass of a window node, and of any directly below it with the same order.
-    pub fn window(&mut self, node: &Node, over: &Over, need: &Need) -> Result<Growing> {
+    pub fn window(&mut self, node: &Node, over: &Over, need: &Need) -> Result<GrowingNode> {
         let (mut input, mut all) = (node, Items::new());
         while let Op::Window { over: own, items, .. } = &input.op
             && own == over
@@ -163,7 +163,7 @@ impl Compiler<'_> {
     }
 
     /// Adds the pass that keeps each key's first row, whose columns the summary's calls copy.
-    pub fn distinct(&mut self, node: &Node, need: &Need) -> Result<Growing> {
+    pub fn distinct(&mut self, node: &Node, need: &Need) -> Result<GrowingNode> {
         let Op::Summarise { input, over, calls, .. } = &node.op else { unreachable!("no summary") };
         let is_first = String::from("is first");
         self.types.insert(is_first.clone(), Type::LOGICAL);
@@ -181,7 +181,7 @@ impl Compiler<'_> {
     }
 
     /// Adds the stage that makes the node `id` by a pass over an input.
-    fn pass(&mut self, id: usize, of: (&Node, &Over, &Items), need: &Need) -> Result<Growing> {
+    fn pass(&mut self, id: usize, of: (&Node, &Over, &Items), need: &Need) -> Result<GrowingNode> {
         let (input, over, all) = of;
         let (items, inner) = need.trace(all.iter().rev().map(|(a, b)| (a, b)), PassColumn::columns);
         if over.is_internal && items.iter().any(|it| matches!(it.1, PassColumn::Window(_))) {
@@ -189,7 +189,10 @@ impl Compiler<'_> {
         } else if over.is_internal {
             // It only sorts the rows, as it can in a feed.
             self.check_values(&Vec::from_iter(items.iter().flat_map(|it| it.1.columns())))?;
-            return Ok(Growing { top: id, ..self.follow(input, &inner.with_keys(&over.keys))? });
+            return Ok(GrowingNode {
+                top: id,
+                ..self.follow(input, &inner.with_keys(&over.keys))?
+            });
         }
         let is_ordered = items.iter().fold(need.order, |sees, (_, item)| match item {
             PassColumn::Window(call) => sees || call.sensitivity() != Sensitivity::None,

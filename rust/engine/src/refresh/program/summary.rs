@@ -5,7 +5,7 @@
 
 use serde::Serialize;
 
-use super::compile::{Compiler, Growing};
+use super::compile::{Compiler, GrowingNode};
 use super::orders::{BY_POSITION, columns, grouping};
 use super::steps::{AddSteps, LATE, OLD, SERIAL, column, names_of, stacked, states_of};
 use super::{RefreshStage, StageWork, decline};
@@ -111,7 +111,12 @@ impl DistinctValues {
 impl Compiler<'_> {
     /// Adds a summary's stage. `first` is the result that says where each group first appeared,
     /// if that is needed. The stage must then hand on all its rows each time.
-    pub fn summary(&mut self, node: &Node, need: &Need, first: Option<&String>) -> Result<Growing> {
+    pub fn summary(
+        &mut self,
+        node: &Node,
+        need: &Need,
+        first: Option<&String>,
+    ) -> Result<GrowingNode> {
         let (plan, Op::Summarise { over, calls, .. }) = (self.plan, &node.op) else {
             unreachable!("not a summary")
         };

@@ -18,7 +18,7 @@ use formats::Formats;
 pub use names::is_name;
 use names::{same_name, setting_for};
 use remarks::Remarks;
-use sample::Effort;
+use sample::SampleSize;
 use survey::FileSurvey;
 use tally::ColumnTally;
 use types::{SampledColumn, TypeChoice};
@@ -36,7 +36,7 @@ pub fn source(files: Vec<FileRef>, options: &CsvOptions, run: &Arc<Run>) -> Resu
     let zone = options.tz.as_deref().unwrap_or("UTC");
     super::value::zone(zone)?;
     let formats = Formats::new(options)?;
-    let effort = Effort::for_files(files.len());
+    let effort = SampleSize::for_files(files.len());
     let surveys =
         run.parallel(files, |_, file| FileSurvey::of(file, effort, options, &formats, run))?;
     let mut surveys: Vec<_> = surveys.into_iter().flatten().collect();

@@ -14,12 +14,12 @@ const SPOT_BYTES: u64 = 1 << 15;
 
 /// How much of a file to look at. It never depends on threads or memory, so nor do the types.
 #[derive(Clone, Copy)]
-pub struct Effort {
+pub struct SampleSize {
     pub head_bytes: u64,
     pub spots: u64,
 }
 
-impl Effort {
+impl SampleSize {
     pub fn for_files(files: usize) -> Self {
         match files {
             ..=4 => Self { head_bytes: 1 << 19, spots: 16 },
@@ -47,7 +47,12 @@ pub struct FileSample {
 }
 
 impl FileSample {
-    pub fn take(file: &FileRef, effort: Effort, options: &CsvOptions, run: &Run) -> Result<Self> {
+    pub fn take(
+        file: &FileRef,
+        effort: SampleSize,
+        options: &CsvOptions,
+        run: &Run,
+    ) -> Result<Self> {
         let fail = |cause| read_error(&file.path, cause);
         let mut open = file.open()?;
         let mut head = vec![0; file.bytes.min(8) as usize];

@@ -4,7 +4,7 @@ use super::formats::Formats;
 use super::header::HeaderRow;
 use super::names::{self, setting_for};
 use super::remarks::Remarks;
-use super::sample::{Effort, FileSample};
+use super::sample::{FileSample, SampleSize};
 use super::tally::{ColumnTally, looks_typed};
 use crate::base::{Error, Kind, Result, Run};
 use crate::scan::FileRef;
@@ -37,7 +37,7 @@ impl FileSurvey {
     /// Looks at a file. One with no rows and no header gives `None`.
     pub fn of(
         file: FileRef,
-        mut effort: Effort,
+        mut effort: SampleSize,
         options: &CsvOptions,
         formats: &Formats,
         run: &Run,

@@ -30,7 +30,7 @@ use crate::base::Result;
 use codes::CodeDecoder;
 use flat::{Flat, ValueDecoder};
 use numbers::WordDecoder;
-use ordinary::Ordinary;
+use ordinary::CrateDecoder;
 use text::TextDecoder;
 
 pub use text::dictionary_values;
@@ -115,5 +115,5 @@ fn own(
 
 /// The parquet crate's decoder, which can serve any request.
 pub fn ordinary(request: DecodeRequest) -> Result<Box<dyn Decoder>> {
-    Ok(Box::new(Ordinary::new(&request)?))
+    Ok(Box::new(CrateDecoder::new(&request)?))
 }

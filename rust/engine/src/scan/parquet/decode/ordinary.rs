@@ -20,7 +20,7 @@ use crate::scan::parquet::page::{PageHeader, PageKind, PageWalker};
 /// The crate turns errors into text, so ours go around it.
 type FirstError = Arc<OnceLock<Error>>;
 
-pub struct Ordinary {
+pub struct CrateDecoder {
     reader: ParquetRecordBatchReader,
     input: TableFile,
     failure: FirstError,
@@ -30,7 +30,7 @@ pub struct Ordinary {
     left: usize,
 }
 
-impl Ordinary {
+impl CrateDecoder {
     pub fn new(request: &DecodeRequest) -> Result<Self> {
         let (stored, failure) = (&request.stored, FirstError::default());
         let left = request.rows.iter().map(ExactSizeIterator::len).sum();
@@ -65,7 +65,7 @@ impl Ordinary {
     }
 }
 
-impl Decoder for Ordinary {
+impl Decoder for CrateDecoder {
     fn next(&mut self, _: usize) -> Result<ArrayRef> {
         let Some(array) = self.pull()? else {
             return Err(damaged(self.input.path(), "a column has fewer rows than the footer says"));
