@@ -167,7 +167,7 @@ impl Call {
     /// Whether a summary can give and take its states, given the types of its columns.
     pub fn has_state(&self, types: &[Type]) -> bool {
         let aggregate = super::Aggregate::new(self, types, Vec::new());
-        aggregate.is_ok_and(|it| !it.holds_values && it.is_portable())
+        aggregate.is_ok_and(|it| !it.holds_values && it.has_state())
     }
 
     /// How the result depends on the order of rows.

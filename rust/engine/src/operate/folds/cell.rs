@@ -23,14 +23,50 @@ pub enum Cell {
     Short([u8; 16]),
     /// A longer text.
     Long(Arc<[u8]>),
-    /// Anything else, as an array of one. It can't be serialised.
-    #[serde(skip)]
-    Other(ArrayRef),
+    /// Anything else, as an array of one.
+    Other(#[serde(with = "as_ipc")] ArrayRef),
+}
+
+/// An array as a stream in Arrow's IPC format, which is checked as it is read.
+mod as_ipc {
+    use arrow_array::{ArrayRef, RecordBatch};
+    use arrow_ipc::MetadataVersion;
+    use arrow_ipc::reader::StreamReader;
+    use arrow_ipc::writer::{IpcWriteOptions, StreamWriter};
+    use arrow_schema::{ArrowError, DataType};
+    use serde::{Deserialize, Deserializer, Serializer, de, ser};
+
+    use crate::types::map_leaves;
+
+    fn write(array: &ArrayRef) -> Result<Vec<u8>, ArrowError> {
+        // A view would bring all of the buffer that it points into.
+        let plain = map_leaves(array.data_type(), &|leaf| match leaf {
+            DataType::Utf8View => DataType::Utf8,
+            DataType::BinaryView => DataType::Binary,
+            other => other.clone(),
+        });
+        let batch = RecordBatch::try_from_iter([("", arrow_cast::cast(array, &plain)?)])?;
+        let options = IpcWriteOptions::try_new(8, false, MetadataVersion::V5)?;
+        let mut writer = StreamWriter::try_new_with_options(Vec::new(), &batch.schema(), options)?;
+        writer.write(&batch)?;
+        writer.into_inner()
+    }
+
+    pub fn serialize<S: Serializer>(array: &ArrayRef, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_bytes(&write(array).map_err(ser::Error::custom)?)
+    }
+
+    pub fn deserialize<'a, D: Deserializer<'a>>(from: D) -> Result<ArrayRef, D::Error> {
+        let mut batches =
+            StreamReader::try_new(<&[u8]>::deserialize(from)?, None).map_err(de::Error::custom)?;
+        let batch = batches.next().ok_or_else(|| de::Error::custom("a cell has no value"))?;
+        Ok(batch.map_err(de::Error::custom)?.column(0).clone())
+    }
 }
 
 impl Cell {
-    /// Whether the cells of this storage can be serialised.
-    pub fn is_portable(data: &DataType) -> bool {
+    /// Whether the cells of this storage are bare bytes, and so quick to serialise.
+    pub fn is_plain(data: &DataType) -> bool {
         matches!(data, DataType::Boolean | DataType::Utf8View | DataType::BinaryView)
             || data.primitive_width().is_some_and(|width| width <= 16)
     }
@@ -56,11 +92,15 @@ impl Cell {
         let known = cells.clone().map(|cell| !matches!(cell, Self::Missing));
         let nulls = unless_all(BooleanBuffer::from_iter(known));
         let short = |cell: &Self| if let Self::Short(bytes) = cell { *bytes } else { [0; 16] };
-        if !Self::is_portable(data) {
+        if !Self::is_plain(data) {
             let missing = new_null_array(data, 1);
-            let array =
-                |cell: &'a Self| if let Self::Other(one) = cell { &**one } else { &*missing };
-            let arrays: Vec<_> = cells.map(array).chain([&*missing]).collect();
+            let array = |cell: &Self| match cell {
+                Self::Other(one) if one.data_type() == data => Ok(one.clone()),
+                Self::Other(saved) => arrow_cast::cast(saved, data),
+                _ => Ok(missing.clone()),
+            };
+            let arrays = cells.map(array).collect::<std::result::Result<Vec<_>, _>>()?;
+            let arrays = Vec::from_iter(arrays.iter().chain([&missing]).map(AsRef::as_ref));
             return Ok(arrow_select::concat::concat(&arrays)?.slice(0, rows));
         }
         if *data == DataType::Boolean {
@@ -173,7 +213,9 @@ mod tests {
                 [D::Boolean, D::Int8, D::Int16, D::Int32, D::Float64, time, D::Decimal128(30, 2)];
             let fixed = fixed.map(|data| arrow_cast::cast(&numbers, &data).unwrap());
             let bytes = Arc::new(byte_views(&text));
-            for column in fixed.into_iter().chain([text, bytes]) {
+            let lists = arrow_cast::cast(&text, &D::new_list(D::Utf8View, true)).unwrap();
+            let wide = arrow_cast::cast(&numbers, &D::Decimal256(50, 2)).unwrap();
+            for column in fixed.into_iter().chain([text, bytes, lists, wide]) {
                 let (column, count) = (column.slice(3, 30), rng.usize(..50));
                 let rows = UInt32Array::from_iter_values((0..count).map(|_| rng.u32(..30)));
                 let read = Cells::new(&column);

@@ -73,9 +73,14 @@ impl Aggregate {
         accumulator.emit(batch.rows, run)
     }
 
-    /// Whether it has a state that can travel in a column, as two stages need.
+    /// Whether it has a state that can travel in a column.
+    pub fn has_state(&self) -> bool {
+        self.accumulator().is_ok()
+    }
+
+    /// Whether that state is quick enough to write for two stages to be worth while.
     pub fn is_portable(&self) -> bool {
-        Cell::is_portable(&self.signature.result.data) && self.accumulator().is_ok()
+        Cell::is_plain(&self.signature.result.data) && self.has_state()
     }
 
     fn accumulator(&self) -> Result<Box<dyn Accumulator>> {
