@@ -4,6 +4,8 @@
 # * `schema`: the columns after the last step. Those whose names start with `.keyplyr` are hidden.
 # * `groups`, `order`, `frame`, `warn_ties`: what the next window will use.
 # * `is_arranged`: whether there has been an `arrange()`, after which `head()` takes dplyr's rows.
+# * `summary`, `emptied`: the keys of the last summary, and the table whose groups a verb may have
+#   emptied. Each has the `steps` up to then, from which `earlier_names()` tells if it still holds.
 # * `tables`: the data frames that the query reads, by name.
 # * `keep`: environments whose finalizers remove the temporary files that it reads.
 # * `remote`: where it runs, if `run_on()` has said.
@@ -129,6 +131,24 @@ row_keeping_steps <- c(
   "select", "derive", "sort", "order", "window", "window_order", "regroup", "seen_by",
   "resume_order", "look_up", "place", "put_back"
 )
+
+# The names that `columns` had after the table's first `steps`. `NULL` if it doesn't start with
+# those, or if a later step has changed one of the columns or isn't of these `kinds`.
+earlier_names <- function(x, columns, steps, kinds) {
+  is_later <- seq_along(x$steps) > length(steps)
+  if (is.null(steps) || !identical(x$steps[!is_later], steps)) {
+    return(NULL)
+  }
+  for (step in rev(x$steps[is_later])) {
+    if (!names(step) %in% kinds || any(step[["derive"]]$name %in% columns)) {
+      return(NULL)
+    }
+    if (names(step) == "select") {
+      columns <- step$select$from[match(columns, step$select$names)]
+    }
+  }
+  as.character(columns)
+}
 
 # `nrow()` counts the rows if it must. `dim()`, which whatever shows a table calls, gives `NA`.
 #' @export

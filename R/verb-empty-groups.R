@@ -17,20 +17,9 @@ with_groups_of <- function(x, from, preserve = FALSE) {
 # Whether `x` may have groups that a verb emptied. They last until a step after which dplyr would
 # group the rows afresh: one that changes the keys, or which rows there are.
 has_emptied_groups <- function(x) {
-  known <- seq_along(x$emptied$steps)
-  if (is.null(x$emptied) || !identical(x$steps[known], x$emptied$steps)) {
-    return(FALSE)
-  }
   harmless <- setdiff(row_keeping_steps, if (!isTRUE(x$keeps_empty)) "sort")
-  follow <- function(keys, step) {
-    if (!names(step) %in% harmless || isTRUE(step[["derive"]]$name %in% keys)) {
-      return(NA)
-    }
-    renames <- step[["select"]]
-    if (is.null(renames)) keys else as.character(renames$names)[match(keys, renames$from)]
-  }
-  keys <- Reduce(follow, x$steps[seq_along(x$steps) > length(known)], x$emptied$from$groups)
-  identical(as.character(keys), as.character(x$groups))
+  keys <- earlier_names(x, x$groups, x$emptied$steps, harmless)
+  !is.null(keys) && identical(keys, as.character(x$emptied$from$groups))
 }
 
 may_have_empty_groups <- function(x) {

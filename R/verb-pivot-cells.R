@@ -21,18 +21,10 @@ cell_table <- function(x, ids, names_from, values, fns, call) {
 # If the rows are still in the order of a summary whose first keys are the `columns`: those, in
 # the order of its keys.
 leading_summary_keys <- function(x, columns) {
-  sources <- columns
-  for (step in rev(x$steps)) {
-    if (!is.null(step[["summarise"]])) {
-      at <- match(sources, step$summarise$over$keys)
-      leads <- identical(sort(at, na.last = TRUE), seq_along(columns))
-      return(if (leads) by_first_row(columns[order(at)], step$summarise$by_first_row))
-    }
-    if (!is.null(step[["select"]])) {
-      sources <- step$select$from[match(sources, step$select$names)]
-    } else if (!names(step) %in% c("filter", "derive") || any(step[["derive"]]$name %in% sources)) {
-      return(NULL)
-    }
+  sources <- earlier_names(x, columns, x$summary$steps, c("select", "filter", "derive"))
+  at <- match(sources, x$summary$keys)
+  if (!is.null(sources) && identical(sort(at, na.last = TRUE), seq_along(columns))) {
+    by_first_row(columns[order(at)], is_by_first_row(x$summary$keys))
   }
 }
 

@@ -115,7 +115,10 @@ summarised <- function(x, scope) {
   x["frame"] <- list(NULL)
   windows <- scope$windows
   summary <- summary_step(windows$calls, scope, x$groups)
+  made <- seq_len(length(x$steps) + length(windows$steps) + 1L)
   x <- add_steps(x, c(windows$steps, list(summary), windows$after), scope$call)
+  keys <- by_first_row(as.character(scope$over$keys), is_by_first_row(x$groups))
+  x$summary <- list(steps = x$steps[made], keys = keys)
   x[c("order", "warn_ties")] <- list(list(), TRUE)
   keep_columns(x, c(x$groups, scope$earlier))
 }
