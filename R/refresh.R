@@ -23,8 +23,8 @@
 #' A row is late if its window order puts it before a row that its key already had. If many are,
 #' the refresh goes back to an earlier checkpoint. There are up to four: the present one, the one
 #' before, and two older. Running keys again rewrites each file of the result that holds one. It
-#' needs every step to be by that key, the result to be in its order, and no step to see the order
-#' in which the groups of a `.by` summary first appeared; otherwise the run is full.
+#' needs every step to be by that key, the result to be in its order, and no step to see in what
+#' order different keys' groups first appeared in a `.by` summary; otherwise the run is full.
 #'
 #' @section What goes on from saved state:
 #' Any chain of these, over parquet files, CSV files or a [clustered table][cluster_parquet]:
@@ -40,7 +40,8 @@
 #'   `max()`, `any()`, `all()`, `first()`, `last()`, `paste(collapse = )` and `n_distinct()`.
 #'   Others, such as `median()`, if a key is a date or is computed, and new rows make only new
 #'   groups.
-#' * Any steps at all after such a summary, which are run on the whole of it if need be.
+#' * Any steps at all after such a summary, which are run on the whole of it if need be. The
+#'   `values_fn` of `tidyr::pivot_wider()` counts as a summary.
 #'
 #' A step that looks forward, or at all of a key's rows, makes every change a full run. With
 #' [code that runs in R][keyplyr-r-code], which can't be compared with the last run's, every refresh

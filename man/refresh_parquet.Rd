@@ -55,8 +55,8 @@ the result or the pipeline.\tabular{lll}{
 A row is late if its window order puts it before a row that its key already had. If many are,
 the refresh goes back to an earlier checkpoint. There are up to four: the present one, the one
 before, and two older. Running keys again rewrites each file of the result that holds one. It
-needs every step to be by that key, the result to be in its order, and no step to see the order
-in which the groups of a \code{.by} summary first appeared; otherwise the run is full.
+needs every step to be by that key, the result to be in its order, and no step to see in what
+order different keys' groups first appeared in a \code{.by} summary; otherwise the run is full.
 }
 
 \section{What goes on from saved state}{
@@ -74,7 +74,8 @@ an aggregate below other than \code{n_distinct()}.
 \code{max()}, \code{any()}, \code{all()}, \code{first()}, \code{last()}, \code{paste(collapse = )} and \code{n_distinct()}.
 Others, such as \code{median()}, if a key is a date or is computed, and new rows make only new
 groups.
-\item Any steps at all after such a summary, which are run on the whole of it if need be.
+\item Any steps at all after such a summary, which are run on the whole of it if need be. The
+\code{values_fn} of \code{tidyr::pivot_wider()} counts as a summary.
 }
 
 A step that looks forward, or at all of a key's rows, makes every change a full run. With

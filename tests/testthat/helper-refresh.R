@@ -136,6 +136,14 @@ pooled_endings <- alist(
   arrange(x, desc(pay), job)
 )
 
+# Whether these steps leave the monthly summary's rows of different people in the order in which
+# they first appeared. That is lost for a person who is late for an earlier step, and is run again.
+mixes_first_rows <- function(steps) {
+  last <- function(pattern) max(0L, grep(pattern, steps))
+  last("floor_date") > 1L &&
+    last("distinct\\(x, id|join_by\\(job") > last("by_key|by = |join_by\\(id|arrange|count\\(")
+}
+
 # A pipeline, as a function of a scan, and whether every new month is to be an increment.
 random_refresh_pipeline <- function() {
   is_loose <- stats::runif(1) < 0.25
@@ -156,6 +164,7 @@ random_refresh_pipeline <- function() {
   is_loose <- is_loose || grepl("(summarise|slice_head)\\(.*row_number\\(\\), .by = id", label)
   # `distinct()` puts the rows back in the input's order, where one person's can't be replaced.
   is_pooled <- is_pooled || grepl("asof_join.*\\bdistinct\\(", label)
+  is_pooled <- is_pooled || mixes_first_rows(vapply(chosen, deparse1, ""))
   list(build = build, is_loose = is_loose, is_pooled = is_pooled, label = label)
 }
 
@@ -261,11 +270,6 @@ has_new_mark <- function(history) {
   !identical(history$has_mark, had_mark)
 }
 
-# Whether a step sees where a summary's groups first appeared, which is lost for keys run again.
-sees_first_rows <- function(x) {
-  any(grepl("min(row position)", utils::capture.output(explain(x)), fixed = TRUE))
-}
-
 # Applies a random history to a random pipeline. Gives each mode, or else says what went wrong.
 try_history <- function(seed, changes = 4L) {
   withr::local_seed(seed)
@@ -295,8 +299,7 @@ try_history <- function(seed, changes = 4L) {
       apply_change(change, history)
     )
     x <- pipeline$build(history$place$scan())
-    may_rebuild <- change == "late" &&
-      (history$is_merged || pipeline$is_pooled || sees_first_rows(x))
+    may_rebuild <- change == "late" && (history$is_merged || pipeline$is_pooled)
     if (may_rebuild || pipeline$is_loose && !identical(allowed, "current")) {
       allowed <- c(allowed, "keys", "full")
     }

@@ -151,6 +151,87 @@ test_that("where a summary's groups first appeared is saved for the steps that s
   }
 })
 
+test_that("a late key is run again alone, unless its first rows are compared with another key's", {
+  files <- local_months(1:5)
+  monthly <- function(x) {
+    mutate(running_pay(x), day = as.Date(format(day, "%Y-%m-01"))) |>
+      ungroup() |>
+      window_order() |>
+      summarise(pay = sum(is.na(before)), .by = c(id, job, day))
+  }
+  within <- alist(
+    arrange(x, desc(pay), id),
+    head(arrange(x, pay, id), 20),
+    mutate(x, place = row_number(), .by = id),
+    summarise(distinct(x, id, pay, .keep_all = TRUE), job = last(job), .by = id)
+  )
+  across <- alist(
+    arrange(x, desc(pay)),
+    distinct(x, id, pay),
+    arrange(mutate(x, place = row_number(), .by = job), id, place),
+    arrange(head(arrange(x, pay), 20), id, job, day)
+  )
+  refresh_all <- function(looks, mode, reason = NULL) {
+    x <- monthly(scan_parquet(files$pay))
+    for (look in looks) {
+      expect_refresh(eval(look), paste0(files$result, rlang::hash(look)), mode, reason)
+    }
+  }
+  refresh_all(c(within, across), "full")
+  write_month(pay_month(2, part = 6)[1, ], files$pay)
+  refresh_all(within, "keys", "1 key has late rows")
+  refresh_all(across, "keys", "checkpoint after 1 file")
+  write_month(pay_month(6, part = 7), files$pay)
+  refresh_all(c(within, across), "increment")
+})
+
+test_that("an ordered summary with no keys goes on from files that gave it no rows", {
+  place <- local_months(1:2)
+  for (month in 2:5) {
+    if (month > 2) write_month(pay_month(month), place$pay)
+    x <- filter(scan_parquet(place$pay), part > 3) |>
+      window_order(day, .ties = "input") |>
+      summarise(start = first(pay), end = last(pay), n = n(), people = n_distinct(id))
+    expect_refresh(x, place$result, if (month == 2) "full" else "increment")
+  }
+})
+
+test_that("the first and last values of nested columns go on from their states", {
+  need("tidyr")
+  place <- local_months(integer())
+  pipelines <- alist(
+    summarise(x, start = first(all[job == 2]), end = last(all[job == 1]), .by = id),
+    summarise(x, start = first(both, na_rm = TRUE), end = last(both[job == 1, ]), .by = id),
+    mutate(in_time(x, id), start = first(both)),
+    tidyr::fill(in_time(x, id), all)
+  )
+  for (month in 1:4) {
+    rows <- pay_month(month) |>
+      mutate(all = lapply(pay, \(it) if (isTRUE(it > 1)) rep(strrep("pay", 4 * it), it))) |>
+      mutate(both = tibble::tibble(pay, note = if_else(pay > 0, strrep(id, 5), NA)))
+    write_month(rows, place$pay)
+    x <- scan_parquet(place$pay)
+    for (at in seq_along(pipelines)) {
+      mode <- if (month == 1) "full" else "increment"
+      expect_refresh(eval(pipelines[[at]]), paste0(place$result, at), mode, "first|is new")
+    }
+  }
+})
+
+test_that("a pivot whose cells are summaries goes on from theirs", {
+  need("tidyr")
+  place <- local_months(1:2)
+  wider <- function(x) {
+    tidyr::pivot_wider(x, id_cols = id, names_from = job, values_from = part, values_fn = sum)
+  }
+  for (month in 2:4) {
+    if (month > 2) write_month(pay_month(month, people = 3L * month)[(6 * month):1, ], place$pay)
+    x <- scan_parquet(place$pay)
+    expect_refresh(wider(x), place$result, if (month == 2) "full" else "increment")
+    expect_equal(collect(scan_parquet(place$result)), wider(collect(x)))
+  }
+})
+
 test_that("steps that are run on a whole summary may read tables that change", {
   place <- local_months(1:3)
   pipeline <- function(rate, extra = 0) {

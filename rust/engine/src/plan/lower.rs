@@ -255,11 +255,13 @@ impl<'a> Table<'a> {
                 if calls.iter().any(looks_at_order) {
                     self.ready_for(&grouping, true);
                 }
+                let is_place = Vec::from_iter(calls.iter().map(|it| self.is_first_row(it)));
                 let mut results = self.summarise(&labels, calls, grouping)?;
+                let places = results.iter().zip(is_place).filter(|it| it.1);
+                self.names.positions.extend(places.map(|it| it.0.clone()));
                 self.order = RowOrder::by(groups);
                 if let Some(first) = results.split_off(names.len()).pop() {
                     self.order.appeared_at(&first);
-                    self.names.positions.insert(first);
                 }
                 self.show_only(&[&over.keys[..], names].concat(), [keys, results].concat());
             }

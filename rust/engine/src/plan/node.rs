@@ -125,6 +125,11 @@ pub enum PassColumn {
 }
 
 impl PassColumn {
+    /// Its call, if it needs other rows.
+    pub fn call(&self) -> Option<&Call> {
+        if let Self::Window(call) = self { Some(call) } else { None }
+    }
+
     /// The columns read.
     pub fn columns(&self) -> BTreeSet<String> {
         match self {

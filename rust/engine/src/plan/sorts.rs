@@ -128,6 +128,12 @@ impl Table<'_> {
         helper(Function::Min { na_rm: false }, &[&number], None)
     }
 
+    /// Whether a call gives the place of each group's first row, which is a position too.
+    pub(super) fn is_first_row(&self, call: &Call) -> bool {
+        let is_least = matches!(call.function, Function::Min { .. }) && call.filter.is_none();
+        is_least && !call.uses_states() && self.names.positions.contains(&call.args[0])
+    }
+
     /// The keys that put groups in the order of their first rows, as dplyr's `.by` does.
     pub(super) fn first_appearances(&mut self, over: &Over) -> Result<Vec<Key>> {
         self.ready_for(over, true);

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::inputs::InputFiles;
 use super::late::{LateKeys, LateRows, LateWatch, MOST_LATE_KEYS};
 use super::outlets::{Outlet, OutletRows};
-use super::program::{AddSteps, EMIT, KEEP, SERIAL, apply, names_of, not};
+use super::program::{AddSteps, EMIT, KEEP, SERIAL, appended, apply, names_of, not};
 use super::program::{Origin, Program, RefreshStage, StageFeed, StageWork};
 use super::record::Segment;
 use super::runner::Runner;
@@ -137,8 +137,8 @@ impl<'a> StageRun<'a, '_> {
             }
             earlier.steps.push(Step::Order { over: Grouping::by(vec![key.clone()]) });
             let written = self.runner.run_into(&earlier, Outlet::of(&feed.columns).private()?)?;
-            let new = std::mem::replace(&mut query, self.runner.table_of(&written, &feed.columns)?);
-            query.steps.union(new, names_of(&feed.columns));
+            let earlier = self.runner.table_of(&written, &feed.columns)?;
+            query = appended(Some(earlier), query, &feed.columns);
         }
         query.steps.extend_from_slice(&feed.steps);
         Ok(query)
@@ -211,13 +211,9 @@ impl<'a> StageRun<'a, '_> {
         let (mut feed, mut tables, mut join) = (self.rows_of(&stage.feed)?, Vec::new(), None);
         let (query, schema) = match &stage.work {
             StageWork::Plain => return Ok(Some(self.hand_on(&feed)?)),
-            StageWork::Store => match self.state(old, 0, &stage.made)? {
-                None => (feed, &stage.made),
-                Some(mut state) => {
-                    state.steps.union(feed, names_of(&stage.made));
-                    (state, &stage.made)
-                }
-            },
+            StageWork::Store => {
+                (appended(self.state(old, 0, &stage.made)?, feed, &stage.made), &stage.made)
+            }
             StageWork::Pass(pass) => {
                 (pass.query(feed, self.state(old, 0, &pass.state)?, &stage.made), &pass.state)
             }
@@ -251,12 +247,10 @@ impl<'a> StageRun<'a, '_> {
         if emits && join.is_none() {
             outlets.push(Outlet { when: Some(EMIT), ..self.output()? });
         }
-        let Some(written) = self.runner.run(&query, &outlets, &self.watch)? else {
+        let Some(mut written) = self.runner.run(&query, &outlets, &self.watch)? else {
             return Ok(None);
         };
-        let mut written = written.into_iter();
-        let (state, output) =
-            (written.next().unwrap_or_default(), written.next().unwrap_or_default());
+        let (state, output) = (written.remove(0), written.pop().unwrap_or_default());
         tables.insert(0, self.runner.save(&state)?);
         self.kept.extend((state.rows > 0).then_some(Segment { tables, ranges: state.ranges }));
         join.map_or(Ok(output), |join| self.hand_on(&join)).map(Some)

@@ -20,26 +20,28 @@ const BLOCK_BYTES: u64 = 256 << 10;
 struct Digest(DefaultHasher);
 
 impl Digest {
-    /// Checksums of blocks stand for their bytes, which is several times as quick.
-    fn add_range(&mut self, file: &OpenFile, (start, end): (u64, u64), run: &Run) -> Result<()> {
-        let mut buffer = vec![0; (end - start).min(BLOCK_BYTES) as usize];
-        for at in (start..end).step_by(BLOCK_BYTES as usize) {
-            run.check()?;
-            let block = &mut buffer[..(end - at).min(BLOCK_BYTES) as usize];
-            file.read_at(at, block)?;
-            block.chunks(4096).for_each(|piece| crc32fast::hash(piece).hash(&mut self.0));
+    /// Of a file's size and these bytes, for which checksums stand: that is several times as quick.
+    fn of_ranges(file: &OpenFile, ranges: &[(u64, u64)], run: &Run) -> Result<Self> {
+        let (mut digest, mut block) = (Self::default(), Vec::new());
+        file.bytes().hash(&mut digest.0);
+        for &(start, end) in ranges {
+            for at in (start..end).step_by(BLOCK_BYTES as usize) {
+                run.check()?;
+                block.resize((end - at).min(BLOCK_BYTES) as usize, 0);
+                file.read_at(at, &mut block)?;
+                block.chunks(4096).for_each(|piece| crc32fast::hash(piece).hash(&mut digest.0));
+            }
         }
-        Ok(())
+        Ok(digest)
     }
 
-    fn add_ends(&mut self, file: &OpenFile, run: &Run) -> Result<()> {
+    fn of_ends(file: &OpenFile, run: &Run) -> Result<Self> {
         let size = file.bytes();
-        size.hash(&mut self.0);
         if size <= SMALL_BYTES {
-            return self.add_range(file, (0, size), run);
+            return Self::of_ranges(file, &[(0, size)], run);
         }
-        self.add_range(file, (0, END_BYTES), run)?;
-        self.add_range(file, (size.saturating_sub(footer_length(file) + END_BYTES), size), run)
+        let tail = size.saturating_sub(footer_length(file) + END_BYTES);
+        Self::of_ranges(file, &[(0, END_BYTES), (tail, size)], run)
     }
 
     fn add_array(&mut self, data: &ArrayData) {
@@ -62,15 +64,13 @@ pub fn digest_of(value: impl Hash) -> String {
 
 /// Of a file's size and its two ends.
 pub fn digest_of_ends(file: &FileRef, run: &Run) -> Result<String> {
-    let mut digest = Digest::default();
-    digest.add_ends(&file.open()?, run)?;
-    Ok(digest.text())
+    Ok(Digest::of_ends(&file.open()?, run)?.text())
 }
 
 /// Of those and its times. While this stays the same, the file is taken to be unchanged.
 pub fn stamp(file: &FileRef, run: &Run) -> Result<String> {
-    let (mut digest, handle) = (Digest::default(), file.open()?);
-    digest.add_ends(&handle, run)?;
+    let handle = file.open()?;
+    let mut digest = Digest::of_ends(&handle, run)?;
     file.modified.hash(&mut digest.0);
     #[cfg(unix)]
     handle.last_change().hash(&mut digest.0);
@@ -79,10 +79,7 @@ pub fn stamp(file: &FileRef, run: &Run) -> Result<String> {
 
 /// Of all its bytes.
 pub fn digest_of_file(file: &FileRef, run: &Run) -> Result<String> {
-    let mut digest = Digest::default();
-    file.bytes.hash(&mut digest.0);
-    digest.add_range(&file.open()?, (0, file.bytes), run)?;
-    Ok(digest.text())
+    Ok(Digest::of_ranges(&file.open()?, &[(0, file.bytes)], run)?.text())
 }
 
 pub fn digest_of_table(batches: &[Batch]) -> String {

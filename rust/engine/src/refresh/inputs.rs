@@ -14,7 +14,6 @@ use crate::base::{Error, Result, Run};
 use crate::clustered::{Entry, Folder, Version, source};
 use crate::plan::Source;
 use crate::run::Tables;
-use crate::scan::Snapshot;
 
 /// A full run leaves checkpoints this many files before the end.
 const CUTS: [usize; 3] = [16, 4, 1];
@@ -49,10 +48,6 @@ pub struct InputFiles {
     /// If a clustered table has been reclustered, the files that were appended to it since the
     /// last refresh, which may no longer be live, and the versions that keep them.
     appended: Option<(Source, Vec<Version>)>,
-}
-
-fn folder_of(snapshot: &Snapshot) -> Option<Folder> {
-    Folder::at(snapshot.manifest.ancestors().nth(2)?).ok()
 }
 
 /// A clustered table's files in the order of their appends, if that keeps equal keys in order.
@@ -116,7 +111,7 @@ impl InputFiles {
         let mut delivery: Vec<_> = files.iter().map(|file| digest_of(file.path.parent())).collect();
         let (mut version, mut appended) = (None, None);
         if let Some(snapshot) = source.snapshot()
-            && let Some(folder) = folder_of(snapshot)
+            && let Some(Ok(folder)) = snapshot.manifest.ancestors().nth(2).map(Folder::at)
             && let Some(Version { manifest, .. }) = folder.pinned(&snapshot.manifest)?
             && manifest.files.len() == files.len()
         {

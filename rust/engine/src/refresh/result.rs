@@ -11,7 +11,7 @@ use super::intact::{digests, is_intact, note_stamps};
 use super::record::{RefreshRecord, states_folder, sweep};
 use super::runner::Runner;
 use crate::base::{Error, Kind, Result, Run, close_to_strangers};
-use crate::clustered::{self, Folder, Lock, Manifest, RefreshNote, Removal, Staging, Totals};
+use crate::clustered::{self, Folder, Lock, Manifest, RefreshNote, Removal, Staging};
 use crate::plan::{Plan, Query, Source};
 use crate::run::{Outcome, Tables};
 use crate::scan::{FileRef, would_find};
@@ -117,12 +117,8 @@ impl RefreshJob<'_> {
             |file: &FileRef| file.path.parent().is_some_and(|it| real(it).starts_with(&root));
         let part = folder.root.join("part-000001-000000000000-0000.parquet");
         let reads_result = |source: &&Source| {
-            source.files().iter().any(is_own)
-                || source
-                    .format()
-                    .iter()
-                    .flat_map(|it| it.searches())
-                    .any(|it| would_find(it, &part))
+            let mut searches = source.format().into_iter().flat_map(|it| it.searches());
+            source.files().iter().any(is_own) || searches.any(|it| would_find(it, &part))
         };
         if !self.plan.root.sources().iter().any(reads_result) {
             return Ok(());
@@ -180,7 +176,7 @@ impl RefreshJob<'_> {
         let staging = Staging::new(folder, version, run)?;
         let manifest = Manifest::new("refresh", Vec::new(), plan.schema.clone(), options.clone());
         let manifest = staging.with_stored_types(manifest, run)?;
-        let (totals, outcome, scratch) = (Totals::default(), Outcome::default(), Vec::new());
+        let (totals, outcome, scratch) = Default::default();
         let mut runner =
             Runner { tables, run, staging: &staging, states, manifest, totals, outcome, scratch };
         let decision = match current.zip(before) {

@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::compile::{Compiler, GrowingNode};
 use super::orders::{columns, ordered_by};
 use super::steps::{AddSteps, KEEP, LATE, OLD, apply, column, is_missing, names_of, not, stacked};
-use super::{Origin, StageFeed, StageWork, decline};
+use super::{Origin, StageFeed, StageWork, appended, decline};
 use crate::base::Result;
 use crate::expr::Expr;
 use crate::operate::{Frame, Function};
@@ -52,9 +52,10 @@ impl AsOfWork {
         let is_strict = self.join.inequalities[0].comparison.is_strict();
         let order = vec![ordered_by(y, false), ordered_by(IS_LEFT, is_strict)];
         let over = Grouping { order, ..Grouping::by(names) };
+        let steps = &mut query.steps;
         let mut count = |name: &str, test: Expr, frame: Option<Frame>| {
-            query.steps.derive(name, test);
-            query.steps.window(name, helper(Function::Sum { na_rm: true }, &[name], frame), &over);
+            steps.derive(name, test);
+            steps.window(name, helper(Function::Sum { na_rm: true }, &[name], frame), &over);
             column(name)
         };
         let (is_left, so_far) = (|| column(IS_LEFT), Some(Frame::RUNNING));
@@ -62,28 +63,19 @@ impl AsOfWork {
         let before_mark = apply("<", [count("a", is_mark(), so_far), count("b", is_mark(), None)]);
         let is_last = apply("==", [count("c", is_left(), so_far), count("d", is_left(), None)]);
         let (rights, matched) = (count("e", not(is_left()), so_far), "matched");
-        query
-            .steps
-            .derive(matched, apply("if_else", [is_left(), rights.clone(), Expr::integer(0)]));
-        query.steps.window(
-            matched,
-            helper(Function::Max { na_rm: false }, &[matched], None),
-            &over,
-        );
+        steps.derive(matched, apply("if_else", [is_left(), rights.clone(), Expr::integer(0)]));
+        steps.window(matched, helper(Function::Max { na_rm: false }, &[matched], None), &over);
         let may_match = apply(">=", [rights, column(matched)]);
-        query.steps.derive(KEEP, apply("if_else", [is_left(), is_last, may_match]));
-        query.steps.derive(LATE, apply("&", [not(column(OLD)), before_mark]));
-        query.steps.select(all.into_iter().chain([KEEP, LATE].map(String::from)));
+        steps.derive(KEEP, apply("if_else", [is_left(), is_last, may_match]));
+        steps.derive(LATE, apply("&", [not(column(OLD)), before_mark]));
+        steps.select(all.into_iter().chain([KEEP, LATE].map(String::from)));
         query
     }
 
     /// The query that joins the new left rows to the saved and new right ones.
-    pub fn join_query(&self, mut left: Query, mut right: Query, state: Option<Query>) -> Query {
-        if let Some(mut state) = state {
-            state.steps.keep_where(not(column(IS_LEFT)));
-            state.steps.union(right, names_of(&self.right.columns));
-            right = state;
-        }
+    pub fn join_query(&self, mut left: Query, right: Query, mut state: Option<Query>) -> Query {
+        state.iter_mut().for_each(|state| state.steps.keep_where(not(column(IS_LEFT))));
+        let right = appended(state, right, &self.right.columns);
         let JoinStep { names, right_columns, .. } = &self.join;
         let names = names[..names.len() - right_columns.len()].to_vec();
         left.steps.extend_from_slice(&self.tie_break);

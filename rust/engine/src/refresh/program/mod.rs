@@ -27,7 +27,7 @@ use serde::Serialize;
 
 use self::join::AsOfWork;
 use self::pass::WindowPass;
-pub use self::steps::{AddSteps, EMIT, KEEP, LATE, SERIAL, apply, names_of, not};
+pub use self::steps::{AddSteps, EMIT, KEEP, LATE, SERIAL, appended, apply, names_of, not};
 use self::summary::SummaryWork;
 use crate::base::{Error, Kind};
 use crate::plan::{PlanPart, Query, Source, Step};

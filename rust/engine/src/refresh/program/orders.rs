@@ -7,7 +7,7 @@ use super::compile::{Compiler, is_distinct};
 use super::decline;
 use super::steps::{AddSteps, apply, column};
 use crate::base::Result;
-use crate::plan::{Grouping, Key, Node, Op, Order, Over, Step, then};
+use crate::plan::{Grouping, Key, Node, Op, Order, Over, Step, columns_of, then};
 use crate::types::Class;
 
 pub const BY_POSITION: &str = "a step numbers all the rows, or sees groups by their first rows";
@@ -83,6 +83,35 @@ impl Compiler<'_> {
         let order = self.between_instalments(&then(keys, &self.present(node)), node)?;
         let ties = order.iter().skip(then(keys, &[]).len()).cloned().collect();
         Ok((order, ties))
+    }
+
+    /// Whether all that follows a summary compares positions only among rows that share this key.
+    pub fn sees_places_within(&self, key: &String, summary: &Node) -> bool {
+        let (mut node, places) = (&self.plan.root, &self.plan.positions);
+        let (mut orders, mut read) = (vec![self.present(node)], Vec::new());
+        while node.id != summary.id {
+            let sorted = |keys: &[Key]| then(keys, &self.present(node.inputs()[0]));
+            match &node.op {
+                Op::Window { over, items, .. } => {
+                    orders.push(sorted(&over.keys));
+                    read.extend(items.iter().flat_map(|it| it.1.columns()));
+                }
+                Op::Summarise { over, calls, .. } => {
+                    orders.push(sorted(&over.keys));
+                    let values = calls.iter().filter(|it| !places.contains(&it.0));
+                    read.extend(values.flat_map(|it| it.1.columns().cloned()));
+                }
+                Op::Head { .. } => orders.push(sorted(&[])),
+                Op::Derive { formula, .. } => read.extend(formula.columns()),
+                Op::Filter { exprs, .. } => read.extend(exprs.iter().flat_map(columns_of)),
+                Op::Sort { .. } | Op::Number { .. } | Op::Repeat { .. } | Op::Join(_) => {}
+                _ => return false,
+            }
+            node = node.inputs()[0];
+        }
+        let is_other = |it: &&Key| it.column != *key || it.nan_is_missing;
+        let across_keys = orders.iter().flat_map(|order| order.iter().take_while(is_other));
+        self.check_values(across_keys.map(|it| &it.column).chain(&read)).is_ok()
     }
 
     /// Whether it is a factor that the plan orders by a column of its level numbers.

@@ -116,9 +116,8 @@ impl WindowPass {
             query.steps.extend_from_slice(&self.resumed);
         } else {
             query.steps.push(Step::Order { over: over.clone() });
-            [OLD, LATE]
-                .iter()
-                .for_each(|flag| query.steps.derive(flag, Expr::logical(Some(false))));
+            query.steps.derive(OLD, Expr::logical(Some(false)));
+            query.steps.derive(LATE, column(OLD));
             query.steps.extend_from_slice(&self.fresh);
         }
         let is_near_end = |name: &str, n: usize, query: &mut Query| {
@@ -136,9 +135,8 @@ impl WindowPass {
         }
         query.steps.derive(EMIT, not(column(OLD)));
         self.restored.iter().for_each(|name| query.steps.derive(&saved(name), column(name)));
-        query
-            .steps
-            .select([names, names_of(made), [EMIT, KEEP, LATE].map(String::from).into()].concat());
+        let flags = [EMIT, KEEP, LATE].map(String::from);
+        query.steps.select(names.into_iter().chain(names_of(made)).chain(flags));
         query
     }
 }
@@ -184,20 +182,16 @@ impl Compiler<'_> {
     fn pass(&mut self, id: usize, of: (&Node, &Over, &Items), need: &Need) -> Result<GrowingNode> {
         let (input, over, all) = of;
         let (items, inner) = need.trace(all.iter().rev().map(|(a, b)| (a, b)), PassColumn::columns);
-        if over.is_internal && items.iter().any(|it| matches!(it.1, PassColumn::Window(_))) {
+        let mut calls = items.iter().filter_map(|it| it.1.call());
+        if over.is_internal && calls.next().is_some() {
             return Err(decline("a window function ranks each key's rows"));
         } else if over.is_internal {
             // It only sorts the rows, as it can in a feed.
             self.check_values(&Vec::from_iter(items.iter().flat_map(|it| it.1.columns())))?;
-            return Ok(GrowingNode {
-                top: id,
-                ..self.follow(input, &inner.with_keys(&over.keys))?
-            });
+            let table = self.follow(input, &inner.with_keys(&over.keys))?;
+            return Ok(GrowingNode { top: id, ..table });
         }
-        let is_ordered = items.iter().fold(need.order, |sees, (_, item)| match item {
-            PassColumn::Window(call) => sees || call.sensitivity() != Sensitivity::None,
-            PassColumn::Row(_) => sees,
-        });
+        let is_ordered = need.order || calls.any(|call| call.sensitivity() != Sensitivity::None);
         let sorted = is_ordered.then(|| self.sorted_by(&over.keys, input)).transpose()?;
         let ties = sorted.as_ref().map_or(&[][..], |it| &it.1);
         let inner = inner.with_keys(&over.keys).with_keys(ties).in_order(is_ordered);
@@ -208,9 +202,8 @@ impl Compiler<'_> {
         let (mut made, mut after) = (need.clone(), Vec::new());
         for (name, item) in items.iter().rev() {
             // The copy of a position is one too.
-            self.check_values(
-                item.columns().iter().filter(|_| !self.plan.positions.contains(name)),
-            )?;
+            let is_copy = self.plan.positions.contains(name);
+            self.check_values(item.columns().iter().filter(|_| !is_copy))?;
             match item {
                 PassColumn::Window(call) => pass.add(name, call, self)?,
                 // What follows the last call is worked out only for the new rows.

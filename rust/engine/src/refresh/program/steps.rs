@@ -77,10 +77,6 @@ pub trait AddSteps: Extend<Step> {
         self.extend([Step::Select { from: names.clone(), names }]);
     }
 
-    fn union(&mut self, other: Query, names: Vec<String>) {
-        self.extend([Step::Union { other: Box::new(other), names }]);
-    }
-
     /// Makes [`NEXT_IS_OLD`] and [`LATE`]. If a new row precedes a saved one, one does so directly.
     fn find_late(&mut self, over: &Grouping) {
         self.window(NEXT_IS_OLD, helper(Function::Lead { n: 1 }, &[OLD], None), over);
@@ -89,6 +85,13 @@ pub trait AddSteps: Extend<Step> {
 }
 
 impl AddSteps for Vec<Step> {}
+
+/// These columns of any earlier rows, and then of the new ones.
+pub fn appended(earlier: Option<Query>, new: Query, columns: &[Column]) -> Query {
+    let Some(mut earlier) = earlier else { return new };
+    earlier.steps.push(Step::Union { other: Box::new(new), names: names_of(columns) });
+    earlier
+}
 
 /// One table and then another, with a `flag` that is true in the first. Each is given with its
 /// columns, and is NA in those of the other.
@@ -102,6 +105,6 @@ pub fn stacked(flag: &str, first: (Query, &[String]), second: (Query, &[String])
         query
     };
     let (mut query, other) = (side(first, true), side(second, false));
-    query.steps.union(other, all.into_iter().collect());
+    query.steps.push(Step::Union { other: Box::new(other), names: all.into_iter().collect() });
     query
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::compile::{Compiler, GrowingNode};
 use super::orders::{BY_POSITION, columns, grouping};
-use super::steps::{AddSteps, LATE, OLD, SERIAL, column, names_of, stacked, states_of};
+use super::steps::{AddSteps, LATE, OLD, SERIAL, is_missing, names_of, not, stacked, states_of};
 use super::{RefreshStage, StageWork, decline};
 use crate::base::Result;
 use crate::operate::{Call, Function, Sensitivity};
@@ -43,8 +43,7 @@ pub struct SummaryWork {
 }
 
 impl SummaryWork {
-    /// Adds a call whose result is saved as it is. If it is the first or last of the column of its
-    /// own name, a saved row so has the earlier result as its value.
+    /// Adds a call whose result is saved as it is.
     fn add_value(&mut self, name: &str, call: Call, ty: &Type) {
         self.state.push(Column::new(name, ty.clone()));
         self.calls.push((name.into(), call));
@@ -65,7 +64,10 @@ impl SummaryWork {
         let mut counts = self.distinct.iter().zip(distinct);
         if let Some((values, table)) = calls.is_empty().then(|| counts.next()).flatten() {
             query = values.count(table, keys);
-        } else if let Some(state) = state {
+        } else if let Some(mut state) = state {
+            if self.checks_order && keys.is_empty() {
+                state.steps.keep_where(not(is_missing(SERIAL)));
+            }
             let names = Vec::from_iter(keys.iter().chain(calls.iter().map(|it| &it.0)).cloned());
             query = stacked(OLD, (state, &names), (query, &self.inputs));
             query.steps.extend_from_slice(&self.tie_break);
@@ -150,11 +152,6 @@ impl Compiler<'_> {
                     work.distinct.push(DistinctValues { name: name.clone(), state });
                     work.state.extend(self.schema([name]));
                 }
-                None if matches!(call.function, Function::First | Function::Last) => {
-                    steps.derive(name, column(&call.args[0]));
-                    work.inputs.push(name.clone());
-                    work.add_value(name, helper(call.function, &[name], None), ty);
-                }
                 _ => {
                     work.add_value(name, call.clone(), ty);
                     work.needs_whole_groups = true;
@@ -175,7 +172,6 @@ impl Compiler<'_> {
             // Rows that tie in what is seen are in order of arrival: by instalment, and then place.
             seen.extend([Key::ascending(SERIAL), number]);
             self.types.insert(SERIAL.into(), Type::DOUBLE);
-            work.inputs.push(SERIAL.into());
             for key in &mut seen {
                 let (own, ty) = (key.column.clone(), self.types[&key.column].clone());
                 key.column.insert_str(0, "first ");
@@ -192,8 +188,12 @@ impl Compiler<'_> {
             work.add_value(name, helper(Function::Last, &[name], None), &self.types[name]);
             work.checks_order = true;
         }
+        // With no keys there is a saved row even if it stands for none. It is of no instalment.
+        if work.checks_order && keys.is_empty() {
+            work.add_value(SERIAL, helper(Function::Last, &[SERIAL], None), &Type::DOUBLE);
+        }
         inner = inner.with_keys(&ties);
-        work.inputs.extend_from_slice(&inner.columns);
+        work.inputs = [&inner.columns[..], &[SERIAL.into()]].concat();
         work.tie_break = self.sort_steps(&ties);
 
         let (mut table, chosen) = (self.follow(input, &inner)?, self.chosen_keys(over));
@@ -202,10 +202,9 @@ impl Compiler<'_> {
         if work.needs_whole_groups && !chosen.iter().any(is_period) {
             return Err(decline("an aggregate, such as `median()`, needs all of a group's rows"));
         }
-        // Rows that are read again would seem to have just arrived.
-        if !work.needs_whole_groups && first.is_none() {
-            work.rerun_keys.clone_from(&chosen);
-        }
+        // Rows that are read again seem to have just arrived, so keep only their key's own order.
+        work.rerun_keys = if work.needs_whole_groups { Vec::new() } else { chosen.clone() };
+        work.rerun_keys.retain(|key| first.is_none() || self.sees_places_within(key, node));
         // Distinct values are many, so it is always worth a look to leave some unread.
         let periods =
             if work.distinct.is_empty() { self.periods(over) } else { self.schema(&chosen) };
