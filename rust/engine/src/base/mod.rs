@@ -22,6 +22,6 @@ pub use memory::{CountingAllocator, Pool, Reservation};
 pub use real::Real;
 pub use report::{Counter, Notice, Report, Severity};
 pub use run::{Run, Settings, Workers, locked};
-pub use scratch::{PrivateDir, TABLE_RECORDS, read_exact_at, write_all_at};
+pub use scratch::{PrivateDir, TABLE_RECORDS, append_at, read_exact_at, write_all_at};
 pub use scratch::{close_to_strangers, copy_access, make_private, pass_on_access, share_lock};
 pub use vector::{bits_where, bits_where_differ, look_ahead, prefetch, vectorised};

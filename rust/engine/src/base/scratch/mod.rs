@@ -8,7 +8,7 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 pub use access::{close_to_strangers, copy_access, make_private, pass_on_access, share_lock};
-pub use positioned::{read_exact_at, write_all_at};
+pub use positioned::{append_at, read_exact_at, write_all_at};
 
 use super::machine::host_name;
 use super::{Error, Result};

@@ -16,6 +16,23 @@ pub fn read_exact_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<
     })
 }
 
+/// Appends `length` bytes from `offset` to `buffer`, whose room isn't cleared first on Unix.
+pub fn append_at(file: &File, buffer: &mut Vec<u8>, length: usize, offset: u64) -> io::Result<()> {
+    let start = buffer.len();
+    #[cfg(unix)]
+    {
+        buffer.reserve_exact(length);
+        let room = &mut buffer.spare_capacity_mut()[..length];
+        // What went wrong, or was left out, comes up again below.
+        let read = rustix::io::pread(file, room, offset).map_or(0, |(read, _)| read.len());
+        // SAFETY: the system has filled that many bytes of the room.
+        unsafe { buffer.set_len(start + read) };
+    }
+    let filled = buffer.len();
+    buffer.resize(start + length, 0);
+    read_exact_at(file, &mut buffer[filled..], offset + (filled - start) as u64)
+}
+
 /// Writes all of `bytes` at `offset`.
 pub fn write_all_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
     #[cfg(unix)]
@@ -59,5 +76,10 @@ mod tests {
         };
         std::thread::scope(|scope| (0..4).for_each(|at| drop(scope.spawn(move || work(at)))));
         assert!(read_exact_at(&file, &mut [0; 9], 999 * 8).is_err());
+        let (mut appended, mut expected) = (vec![1], [1; 21]);
+        append_at(&file, &mut appended, 20, 13).unwrap();
+        read_exact_at(&file, &mut expected[1..], 13).unwrap();
+        assert_eq!(appended, expected);
+        assert!(append_at(&file, &mut appended, 9, 999 * 8).is_err());
     }
 }

@@ -5,7 +5,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use super::{FileRef, modified};
-use crate::base::{Error, Result, read_exact_at};
+use crate::base::{Error, Result, append_at, read_exact_at};
 
 /// Bytes in order.
 pub type ByteStream<'a> = Box<dyn Read + Send + 'a>;
@@ -41,8 +41,16 @@ impl OpenFile {
 
     /// Fills `buffer` with the bytes at `start`, as they were when the file was listed.
     pub fn read_at(&self, start: u64, buffer: &mut [u8]) -> Result<()> {
-        let outcome = read_exact_at(&self.handle, buffer, start);
-        // Checked after the read, so that no write can slip in between.
+        self.after_read(read_exact_at(&self.handle, buffer, start))
+    }
+
+    /// The same, for `length` bytes that are added to `buffer`.
+    pub fn append_at(&self, start: u64, length: usize, buffer: &mut Vec<u8>) -> Result<()> {
+        self.after_read(append_at(&self.handle, buffer, length, start))
+    }
+
+    /// The file is checked after a read, so that no write can slip in between.
+    fn after_read(&self, outcome: io::Result<()>) -> Result<()> {
         self.check_unchanged()?;
         outcome.map_err(|cause| self.error(cause))
     }

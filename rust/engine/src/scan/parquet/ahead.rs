@@ -182,10 +182,10 @@ impl ReadAhead {
         let (input, waiting) = (self.input.clone(), &self.input.drive().waiting);
         if waiting.fetch_add(1, Relaxed) < MOST_WAITING {
             // Allocated here, so that it is freed to a thread that will want the like again.
-            let (start, room) =
-                (block.span.start, vec![0; (block.span.end - block.span.start) as usize]);
+            let (start, length) = (block.span.start, (block.span.end - block.span.start) as usize);
+            let room = Vec::with_capacity(length);
             let fetch = move || {
-                let bytes = input.read_into(start, room);
+                let bytes = input.read_into(start, length, room);
                 input.drive().waiting.fetch_sub(1, Relaxed);
                 bytes
             };

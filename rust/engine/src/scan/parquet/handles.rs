@@ -77,15 +77,15 @@ impl TableFile {
         if start.saturating_add(length as u64) > self.bytes() {
             return Err(damaged(self.path(), "its footer points past its end"));
         }
-        self.read_into(start, vec![0; length])
+        self.read_into(start, length, Vec::new())
     }
 
-    /// The same, for as many as fill `bytes`.
-    pub fn read_into(&self, start: u64, mut bytes: Vec<u8>) -> Result<Bytes> {
+    /// The same, in a vector that is empty.
+    pub fn read_into(&self, start: u64, length: usize, mut bytes: Vec<u8>) -> Result<Bytes> {
         self.run().check()?;
         let descriptor = self.handles.descriptor(self.file)?;
         let began = Instant::now();
-        descriptor.read_at(start, &mut bytes)?;
+        descriptor.append_at(start, length, &mut bytes)?;
         self.drive().record(bytes.len(), began.elapsed());
         Ok(bytes.into())
     }

@@ -57,6 +57,12 @@ fn decompress_snappy(page: &mut Page, size: usize) -> Option<()> {
         Page::DataPage { buf, .. } | Page::DictionaryPage { buf, .. } => (buf, 0),
     };
     let (levels, block) = bytes.split_at_checked(levels)?;
+    if levels.is_empty()
+        && let Some(literal) = super::snappy::sole_literal(block, size)
+    {
+        *bytes = bytes.slice_ref(literal);
+        return Some(());
+    }
     let (mut whole, rest) = (levels.to_vec(), size.checked_sub(levels.len())?);
     // A page with no values may have no block at all.
     if rest > 0 {

@@ -6,11 +6,15 @@ use std::ptr::{copy, copy_nonoverlapping};
 use super::{Element, element, skip_size};
 
 /// Bytes are moved this many at a time, and the excess is written over by the next element.
-const MOVE: usize = 16;
+pub const MOVE: usize = 16;
 /// The longest short element, which is also the most that one moves.
-const LONGEST: usize = 64;
+pub const LONGEST: usize = 64;
 /// A longer literal has its length after its first byte.
-const LONGEST_LITERAL: usize = 60;
+pub const LONGEST_LITERAL: usize = 60;
+/// Short elements are taken only while this much is left of both input and output.
+pub const SLACK: usize = 2 * LONGEST;
+/// If vectors get through less input than this, twice as much is left to the plain loop.
+const WORTH_VECTORS: usize = 4 << 10;
 
 /// What a copy's first byte says.
 #[derive(Clone, Copy)]
@@ -39,12 +43,35 @@ static TAGS: [Tag; 256] = {
 };
 
 /// Appends what `block` holds to `out`. Gives `None` unless it is sound and holds `size` bytes.
-pub fn append(mut block: &[u8], size: usize, out: &mut Vec<u8>) -> Option<()> {
+pub fn append(block: &[u8], size: usize, out: &mut Vec<u8>) -> Option<()> {
+    append_with(vectored_elements, block, size, out)
+}
+
+/// The bytes of a block that is one literal of this size, and so needs no copy.
+pub fn sole_literal(mut block: &[u8], size: usize) -> Option<&[u8]> {
+    skip_size(&mut block).ok()?;
+    let is_whole = matches!(element(&mut block).ok()??, Element::Literal(length) if length == size);
+    (is_whole && block.len() == size).then_some(block)
+}
+
+pub(super) fn append_with(
+    vectored: impl Fn(&mut &[u8], usize, usize, &mut Vec<u8>),
+    mut block: &[u8],
+    size: usize,
+    out: &mut Vec<u8>,
+) -> Option<()> {
     skip_size(&mut block).ok()?;
     out.reserve_exact(size);
     let (start, end) = (out.len(), out.len() + size);
+    let mut plain_until = block.len();
     loop {
-        short_elements(&mut block, start, end, out);
+        if block.len() <= plain_until {
+            let before = block.len();
+            vectored(&mut block, start, end, out);
+            let pause = if before - block.len() < WORTH_VECTORS { 2 * WORTH_VECTORS } else { 0 };
+            plain_until = block.len().saturating_sub(pause);
+        }
+        short_elements(&mut block, plain_until, start, end, out);
         match element(&mut block).ok()? {
             None => return (out.len() == end).then_some(()),
             Some(Element::Literal(length) | Element::Copy { length, .. })
@@ -61,18 +88,27 @@ pub fn append(mut block: &[u8], size: usize, out: &mut Vec<u8>) -> Option<()> {
     }
 }
 
-/// Appends elements until one is long, overlaps its own output or is unsound, or an end is near.
-/// The block's output starts at `start`, and `out` has room up to `end`.
+/// As [`short_elements`], on a processor that has a quicker way.
+fn vectored_elements(_block: &mut &[u8], _start: usize, _end: usize, _out: &mut Vec<u8>) {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2") {
+        // SAFETY: the processor has the instructions, as was just detected.
+        unsafe { super::avx2::short_elements(_block, _start, _end, _out) };
+    }
+}
+
+/// Appends elements until one is long, overlaps its own output or is unsound, an end is near, or
+/// only `left` bytes are. The block's output starts at `start`, and `out` has room up to `end`.
 ///
 /// Each turn takes a literal, which may have no bytes, and then a copy.
-fn short_elements(block: &mut &[u8], start: usize, end: usize, out: &mut Vec<u8>) {
+fn short_elements(block: &mut &[u8], left: usize, start: usize, end: usize, out: &mut Vec<u8>) {
     assert!(start <= out.len() && end <= out.capacity());
     let (input, output) = (block.as_ptr(), out.as_mut_ptr().wrapping_add(start));
     let (mut read, mut written) = (0, out.len() - start);
     let (last_read, last_written) =
-        (block.len().saturating_sub(2 * LONGEST), (end - start).saturating_sub(2 * LONGEST));
+        (block.len().saturating_sub(left.max(SLACK)), (end - start).saturating_sub(SLACK));
     while read < last_read && written < last_written {
-        // SAFETY: the input has more than `2 * LONGEST` bytes here, and the output has room for as
+        // SAFETY: the input has more than `SLACK` bytes here, and the output has room for as
         // many, of which each of the two elements touches `LONGEST` and a tag at most. A copy starts
         // within the output so far, and each of its moves reads only bytes that are by then
         // written, up to its length. Bytes past that are never kept.
