@@ -30,6 +30,7 @@ reference:
       - keyplyr-package
       - keyplyr-translations
       - keyplyr-r-code
+      - keyplyr-state
 
   - title: Open a table
     desc: Each gives a lazy table, which takes dplyr's verbs and runs when you ask for the result.

@@ -34,6 +34,7 @@
 #' * `lag()`, [lag_time()], `row_number()`, `consecutive_id()`, `first()`, `cumsum()` and its kin,
 #'   `tidyr::fill()` downwards, and frames that look back a limited way or hold a running value of
 #'   an aggregate below other than `n_distinct()`.
+#' * `accumulate()`, `reduce()` and `Reduce()` [in the engine][keyplyr-state], going forward.
 #' * [switches()], [spells()] and [washout()].
 #' * An [asof_join()] that looks back, whose second table may grow too.
 #' * Summaries with `n()`, `sum()`, `prod()`, `mean()`, `var()`, `sd()`, `cov()`, `cor()`, `min()`,

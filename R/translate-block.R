@@ -3,6 +3,8 @@
 # The most turns of a `for` loop, each of which is written out.
 max_turns <- 1000L
 
+signal_functions <- c("abort", "cat", "cli_abort", "message", "print", "stop", "warn", "warning")
+
 # Functions whose value depends on a column's type alone, by package.
 type_tests <- list(
   base = c(
@@ -88,6 +90,7 @@ translate_block <- function(..., .scope) {
   env <- quo_get_env(..1)
   pending <- lapply(list(...), quo_get_expr)
   outer <- names(scope$inlined$unused)
+  assigned <- list()
   repeat {
     code <- pending[[1]]
     pending <- pending[-1]
@@ -103,9 +106,10 @@ translate_block <- function(..., .scope) {
     } else if (length(pending) == 0L || is_call(code, "return")) {
       expr <- translate(new_quosure(code, env), scope)
       check_unused_values(outer, scope)
-      return(expr)
+      return(if (length(assigned) > 0L) expr_call("after", !!!assigned, expr) else expr)
     } else {
       env <- run_statement(code, env, call2("{", !!!pending), scope)
+      assigned <- c(assigned, assigned_value(code, env, scope))
     }
   }
 }
@@ -132,8 +136,7 @@ note_use <- function(quo, scope, unused) {
 
 # Whether it is an `if` that each key may take differently, so that both ways must be translated.
 is_choice_by_key <- function(code, env, scope) {
-  signals <- c("abort", "cat", "cli_abort", "message", "print", "stop", "warn", "warning")
-  is_call(code, "if") && !any(all.names(code) %in% signals) &&
+  is_call(code, "if") && !any(all.names(code) %in% signal_functions) &&
     needs_engine(fold_questions(new_quosure(code[[2]], env), scope), scope)
 }
 

@@ -110,6 +110,8 @@
 #'   `diff()`, `order_by()`.
 #' * Running values: `cumsum()`, `cumprod()`, `cummin()`, `cummax()`, `cummean()`, `cumany()`,
 #'   `cumall()`.
+#' * [Your own state][keyplyr-state]: `Reduce()`, purrr's `accumulate()`, `accumulate2()`,
+#'   `reduce()` and `reduce2()`, and `unlist()` of their states.
 #' * Numbering: `row_number()`, `consecutive_id()`, `cur_group_id()`, `:`, `seq()`, `seq.int()`,
 #'   `seq_len()`, `seq_along()`.
 #' * Ranks and shares: `min_rank()`, `dense_rank()`, `percent_rank()`, `cume_dist()`, `ntile()`,

@@ -44,7 +44,9 @@ scope_fields <- list(
   element = scope_field("any"),
   # In a slide, its frame and order. In a row-wise table, the copies that are made of each row.
   slide = scope_field("list"),
-  copies = scope_field("environment")
+  copies = scope_field("environment"),
+  # In the function of `accumulate()` or its kin, the scope that is `outer` to it.
+  step = scope_field("list")
 )
 
 empty_scope <- structure(lapply(scope_fields, `[[`, "default"), class = "keyplyr_scope")

@@ -146,7 +146,7 @@ translate_pronoun <- function(pronoun, name, scope) {
   translate_column(name, scope)
 }
 
-translate_pipe <- function(lhs, rhs, .scope) {
+piped_call <- function(lhs, rhs, scope) {
   step <- quo_get_expr(rhs)
   if (!is_call(step) || is_call(step, c("(", "::"))) {
     step <- call2(step)
@@ -154,7 +154,7 @@ translate_pipe <- function(lhs, rhs, .scope) {
   if (!is_call(step, "{") && !any(vapply(as.list(step)[-1], is_symbol, NA, "."))) {
     step <- as.call(append(as.list(step), quote(.), after = 1L))
   }
-  translate(new_quosure(step, with_aliases(quo_get_env(rhs), list(. = lhs), .scope)), .scope)
+  new_quosure(step, with_aliases(quo_get_env(rhs), list(. = lhs), scope))
 }
 
 syntax_translations <- function() {
@@ -167,7 +167,9 @@ syntax_translations <- function() {
       .scope$is_quiet <- TRUE
       expr_call("suppressWarnings", translate(expr, .scope))
     }),
-    `%>%` = translation("magrittr", translate_pipe),
+    `%>%` = translation("magrittr", function(lhs, rhs, .scope) {
+      translate(piped_call(lhs, rhs, .scope), .scope)
+    }),
     `$` = translation("base", function(x, name, .scope) {
       translate_pronoun(x, as_name(name), .scope)
     }),

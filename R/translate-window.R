@@ -17,7 +17,7 @@ window_translations <- function() {
     as_role(
       "vector",
       collapse_translations(), subset_translations(), vector_translations(),
-      sequence_translations(), key_logic_translations()
+      sequence_translations(), key_logic_translations(), accumulate_translations()
     ),
     list(if_any = across_translation("|"), if_all = across_translation("&"))
   )

@@ -42,10 +42,16 @@ translate <- function(quo, scope) {
     return(expr_literal(single_value(quo, scope), call = scope$call))
   }
   expr <- quo_get_expr(quo)
+  if (!is.null(scope$step) && !reads_step(quo)) {
+    return(key_value(quo, scope$step$outer))
+  }
   if (is_symbol(expr)) {
     return(translate_column(as_string(expr), scope))
   }
   if (inherits(expr, "keyplyr_translated")) {
+    if (is.null(scope$step) && is_step_variable(expr)) {
+      stop_untranslated(scope, "It reads the state in a way that only R can follow.")
+    }
     return(expr$expr)
   }
   scope$translating <- expr

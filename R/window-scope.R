@@ -128,11 +128,12 @@ check_can_pass <- function(scope, frame = NULL) {
 
 # The column that a window function makes from these expressions. A `quiet` call never warns of
 # ties: it is a helper whose result doesn't show their order.
-window_call <- function(scope, fn, args = list(), frame = NULL, order_by = NULL, quiet = FALSE) {
+window_call <- function(scope, fn, args = list(), frame = NULL, order_by = NULL, quiet = FALSE,
+                        ...) {
   check_can_pass(scope, frame)
   args <- vapply(args, row_column, "", scope, in_order = TRUE)
   ends <- frame[names(frame) != "axis"]
-  call <- call_spec(fn, args, frame = ends, along = frame$axis, quiet = quiet)
+  call <- call_spec(fn, args, frame = ends, along = frame$axis, quiet = quiet, ...)
   expr_column(reused(scope, list(call, order_by), function() {
     name <- new_hidden(scope, fn$name)
     gather(scope, step("window", name = name, call = call, over = scope$over, order_by = order_by))

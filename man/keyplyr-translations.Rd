@@ -131,6 +131,8 @@ collect the table. Verbs that give a list of tables, such as \code{group_split()
 \code{diff()}, \code{order_by()}.
 \item Running values: \code{cumsum()}, \code{cumprod()}, \code{cummin()}, \code{cummax()}, \code{cummean()}, \code{cumany()},
 \code{cumall()}.
+\item \link[=keyplyr-state]{Your own state}: \code{Reduce()}, purrr's \code{accumulate()}, \code{accumulate2()},
+\code{reduce()} and \code{reduce2()}, and \code{unlist()} of their states.
 \item Numbering: \code{row_number()}, \code{consecutive_id()}, \code{cur_group_id()}, \code{:}, \code{seq()}, \code{seq.int()},
 \code{seq_len()}, \code{seq_along()}.
 \item Ranks and shares: \code{min_rank()}, \code{dense_rank()}, \code{percent_rank()}, \code{cume_dist()}, \code{ntile()},

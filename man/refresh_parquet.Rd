@@ -68,6 +68,7 @@ Any chain of these, over parquet files, CSV files or a \link[=cluster_parquet]{c
 \item \code{lag()}, \code{\link[=lag_time]{lag_time()}}, \code{row_number()}, \code{consecutive_id()}, \code{first()}, \code{cumsum()} and its kin,
 \code{tidyr::fill()} downwards, and frames that look back a limited way or hold a running value of
 an aggregate below other than \code{n_distinct()}.
+\item \code{accumulate()}, \code{reduce()} and \code{Reduce()} \link[=keyplyr-state]{in the engine}, going forward.
 \item \code{\link[=switches]{switches()}}, \code{\link[=spells]{spells()}} and \code{\link[=washout]{washout()}}.
 \item An \code{\link[=asof_join]{asof_join()}} that looks back, whose second table may grow too.
 \item Summaries with \code{n()}, \code{sum()}, \code{prod()}, \code{mean()}, \code{var()}, \code{sd()}, \code{cov()}, \code{cor()}, \code{min()},

@@ -44,7 +44,7 @@ read_answer <- function(job, file) {
     switch = table(paste(payroll, ", prev_employer")),
     ends = table("synthetic_aeuid, first_employer, last_employer, n::BIGINT"),
     sort = table(paste(payroll, ", gross_pay, file_row_number")),
-    rolling = summary("n"),
+    rolling = , running = , decay = summary("n"),
     asof = summary("matched", "fees"),
     skew = summary("known", "days", "n"),
     step()

@@ -1,4 +1,4 @@
-# Times code that has no translation, `Reduce()` by person, beside dplyr in memory.
+# Times code that has no translation, a `Reduce()` by person, beside dplyr in memory.
 #
 #   Rscript r-code.R [ROWS]
 #
@@ -7,7 +7,8 @@
 # It reads the memory from Linux's /proc.
 
 with_stock <- function(pay) {
-  carry <- function(stock, gross) max(stock - 1000, 0) + gross
+  # With `max()` or `pmax()` it would run in the engine.
+  carry <- function(stock, gross) pmax.int(stock - 1000, 0) + gross
   dplyr::mutate(pay, stock = Reduce(carry, gross, accumulate = TRUE), .by = person)
 }
 

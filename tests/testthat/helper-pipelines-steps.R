@@ -81,6 +81,7 @@ whole_group_calls <- c(frame_calls, rlang::exprs(
 aggregate_calls <- c(whole_group_calls, rlang::exprs(
   first(a), first(a), last(a), last(a), nth(a, 2), last(a, na_rm = TRUE),
   first(a, order_by = z), last(a, order_by = z), sum(m > lag(m), na.rm = TRUE), a[1], a[n()],
+  Reduce(function(s, x) (s + is.na(x)) %% 3 + 1, a, 0),
   first(a[which(m > 0)]), sum(m[!is.na(a)], na.rm = TRUE), length(unique(a))
 ))
 
@@ -88,7 +89,9 @@ window_calls <- rlang::exprs(
   lag(a), lag(a), lead(a), lag(a, 2), lead(a, 3), lag(a, default = first(a)), row_number(),
   row_number(), row_number(a), min_rank(a), dense_rank(desc(a)), consecutive_id(a),
   cumsum(coalesce(m > 0, FALSE)), cumany(m > 1), lag(a, order_by = z), lag(lead(a)),
-  n() - row_number(), cumsum(!is.na(lag(a))), ntile(a, 3), ntile(n = 2), duplicated(a)
+  n() - row_number(), cumsum(!is.na(lag(a))), ntile(a, 3), ntile(n = 2), duplicated(a),
+  purrr::accumulate(as.double(coalesce(m, 0L)), function(s, x) min(max(s + x - 1, 0), 6)),
+  Reduce(function(s, x) if (x) 0L else s + 1L, is.na(a), 0L, accumulate = TRUE)[-1]
 )
 
 window_tests <- rlang::exprs(

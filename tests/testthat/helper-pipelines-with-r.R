@@ -2,7 +2,8 @@
 
 # Each depends on the whole key and its order.
 r_key_calls <- rlang::exprs(
-  a[c(seq_along(a)[-1], 1L)][seq_along(a)], Reduce(xor, is.na(a), accumulate = TRUE) %in% TRUE,
+  a[c(seq_along(a)[-1], 1L)][seq_along(a)],
+  Reduce(identical, is.na(a), accumulate = TRUE) %in% TRUE,
   sequence(rle(is.na(a))$lengths), lag(sequence(rle(is.na(a))$lengths)) + row_number()
 )
 

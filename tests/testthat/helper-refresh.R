@@ -61,6 +61,11 @@ refresh_steps <- alist(
   mutate(by_key(x), before = lag(pay), earlier = lag(day, 2)),
   mutate(by_key(x), pay = cumsum(coalesce(pay, 0)), jobs = cumsum(job), place = row_number()),
   mutate(by_key(x), pay = lag(cumsum(coalesce(lag(pay), 1)), 2, default = 0)),
+  mutate(
+    by_key(x),
+    pay = purrr::accumulate(coalesce(pay, 0), \(s, x) if (x > s) x else s / 2), back = lag(pay, 3),
+    due = head(purrr::accumulate2(day, job, \(s, d, n) max(s, d) + 9L * n, .init = day[1]), -1)
+  ),
   mutate(by_key(x), most = cummax(pay), usual = cummean(job), ever = cumany(pay > 2)),
   mutate(by_key(x), grown = cumprod(coalesce(pay, 1) / 2), times = cumprod(job)),
   mutate(window_frame(by_key(x), -Inf, 0), spread = var(pay, na.rm = TRUE)),
@@ -120,6 +125,7 @@ refresh_endings <- alist(
     grown = prod(pay / 2, na.rm = TRUE), link = cor(pay, job, use = "na.or.complete"), .by = id
   ),
   summarise(by_key(x), start = first(pay), end = last(pay, na_rm = TRUE), .groups = "drop"),
+  summarise(by_key(x), level = Reduce(\(s, x) s / 2 + x, job, 0), .groups = "drop"),
   count(count(x, id), n, sort = TRUE, name = "people"),
   summarise(x, main = sum(pay[job == 1]), since = min(day[job == 2]), .by = id),
   spells(by_key(x), job, max_gap = 20, summarise = list(pay = sum(pay))),

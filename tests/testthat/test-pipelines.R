@@ -1,6 +1,6 @@
 # `make pipelines COUNT=20000 FIRST=1` runs other seeds.
 test_that("random chains of verbs agree with dplyr on each strategy", {
-  need("haven", "slider", "tidyr")
+  need("haven", "purrr", "slider", "tidyr")
   count <- as.integer(Sys.getenv("KEYPLYR_PIPELINES", "300"))
   first <- as.integer(Sys.getenv("KEYPLYR_FIRST_SEED", "0"))
   run <- run_pipelines(first + seq_len(count) - 1L)
@@ -10,7 +10,7 @@ test_that("random chains of verbs agree with dplyr on each strategy", {
 })
 
 test_that("a pipeline that departs from its model is reported, less the steps that don't matter", {
-  need("haven")
+  need("haven", "purrr")
   sources <- random_sources(0)
   steps <- list(
     new_step("by_row", quote(filter(., row > 1))),

@@ -26,6 +26,7 @@ test_that("windows, summaries and panel verbs give the rows of a local run", {
   ordered <- function(x) window_order(group_by(x, id), t)
   pipelines <- list(
     \(x) mutate(ordered(x), p = lag(e), s = cumsum(i), n = n()),
+    \(x) mutate(ordered(x), s = Reduce(\(s, x) max(s / 2, x, na.rm = TRUE), i, accumulate = TRUE)),
     \(x) mutate(window_range(ordered(x), -3, 0), m = mean(i, na.rm = TRUE)),
     \(x) summarise(ordered(x), a = first(e), z = last(e), m = median(i), .groups = "drop"),
     \(x) switches(ordered(x), e),

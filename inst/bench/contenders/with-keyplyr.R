@@ -49,6 +49,23 @@ rolling_plain <- function() {
     sink_parquet(output)
 }
 
+count_above <- function(level) {
+  by_person() |>
+    mutate(level = {{ level }}) |>
+    ungroup() |>
+    filter(gross_pay >= twice * level) |>
+    summarise(n = n()) |>
+    sink_parquet(output)
+}
+
+running_plain <- function() {
+  count_above(cumsum(gross_pay) / 4)
+}
+
+decay_plain <- function() {
+  count_above(Reduce(\(level, pay) 0.9 * level + 0.1 * pay, gross_pay, accumulate = TRUE))
+}
+
 asof_plain <- function() {
   scan_parquet(input) |>
     asof_join(scan_parquet(claims), join_by(synthetic_aeuid, closest(week_ending > dos))) |>

@@ -1,5 +1,6 @@
 //! An expression whose types are settled, and the means by which functions build one.
 
+use std::cell::Cell;
 use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
@@ -28,11 +29,17 @@ pub type Arguments = SmallVec<[Bound; 4]>;
 pub struct Evaluation<'a> {
     run: &'a Run,
     is_quiet: bool,
+    has_warned: Cell<bool>,
 }
 
-impl Evaluation<'_> {
+impl<'a> Evaluation<'a> {
+    fn new(run: &'a Run, is_quiet: bool) -> Self {
+        Self { run, is_quiet, has_warned: Cell::new(false) }
+    }
+
     /// The lines of `message` after the first are hints.
     pub fn warn(&self, class: &str, message: &str) {
+        self.has_warned.set(true);
         if !self.is_quiet {
             let lines = message.lines().map(String::from).collect();
             self.run.report.notify(Severity::Warning, class, lines);
@@ -80,7 +87,13 @@ impl Bound {
         if batch.rows == 0 && !matches!(self.node, BoundNode::Column(_)) {
             return Ok(new_empty_array(&self.ty.data));
         }
-        widen(&self.values(batch, &Evaluation { run, is_quiet: false })?, batch.rows)
+        widen(&self.values(batch, &Evaluation::new(run, false))?, batch.rows)
+    }
+
+    /// The same for a batch that is not empty, and whether it would have warned.
+    pub(super) fn eval_in_silence(&self, batch: &Batch, run: &Run) -> Result<(ArrayRef, bool)> {
+        let run = Evaluation::new(run, true);
+        Ok((widen(&self.values(batch, &run)?, batch.rows)?, run.has_warned.get()))
     }
 
     /// One value for each row, or one for them all. The batch is not empty.
@@ -252,13 +265,13 @@ impl Bound {
     /// The values of an expression that uses no column. Its warnings are dropped.
     pub(super) fn folded(&self) -> Result<ArrayRef> {
         let run = Run::new(Settings::default());
-        self.values(&Batch::new(Vec::new(), 1), &Evaluation { run: &run, is_quiet: true })
+        self.values(&Batch::new(Vec::new(), 1), &Evaluation::new(&run, true))
     }
 
     /// The same values, with no warnings.
     pub(super) fn quietly(self) -> Self {
         Self::computed(self.ty.clone(), move |batch, run| {
-            self.values(batch, &Evaluation { run: run.run, is_quiet: true })
+            self.values(batch, &Evaluation::new(run.run, true))
         })
     }
 

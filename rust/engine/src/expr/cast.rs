@@ -64,15 +64,21 @@ pub fn as_double_in(x: Bound, units: &str) -> Result<Bound> {
     as_double(if x.mode() == Mode::Difftime { x.converted(&difftime(units)) } else { x })
 }
 
+pub const OUT_OF_RANGE: &str = "NAs introduced by coercion to integer range.";
+
+/// A double without its fraction, if an integer can hold that.
+pub fn to_integer(x: f64) -> Option<i32> {
+    (x.abs() < -f64::from(i32::MIN)).then_some(x as i32)
+}
+
 pub fn as_integer(x: Bound) -> Result<Bound> {
     if matches!(x.mode(), Mode::Logical | Mode::Integer) || x.ty().data == D::Date32 {
         return Ok(x.stored_as(Type::INTEGER));
     }
     Ok(as_number("as.integer", x)?.doubles().map(Type::INTEGER, |x, run| {
-        let fit = |x: f64| (x.abs() < -f64::from(i32::MIN)).then_some(x as i32);
-        let integers = x.as_primitive::<Float64Type>().unary_opt::<_, Int32Type>(fit);
+        let integers = x.as_primitive::<Float64Type>().unary_opt::<_, Int32Type>(to_integer);
         if integers.null_count() > unknown(x).count_set_bits() {
-            run.warn("coercion", "NAs introduced by coercion to integer range.");
+            run.warn("coercion", OUT_OF_RANGE);
         }
         Ok(Arc::new(integers))
     }))

@@ -95,6 +95,8 @@ fn bind_call(name: &str, args: &[Bound]) -> Result<Bound> {
             insist(arg(0), always, text(1)?, text(2)?, text(3)?)
         }
         ("insist_alike", 3) => Ok(insist_alike(arg(0), arg(1), text(2)?)),
+        // These are bound only to find a type: see `recurrence/`.
+        ("single" | "after", 1..) => Ok(arg(args.len() - 1)),
         ("known_units", 1) => args[0].ty().check_known_units().map(|()| arg(0)),
         ("in_r", 4..) => {
             let like = Bound::missing(args[1].ty().clone().unbounded());

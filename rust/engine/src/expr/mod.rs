@@ -19,6 +19,7 @@
 //! functions                            from a name to its module
 //! repeats                              once for each distinct value
 //! tree                                 Expr, and its binding
+//! recurrence/                          an Expr of the row before's own value
 //! ```
 
 mod arrays;
@@ -38,6 +39,7 @@ mod lookup;
 mod member;
 mod number;
 mod operators;
+mod recurrence;
 mod repeats;
 mod text;
 mod time;
@@ -55,5 +57,6 @@ pub use calendar::zone_files::ZoneFiles;
 pub(crate) use calendar::{clock::ClockReading, unread::Rigour};
 pub use literal::Literal;
 pub use number::arithmetic::warn_of_overflow;
+pub use recurrence::{BoundRecurrence, Recurrence, Value};
 pub use tree::Expr;
 pub use unify::in_one_type;

@@ -1,10 +1,13 @@
 //! A function applied to columns, and the questions that planners ask about one.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::definition::Arguments;
 use super::{Axis, Distance, Frame, Function, Signature};
 use crate::base::{Error, Result};
+use crate::expr::Recurrence;
 use crate::types::Type;
 
 /// Changes when the state of any function changes its layout or its meaning.
@@ -37,6 +40,9 @@ pub struct Call {
     /// that of the key so far or none.
     #[serde(default)]
     pub gives: Form,
+    /// The user's own function, for [`Function::Accumulate`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recurrence: Option<Arc<Recurrence>>,
 }
 
 /// What an aggregate makes.
@@ -98,7 +104,7 @@ impl Call {
     /// A call over the whole key.
     pub fn new(function: Function, args: Vec<String>) -> Self {
         let (filter, frame, along, quiet, states, gives) = Default::default();
-        Self { function, args, filter, frame, along, quiet, states, gives }
+        Self { function, args, filter, frame, along, quiet, states, gives, recurrence: None }
     }
 
     /// The same, of the rows where this column is true.
@@ -252,6 +258,7 @@ impl Call {
             name: definition.r_name(),
             types: &types[..self.args.len()],
             may_be_empty: has_filter || self.frame.is_some_and(lacks_own_row),
+            recurrence: self.recurrence.as_deref(),
         })
     }
 }

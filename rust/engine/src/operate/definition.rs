@@ -9,6 +9,7 @@ use super::folds::FromFold;
 use super::window::{Kernel, Setup};
 use super::{Function, Reach, Sensitivity};
 use crate::base::{Error, Kind, Result};
+use crate::expr::Recurrence;
 use crate::types::{Class, Mode, Type, working_type};
 
 /// A function, as the struct that is made of its options in [`super::function`].
@@ -78,6 +79,8 @@ pub struct Arguments<'a> {
     pub types: &'a [Type],
     /// Whether a filter or a frame may leave it no rows.
     pub may_be_empty: bool,
+    /// The user's own function, if the call has one.
+    pub recurrence: Option<&'a Recurrence>,
 }
 
 impl Arguments<'_> {

@@ -87,6 +87,8 @@ functions! {
     /// Whether a row's time is at least `gap` after that of the last row for which this held,
     /// or with `since_any` that of the row before.
     Window Washout { gap: Distance, #[serde(default)] since_any: bool };
+    /// The states of the call's recurrence.
+    Window Accumulate;
     /// Whether a row opens a spell, given its start, its end, and whether it must open one.
     Window OpensSpell { max_gap: Distance, #[serde(default)] descending: bool };
 }

@@ -40,6 +40,38 @@ impl Operator {
             _ => return None,
         })
     }
+
+    /// Its result for two doubles.
+    #[inline(always)]
+    pub fn of_doubles(self, x: f64, y: f64) -> f64 {
+        match self {
+            Self::Add => x + y,
+            Self::Subtract => x - y,
+            Self::Multiply => x * y,
+            Self::Divide => x / y,
+            Self::Power => power(x, y),
+            Self::Quotient => real_quotient(x, y),
+            Self::Remainder => real_remainder(x, y),
+        }
+    }
+
+    /// Its result for two whole numbers, if it has one. `/` and `^` are for doubles.
+    #[inline(always)]
+    pub fn of_longs(self, x: i64, y: i64) -> Option<i64> {
+        match self {
+            Self::Add => x.checked_add(y),
+            Self::Subtract => x.checked_sub(y),
+            Self::Multiply => x.checked_mul(y),
+            Self::Quotient => quotient(x, y),
+            _ => remainder(x, y),
+        }
+    }
+}
+
+/// The number as one of R's integers, unless it overflows.
+#[inline]
+pub fn to_narrow(x: i64) -> Option<i32> {
+    (x.abs() <= i32::MAX.into()).then_some(x as i32)
 }
 
 /// An operator on two numbers.
@@ -58,8 +90,7 @@ pub fn operate(operator: Operator, a: Bound, b: Bound) -> Bound {
     } else if either(Mode::Whole) {
         on_longs(operator, a, b).seen_as(Type::COUNT)
     } else {
-        let narrow = |x: i64| (x.abs() <= i32::MAX.into()).then_some(x as i32);
-        on_integers::<Int32Type>(operator, a, b, narrow)
+        on_integers::<Int32Type>(operator, a, b, to_narrow)
     }
 }
 
@@ -82,17 +113,19 @@ fn on_integers<T: ArrowPrimitiveType<Native: Into<i64>>>(
     a.stored_as(ty()).zip(b.stored_as(ty()), ty(), move |a, b, run| {
         // Each operator is compiled into a loop of its own.
         macro_rules! apply {
-            ($f:expr, $lost:expr) => {
-                try_zip::<T, T, T>(a, b, |x, y| narrow($f(x.into(), y.into())?), $lost)
-            };
+            ($operator:ident, $lost:expr) => {{
+                let wide =
+                    |x: T::Native, y: T::Native| Operator::$operator.of_longs(x.into(), y.into());
+                try_zip::<T, T, T>(a, b, |x, y| narrow(wide(x, y)?), $lost)
+            }};
         }
         let warn = || run.warn("overflow", OVERFLOW);
         Ok(match operator {
-            Operator::Add => apply!(i64::checked_add, warn),
-            Operator::Subtract => apply!(i64::checked_sub, warn),
-            Operator::Multiply => apply!(i64::checked_mul, warn),
-            Operator::Quotient => apply!(quotient, || ()),
-            _ => apply!(remainder, || ()),
+            Operator::Add => apply!(Add, warn),
+            Operator::Subtract => apply!(Subtract, warn),
+            Operator::Multiply => apply!(Multiply, warn),
+            Operator::Quotient => apply!(Quotient, || ()),
+            _ => apply!(Remainder, || ()),
         })
     })
 }

@@ -90,12 +90,14 @@ fn on_longs(x: Bound, ty: Type, f: fn(i64) -> i64) -> Bound {
         .map(ty, move |x, _| Ok(Arc::new(x.as_primitive::<Int64Type>().unary::<_, Int64Type>(f))))
 }
 
+pub const NANS: &str = "NaNs produced.";
+
 fn warn_of_nans(result: ArrayRef, args: &[&ArrayRef], run: &Evaluation) -> ArrayRef {
     if let Some(numbers) = known(&result) {
         let explained = args.iter().map(|arg| widen_bits(&unknown(arg), result.len()));
         let fine = explained.fold(numbers.into_inner(), |fine, missing| &fine | &missing);
         if fine.count_set_bits() < result.len() {
-            run.warn("nan", "NaNs produced.");
+            run.warn("nan", NANS);
         }
     }
     result
@@ -137,15 +139,20 @@ pub fn apply_pair(name: &str, x: Bound, y: Bound) -> Result<Bound> {
         }
         _ => {}
     }
-    let f = match name {
+    let f = named_pair(name);
+    Ok(x.doubles().zip(y.doubles(), ty, move |x, y, run| {
+        Ok(warn_of_nans(zip_doubles(x, y, f), &[x, y], run))
+    }))
+}
+
+/// The function of two doubles that [`apply_pair`] applies.
+pub fn named_pair(name: &str) -> fn(f64, f64) -> f64 {
+    match name {
         "round" => round,
         "signif" => signif,
         "atan2" => f64::atan2,
         _ => log,
-    };
-    Ok(x.doubles().zip(y.doubles(), ty, move |x, y, run| {
-        Ok(warn_of_nans(zip_doubles(x, y, f), &[x, y], run))
-    }))
+    }
 }
 
 fn log(x: f64, base: f64) -> f64 {

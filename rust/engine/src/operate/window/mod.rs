@@ -5,6 +5,7 @@
 //! which spills if a key is very long. So a kernel holds only its own state, that of the open key,
 //! which can be saved as plain data and restored in another.
 
+mod accumulate;
 mod ahead;
 mod frame;
 mod frame_distinct;
