@@ -37,6 +37,7 @@ reference:
     contents:
       - scan_parquet
       - scan_csv
+      - scan_fwf
       - as_keyplyr
       - sample_keys
 

@@ -1,11 +1,24 @@
-#' Make a lazy table from a data frame or an Arrow stream
+#' Make a lazy table from a data frame, a database or an Arrow stream
 #'
 #' A data frame stays in R's memory, and queries read it there. An Arrow stream can be read only
 #' once, so it is read now, a few batches at a time, into temporary parquet files that are removed
 #' with the table.
 #'
-#' @param x A data frame, or anything that [nanoarrow::as_nanoarrow_array_stream()] takes, such
-#'   as an arrow table or the result of a DuckDB query. A grouped data frame keeps its groups.
+#' # Databases
+#'
+#' A dbplyr table or a DBI result is also read now, with [DBI::dbFetch()], in pieces that fit
+#' `keyplyr.memory`. Unless they are few, its rows go to such files. They are the rows and types
+#' that [dplyr::collect()] would give, and stay the same whatever then happens to the database or
+#' the connection. As with `collect()`, groups are kept and a window order is not. Filter and select
+#' first, so that less is fetched.
+#'
+#' A result gives the rows that have not been fetched yet, and is left for you to clear. Some
+#' drivers, DuckDB's among them, load a whole result when its query is sent. So for DuckDB give a
+#' dbplyr table, such as `tbl(con, sql(query))`: its rows wait in a temporary table of the database.
+#'
+#' @param x A data frame, a dbplyr table, the result of [DBI::dbSendQuery()], or anything that
+#'   [nanoarrow::as_nanoarrow_array_stream()] takes, such as an arrow table. A grouped table keeps
+#'   its groups.
 #' @returns A lazy table.
 #' @export
 #' @examples
@@ -25,12 +38,18 @@ as_lazy <- function(x, arg, call) {
     result$keeps_empty <- !dplyr::group_by_drop_default(x)
     return(if (inherits(x, "rowwise_df")) dplyr::rowwise(result) else result)
   }
+  if (inherits(x, "tbl_sql")) {
+    return(store_sql_table(x, call))
+  }
+  if (inherits(x, "DBIResult")) {
+    return(store_result(x, call))
+  }
   is_arrow <- function(class) {
     home <- asNamespace("nanoarrow")
     !is.null(utils::getS3method("as_nanoarrow_array_stream", class, optional = TRUE, envir = home))
   }
   if (!is.object(x) || !any(vapply(class(x), is_arrow, NA))) {
-    stop_argument(x, "a data frame or an Arrow stream", arg, call)
+    stop_argument(x, "a data frame, a database table or an Arrow stream", arg, call)
   }
   store_stream(nanoarrow::as_nanoarrow_array_stream(x), call)
 }

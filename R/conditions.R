@@ -49,6 +49,7 @@
 #' | `delta_table` | Files that were named belong to a table whose log is not read. |
 #' | `unfinished_job` | A job left an empty `_temporary`, or one beside files that were named. |
 #' | `extension` | A folder of parquet is named like another format. |
+#' | `uneven_lines` | The lengths of fixed-width lines suggest a title, a trailer or a new layout. |
 #' | `access` | New files couldn't keep the old ones' permissions, and are open to fewer users. |
 #' | `foreign_files`, `unsettled` | Other readers would find other rows in a clustered table. |
 #' | `maintenance`, `contention` | The rows are right, but tidying their files stopped early. |
@@ -61,6 +62,7 @@
 #' | `in_r` | Some code has no translation, and [runs in R][keyplyr-r-code]. |
 #' | `missing_columns` | Some files lack a column, which is `NA` in their rows. |
 #' | `repeated_file` | A file is reached by several paths, and is read once. |
+#' | `archive` | A folder has both plain files and zipped ones, and all are read. |
 #' | `kept_as_text` | A CSV column of numbers or dates has some other value, and stays text. |
 #' | `repeated_header` | Lines of a CSV file that repeat its header were skipped. |
 #' | `formulas` | [sink_csv()] kept text from running as a spreadsheet's formula. |

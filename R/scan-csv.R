@@ -14,7 +14,7 @@
 #' | Delimiters | comma, semicolon, tab and pipe; a first line of `sep=;`; one that ends each row |
 #' | Line ends | LF, CRLF and CR, and line breaks inside quotes |
 #' | Encodings | UTF-8, UTF-16 and, with a message, Windows-1252; a byte-order mark is dropped |
-#' | Compression | gzip and zstd |
+#' | Compression | gzip, zstd and zip |
 #' | Header | blanks around names; a title or other lines above it, skipped with a message |
 #' | Numbers | a decimal point or comma; thousands marks that have one reading, as `1,204,000` |
 #' | Dates | `2021-09-30`, `30Sep21`, `30-Sep-2021`, `Sep 30, 2021`, `2021/09/30` and the like |
@@ -31,7 +31,7 @@
 #' # Types
 #'
 #' The sample is the head of each file and spots spread through it, so a small file is seen whole.
-#' Of a compressed or UTF-16 file only the head is seen.
+#' Of a compressed, zipped or UTF-16 file only the head is seen.
 #'
 #' * Identifiers stay text: digits with a leading zero, whole numbers of over 15 digits, whole
 #'   numbers that all have the same length of 11 or more, and codes such as `12345E678901`. If
@@ -59,6 +59,18 @@
 #' files that lack it. Empty files are ignored. Folders called `name=value` add a column, and
 #' the folders of logged tables and unfinished jobs are refused, both as in [scan_parquet()].
 #'
+#' # Zip archives
+#'
+#' A `.zip` is read as a folder is, without being unpacked to disk, whether `path` names it or a
+#' folder holds it. A path or a glob can go on into it, as in `"2021.zip/pay/*.csv"`, and `id`
+#' gives paths of that form. Hidden files, macOS's `__MACOSX` and notes such as `README.txt` are
+#' passed over. An archive that you name and that holds one file gives it whatever it is called.
+#' A file that also lies unzipped beside or below its archive is read once.
+#'
+#' Each file is checked against its checksum as it is read. These are refused, and must be unzipped
+#' first: a file with a password, an archive within an archive, a method other than deflate or
+#' deflate64, and files that expand over 500 times to more than 64 MiB in all.
+#'
 #' # Damage and limits
 #'
 #' A row with too few or too many fields, a quote that is never closed, text after a closing
@@ -70,11 +82,12 @@
 #' A plain file that is cut short at the end of a row, or within its last field, can't be told
 #' from a whole one. A row may have up to 100,000 fields and take up to 32 MiB.
 #'
-#' A compressed file, a file in UTF-16 or another multi-byte encoding that isn't UTF-8, and a file
-#' whose lines end in CR alone are each read by one thread.
+#' A file that is compressed or in an archive, a file in UTF-16 or another multi-byte encoding that
+#' isn't UTF-8, and a file whose lines end in CR alone are each read by one thread.
 #'
-#' @param path Files, folders or globs. A folder gives, at any depth, the files that end in
-#'   `.csv`, `.tsv`, `.psv`, `.tab` or `.txt`, with or without `.gz` or `.zst`.
+#' @param path Files, folders, zip archives or globs. A folder or an archive gives, at any depth,
+#'   the files that end in `.csv`, `.tsv`, `.psv`, `.tab` or `.txt`, with or without `.gz` or
+#'   `.zst`.
 #' @param types A named character vector with the types of some columns: `"character"`,
 #'   `"integer"`, `"integer64"`, `"double"`, `"logical"`, `"date"`, `"datetime"` or `"time"` (an
 #'   `hms`). The name `.default` stands for all other columns. Under a numeric type leading zeros
@@ -108,7 +121,7 @@
 #' @param fill Whether a row may have too few fields. Those that it lacks are `NA`.
 #' @inheritParams scan_parquet
 #' @returns A lazy table.
-#' @seealso [scan_parquet()], [sink_parquet()]
+#' @seealso [scan_fwf()], [scan_parquet()], [sink_parquet()]
 #' @export
 #' @examples
 #' path <- tempfile(fileext = ".csv")
@@ -124,36 +137,49 @@ scan_csv <- function(path, types = NULL, date_format = NULL, ...,
                      skip_end = 0, fill = FALSE, id = NULL) {
   check_strings(path)
   check_no_dots(...)
-  check_string(tz)
   check_bool(escape_backslash)
-  check_bool(trim_ws)
-  check_bool(skip_empty_rows)
   check_bool(fill)
-  check_number(skip_end, min = 0, max = 1e6, whole = TRUE)
-  if (!is.null(id)) check_string(id)
-  if (!is.null(skip)) check_number(skip, min = 0, max = .Machine$integer.max, whole = TRUE)
-  if (!is.null(encoding)) check_string(encoding)
   if (!is.null(delim)) check_mark(delim)
-  if (!is.null(decimal_mark)) check_mark(decimal_mark)
   if (!identical(quote, "")) check_mark(quote)
-  if (!is.null(na) && (!is.character(na) || anyNA(na))) {
-    stop_argument(na, "a character vector with no missing value", "na", current_env())
-  }
-  options <- c(
-    list(
-      types = csv_types(types), date_format = for_columns(date_format), delim = delim,
-      skip = skip, na = if (!is.null(na)) I(enc2utf8(unname(na))), decimal_mark = decimal_mark,
-      encoding = encoding, tz = tz, quote = quote, escape_backslash = escape_backslash,
-      keep_blanks = !trim_ws, keep_empty_rows = !skip_empty_rows, skip_end = skip_end, fill = fill
-    ),
-    csv_header(col_names)
+  options <- text_options(
+    types, date_format, skip, na, decimal_mark, encoding, tz, trim_ws, skip_empty_rows, skip_end
   )
+  own <- list(delim = delim, quote = quote, escape_backslash = escape_backslash, fill = fill)
+  options <- c(options, own, csv_header(col_names))
+  scan_text(path, options, id)
+}
+
+# The arguments that delimited and fixed-width text share, as the engine takes them.
+text_options <- function(types, date_format, skip, na, decimal_mark, encoding, tz, trim_ws,
+                         skip_empty_rows, skip_end, call = caller_env()) {
+  check_string(tz, call = call)
+  check_bool(trim_ws, call = call)
+  check_bool(skip_empty_rows, call = call)
+  check_number(skip_end, min = 0, max = 1e6, whole = TRUE, call = call)
+  if (!is.null(skip)) {
+    check_number(skip, min = 0, max = .Machine$integer.max, whole = TRUE, call = call)
+  }
+  if (!is.null(encoding)) check_string(encoding, call = call)
+  if (!is.null(decimal_mark)) check_mark(decimal_mark, call = call)
+  if (!is.null(na) && (!is.character(na) || anyNA(na))) {
+    stop_argument(na, "a character vector with no missing value", "na", call)
+  }
+  list(
+    types = csv_types(types, call), date_format = for_columns(date_format, call = call),
+    skip = skip, na = if (!is.null(na)) I(enc2utf8(unname(na))), decimal_mark = decimal_mark,
+    encoding = encoding, tz = tz, keep_blanks = !trim_ws, keep_empty_rows = !skip_empty_rows,
+    skip_end = skip_end
+  )
+}
+
+scan_text <- function(path, options, id, call = caller_env()) {
+  if (!is.null(id)) check_string(id, call = call)
   source <- engine(
     "scan_csv",
-    paths = I(enc2utf8(path.expand(path))), options = options, call = current_env()
+    paths = I(enc2utf8(path.expand(path))), options = options, call = call
   )
   if (!is.null(id)) {
-    source <- with_file_column(source, id, current_env())
+    source <- with_file_column(source, id, call)
     source$readings <- lapply(source$readings, function(columns) c(list(NULL), columns))
   }
   new_lazy(list(csv = source), source$schema)

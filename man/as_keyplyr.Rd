@@ -2,13 +2,14 @@
 % Please edit documentation in R/as-keyplyr.R
 \name{as_keyplyr}
 \alias{as_keyplyr}
-\title{Make a lazy table from a data frame or an Arrow stream}
+\title{Make a lazy table from a data frame, a database or an Arrow stream}
 \usage{
 as_keyplyr(x)
 }
 \arguments{
-\item{x}{A data frame, or anything that \code{\link[nanoarrow:as_nanoarrow_array_stream]{nanoarrow::as_nanoarrow_array_stream()}} takes, such
-as an arrow table or the result of a DuckDB query. A grouped data frame keeps its groups.}
+\item{x}{A data frame, a dbplyr table, the result of \code{\link[DBI:dbSendQuery]{DBI::dbSendQuery()}}, or anything that
+\code{\link[nanoarrow:as_nanoarrow_array_stream]{nanoarrow::as_nanoarrow_array_stream()}} takes, such as an arrow table. A grouped table keeps
+its groups.}
 }
 \value{
 A lazy table.
@@ -18,6 +19,18 @@ A data frame stays in R's memory, and queries read it there. An Arrow stream can
 once, so it is read now, a few batches at a time, into temporary parquet files that are removed
 with the table.
 }
+\section{Databases}{
+A dbplyr table or a DBI result is also read now, with \code{\link[DBI:dbFetch]{DBI::dbFetch()}}, in pieces that fit
+\code{keyplyr.memory}. Unless they are few, its rows go to such files. They are the rows and types
+that \code{\link[dplyr:compute]{dplyr::collect()}} would give, and stay the same whatever then happens to the database or
+the connection. As with \code{collect()}, groups are kept and a window order is not. Filter and select
+first, so that less is fetched.
+
+A result gives the rows that have not been fetched yet, and is left for you to clear. Some
+drivers, DuckDB's among them, load a whole result when its query is sent. So for DuckDB give a
+dbplyr table, such as \code{tbl(con, sql(query))}: its rows wait in a temporary table of the database.
+}
+
 \examples{
 as_keyplyr(mtcars) |> dplyr::filter(cyl == 6) |> dplyr::collect()
 }

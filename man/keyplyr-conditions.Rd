@@ -54,6 +54,7 @@ such as \code{keyplyr_warning_ties}.\tabular{ll}{
    \code{delta_table} \tab Files that were named belong to a table whose log is not read. \cr
    \code{unfinished_job} \tab A job left an empty \verb{_temporary}, or one beside files that were named. \cr
    \code{extension} \tab A folder of parquet is named like another format. \cr
+   \code{uneven_lines} \tab The lengths of fixed-width lines suggest a title, a trailer or a new layout. \cr
    \code{access} \tab New files couldn't keep the old ones' permissions, and are open to fewer users. \cr
    \code{foreign_files}, \code{unsettled} \tab Other readers would find other rows in a clustered table. \cr
    \code{maintenance}, \code{contention} \tab The rows are right, but tidying their files stopped early. \cr
@@ -66,6 +67,7 @@ Messages include:\tabular{ll}{
    \code{in_r} \tab Some code has no translation, and \link[=keyplyr-r-code]{runs in R}. \cr
    \code{missing_columns} \tab Some files lack a column, which is \code{NA} in their rows. \cr
    \code{repeated_file} \tab A file is reached by several paths, and is read once. \cr
+   \code{archive} \tab A folder has both plain files and zipped ones, and all are read. \cr
    \code{kept_as_text} \tab A CSV column of numbers or dates has some other value, and stays text. \cr
    \code{repeated_header} \tab Lines of a CSV file that repeat its header were skipped. \cr
    \code{formulas} \tab \code{\link[=sink_csv]{sink_csv()}} kept text from running as a spreadsheet's formula. \cr

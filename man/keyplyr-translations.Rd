@@ -47,7 +47,8 @@ expression that nests over 100 calls, or chains over 500 operators such as \code
 \section{Verbs of keyplyr}{
 
 \itemize{
-\item In: \code{\link[=scan_parquet]{scan_parquet()}}, \code{\link[=scan_csv]{scan_csv()}}, \code{\link[=as_keyplyr]{as_keyplyr()}}, \code{\link[=bind_tables]{bind_tables()}}, \code{\link[=sample_keys]{sample_keys()}}.
+\item In: \code{\link[=scan_parquet]{scan_parquet()}}, \code{\link[=scan_csv]{scan_csv()}}, \code{\link[=scan_fwf]{scan_fwf()}}, \code{\link[=as_keyplyr]{as_keyplyr()}}, \code{\link[=bind_tables]{bind_tables()}},
+\code{\link[=sample_keys]{sample_keys()}}.
 \item Within each key: \code{\link[=window_order]{window_order()}}, \code{\link[=window_frame]{window_frame()}}, \code{\link[=window_range]{window_range()}}, \code{\link[=switches]{switches()}},
 \code{\link[=spells]{spells()}}, \code{\link[=washout]{washout()}}, \code{\link[=split_intervals]{split_intervals()}}, \code{\link[=recency]{recency()}}, \code{\link[=asof_join]{asof_join()}}, \code{\link[=map_keys]{map_keys()}}.
 \item In place of dplyr's and tidyr's, if keyplyr is attached last: \code{\link[=bind_rows]{bind_rows()}}, \code{\link[=crossing]{crossing()}},

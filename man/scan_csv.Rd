@@ -26,8 +26,9 @@ scan_csv(
 )
 }
 \arguments{
-\item{path}{Files, folders or globs. A folder gives, at any depth, the files that end in
-\code{.csv}, \code{.tsv}, \code{.psv}, \code{.tab} or \code{.txt}, with or without \code{.gz} or \code{.zst}.}
+\item{path}{Files, folders, zip archives or globs. A folder or an archive gives, at any depth,
+the files that end in \code{.csv}, \code{.tsv}, \code{.psv}, \code{.tab} or \code{.txt}, with or without \code{.gz} or
+\code{.zst}.}
 
 \item{types}{A named character vector with the types of some columns: \code{"character"},
 \code{"integer"}, \code{"integer64"}, \code{"double"}, \code{"logical"}, \code{"date"}, \code{"datetime"} or \code{"time"} (an
@@ -96,7 +97,7 @@ Text is parsed afresh by every query. To use a delivery more than once, convert 
    Delimiters \tab comma, semicolon, tab and pipe; a first line of \verb{sep=;}; one that ends each row \cr
    Line ends \tab LF, CRLF and CR, and line breaks inside quotes \cr
    Encodings \tab UTF-8, UTF-16 and, with a message, Windows-1252; a byte-order mark is dropped \cr
-   Compression \tab gzip and zstd \cr
+   Compression \tab gzip, zstd and zip \cr
    Header \tab blanks around names; a title or other lines above it, skipped with a message \cr
    Numbers \tab a decimal point or comma; thousands marks that have one reading, as \verb{1,204,000} \cr
    Dates \tab \code{2021-09-30}, \verb{30Sep21}, \code{30-Sep-2021}, \verb{Sep 30, 2021}, \code{2021/09/30} and the like \cr
@@ -115,7 +116,7 @@ In any other file that is an error.
 
 \section{Types}{
 The sample is the head of each file and spots spread through it, so a small file is seen whole.
-Of a compressed or UTF-16 file only the head is seen.
+Of a compressed, zipped or UTF-16 file only the head is seen.
 \itemize{
 \item Identifiers stay text: digits with a leading zero, whole numbers of over 15 digits, whole
 numbers that all have the same length of 11 or more, and codes such as \code{12345E678901}. If
@@ -145,6 +146,18 @@ files that lack it. Empty files are ignored. Folders called \code{name=value} ad
 the folders of logged tables and unfinished jobs are refused, both as in \code{\link[=scan_parquet]{scan_parquet()}}.
 }
 
+\section{Zip archives}{
+A \code{.zip} is read as a folder is, without being unpacked to disk, whether \code{path} names it or a
+folder holds it. A path or a glob can go on into it, as in \code{"2021.zip/pay/*.csv"}, and \code{id}
+gives paths of that form. Hidden files, macOS's \verb{__MACOSX} and notes such as \code{README.txt} are
+passed over. An archive that you name and that holds one file gives it whatever it is called.
+A file that also lies unzipped beside or below its archive is read once.
+
+Each file is checked against its checksum as it is read. These are refused, and must be unzipped
+first: a file with a password, an archive within an archive, a method other than deflate or
+deflate64, and files that expand over 500 times to more than 64 MiB in all.
+}
+
 \section{Damage and limits}{
 A row with too few or too many fields, a quote that is never closed, text after a closing
 quote, a NUL byte and bytes that can't be decoded are errors that name the file and the line.
@@ -155,8 +168,8 @@ row, so it is kept, with a warning if the sample has it.
 A plain file that is cut short at the end of a row, or within its last field, can't be told
 from a whole one. A row may have up to 100,000 fields and take up to 32 MiB.
 
-A compressed file, a file in UTF-16 or another multi-byte encoding that isn't UTF-8, and a file
-whose lines end in CR alone are each read by one thread.
+A file that is compressed or in an archive, a file in UTF-16 or another multi-byte encoding that
+isn't UTF-8, and a file whose lines end in CR alone are each read by one thread.
 }
 
 \examples{
@@ -168,5 +181,5 @@ writeLines(c("id,paid", "1,01/02/2024", "2,03/02/2024"), path)
 scan_csv(path, types = c(id = "character"), date_format = "\%d/\%m/\%Y") |> dplyr::collect()
 }
 \seealso{
-\code{\link[=scan_parquet]{scan_parquet()}}, \code{\link[=sink_parquet]{sink_parquet()}}
+\code{\link[=scan_fwf]{scan_fwf()}}, \code{\link[=scan_parquet]{scan_parquet()}}, \code{\link[=sink_parquet]{sink_parquet()}}
 }

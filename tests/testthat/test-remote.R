@@ -123,6 +123,17 @@ test_that("CSV, Arrow data and tables with no rows or columns run too", {
   expect_identical(dim(collect(run_on(select(as_keyplyr(mtcars)), daemons))), c(32L, 0L))
 })
 
+test_that("fixed-width text runs too, plain or in an archive", {
+  data <- tibble(id = 1:3000 %% 7L, x = 1:3000)
+  lines <- sprintf("%2d%5d", data$id, data$x)
+  layout <- list(begin = c(0, 2), end = c(2, 7), col_names = names(data))
+  total <- function(x) arrange(summarise(x, x = sum(x), .by = id), id)
+  for (path in c(local_csv(lines), local_zip(a.txt = lines[1:99], b.txt = lines[-(1:99)]))) {
+    query <- run_on(total(scan_fwf(path, layout)), daemons)
+    expect_equal(with_engine(collect(query), memory = 5000), total(data))
+  }
+})
+
 test_that("compute() and streams use the shared folder for as long as they need it", {
   folder <- withr::local_tempdir()
   query <- job_switches(run_on(payroll$shuffled, daemons, shared_dir = folder))

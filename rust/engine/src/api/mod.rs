@@ -20,8 +20,7 @@ pub use sinks::SinkFormat;
 use crate::base::{Error, Result, Run};
 use crate::plan::{Plan, Query};
 use crate::run::{Execution, Outcome, Tables, Task};
-use crate::scan::csv::{self, CsvOptions, CsvSource};
-use crate::scan::find_files;
+use crate::scan::csv::{CsvOptions, CsvSource};
 
 /// Something for the engine to do.
 #[derive(Debug, Deserialize)]
@@ -30,7 +29,7 @@ use crate::scan::find_files;
 pub enum Request {
     /// Finds parquet files and reads their footers.
     ScanParquet { paths: Vec<String> },
-    /// Finds delimited files and samples them.
+    /// Finds delimited or fixed-width files and samples them.
     ScanCsv { paths: Vec<String>, options: CsvOptions },
     /// Gives the columns of a query that saves its order, and that order.
     SavedOrder { query: Query },
@@ -85,10 +84,7 @@ impl Request {
         };
         match self {
             Self::ScanParquet { paths } => Reply::of(crate::clustered::scan(&paths, run)?),
-            Self::ScanCsv { paths, options } => {
-                let files = find_files(&paths, &csv::EXTENSIONS, run)?;
-                Reply::of(CsvSource::discover(files, options, run)?)
-            }
+            Self::ScanCsv { paths, options } => Reply::of(CsvSource::open(&paths, options, run)?),
             Self::SavedOrder { query } => {
                 let plan = Plan::with_settings(&query, &run.settings)?;
                 Reply::of(serde_json::json!({ "schema": plan.schema, "order": plan.saved_order }))

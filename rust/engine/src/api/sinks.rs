@@ -64,7 +64,7 @@ pub fn sink(
 ) -> Result<Reply> {
     let (plan, run) = (execution.plan, execution.run);
     let inputs = plan.root.sources().into_iter().flat_map(|source| source.files());
-    let inputs: Vec<_> = inputs.map(|file| file.path.clone()).collect();
+    let inputs: Vec<_> = inputs.map(|file| file.stored_at().to_owned()).collect();
     match format {
         SinkFormat::Parquet(options) => {
             let to = Destination::prepare(path, overwrite, &inputs)?;

@@ -1,6 +1,7 @@
 //! The `stream` and `merge` strategies for a sequential table, whose parts can only be read whole.
 //! The first keys of each part stand in for statistics.
 
+use std::iter::successors;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, BooleanArray};
@@ -17,6 +18,8 @@ use crate::scan::{LastRead, Reader};
 
 /// About what a part holds while it is open: its text, and a batch.
 const PART_BYTES: usize = 4 << 20;
+/// In a range with so many parts of each run, one more costs little.
+const LONG_RANGE_PARTS: usize = 4;
 
 /// A part that has rows.
 struct SampledPart {
@@ -43,23 +46,57 @@ impl SampledRuns {
             SortKey { column: 0, ..key },
             Self { runs: Vec::new(), key_sample: KeySample::default() },
         );
-        for (part, open) in parts.into_iter().enumerate() {
-            run.check()?;
-            let Some(batch) = non_empty(open()?).next().transpose()? else { continue };
-            if !this.key_sample.add(&batch, key)? {
+        let mut parts = parts.into_iter().enumerate();
+        // The first part often shows that there is no order, so few are read at first.
+        for count in successors(Some(1), |count| Some((2 * count).min(4 * run.settings.threads))) {
+            let next = Vec::from_iter(parts.by_ref().take(count));
+            if next.is_empty() {
                 break;
             }
-            let keys = KeyColumn::new(&batch.columns[0], key)?;
-            let (first, reached) = (keys.point(0), keys.point(batch.rows - 1));
-            let value = compact_array(&batch.columns[0].slice(0, 1));
-            match this.runs.last_mut().and_then(|run| run.last_mut()) {
-                Some(last) if last.reached <= first => last.most = first.clone(),
-                _ => this.runs.push(Vec::new()),
+            let first = |_, (part, open): (usize, Part)| {
+                Ok(non_empty(open()?).next().transpose()?.map(|batch| (part, batch)))
+            };
+            for (part, batch) in run.parallel(next, first)?.into_iter().flatten() {
+                if !this.key_sample.add(&batch, key)? {
+                    return Ok(this);
+                }
+                this.add(part, &batch, key)?;
             }
-            let sample = SampledPart { part, first, value, reached, most: Point::Missing };
-            this.runs.last_mut().into_iter().zip([sample]).for_each(|(run, it)| run.push(it));
         }
         Ok(this)
+    }
+
+    fn add(&mut self, part: usize, batch: &Batch, key: SortKey) -> Result<()> {
+        let keys = KeyColumn::new(&batch.columns[0], key)?;
+        let (first, reached) = (keys.point(0), keys.point(batch.rows - 1));
+        let value = compact_array(&batch.columns[0].slice(0, 1));
+        match self.runs.last_mut().and_then(|run| run.last_mut()) {
+            Some(last) if last.reached <= first => last.most = first.clone(),
+            _ => self.runs.push(Vec::new()),
+        }
+        let sample = SampledPart { part, first, value, reached, most: Point::Missing };
+        self.runs.last_mut().into_iter().zip([sample]).for_each(|(run, it)| run.push(it));
+        Ok(())
+    }
+
+    /// One span for each range that is worth having. A split costs a second reading of a part of
+    /// each run. So each thread gets one range while a run has parts for it, and more if they are
+    /// long ones.
+    fn spans(&self, rows: usize, threads: usize) -> Vec<Arc<KeySpan>> {
+        let mut all = Vec::from_iter(self.runs.iter().flatten());
+        let in_a_run = all.len() / self.runs.len().max(1);
+        let ranges = in_a_run.min(threads) * (in_a_run / (LONG_RANGE_PARTS * threads)).clamp(1, 4);
+        if ranges < 2 {
+            return Vec::new();
+        }
+        all.sort_by(|a, b| a.first.cmp(&b.first));
+        let span = |at: usize| {
+            let parts = &all[all.len() * at / ranges..all.len() * (at + 1) / ranges];
+            let (first, last) = (parts[0], parts[parts.len() - 1]);
+            let rows = rows / all.len() * parts.len();
+            KeySpan::new(first.first.clone(), last.first.clone(), first.value.clone(), rows, None)
+        };
+        (0..ranges).map(span).collect()
     }
 
     /// The number of runs.
@@ -75,13 +112,7 @@ impl SampledRuns {
         each_run: OrderCheck,
         run: &Arc<Run>,
     ) -> Ranged {
-        let each = rows / self.runs.iter().map(Vec::len).sum::<usize>().max(1);
-        // A split costs a second reading of a part of each run, so only long runs are split.
-        let is_long = |samples: &&Vec<SampledPart>| samples.len() >= 4 * run.settings.threads;
-        let span = |it: &SampledPart| {
-            KeySpan::new(it.first.clone(), it.first.clone(), it.value.clone(), each, None)
-        };
-        let spans = self.runs.iter().filter(is_long).flatten().map(span).collect();
+        let spans = self.spans(rows, run.settings.threads);
         let run = run.clone();
         let open = move |range: &KeyRange, last_read: &LastRead| {
             let mut parts: Vec<_> = reader.parts().into_iter().map(Some).collect();

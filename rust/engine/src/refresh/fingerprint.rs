@@ -21,9 +21,9 @@ struct Digest(DefaultHasher);
 
 impl Digest {
     /// Of a file's size and these bytes, for which checksums stand: that is several times as quick.
-    fn of_ranges(file: &OpenFile, ranges: &[(u64, u64)], run: &Run) -> Result<Self> {
+    fn of_ranges(size: u64, file: &OpenFile, ranges: &[(u64, u64)], run: &Run) -> Result<Self> {
         let (mut digest, mut block) = (Self::default(), Vec::new());
-        file.bytes().hash(&mut digest.0);
+        size.hash(&mut digest.0);
         for &(start, end) in ranges {
             for at in (start..end).step_by(BLOCK_BYTES as usize) {
                 run.check()?;
@@ -38,10 +38,10 @@ impl Digest {
     fn of_ends(file: &OpenFile, run: &Run) -> Result<Self> {
         let size = file.bytes();
         if size <= SMALL_BYTES {
-            return Self::of_ranges(file, &[(0, size)], run);
+            return Self::of_ranges(size, file, &[(0, size)], run);
         }
         let tail = size.saturating_sub(footer_length(file) + END_BYTES);
-        Self::of_ranges(file, &[(0, END_BYTES), (tail, size)], run)
+        Self::of_ranges(size, file, &[(0, END_BYTES), (tail, size)], run)
     }
 
     fn add_array(&mut self, data: &ArrayData) {
@@ -69,17 +69,23 @@ pub fn digest_of_ends(file: &FileRef, run: &Run) -> Result<String> {
 
 /// Of those and its times. While this stays the same, the file is taken to be unchanged.
 pub fn stamp(file: &FileRef, run: &Run) -> Result<String> {
-    let handle = file.open()?;
+    let (stored, own) = file.stored();
+    let handle = stored.open()?;
     let mut digest = Digest::of_ends(&handle, run)?;
+    // Two members of an archive may have one label.
+    if !file.can_seek() {
+        own.hash(&mut digest.0);
+    }
     file.modified.hash(&mut digest.0);
     #[cfg(unix)]
     handle.last_change().hash(&mut digest.0);
     Ok(digest.text())
 }
 
-/// Of all its bytes.
+/// Of all its bytes, as they are stored.
 pub fn digest_of_file(file: &FileRef, run: &Run) -> Result<String> {
-    Ok(Digest::of_ranges(&file.open()?, &[(0, file.bytes)], run)?.text())
+    let (stored, own) = file.stored();
+    Ok(Digest::of_ranges(file.bytes, &stored.open()?, &[(own.start, own.end)], run)?.text())
 }
 
 pub fn digest_of_table(batches: &[Batch]) -> String {

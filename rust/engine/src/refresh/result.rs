@@ -113,8 +113,9 @@ impl RefreshJob<'_> {
     fn check_inputs(&self, folder: &Folder) -> Result<()> {
         let real = |path: &Path| fs::canonicalize(path).unwrap_or_else(|_| path.into());
         let root = real(&folder.root);
-        let is_own =
-            |file: &FileRef| file.path.parent().is_some_and(|it| real(it).starts_with(&root));
+        let is_own = |file: &FileRef| {
+            file.stored_at().parent().is_some_and(|it| real(it).starts_with(&root))
+        };
         let part = folder.root.join("part-000001-000000000000-0000.parquet");
         let reads_result = |source: &&Source| {
             let mut searches = source.format().into_iter().flat_map(|it| it.searches());

@@ -7,6 +7,7 @@ use std::path::Path;
 use encoding_rs::{Encoding, UTF_8};
 use serde::{Deserialize, Serialize};
 
+use super::fixed::Positions;
 use super::input::{Compression, decode, is_direct, read_error};
 use super::syntax::Syntax;
 use super::{MAX_COLUMNS, MAX_ROW_BYTES};
@@ -37,10 +38,13 @@ pub struct FileDialect {
     /// The names, if a row that repeats them all is a header again and can't be data.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub header: Vec<String>,
+    /// Where the fields lie, if no delimiter says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub positions: Option<Positions>,
 }
 
 impl FileDialect {
-    fn encoding(&self) -> &'static Encoding {
+    pub fn encoding(&self) -> &'static Encoding {
         Encoding::for_label(self.encoding.as_bytes()).unwrap_or(UTF_8)
     }
 
@@ -96,12 +100,24 @@ pub enum RowFault {
     Nul,
     /// The header's names in another order.
     OtherHeader,
+    /// A fixed-width line of the wrong length.
+    Length {
+        found: usize,
+        expected: usize,
+    },
+    /// A last fixed-width line that is short, and has no line break.
+    CutShort,
+    /// A position in bytes that splits a character.
+    WithinCharacter,
+    /// A line with one set of values by bytes, and another by characters.
+    TwoUnits,
 }
 
 impl RowFault {
     pub fn error(self, path: &Path, line: u64) -> Error {
         let no_quotes = "If quotes have no special meaning in this file, set `quote = \"\"`.";
         let notes = "If it is a note below the table, give the number of such lines in `skip_end`.";
+        let any_length = "If lines may have any length, set `fill = TRUE`.";
         let (kind, what, hints): (_, _, &[&str]) = match self {
             Self::Ragged { found, expected } => (
                 Kind::Corrupt,
@@ -159,6 +175,30 @@ impl RowFault {
                 Kind::Corrupt,
                 "repeats the header in another order".into(),
                 &["If files were joined end to end, scan them as they were."],
+            ),
+            Self::Length { found, expected } => (
+                Kind::Corrupt,
+                format!("has length {found}, but should have {expected}"),
+                &[
+                    "The file may be damaged.",
+                    "If it is a title or a trailer, set `skip` or `skip_end`.",
+                    any_length,
+                ],
+            ),
+            Self::CutShort => (
+                Kind::Corrupt,
+                "is short and has no line break, so the file may be cut short".into(),
+                &[notes, any_length],
+            ),
+            Self::WithinCharacter => (
+                Kind::Corrupt,
+                "has a field that starts or ends within a character".into(),
+                &["If positions count characters, set `unit = \"characters\"`."],
+            ),
+            Self::TwoUnits => (
+                Kind::Argument,
+                "has other values if positions count bytes than if they count characters".into(),
+                &["Say which, with `unit = \"bytes\"`, as readr does, or `\"characters\"`."],
             ),
             Self::Nul => (
                 Kind::Corrupt,

@@ -6,6 +6,7 @@ use memchr::{memchr2, memchr3};
 
 use super::MAX_COLUMNS;
 use super::dialect::{FileDialect, RowFault};
+use super::fixed::{LineCutter, without_end_mark};
 use super::guess::is_name;
 use super::syntax::{QuoteState, Syntax};
 
@@ -38,6 +39,8 @@ pub struct Fields {
     pub dropped_header: Option<usize>,
     syntax: Syntax,
     parser: Reader,
+    /// Takes the place of both in a fixed-width file.
+    cutter: Option<LineCutter>,
     output: Vec<u8>,
     written: usize,
 }
@@ -57,9 +60,16 @@ impl Fields {
             dropped_header,
             syntax,
             parser,
+            cutter: None,
             output,
             written: 0,
         }
+    }
+
+    /// For the rows of a file. If it is fixed-width, a row has only the `wanted` fields.
+    pub fn of(dialect: &FileDialect, wanted: &[usize]) -> Self {
+        let cutter = |positions| LineCutter::new(positions, wanted, dialect.encoding());
+        Self { cutter: dialect.positions.as_ref().map(cutter), ..Self::new(dialect.syntax) }
     }
 
     /// Forgets the rows so far. It must be called before the first, and after a row that failed.
@@ -105,6 +115,9 @@ impl Fields {
         keep_empty: bool,
     ) -> Result<(), RowFault> {
         self.clear();
+        if self.cutter.is_some() {
+            return self.fill_fixed(text, at, most, dialect.width == 1, keep_empty);
+        }
         while self.starts.len() < most {
             let (first, written) = (self.spans.len(), self.written);
             let Some(next) = self.row(text, *at)? else {
@@ -141,6 +154,40 @@ impl Fields {
         Ok(())
     }
 
+    fn fill_fixed(
+        &mut self,
+        text: &[u8],
+        at: &mut usize,
+        most: usize,
+        has_one_column: bool,
+        keep_empty: bool,
+    ) -> Result<(), RowFault> {
+        let Self { cutter: Some(cutter), spans, starts, .. } = self else { return Ok(()) };
+        // Short lines may have more fields than bytes.
+        while starts.len() < most && spans.len() <= text.len() {
+            let start = *at;
+            let Some(end) = memchr2(b'\n', b'\r', &text[start..]).map(|it| start + it) else {
+                break;
+            };
+            let Some(next) = after_break(text, end) else { break };
+            let line = without_end_mark(&text[start..end]);
+            if !line.iter().all(|byte| matches!(byte, b' ' | b'\t')) {
+                cutter.cut(line, |it| {
+                    spans.push(FieldSpan::plain(start + it.start, start + it.end))
+                })?;
+                starts.push(start as u32);
+            } else if text[start] != 0x1a && keep_empty {
+                let absent = FieldSpan { absent: true, ..FieldSpan::plain(0, 0) };
+                spans.resize(spans.len() + cutter.width(), absent);
+                starts.push(start as u32);
+            } else if text[start] != 0x1a {
+                self.dropped_empty_row |= has_one_column || !line.is_empty();
+            }
+            *at = next;
+        }
+        Ok(())
+    }
+
     /// Adds the fields of the row at `at`, and returns where the next starts, or `None` if the
     /// text ends first.
     #[inline]
@@ -160,11 +207,7 @@ impl Fields {
         } else {
             self.cut(text, at, end)?;
         }
-        Ok(match (text[end], text.get(end + 1)) {
-            (b'\r', None) => None,
-            (b'\r', Some(b'\n')) => Some(end + 2),
-            _ => Some(end + 1),
-        })
+        Ok(after_break(text, end))
     }
 
     /// Cuts a line at every delimiter. Fields are short, so it looks at eight bytes at once, which
@@ -266,6 +309,16 @@ impl Fields {
     }
 }
 
+/// Where the line break at `at` ends, unless more of it may follow the text.
+#[inline]
+fn after_break(text: &[u8], at: usize) -> Option<usize> {
+    match (text[at], text.get(at + 1)) {
+        (b'\r', None) => None,
+        (b'\r', Some(b'\n')) => Some(at + 2),
+        _ => Some(at + 1),
+    }
+}
+
 /// Rows whose text is known to be UTF-8.
 #[derive(Clone, Copy)]
 pub struct FieldTable<'a> {
@@ -273,6 +326,7 @@ pub struct FieldTable<'a> {
     unquoted: &'a str,
     spans: &'a [FieldSpan],
     width: usize,
+    rows: usize,
 }
 
 /// The value of a field, with any blanks that stood around it if it wasn't quoted.
@@ -298,11 +352,13 @@ impl<'a> FieldTable<'a> {
         let text = check(text).map_err(|error| (error.valid_up_to(), RowFault::Encoding))?;
         let unquoted =
             check(&fields.output[..fields.written]).map_err(|_| (0, RowFault::Encoding))?;
-        Ok(Self { text, unquoted, spans: &fields.spans, width })
+        let (width, rows) =
+            (fields.cutter.as_ref().map_or(width, LineCutter::width), fields.starts.len());
+        Ok(Self { text, unquoted, spans: &fields.spans, width, rows })
     }
 
     pub fn rows(self) -> usize {
-        self.spans.len() / self.width
+        self.rows
     }
 
     /// The cells of one field, from the first row to the last.

@@ -1,4 +1,4 @@
-//! Delimited text as a table.
+//! Delimited or fixed-width text as a table. The two differ only in how a line is cut.
 //!
 //! ```text
 //! guess:  sample -> encoding, delimiter, header -> types              (once, when it is opened)
@@ -8,6 +8,7 @@
 mod dialect;
 mod edges;
 mod fields;
+mod fixed;
 mod guess;
 mod input;
 mod options;
@@ -19,14 +20,16 @@ mod tail;
 mod tests;
 pub(super) mod value;
 
+use std::path::Path;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 pub use options::{Asked, CsvOptions, ForColumn};
 
-use super::{FileRef, Format, OpenTable, ScanRequest, Source, TablePart};
-use crate::base::{Result, Run};
+use super::files::{find_files_and_members, is_notice};
+use super::{FileRef, Format, OpenTable, ScanRequest, Source, TablePart, has_extension};
+use crate::base::{Error, Kind, Result, Run};
 use crate::types::{Schema, position};
 use dialect::FileDialect;
 use edges::Edges;
@@ -38,13 +41,11 @@ pub const MAX_ROW_BYTES: usize = 32 << 20;
 /// The most columns in a table.
 pub const MAX_COLUMNS: usize = 100_000;
 
-/// The files that a folder or a glob gives.
-pub const EXTENSIONS: [&str; 15] = [
-    "csv", "tsv", "psv", "tab", "txt", "csv.gz", "tsv.gz", "psv.gz", "tab.gz", "txt.gz", "csv.zst",
-    "tsv.zst", "psv.zst", "tab.zst", "txt.zst",
-];
+/// The files that a folder or a glob gives, with or without `.gz` or `.zst`.
+const DELIMITED: [&str; 5] = ["csv", "tsv", "psv", "tab", "txt"];
+const FIXED_WIDTH: [&str; 5] = ["txt", "dat", "fwf", "asc", "prn"];
 
-/// A table in delimited files, as plain data.
+/// A table in text files, as plain data.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct CsvSource {
     /// The files that are not empty, in input order.
@@ -75,6 +76,31 @@ struct ColumnReading {
 }
 
 impl CsvSource {
+    /// Finds the files that `paths` name, and samples them.
+    pub fn open(paths: &[String], mut options: CsvOptions, run: &Arc<Run>) -> Result<Self> {
+        let is_fixed = options.fixed.is_some();
+        let extensions = if is_fixed { FIXED_WIDTH } else { DELIMITED };
+        let is_data = |path: &Path| {
+            let is_packed = has_extension(path, &["gz", "zst"]);
+            let name = path.file_stem().filter(|_| is_packed).map_or(path, Path::new);
+            // Any text can be cut by position, so nothing later would tell notes from rows.
+            has_extension(name, &extensions) && !(is_fixed && is_notice(name))
+        };
+        let kind = format!(".{}", extensions[0]);
+        let find = |paths| find_files_and_members(paths, &kind, &is_data, run);
+        if let Some(fixed) = options.fixed.as_mut().filter(|fixed| fixed.layouts.len() > 1) {
+            for (layout, path) in paths.chunks(1).enumerate() {
+                for FileRef { path, .. } in find(path)? {
+                    if *fixed.layout_of.entry(path.clone()).or_insert(layout) != layout {
+                        let message = format!("'{}' is given two layouts.", path.display());
+                        return Err(Error::new(Kind::Argument, message).file(&path));
+                    }
+                }
+            }
+        }
+        Self::discover(find(paths)?, options, run)
+    }
+
     /// Samples the files to find how they are written. It uses [`Run::parallel`].
     pub fn discover(files: Vec<FileRef>, options: CsvOptions, run: &Arc<Run>) -> Result<Self> {
         guess::source(files, &options, run)

@@ -1,13 +1,17 @@
 //! What the user may say about a file. Whatever is left unsaid is guessed.
 
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
 use arrow_schema::{DataType, TimeUnit};
 use encoding_rs::Encoding;
 use serde::Deserialize;
 
+use super::fixed::Unit;
 use super::syntax::Syntax;
 use crate::base::{Error, Kind, Result};
 
-/// The arguments of `scan_csv()`, which its help page describes.
+/// The arguments of `scan_csv()` and `scan_fwf()`, which their help pages describe.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct CsvOptions {
@@ -43,6 +47,44 @@ pub struct CsvOptions {
     pub keep_empty_rows: bool,
     /// The zone of date-times that name none: UTC by default.
     pub tz: Option<String>,
+    /// Given if fields are found by position, and not by a delimiter.
+    pub fixed: Option<FixedOptions>,
+}
+
+/// The arguments that only `scan_fwf()` has.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct FixedOptions {
+    /// One for all the paths, or one for each.
+    pub layouts: Vec<Vec<FixedColumn>>,
+    /// What positions count.
+    pub unit: Option<Unit>,
+    /// Whether a line may be short.
+    pub fill: Option<bool>,
+    /// Which layout each file has, if there are several.
+    #[serde(skip)]
+    pub(super) layout_of: HashMap<PathBuf, usize>,
+}
+
+impl FixedOptions {
+    pub(super) fn layout(&self, file: &Path) -> &[FixedColumn] {
+        &self.layouts[self.layout_of.get(file).copied().unwrap_or(0)]
+    }
+
+    pub(super) fn names(&self, file: &Path) -> Vec<String> {
+        self.layout(file).iter().map(|column| column.name.clone()).collect()
+    }
+}
+
+/// A column's place in each line.
+#[derive(Clone, Debug, Deserialize)]
+pub struct FixedColumn {
+    /// Its name.
+    pub name: String,
+    /// The positions before it.
+    pub begin: u32,
+    /// Its last position, counting from 1, unless it takes the rest of the line.
+    pub end: Option<u32>,
 }
 
 /// A setting for the column that it names, or else for any.

@@ -22,15 +22,18 @@ pub struct PartReader {
 
 impl PartReader {
     pub fn stream(self: Arc<Self>, part: usize) -> Result<Stream> {
-        let mut rows =
-            RowReader::open(self.edges.clone(), part, self.keep_empty_rows, self.run.clone())?;
+        let (mut wanted, is_fixed) = (Vec::new(), self.edges.dialect.positions.is_some());
         let converter = |(column, reading): &(Column, Option<ColumnReading>)| {
             let convert = |reading: &ColumnReading| {
-                Ok((reading.field, FieldParser::new(&column.ty.data, &reading.spelling)?))
+                let field = if is_fixed { wanted.len() } else { reading.field };
+                wanted.push(reading.field);
+                Ok((field, FieldParser::new(&column.ty.data, &reading.spelling)?))
             };
             reading.as_ref().map(convert).transpose()
         };
         let mut converters: Vec<_> = self.columns.iter().map(converter).collect::<Result<_>>()?;
+        let (edges, run) = (self.edges.clone(), self.run.clone());
+        let mut rows = RowReader::open(edges, part, &wanted, self.keep_empty_rows, run)?;
         Ok(stream_from(move || {
             if !rows.advance()? {
                 return Ok(None);

@@ -7,6 +7,7 @@ use super::MAX_ROW_BYTES;
 use super::dialect::RowFault;
 use super::edges::Edges;
 use super::fields::{FieldTable, Fields};
+use super::fixed::without_end_mark;
 use super::input::read_error;
 use crate::base::{Error, Result, Run, Severity};
 use crate::scan::files::{ByteStream, OpenFile};
@@ -31,13 +32,20 @@ pub struct RowReader {
 }
 
 impl RowReader {
-    pub fn open(edges: Arc<Edges>, part: usize, keep_empty: bool, run: Arc<Run>) -> Result<Self> {
+    /// `wanted` is as for [`Fields::of`].
+    pub fn open(
+        edges: Arc<Edges>,
+        part: usize,
+        wanted: &[usize],
+        keep_empty: bool,
+        run: Arc<Run>,
+    ) -> Result<Self> {
         let file = edges.file.open()?;
         let range = edges.range(part, &file, &run)?;
         let start = range.as_ref().map(|range| range.start);
         Ok(Self {
             input: Some(edges.dialect.open(&edges.file, range)?),
-            fields: Fields::new(edges.dialect.syntax),
+            fields: Fields::of(&edges.dialect, wanted),
             // The spans of a block of empty fields take twelve times its size.
             block_bytes: (run.working_bytes() / 16).clamp(16, 1 << 20),
             text: Vec::new(),
@@ -116,10 +124,22 @@ impl RowReader {
         if read.map_err(|cause| read_error(&self.edges.file.path, cause))? < wanted {
             self.input = None;
             if self.text.last().is_some_and(|&last| last != b'\n') {
+                self.check_last_line()?;
                 self.text.push(b'\n');
             }
         }
         Ok(true)
+    }
+
+    /// A fixed-width line has no delimiters to count, so only its length shows that it was cut.
+    fn check_last_line(&self) -> Result<()> {
+        let dialect = &self.edges.dialect;
+        let Some(positions) = &dialect.positions else { return Ok(()) };
+        let start = memchr::memrchr2(b'\n', b'\r', &self.text).map_or(0, |at| at + 1);
+        match positions.is_cut_short(without_end_mark(&self.text[start..]), dialect.encoding()) {
+            true => Err(self.fault(start, RowFault::CutShort)),
+            false => Ok(()),
+        }
     }
 
     fn finish(&self) -> Result<()> {

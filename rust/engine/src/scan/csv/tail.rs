@@ -13,7 +13,7 @@ use crate::scan::FileRef;
 const END_MARK: u8 = 0x1a;
 
 /// Where the last `lines` lines start, as [`FileDialect::data_at`](super::dialect::FileDialect) counts.
-/// A file that is compressed, or in an `indirect` encoding, is read through.
+/// A file that is compressed, in an archive or in an `indirect` encoding, is read through.
 pub fn start_of_last_lines(
     file: &FileRef,
     compression: Compression,
@@ -22,7 +22,7 @@ pub fn start_of_last_lines(
     run: &Run,
 ) -> Result<u64> {
     let fail = |cause| read_error(&file.path, cause);
-    let can_seek = compression == Compression::Plain && indirect.is_none();
+    let can_seek = file.can_seek() && compression == Compression::Plain && indirect.is_none();
     let mut reach: u64 = if can_seek { 1 << 16 } else { u64::MAX };
     loop {
         let from = file.bytes.saturating_sub(reach);

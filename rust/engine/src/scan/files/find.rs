@@ -1,4 +1,4 @@
-//! From the paths that a user names (files, folders and globs) to a list of files.
+//! From the paths that a user names (files, folders, archives and globs) to a list of files.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -9,12 +9,14 @@ use std::path::{Component, Path, PathBuf};
 use glob::Pattern;
 use percent_encoding::percent_decode_str;
 
+use super::archive::{Entry, check_expansion, entries, is_archive, refusal};
 use super::managed::ManagedFolders;
-use super::repeated::drop_repeated;
-use super::{FileRef, Partition, natural_order, real_path};
-use crate::base::{Error, Kind, Result, Run};
+use super::repeated::{drop_repeated, drop_unzipped};
+use super::{FileRef, Partition, natural_order, real_path, starts_with};
+use crate::base::{Error, Kind, Result, Run, Severity};
 
 const DEFAULT_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
+const ONLY_TEXT: &str = "is a zip archive, in which only `scan_csv()` and `scan_fwf()` read files";
 
 /// The files that `paths` name, each once, in natural order. It is an error if a path gives none.
 ///
@@ -34,31 +36,66 @@ pub fn find_files_where(
     is_data: &dyn Fn(&Path) -> bool,
     run: &Run,
 ) -> Result<Vec<FileRef>> {
+    find(paths, kind, is_data, false, run)
+}
+
+/// As [`find_files_where`], for a format that reads a file in order. A `.zip` then stands for a
+/// folder of its members, and `is_data` is given their labels, which it must not open.
+pub fn find_files_and_members(
+    paths: &[String],
+    kind: &str,
+    is_data: &dyn Fn(&Path) -> bool,
+    run: &Run,
+) -> Result<Vec<FileRef>> {
+    find(paths, kind, is_data, true, run)
+}
+
+fn find(
+    paths: &[String],
+    kind: &str,
+    is_data: &dyn Fn(&Path) -> bool,
+    opens_archives: bool,
+    run: &Run,
+) -> Result<Vec<FileRef>> {
     if paths.is_empty() || paths.iter().any(String::is_empty) {
         return Err(Error::new(Kind::Argument, "`path` must name a file, a folder or a glob."));
     }
-    let (found, inside, managed) = <_>::default();
-    let mut search = FileSearch { is_data, run, found, inside, managed };
+    let (found, inside, managed, unopened) = <_>::default();
+    let mut search = FileSearch { is_data, opens_archives, run, found, inside, managed, unopened };
     let mut roots = BTreeSet::new();
     for path in paths {
         let before = search.found.len();
         roots.insert(search.path(Path::new(path))?);
         if search.found.len() == before {
+            if let Some(archive) = &search.unopened {
+                return Err(refusal(archive, ONLY_TEXT));
+            }
             return Err(Error::new(Kind::Io, format!("Found no {kind} files in '{path}'."))
                 .hint("Files and folders whose names start with `.` or `_` are skipped.")
                 .hint("A file with another extension is read if you name it.")
                 .hint("`scan_parquet()` reads parquet, and `scan_csv()` delimited text.")
                 .file(Path::new(path)));
         }
+        let (members, plain): (Vec<_>, Vec<_>) =
+            search.found[before..].iter().partition(|file| file.member.is_some());
+        if let (Some(member), Some(_)) = (members.first(), plain.first()) {
+            let archive = member.stored_at().display();
+            let what = format!("The files in '{archive}' are read with the others in '{path}'.");
+            let remedy = "To leave archives out, use a glob that ends in an extension.".into();
+            run.report.notify(Severity::Message, "archive", vec![what, remedy]);
+        }
     }
     let mut files = search.found;
     files.sort_by(|a, b| natural_order(&a.path, &b.path));
     let depth = shared_depth(&roots);
     for file in &mut files {
-        let folders = file.path.parent().into_iter().flatten().skip(depth);
-        file.hive = folders.filter_map(partition).collect();
+        let archive = file.stored_at().iter().count() - 1;
+        let folders = file.path.parent().into_iter().flatten().enumerate().skip(depth);
+        let folders = folders.filter(|(at, _)| *at != archive);
+        file.hive = folders.filter_map(|(_, folder)| partition(folder)).collect();
     }
     drop_repeated(&mut files, run);
+    drop_unzipped(&mut files, run)?;
     search.managed.check(&files, &roots, run)?;
     Ok(files)
 }
@@ -139,10 +176,44 @@ fn partition(folder: &OsStr) -> Option<Partition> {
 
 /// Markers, checksums, staging folders and editors' locks. `_year=2020` is a partition.
 fn is_side(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    is_side_name(&path.file_name().unwrap_or_default().to_string_lossy(), || path.is_dir())
+}
+
+fn is_side_name(name: &str, is_folder: impl Fn() -> bool) -> bool {
     name.starts_with('.')
         || name.starts_with("~$")
-        || name.starts_with('_') && !(name.contains('=') && path.is_dir())
+        || name.starts_with('_') && !(name.contains('=') && is_folder())
+}
+
+/// Whether it is called as the notes that come with a delivery are, or is Windows' own.
+pub fn is_notice(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let notices = ["license.txt", "licence.txt", "license", "licence", "thumbs.db", "desktop.ini"];
+    let is_word =
+        |word| name.strip_prefix(word).is_some_and(|it| !it.starts_with(char::is_alphabetic));
+    notices.contains(&&*name) || ["readme", "read_me", "read me"].into_iter().any(is_word)
+}
+
+/// Whether the `names` of a glob lead to a member, and if so whether they end at it and single it
+/// out by its extension, so that it is taken whatever that is.
+fn chooses(names: &[String], member: &[String]) -> Option<bool> {
+    let is_open = |at: usize| !is_side_name(&member[at], || at + 1 < member.len());
+    let Some((name, rest)) = names.split_first() else {
+        return (0..member.len()).all(is_open).then_some(false);
+    };
+    let (step, onward) = member.split_first()?;
+    if name == "**" && !rest.is_empty() {
+        return chooses(rest, member).or_else(|| chooses(names, onward).filter(|_| is_open(0)));
+    }
+    let fits = Pattern::new(name).is_ok_and(|it| it.matches(step));
+    if name != step && !(fits && (name.starts_with(['.', '_']) || is_open(0))) {
+        return None;
+    }
+    if rest.is_empty() && onward.is_empty() {
+        Some(!name.ends_with('*'))
+    } else {
+        chooses(rest, onward)
+    }
 }
 
 /// The absolute path with no `..`, which would put a file in folders that it has left.
@@ -158,6 +229,9 @@ fn direct(path: &Path) -> std::io::Result<PathBuf> {
 
 struct FileSearch<'a> {
     is_data: &'a dyn Fn(&Path) -> bool,
+    opens_archives: bool,
+    /// An archive that was passed over.
+    unopened: Option<PathBuf>,
     run: &'a Run,
     found: Vec<FileRef>,
     /// The real paths of the folders being walked, so that a link back to one is not followed.
@@ -172,9 +246,8 @@ impl FileSearch<'_> {
         let missing = match fs::metadata(&path) {
             Ok(found) if found.is_dir() => return self.folder(&path).map(|()| path),
             Ok(_) => {
-                let file = FileRef::of(&path)?;
-                self.managed.chosen.insert(file.path.clone());
-                self.found.push(file);
+                self.managed.chosen.insert(path.clone());
+                self.entry(&path, true)?;
                 return Ok(path.parent().unwrap_or(&path).into());
             }
             Err(cause) => cause,
@@ -182,7 +255,10 @@ impl FileSearch<'_> {
         let (root, rest) = split_at_folder(&path);
         // The `?` of a Windows prefix is no wildcard.
         let is_pattern = |name: &OsStr| name.to_string_lossy().contains(['*', '?', '[']);
-        if !rest.iter().any(|name| matches!(name, Component::Normal(name) if is_pattern(name))) {
+        let leads_into = |name: &Component| is_archive(name.as_ref()) && root.join(name).is_file();
+        if !rest.first().is_some_and(leads_into)
+            && !rest.iter().any(|name| matches!(name, Component::Normal(name) if is_pattern(name)))
+        {
             return Err(match missing.kind() {
                 std::io::ErrorKind::NotFound => Error::io("read", named, "it doesn't exist"),
                 _ => Error::io("read", named, missing),
@@ -203,9 +279,40 @@ impl FileSearch<'_> {
         if path.is_dir() {
             return self.folder(path);
         }
+        if is_archive(path) && (self.opens_archives || starts_with(path, b"PK")) {
+            return self.archive(path, &[], any_extension);
+        }
         if any_extension || (self.is_data)(path) {
             self.found.push(FileRef::of(path)?);
         }
+        Ok(())
+    }
+
+    /// Adds the members that `names` lead to. If the archive `is_chosen` and holds just one file,
+    /// that is taken whatever it is called.
+    fn archive(&mut self, path: &Path, names: &[Component], is_chosen: bool) -> Result<()> {
+        if !self.opens_archives {
+            if is_chosen {
+                return Err(refusal(path, ONLY_TEXT));
+            }
+            self.unopened.get_or_insert(path.into());
+            return Ok(());
+        }
+        let names = Vec::from_iter(names.iter().map(|it| it.as_os_str().to_string_lossy().into()));
+        let mut reached = Vec::new();
+        for Entry { names: own, file } in entries(&FileRef::of(path)?, self.run)? {
+            let name = Path::new(&own[own.len() - 1]);
+            if let Some(is_named) = chooses(&names, &own)
+                && (own == names || !is_notice(name))
+            {
+                reached.push((is_named || is_archive(name) || (self.is_data)(name), file));
+            }
+        }
+        let takes_any = is_chosen && reached.len() == 1;
+        let files = reached.into_iter().filter(|(is_data, _)| *is_data || takes_any);
+        let files = files.map(|(_, file)| file).collect::<Result<Vec<_>>>()?;
+        check_expansion(&files, path)?;
+        self.found.extend(files);
         Ok(())
     }
 
@@ -215,6 +322,7 @@ impl FileSearch<'_> {
         let follow = |search: &mut Self, path: &Path| match rest {
             [] => search.entry(path, !text.ends_with('*')),
             _ if path.is_dir() => search.glob(path, rest),
+            _ if is_archive(name.as_ref()) => search.archive(path, rest, false),
             _ => Ok(()),
         };
         if folder.join(name).exists() {

@@ -43,11 +43,12 @@ impl ManagedFolders {
     /// Refuses `files`, which were found under the folders `roots`, if they are in such a folder.
     /// Those that were chosen are only warned of: their own rows may be what the user wants.
     pub fn check(mut self, files: &[FileRef], roots: &BTreeSet<PathBuf>, run: &Run) -> Result<()> {
-        let is_searched = |file: &&FileRef| !self.chosen.contains(&file.path);
-        let searched = Vec::from_iter(files.iter().filter(is_searched).map(|file| &file.path));
+        let is_searched = |file: &&FileRef| !self.chosen.contains(file.stored_at());
+        let searched = Vec::from_iter(files.iter().filter(is_searched).map(FileRef::stored_at));
         let holds_searched = |folder: &Path| searched.iter().any(|file| file.starts_with(folder));
         // A link may lead into a table from outside it.
-        let parents: BTreeSet<_> = files.iter().filter_map(|file| file.path.parent()).collect();
+        let parents: BTreeSet<_> =
+            files.iter().filter_map(|file| file.stored_at().parent()).collect();
         let real = Vec::from_iter(parents.iter().filter_map(|&it| Some((real_path(it)?, it))));
         let linked: BTreeSet<_> = real.iter().flat_map(|(real, _)| real.ancestors()).collect();
         let named: BTreeSet<_> = parents.iter().flat_map(|parent| parent.ancestors()).collect();

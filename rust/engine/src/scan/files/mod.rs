@@ -1,7 +1,9 @@
 //! Storage: the files of a table, as they were when it was opened, and their bytes.
 
+mod archive;
 mod find;
 mod managed;
+mod member;
 mod natural;
 mod open;
 mod repeated;
@@ -11,24 +13,28 @@ mod tests;
 
 use std::fs::{self, Metadata};
 use std::io;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
 use serde::{Deserialize, Serialize};
 
-pub use find::{find_files, find_files_where, has_extension, searches_among, would_find};
+pub use find::{find_files, find_files_and_members, find_files_where};
+pub use find::{has_extension, is_notice, searches_among, would_find};
 pub use natural::natural_order;
 pub use open::{ByteStream, OpenFile, starts_with};
 pub use snapshot::{Snapshot, manifests_in, pin, release_waiting};
 
 use crate::base::{Error, Kind, Result};
+use member::Member;
 
 /// A file, with enough about it to tell whether it has changed since.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FileRef {
-    /// Absolute, so that it outlasts a change of working folder.
+    /// Absolute, so that it outlasts a change of working folder. That of an archive's member is only
+    /// a label, which goes on from the archive's: see [`Self::stored_at`].
     pub path: PathBuf,
-    /// Its size.
+    /// Its size, once it is out of any archive.
     pub bytes: u64,
     /// When it was last written, in nanoseconds: as text, because R's numbers would round it.
     pub modified: String,
@@ -38,6 +44,9 @@ pub struct FileRef {
     /// Where a clustered table keeps it before and after it is live.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub aside: Option<PathBuf>,
+    /// Its place in a zip archive, if it is in one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    member: Option<Box<Member>>,
 }
 
 /// A folder called `name=value`, with its escapes undone.
@@ -70,21 +79,40 @@ impl FileRef {
             modified: modified(&metadata),
             hive: Vec::new(),
             aside: None,
+            member: None,
         })
     }
 
     /// A file of a clustered table, which is at the absolute `path` or else `aside`.
     pub fn of_either(path: &Path, aside: &Path) -> Result<Self> {
         let (path, aside) = (path.into(), Some(aside.into()));
-        let file = Self { path, bytes: 0, modified: String::new(), hive: Vec::new(), aside };
+        let (modified_at, hive) = <_>::default();
+        let file = Self { path, bytes: 0, modified: modified_at, hive, aside, member: None };
         let metadata = file.find(|path| fs::metadata(path))?;
         Ok(Self { bytes: metadata.len(), modified: modified(&metadata), ..file })
+    }
+
+    /// The file on disk that holds it.
+    pub fn stored_at(&self) -> &Path {
+        self.member.as_ref().map_or(&self.path, |member| &member.archive)
+    }
+
+    /// That file, and the bytes of it that are this one's, packed if it is a member.
+    pub fn stored(&self) -> (Self, Range<u64>) {
+        let Some(member) = &self.member else { return (self.clone(), 0..self.bytes) };
+        let (path, bytes) = (member.archive.clone(), member.archive_bytes);
+        (Self { path, bytes, member: None, ..self.clone() }, member.packed.clone())
+    }
+
+    /// Whether it can be read from anywhere but its start.
+    pub fn can_seek(&self) -> bool {
+        self.member.is_none()
     }
 
     /// A file moves in from aside once, and back once, so four looks can't all miss it.
     fn find<T>(&self, look: impl Fn(&Path) -> io::Result<T>) -> Result<T> {
         let others = self.aside.iter().flat_map(|aside| [aside, &self.path, aside]);
-        for path in std::iter::once(&self.path).chain(others) {
+        for path in std::iter::once(self.stored_at()).chain(others.map(PathBuf::as_path)) {
             match look(path) {
                 Err(cause) if cause.kind() == io::ErrorKind::NotFound => {}
                 other => return other.map_err(|cause| Error::io("read", path, cause)),

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
+use super::archive::refusal;
 use super::{FileRef, modified};
 use crate::base::{Error, Result, append_at, read_exact_at};
 
@@ -22,11 +23,23 @@ impl FileRef {
         // A handle of its own, because on Windows even a read at an offset moves the position.
         let mut open = self.open()?;
         open.seek(start)?;
-        Ok(Box::new(open.handle))
+        Ok(self.unpacked(open.handle))
+    }
+
+    fn unpacked<'a>(&self, handle: impl Read + Send + 'a) -> ByteStream<'a> {
+        match &self.member {
+            Some(member) => member.unpack(handle, self.bytes),
+            None => Box::new(handle),
+        }
+    }
+
+    fn check_can_seek(&self) -> Result<()> {
+        let why = "is in a zip archive, where it can only be read in order";
+        if self.can_seek() { Ok(()) } else { Err(refusal(&self.path, why)) }
     }
 }
 
-/// A file that threads can read at any offset.
+/// A file that threads can read at any offset, unless it is in an archive.
 #[derive(Debug)]
 pub struct OpenFile {
     file: FileRef,
@@ -51,6 +64,7 @@ impl OpenFile {
 
     /// The file is checked after a read, so that no write can slip in between.
     fn after_read(&self, outcome: io::Result<()>) -> Result<()> {
+        self.file.check_can_seek()?;
         self.check_unchanged()?;
         outcome.map_err(|cause| self.error(cause))
     }
@@ -58,17 +72,26 @@ impl OpenFile {
     /// As [`FileRef::stream`] from the start, without opening it again.
     pub fn stream(&mut self) -> Result<ByteStream<'_>> {
         self.seek(0)?;
-        Ok(Box::new(&self.handle))
+        Ok(self.file.unpacked(&self.handle))
+    }
+
+    pub(super) fn into_handle(self) -> File {
+        self.handle
     }
 
     fn seek(&mut self, start: u64) -> Result<u64> {
+        if start > 0 {
+            self.file.check_can_seek()?;
+        }
+        let start = self.file.member.as_ref().map_or(start, |member| member.packed.start);
         self.handle.seek(SeekFrom::Start(start)).map_err(|cause| self.error(cause))
     }
 
     /// Fails if it has been written to since it was listed.
     pub fn check_unchanged(&self) -> Result<()> {
         let now = self.handle.metadata().map_err(|cause| self.error(cause))?;
-        if now.len() == self.file.bytes && modified(&now) == self.file.modified {
+        let bytes = self.file.member.as_ref().map_or(self.file.bytes, |it| it.archive_bytes);
+        if now.len() == bytes && modified(&now) == self.file.modified {
             return Ok(());
         }
         Err(self.file.changed("changed"))

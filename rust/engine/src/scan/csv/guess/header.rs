@@ -77,6 +77,10 @@ impl HeaderRow {
         let mut at = if text.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
         let mut delim = options.delim.map(|delim| delim as u8);
         at = (0..options.skip.unwrap_or(0).min(text.len())).fold(at, |at, _| next_line(text, at));
+        if let Some(fixed) = &options.fixed {
+            let has_rows = !text[at..].iter().all(|byte| matches!(byte, b'\n' | b'\r' | 0x1a));
+            return Ok(has_rows.then(|| Self::given(fixed.names(path), at)));
+        }
         // Excel's way to name the delimiter.
         if let [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', named, b'\r' | b'\n', ..] = text[at..]
             && DELIMITERS.contains(&named)
@@ -113,6 +117,21 @@ impl HeaderRow {
                 .file(path));
         }
         Ok(found.into_iter().next())
+    }
+
+    /// For a fixed-width file, in which only a line break ends anything.
+    fn given(names: Vec<String>, at: usize) -> Self {
+        Self {
+            syntax: Syntax { delim: b'\n', quote: None, backslash: false },
+            width: names.len(),
+            names,
+            at,
+            data_at: at,
+            has_title: false,
+            is_bare: false,
+            fault: None,
+            support: 0,
+        }
     }
 
     fn among(rows: &[SampledRow], syntax: Syntax, options: &CsvOptions) -> Option<Self> {

@@ -4,6 +4,7 @@
 
 mod formats;
 mod header;
+mod lines;
 mod names;
 mod remarks;
 mod sample;
@@ -42,6 +43,9 @@ pub fn source(files: Vec<FileRef>, options: &CsvOptions, run: &Arc<Run>) -> Resu
     let mut surveys: Vec<_> = surveys.into_iter().flatten().collect();
     let mut remarks = Remarks::default();
     surveys.iter_mut().for_each(|survey| remarks.take_from(&mut survey.remarks));
+    if let Some(fixed) = &options.fixed {
+        lines::compare_files(&surveys, fixed, &mut remarks);
+    }
 
     let (names, places) = match_columns(&surveys, options)?;
     let mut files: Vec<_> = surveys.iter().map(|survey| survey.file.clone()).collect();
@@ -120,7 +124,9 @@ pub fn source(files: Vec<FileRef>, options: &CsvOptions, run: &Arc<Run>) -> Resu
 type Places = Vec<Vec<(usize, usize)>>;
 
 fn match_columns(surveys: &[FileSurvey], options: &CsvOptions) -> Result<(Vec<String>, Places)> {
-    let given = options.col_names.iter().flatten().filter(|_| surveys.is_empty());
+    let mut fixed = options.fixed.as_ref().map_or(Vec::new(), |it| it.names("".as_ref()));
+    names::repair(&mut fixed);
+    let given = options.col_names.iter().flatten().chain(&fixed).filter(|_| surveys.is_empty());
     let mut names = ColumnNames::new(given.map(String::as_str));
     let mut places = vec![Vec::new(); names.spellings.len()];
     for (file, survey) in surveys.iter().enumerate() {

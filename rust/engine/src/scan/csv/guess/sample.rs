@@ -55,12 +55,15 @@ impl FileSample {
     ) -> Result<Self> {
         let fail = |cause| read_error(&file.path, cause);
         let mut open = file.open()?;
-        let mut head = vec![0; file.bytes.min(8) as usize];
-        open.read_at(0, &mut head)?;
+        let mut head = Vec::new();
+        open.stream()?.take(8).read_to_end(&mut head).map_err(fail)?;
         let compression = Compression::of(&head, &file.path)?;
+        if compression != Compression::Plain {
+            file.check_packed_once()?;
+        }
 
         let all = effort.head_bytes + effort.spots * SPOT_BYTES;
-        let has_spots = compression == Compression::Plain && file.bytes > all;
+        let has_spots = file.can_seek() && compression == Compression::Plain && file.bytes > all;
         let wanted = if has_spots { effort.head_bytes } else { all + 1 };
         head.clear();
         let mut stored = open.stream()?.take(u64::MAX);
@@ -69,6 +72,7 @@ impl FileSample {
             (input.take(wanted).read_to_end(&mut head).map_err(fail)? as u64) < wanted;
         let share = (u64::MAX - stored.limit()) as f64 / file.bytes.max(1) as f64;
         drop(stored);
+        open.check_unchanged()?;
 
         let marked = Encoding::for_bom(&head).map(|(encoding, _)| encoding);
         let known = marked.or(options.encoding()?).or_else(|| utf_16(&head));

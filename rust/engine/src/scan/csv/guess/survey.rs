@@ -2,6 +2,7 @@
 
 use super::formats::Formats;
 use super::header::HeaderRow;
+use super::lines;
 use super::names::{self, setting_for};
 use super::remarks::Remarks;
 use super::sample::{FileSample, SampleSize};
@@ -50,6 +51,13 @@ impl FileSurvey {
                 Some(header) => {
                     let mut survey = Self::start(&file, &sample, &header, options, formats)?;
                     survey.tally(&sample, header.data_at, formats, run)?;
+                    if survey.rows_seen == 0
+                        && !sample.is_whole
+                        && is_last_try
+                        && options.fixed.is_some()
+                    {
+                        return Err(RowFault::TooLong.error(&file.path, survey.dialect.data_line));
+                    }
                     if is_last_try || survey.rows_seen >= FEWEST_ROWS {
                         survey.finish(&header, options);
                         return Ok(Some(survey));
@@ -122,6 +130,10 @@ impl FileSurvey {
             remarks.inform("names", what, "Use `rename()` to choose others.");
         }
 
+        let positions = options.fixed.as_ref().map(|fixed| {
+            lines::positions(file, (sample, header.data_at), (options, fixed), &mut remarks)
+        });
+        let known = if options.header == Some(false) { &names } else { &header.names };
         let dialect = FileDialect {
             compression: sample.compression,
             encoding: sample.encoding.name().into(),
@@ -133,7 +145,8 @@ impl FileSurvey {
             width: header.width,
             columns: names.len(),
             fill: options.fill,
-            header: if options.header == Some(false) { &names } else { &header.names }.clone(),
+            header: if positions.is_none() { known.clone() } else { Vec::new() },
+            positions,
         };
         let (spellings, keep_blanks) = (options.na.clone(), options.keep_blanks);
         let tally = |name: &String| {
@@ -189,7 +202,8 @@ impl FileSurvey {
         formats: &Formats,
         run: &Run,
     ) -> Result<(usize, Option<RowFault>)> {
-        let (mut fields, mut done) = (Fields::new(self.dialect.syntax), 0);
+        let every_field = Vec::from_iter(0..self.dialect.width);
+        let (mut fields, mut done) = (Fields::of(&self.dialect, &every_field), 0);
         let most = (ROWS_AT_ONCE * 100 / self.dialect.width).clamp(1, ROWS_AT_ONCE);
         loop {
             run.check()?;
@@ -278,6 +292,7 @@ impl FileSurvey {
         let mut typed =
             header.names.iter().zip(&self.tallies).filter(|(_, tally)| is_typed(tally)).peekable();
         if options.header.is_none()
+            && options.fixed.is_none()
             && typed.peek().is_some()
             && typed.all(|(name, _)| looks_typed(name))
         {

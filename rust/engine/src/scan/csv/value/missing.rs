@@ -20,8 +20,12 @@ pub struct Missing {
 
 #[inline]
 fn trim(text: &str) -> &str {
-    match text.as_bytes() {
-        [b' ' | b'\t', ..] | [.., b' ' | b'\t'] => text.trim_matches([' ', '\t']),
+    let (is_text, bytes) = (|byte: &u8| !matches!(byte, b' ' | b'\t'), text.as_bytes());
+    match bytes {
+        [b' ' | b'\t', ..] | [.., b' ' | b'\t'] => {
+            let end = bytes.iter().rposition(is_text).map_or(0, |last| last + 1);
+            &text[bytes[..end].iter().position(is_text).unwrap_or(0)..end]
+        }
         _ => text,
     }
 }

@@ -1,5 +1,8 @@
 //! The reader against csv-core alone, and against the values that were written.
 
+mod archive;
+mod fixed;
+
 use std::io::Read;
 use std::sync::Arc;
 
@@ -53,16 +56,20 @@ fn read_beyond(
     let mut source = CsvSource::discover(vec![FileRef::of(file.path())?], options, &run)?;
     std::fs::write(&file, [sampled, rest].concat()).unwrap();
     source.files = vec![FileRef::of(file.path())?];
+    rows_of(source, &run)
+}
+
+fn rows_of(source: CsvSource, run: &Arc<Run>) -> Result<TextRows> {
     let source: CsvSource = serde_json::from_value(serde_json::to_value(source).unwrap()).unwrap();
     let names: Vec<_> = source.schema.iter().map(|column| column.name.clone()).collect();
     let mut parts = Vec::new();
-    let scan = OpenScan::new(&source, ScanRequest::of(names), &run)?;
+    let scan = OpenScan::new(&source, ScanRequest::of(names), run)?;
     for part in scan.reader(None).parts().into_iter().rev() {
         parts.push(part()?.collect::<Result<Vec<_>>>()?);
     }
     let mut table = TextRows::new();
     for batch in parts.into_iter().rev().flatten() {
-        assert!((1..=batch_rows).contains(&batch.rows));
+        assert!((1..=run.settings.batch_rows).contains(&batch.rows));
         let text = |column| {
             arrow_cast::cast(
                 &crate::types::spellable(column).unwrap(),
@@ -152,6 +159,26 @@ fn every_split_gives_the_rows_of_csv_core() {
 }
 
 #[test]
+fn threads_that_share_the_search_find_the_same_edges() {
+    for seed in 0..40 {
+        let mut rng = Rng::with_seed(seed);
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, awkward_file(&mut rng, false)).unwrap();
+        let run = Run::new(Settings { threads: 8, ..Settings::default() });
+        let file = FileRef::of(file.path()).unwrap();
+        let source = CsvSource::discover(vec![file.clone()], as_text(), &run).unwrap();
+        let (open, part_bytes) = (file.open().unwrap(), rng.u64(1..30));
+        let [alone, shared] = [(); 2]
+            .map(|()| Edges::new(file.clone(), source.layouts[0].dialect.clone(), part_bytes));
+        let mut parts = Vec::from_iter(0..alone.parts());
+        rng.shuffle(&mut parts);
+        let expected = parts.iter().map(|&part| alone.range(part, &open, &run).unwrap());
+        let found = run.parallel(parts.clone(), |_, part| shared.range(part, &open, &run));
+        assert_eq!(found.unwrap(), Vec::from_iter(expected), "seed {seed}");
+    }
+}
+
+#[test]
 fn a_damaged_file_is_read_alike_at_every_split() {
     let (mut errors, mut tables) = (0, 0);
     for seed in 0..300 {
@@ -174,6 +201,21 @@ fn a_damaged_file_is_read_alike_at_every_split() {
         }
     }
     assert!(errors > 50 && tables > 50, "{errors} errors and {tables} tables");
+}
+
+/// Whether the file gives rows, and not an error. Split or whole, it must do the same.
+fn is_read_at_every_split(bytes: &[u8], options: &CsvOptions, rng: &mut Rng) -> bool {
+    match [1 << 30, rng.usize(1..100)].map(|part| read(bytes, options.clone(), part, 3)) {
+        [Ok(whole), Ok(split)] => {
+            assert_eq!(whole, split);
+            true
+        }
+        [Err(whole), Err(split)] => {
+            assert!(whole.kind != Kind::Internal && split.kind != Kind::Internal, "{whole}");
+            false
+        }
+        other => panic!("only one reading failed: {other:?}"),
+    }
 }
 
 #[test]
@@ -200,16 +242,9 @@ fn fuzz_csv_gives_an_error_or_the_same_rows_at_every_split() {
             keep_empty_rows: rng.bool(),
             ..CsvOptions::default()
         };
-        match [1 << 30, rng.usize(1..100)].map(|part| read(&bytes, options.clone(), part, 3)) {
-            [Ok(whole), Ok(split)] => {
-                assert_eq!(whole, split);
-                tables += 1;
-            }
-            [Err(whole), Err(split)] => {
-                assert!(whole.kind != Kind::Internal && split.kind != Kind::Internal, "{whole}");
-                errors += 1;
-            }
-            other => panic!("only one reading failed: {other:?}"),
+        match is_read_at_every_split(&bytes, &options, rng) {
+            true => tables += 1,
+            false => errors += 1,
         }
     });
     assert!(errors > 10 && tables > 10, "{errors} errors and {tables} tables");
