@@ -82,3 +82,19 @@ test_that("a query of too many steps is refused", {
   other <- with_steps(lazy, rep(list(select_step(names(cohort))), 10001))
   expect_error(collect(semi_join(long, other, "id")), "20000 steps", class = "keyplyr_error_limit")
 })
+
+test_that("slices by key, one after another, don't double the keys that rows are sorted by", {
+  rows <- tibble(a = (1:60 * 7L) %% 5L, b = (1:60 * 5L) %% 3L, x = (1:60 * 11L) %% 13L, row = 1:60)
+  sliced <- function(d) {
+    for (by in rep(c("a", "b"), 10)) d <- slice_max(d, x, n = -1, with_ties = FALSE, by = !!by)
+    arrange(mutate(d, seen = row_number()), row)
+  }
+  rows <- bind_rows(rows, mutate(rows, row = row + 60L))
+  expect_like_dplyr(rows, sliced, variants = engine_variants[c(1, 4)])
+  local_r()
+  sliced_in_r <- function(d) {
+    for (by in rep(c("b", "a"), 5)) d <- slice(d, rev(order(x))[-1], .by = !!by)
+    arrange(mutate(d, seen = row_number()), row)
+  }
+  expect_like_dplyr(rows, sliced_in_r, variants = engine_variants[1])
+})

@@ -31,28 +31,32 @@ impl Query {
     }
 }
 
+/// A step's second table, borrowed as the step is.
+macro_rules! second_table {
+    ($step:expr, $($borrow:tt)+) => {
+        match $step {
+            Step::Join(join) => Some($($borrow)+ join.right),
+            Step::LookUp(step) => Some($($borrow)+ step.other),
+            Step::Edit(edit) => Some($($borrow)+ edit.other),
+            Step::Union { other, .. } => Some(other),
+            _ => None,
+        }
+    };
+}
+
 impl Step {
     /// Its second table, if it has one.
     pub fn other_mut(&mut self) -> Option<&mut Query> {
-        match self {
-            Self::Join(join) => Some(&mut join.right),
-            Self::LookUp(step) => Some(&mut step.other),
-            Self::Edit(edit) => Some(&mut edit.other),
-            Self::Union { other, .. } => Some(other),
-            _ => None,
-        }
+        second_table!(self, &mut)
     }
 
     /// Visits these steps and those of their second tables, but not of the tables they define.
     pub(super) fn walk(steps: &[Self], visit: &mut impl FnMut(&Self)) {
         for step in steps {
             visit(step);
-            match step {
-                Self::Join(join) => Self::walk(&join.right.steps, visit),
-                Self::LookUp(step) => Self::walk(&step.other.steps, visit),
-                Self::Edit(edit) => Self::walk(&edit.other.steps, visit),
-                Self::Union { other, .. } => Self::walk(&other.steps, visit),
-                _ => {}
+            let other: Option<&Query> = second_table!(step, &);
+            if let Some(other) = other {
+                Self::walk(&other.steps, visit);
             }
         }
     }

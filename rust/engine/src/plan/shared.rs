@@ -16,9 +16,6 @@ use crate::scan::{Source, distinct_sources};
 
 /// The most times that any step is run, where running it again needs no memory.
 const MOST_RUNS: usize = 4;
-/// An order has the keys of both sides of each join, so it doubles when a table is joined to
-/// itself. A shared table has a row number in place of any past this many.
-const MOST_ORDER_KEYS: usize = 8;
 
 /// A table that stands in several places.
 #[derive(Debug)]
@@ -94,6 +91,8 @@ impl Table<'_> {
             let definition = if is_plain {
                 Definition::Steps(query.clone())
             } else {
+                // An order has the keys of both sides of each join, so it doubles when a table is
+                // joined to itself.
                 table.shorten_orders();
                 let runs = uses * runs_below(&table.node);
                 let runs = (runs <= MOST_RUNS && !table.node.calls_r()).then_some(runs);
@@ -104,23 +103,6 @@ impl Table<'_> {
             self.names.shared.push(definition);
         }
         Ok(())
-    }
-
-    fn shorten_orders(&mut self) {
-        let mut numbers: Vec<(Vec<Key>, Key)> = Vec::new();
-        let before = self.order.clone();
-        for order in [&before.present, &before.seen, &before.ungrouped] {
-            if order.len() > MOST_ORDER_KEYS && !numbers.iter().any(|(known, _)| known == order) {
-                numbers.push((order.clone(), Key::ascending(self.number_in(order.clone()))));
-            }
-        }
-        for order in self.order.each() {
-            if let Some((_, number)) = numbers.iter().find(|(known, _)| known == order) {
-                order.truncate(MOST_ORDER_KEYS / 2);
-                order.push(number.clone());
-            }
-        }
-        self.order.forget_unused();
     }
 
     /// Takes the node, to be made once for all who read it.

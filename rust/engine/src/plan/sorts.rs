@@ -10,6 +10,9 @@ use super::table::Table;
 use crate::base::Result;
 use crate::operate::{Call, Function};
 
+/// An order with more keys than this may be shortened.
+const MOST_ORDER_KEYS: usize = 8;
+
 impl Table<'_> {
     /// Brings into sight the columns that the table's orders need, under names that start with
     /// `prefix`, and gives the orders in those names. Orders that all agree need none: a stored
@@ -117,6 +120,24 @@ impl Table<'_> {
         name
     }
 
+    /// Puts a row number in place of the later keys of each long order.
+    pub(super) fn shorten_orders(&mut self) {
+        let mut numbers: Vec<(Vec<Key>, Key)> = Vec::new();
+        let before = self.order.clone();
+        for order in [&before.present, &before.seen, &before.ungrouped] {
+            if order.len() > MOST_ORDER_KEYS && !numbers.iter().any(|(known, _)| known == order) {
+                numbers.push((order.clone(), Key::ascending(self.number_in(order.clone()))));
+            }
+        }
+        for order in self.order.each() {
+            if let Some((_, number)) = numbers.iter().find(|(known, _)| known == order) {
+                order.truncate(MOST_ORDER_KEYS / 2);
+                order.push(number.clone());
+            }
+        }
+        self.order.forget_unused();
+    }
+
     /// The call that gives the place of each group's first row, for a summary that is about to be
     /// made. No row is numbered unless a later step reads its result.
     pub(super) fn first_row(&mut self) -> Call {
@@ -136,6 +157,10 @@ impl Table<'_> {
 
     /// The keys that put groups in the order of their first rows, as dplyr's `.by` does.
     pub(super) fn first_appearances(&mut self, over: &Over) -> Result<Vec<Key>> {
+        // There is one for each key that is seen, so the order doubles each time.
+        if self.order.seen.len() > 2 * MOST_ORDER_KEYS {
+            self.shorten_orders();
+        }
         self.ready_for(over, true);
         let mut firsts = Vec::new();
         for key in self.order.seen.clone() {
