@@ -69,3 +69,22 @@ test_that("a join's checks hold across tasks", {
   expect_error(checked(tibble(id = 1:6), unmatched = "error"), class = "keyplyr_error_join")
   expect_identical(checked(tibble(id = 1:5), unmatched = "error"), tibble(id = c(1:5, 1L)))
 })
+
+test_that("a check doesn't fail because a row is out of order, here or on workers", {
+  rows <- tibble(id = rep(1:20000, each = 2), is_start = rep(c(TRUE, FALSE), 20000), x = 1:40000)
+  # The statistics and the first rows look sorted, but one key's start is far on.
+  rows <- rows[append(seq_len(40000)[-14001], 14001, 33000), ]
+  starts <- rows[rows$is_start, c("id", "x")]
+  people <- tibble(id = 1:20000)
+  files <- list(list(rows), list(starts), list(people))
+  lazy <- lapply(files, write_files, 40000, env = environment())
+  queries <- list(
+    summarise(lazy[[1]], x = x[is_start], .by = id),
+    inner_join(lazy[[3]], lazy[[2]], "id", unmatched = "error")
+  )
+  for (query in c(queries, lapply(queries, run_on, daemons))) {
+    found <- with_engine(quietly(collect(query)), batch_rows = 500, threads = 1, large_rows = 0)
+    expect_same_table(found, arrange(starts, id))
+    expect_true("bucket" %in% last_run()$strategy)
+  }
+})

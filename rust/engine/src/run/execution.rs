@@ -161,14 +161,15 @@ impl<'a> Execution<'a> {
     /// other rows are out of order further on. So the orders are checked before it is believed.
     fn cause_of(&self, error: Error, root: &Stage) -> Error {
         let is_of_rows = error.setback.is_none() && matches!(error.kind, Kind::Value | Kind::Join);
-        let setback = (is_of_rows && !self.facts.has_workers).then(|| self.setback_in(root, root));
+        let setback = is_of_rows.then(|| self.setback_in(root, root));
         setback.flatten().unwrap_or(error)
     }
 
     fn setback_in(&self, stage: &Stage, root: &Stage) -> Option<Error> {
         stage.inputs.iter().enumerate().find_map(|(at, input)| {
             let checked = stage.order_check(at).map(|check| {
-                let parts = self.attempt(root).parts(&check)?;
+                // A check is no round of the plan, so workers couldn't find it.
+                let parts = Attempt { remote: None, ..self.attempt(root) }.parts(&check)?;
                 self.run.parallel(parts, |_, part| part()?.try_for_each(|batch| batch.map(drop)))
             });
             match checked {

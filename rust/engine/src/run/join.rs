@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use super::attempt::{Attempt, Rows};
 use super::narrow::narrowed;
 use super::parts::map_parts;
-use crate::base::{Assumption, Batch, Counter, Error, Kind, Result, Severity, Stream, chain};
+use crate::base::{Assumption, Batch, Counter, Error, Result, Severity, Stream, chain};
 use crate::operate::Axis;
 use crate::operate::join::{
     AsOf, Direction, Hashed, JoinKind, KeyFilter, Matching, Side, merge_join,
@@ -155,28 +155,12 @@ impl Attempt<'_> {
         // With no key, the whole table is one group.
         let keyed = sides.iter().filter(|_| checks[0].groups > 0);
         let (spans, run) = (keyed.flat_map(|side| side.spans.clone()).collect(), self.run.clone());
-        let read =
-            Arc::new(move |side: usize, range: &KeyRange, last_read: &LastRead| -> Result<_> {
-                Ok(check_order(
-                    (sides[side].open)(range, last_read)?,
-                    specs[side].clone(),
-                    range,
-                    last_read,
-                    &run,
-                ))
-            });
         let open = move |range: &KeyRange, last_read: &LastRead| {
-            let rows = joiner(read(0, range, last_read)?, read(1, range, &LastRead::default())?);
-            let read = read.clone();
-            // A match that seems to be lacking may only be out of order, further on.
-            let confirm = move |error: Error| {
-                for side in (0..2).filter(|_| error.kind == Kind::Join) {
-                    let mut all = read(side, &KeyRange::default(), &LastRead::default())?;
-                    all.try_for_each(|rows| rows.map(drop))?;
-                }
-                Err(error)
+            let read = |side: usize, last_read: &LastRead| -> Result<_> {
+                let rows = (sides[side].open)(range, last_read)?;
+                Ok(check_order(rows, specs[side].clone(), range, last_read, &run))
             };
-            Ok(Box::new(rows.map(move |batch| batch.or_else(&confirm))) as Stream)
+            Ok(joiner(read(0, last_read)?, read(1, &LastRead::default())?))
         };
         Ok(Rows::Ranges(Ranged { open: Arc::new(open), spans }))
     }
