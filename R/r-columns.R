@@ -178,7 +178,6 @@ native_ways <- c(
 # Tells the user that code runs in R, and gives `x` with a note of it for `explain()`.
 told_in_r <- function(x, label, refusal, where) {
   code <- refusal$code
-  name <- if (is_call_simple(code)) call_name(code)
   part <- if (is.null(code)) label else call_label(code)
   native <- unname(native_ways[intersect(all.names(code), names(native_ways))])
   inform_keyplyr(
@@ -191,9 +190,18 @@ told_in_r <- function(x, label, refusal, where) {
     "in_r"
   )
   # The code itself may hold constants, which `explain()` doesn't show.
-  note <- paste0("In R, ", where, ": ", if (is.null(name)) "an expression" else paste0(name, "()"))
+  note <- paste0("In R, ", where, ": ", function_label(code))
   if (!is_lazy(x)) {
     return(structure(x, ran_in_r = note))
   }
   with_steps(x, list(structure(select_step(column_names(x)), ran_in_r = note)))
+}
+
+# The function that code calls, or takes a part of the result of.
+function_label <- function(code) {
+  while (is_call(code, c("$", "@", "[", "[[", "("))) {
+    code <- quo_squash(code[[2]])
+  }
+  name <- if (is_call_simple(code)) call_name(code) else ""
+  if (make.names(name) == name) paste0(name, "()") else "an expression"
 }

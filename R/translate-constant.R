@@ -85,7 +85,7 @@ evaluate_now <- function(quo, scope) {
     is_cause <- function(name) grepl(paste0("'", name, "'"), cause$message[1], fixed = TRUE)
     is_absent <- function(name) !exists(name, quo_get_env(quo)) && is_cause(name)
     is_miscased <- function(name) {
-      length(in_other_case(name, scope)) > 0L && is.function(get0(name, quo_get_env(quo)))
+      length(in_other_case(name, scope)) > 0L && is.function(variable(name, quo_get_env(quo)))
     }
     absent <- Filter(\(name) is_absent(name) || is_miscased(name), all.vars(expr))
     if (length(absent) > 0L) {

@@ -35,7 +35,7 @@ with_empty_groups <- function(x, summary, call) {
     return(result)
   }
   nothing <- head(keep_columns(ungroup(x), setdiff(column_names(x), keys)), 0L)
-  empty <- join_alike(anti_join, all_groups(x, call), key_values(x, keys, call), keys)
+  empty <- anti_join(all_groups(x, call), key_values(x, keys, call), keys, na_matches = "na")
   if (length(column_names(result)) > length(keys)) {
     empty <- cross_join(empty, summary(nothing))
   }

@@ -60,9 +60,13 @@ repaired_names <- function(names, repair, call) {
   with_error_class(vctrs::vec_as_names(names, repair = repair, call = call), "column", call)
 }
 
-# Joins as tidyr and the set operations compare rows: a missing value matches itself.
+# Joins as tidyr and the set operations compare rows: a missing value matches itself. No column is
+# renamed, as dplyr's joins would rename `id.y` beside the key `id`.
 join_alike <- function(join, x, y, by, ...) {
-  if (length(by) == 0L) cross_join(x, y) else join(x, y, by = by, na_matches = "na", ...)
+  if (length(by) == 0L) {
+    return(cross_join(x, y))
+  }
+  join(x, y, by = by, suffix = c("", ""), na_matches = "na", ...)
 }
 
 # The columns that make the window order, for a verb that gives the table new rows.

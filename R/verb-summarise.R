@@ -59,8 +59,8 @@ summary_scope <- function(x, quos, call, by_row = character()) {
     scope <- translate_argument(quos[at], scope, translator = summary_expr, function(exprs, quos) {
       with_results(compact(exprs), quos[names2(quos) %in% by_row], scope, before)
     })
-    if (is.character(scope)) {
-      return(summary_scope(x, quos, call, c(by_row, scope)))
+    if (length(scope$lacking) > 0L) {
+      return(summary_scope(x, quos, call, c(by_row, scope$lacking)))
     }
   }
   scope
@@ -68,7 +68,7 @@ summary_scope <- function(x, quos, call, by_row = character()) {
 
 # The scope with one argument's results, none of which sees the others. Those whose code is in
 # `by_row` are made for every row too, and are then `in_rows`. With no such code, R had a hand.
-# Or else the names of earlier results that the rows turn out to need.
+# If the rows turn out to need earlier results, it is unfinished, and says which are `lacking`.
 with_results <- function(exprs, by_row, scope, before) {
   check_column_names(c(intersect(scope$rows$groups, scope$columns), names2(exprs)), scope$call)
   scope$has_run_r <- scope$has_run_r || is.null(by_row)
@@ -86,7 +86,8 @@ with_results <- function(exprs, by_row, scope, before) {
   read <- columns_in(windows$steps[seq_along(windows$steps) > count])
   lacking <- setdiff(intersect(read, scope$earlier), scope$in_rows)
   if (length(lacking) > 0L && !scope$has_run_r) {
-    return(lacking)
+    scope$lacking <- lacking
+    return(scope)
   }
   if (length(lacking) > 0L) {
     keys <- set_names(as.character(scope$over$keys))

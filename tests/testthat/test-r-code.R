@@ -362,3 +362,27 @@ test_that("vectors that the engine has finished with are freed", {
   live()
   expect_lt(live() - before, 4e6)
 })
+
+test_that("explain() names the function whose result is taken apart", {
+  local_r()
+  query <- quietly(summarise(as_keyplyr(visits), run = rle(dose)$lengths[1], .by = id))
+  expect_output(explain(query), "In R, on each key: rle()", fixed = TRUE)
+})
+
+test_that("a function's own error is given, though nothing uses the line that raises it", {
+  local_r()
+  failing <- function(x) {
+    unused <- stop("Not ready.")
+    x
+  }
+  expect_error(mutate(as_keyplyr(visits), z = failing(dose)), "Not ready", class = "keyplyr_error")
+})
+
+test_that("a result may have the name that a join would give a key", {
+  for (pipeline in list(
+    \(d) reframe(d, k = 1:max(row), id.y = first(dose), .by = id),
+    \(d) reframe(d, id.y = rle(dose)$values, .by = id)
+  )) {
+    expect_r_like_dplyr(visits, pipeline)
+  }
+})
