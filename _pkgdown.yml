@@ -79,6 +79,7 @@ reference:
     contents:
       - in_r
       - map_keys
+      - unnest_longer
 
   - title: Keep up with new data
     desc: A clustered table is a parquet folder that stays sorted as it grows.

@@ -31,9 +31,10 @@
 #'
 #' @section Lists:
 #' A list column may hold any R objects, such as a model for each key. [tidyr::nest()],
-#' [tidyr::unnest()], [dplyr::nest_by()] and [dplyr::group_nest()] run in R in the same way. A list
-#' whose elements are plain vectors or tibbles of one type can be written to parquet. Any other
-#' lasts for the session, and only `collect()` and `pull()` give it out.
+#' [tidyr::unnest()], [dplyr::nest_by()], [dplyr::group_nest()], and [unnest_longer()] and its kin
+#' run in R in the same way. A list whose elements are plain vectors or tibbles of one type can be
+#' written to parquet. Any other lasts for the session, and only `collect()` and `pull()` give it
+#' out.
 #'
 #' @section Another table's column:
 #' In an expression, `other$column` reads a lazy table's column when the verb is called. An

@@ -30,7 +30,12 @@ other_column <- function(quo, scope) {
 # Whether code is dplyr's verbs on another lazy table, whose names are its own.
 is_made_of_lazy <- function(quo, scope) {
   code <- quo_get_expr(quo)
-  while (is_call(code, c(masking_functions, "%>%", "select", "semi_join", "anti_join"))) {
+  is_verb <- function(code) {
+    gives_values <- c("$", "[[", "as.data.frame", "as_tibble", "collect", "pull")
+    is_call_simple(code) && !is_call(code, gives_values) &&
+      exists(paste0(call_name(code), ".keyplyr_tbl"), topenv(), inherits = FALSE)
+  }
+  while (is_call(code, c(masking_functions, "%>%")) || is_verb(code)) {
     code <- resolve(c(as.list(code), list(NULL))[[2]], quo_get_env(quo))
     code <- quo_get_expr(code)
   }

@@ -73,6 +73,9 @@ stop_no_method <- function(verb, advice) {
 
 # Functions that aren't generic, but ask vctrs whether their arguments are vectors.
 refused_functions <- list(
+  "Make a list of the tables, as with {.fn map}, and give it to {.fn keyplyr::bind_rows}." = c(
+    "map_df", "map_dfr", "imap_dfr", "map2_df", "map2_dfr", "pmap_df", "pmap_dfr"
+  ),
   "Use keyplyr's function of that name: attach keyplyr last, or write {.code keyplyr::}." = c(
     "bind_rows", "crossing", "expand_grid"
   ),
@@ -86,7 +89,7 @@ vec_proxy.keyplyr_tbl <- function(x, ...) { # nolint: object_name.
   callers <- lapply(seq_len(sys.nframe()), sys.function)
   for (advice in names(refused_functions)) {
     for (name in refused_functions[[advice]]) {
-      if (any(vapply(callers, is_original, NA, name, c("dplyr", "tidyr")))) {
+      if (any(vapply(callers, is_original, NA, name, c("dplyr", "purrr", "tidyr")))) {
         stop_no_method(name, advice)
       }
     }

@@ -42,7 +42,8 @@
 #'   [spells()], [washout()], [split_intervals()], [recency()], [asof_join()], [map_keys()].
 #' * In place of dplyr's and tidyr's, if keyplyr is attached last: [bind_rows()], [crossing()],
 #'   [expand_grid()], [separate_wider_delim()], [separate_wider_position()],
-#'   [separate_wider_regex()], [separate_longer_delim()].
+#'   [separate_wider_regex()], [separate_longer_delim()], [unnest_longer()], [unnest_wider()],
+#'   [unchop()], [unpack()], [chop()].
 #' * Out: [sink_parquet()], [sink_csv()], [refresh_parquet()], [last_run()].
 #' * Tables that stay sorted: [cluster_parquet()], [append_parquet()], [delete_rows()],
 #'   [recluster()], [clustering_info()], [table_history()], [restore_version()], [vacuum()].

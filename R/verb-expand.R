@@ -11,7 +11,7 @@
 #'
 #' Each argument can be:
 #' * a column or an expression, for its distinct values, or for all the levels of a factor;
-#' * a vector or a data frame that uses no column, such as `month = 1:12`;
+#' * a vector or a table that uses no column, such as `month = 1:12` or `id = people$id`;
 #' * `nesting()` of columns, for the combinations that occur, or `crossing()` of any of these;
 #' * `full_seq(x, period)`;
 #' * `a:b` or `seq()` between aggregates, such as `seq(min(day), max(day), by = "month")`.
@@ -114,8 +114,7 @@ value_sets <- function(x, quos, call) {
       )
     }
     sets <- c(sets, if (!needs_engine(quo, scope)) {
-      values <- with_error_class(tidyr::crossing(!!!quos[at]), "argument", call)
-      list(values)[length(values) > 0L]
+      given_set(x, quos[at], call)
     } else if (quo_is_call(quo, "crossing", ns = c("", "tidyr"))) {
       value_sets(x, call_arguments(quo), call)
     } else {
@@ -123,6 +122,18 @@ value_sets <- function(x, quos, call) {
     })
   }
   sets
+}
+
+# The same for an argument that uses none of the table's columns, in a list of at most one.
+given_set <- function(x, argument, call) {
+  values <- with_error_class(
+    crossing(!!!grid_arguments(argument, TRUE, call)$sets), "argument", call
+  )
+  if (is_lazy(values) && length(x$groups) > 0L) {
+    check_column_names(c(x$groups, column_names(values)), call)
+    values <- cross_join(key_table(x, call), values)
+  }
+  list(values)[length(values) > 0L]
 }
 
 column_set <- function(x, quo, name, scope) {

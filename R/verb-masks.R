@@ -11,10 +11,14 @@
 #' `bind_rows()` is [bind_tables()]. `expand_grid()` gives every combination of the rows of its
 #' arguments, and `crossing()` does so with each argument's distinct rows, in order.
 #'
+#' purrr's `map_dfr()` and `list_rbind()` can't stack lazy tables: use `map()` and `bind_rows()`.
+#'
 #' @param ... Lazy tables, and whatever else the original takes. A lazy table can't be named in
-#'   `crossing()` or `expand_grid()`.
+#'   `crossing()` or `expand_grid()`, but these can read [its column][keyplyr-r-code], as in
+#'   `id = people$id`.
 #' @param .id,.name_repair,.vary As in the original.
-#' @returns A lazy table if any argument is one, and otherwise what the original gives.
+#' @returns A lazy table if any argument is one or reads one's column, and otherwise what the
+#'   original gives.
 #' @export
 #' @examples
 #' people <- as_keyplyr(data.frame(id = c(2, 1, 2)))
@@ -38,11 +42,12 @@ bind_rows <- function(..., .id = NULL) {
 #' @rdname bind_rows
 #' @export
 crossing <- function(..., .name_repair = "check_unique") {
-  sets <- grid_arguments(enquos(..., .ignore_empty = "all"))
-  if (!any(vapply(sets, is_lazy, NA))) {
+  call <- current_env()
+  given <- grid_arguments(enquos(..., .ignore_empty = "all"), TRUE, call)
+  sets <- given$sets
+  if (!given$is_lazy) {
     return(tidyr::crossing(!!!sets, .name_repair = .name_repair))
   }
-  call <- current_env()
   lazy_grid(sets, tidyr::crossing, .name_repair, call, function(x) {
     sorted_values(x, column_names(x), call)
   })
@@ -51,30 +56,44 @@ crossing <- function(..., .name_repair = "check_unique") {
 #' @rdname bind_rows
 #' @export
 expand_grid <- function(..., .name_repair = "check_unique", .vary = "slowest") {
-  sets <- grid_arguments(enquos(..., .ignore_empty = "all"))
-  if (!any(vapply(sets, is_lazy, NA))) {
+  given <- grid_arguments(enquos(..., .ignore_empty = "all"), FALSE, current_env())
+  sets <- given$sets
+  if (!given$is_lazy) {
     return(tidyr::expand_grid(!!!sets, .name_repair = .name_repair, .vary = .vary))
   }
   is_reversed <- match_choice(.vary, c("slowest", "fastest")) == "fastest"
   lazy_grid(sets, tidyr::expand_grid, .name_repair, current_env(), identity, is_reversed)
 }
 
-# The arguments' values. As in tidyr, each sees those before it, and a vector is named for its code.
-grid_arguments <- function(quos) {
+# The arguments' values as `sets`, and whether any `is_lazy` or reads a lazy table's column. As in
+# tidyr, each sees those before it, and a vector is named for its code.
+grid_arguments <- function(quos, is_distinct, call) {
   sets <- list()
+  reads_lazy <- FALSE
   for (at in seq_along(quos)) {
     earlier <- do.call(c, c(list(list()), lapply(seq_along(sets), function(at) {
       is_spliced <- is.data.frame(sets[[at]]) && !nzchar(names(sets)[[at]])
       if (is_spliced) as.list(sets[[at]]) else if (!is_lazy(sets[[at]])) sets[at]
     })))
-    value <- eval_tidy(quos[[at]], earlier[!duplicated(names(earlier), fromLast = TRUE)])
+    earlier <- earlier[!duplicated(names(earlier), fromLast = TRUE)]
+    value <- try_fetch(eval_tidy(quos[[at]], earlier), keyplyr_error_unsupported = function(cause) {
+      reads_lazy <<- TRUE
+      scope <- new_scope(columns = names(earlier), call = call)
+      # A later argument may line up with this one.
+      is_used <- any(unlist(lapply(quos[-seq_len(at)], free_names)) == names(quos)[[at]])
+      column <- if (is_distinct && !is_used) other_column(quos[[at]], scope)
+      if (!is.null(column)) {
+        return(pulled_values(column, TRUE, call))
+      }
+      eval_tidy(with_other_values(quos[[at]], scope), earlier)
+    })
     name <- names(quos)[[at]]
     if (!nzchar(name) && !is.data.frame(value) && !is_lazy(value)) {
       name <- default_name(quos[[at]])
     }
     sets <- c(sets, compact(set_names(list(value), name)))
   }
-  sets
+  list(sets = sets, is_lazy = reads_lazy || any(vapply(sets, is_lazy, NA)))
 }
 
 # The rows that `of_lazy()` or `of_others()` makes of each of the `sets`, in every combination.

@@ -16,7 +16,7 @@ nest.keyplyr_tbl <- function(.data, ..., .by = NULL, .key = NULL, .names_sep = N
   shape <- selecting(eval(nesting), call)
   inner <- lapply(Filter(is.list, ungroup(shape)), function(tables) unlist(tables[[1]]))
   keys <- by_first_row(setdiff(names(shape), names(inner)))
-  x <- nested(without_rowwise(.data), keys, inner, identity, call)
+  x <- nested(without_rowwise(.data), keys, inner, plain_list, call)
   x$groups <- intersect(.data$groups, keys)
   x
 }
@@ -31,7 +31,7 @@ group_nest.keyplyr_tbl <- function(.tbl, ..., .key = "data", keep = FALSE) {
     stop_no_method("group_nest", "It needs groups that have rows: use {.code .drop = TRUE}.")
   }
   inner <- set_names(list(set_names(setdiff(column_names(x), if (!keep) x$groups))), .key)
-  as_list <- if (length(x$groups) > 0L) vctrs::as_list_of else identity
+  as_list <- if (length(x$groups) > 0L) vctrs::new_list_of else plain_list
   ungroup(nested(x, x$groups, inner, as_list, current_env()))
 }
 
@@ -51,10 +51,23 @@ unnest.keyplyr_tbl <- function(data, cols, ..., keep_empty = FALSE, ptype = NULL
   call <- current_env()
   check_no_dots(...)
   check_bool(keep_empty)
-  check_runs_in_r("unnest", call)
   x <- without_rowwise(data)
-  before <- column_names(x)
   cols <- chosen_names(x, enquo(cols), call)
+  unchopped <- function(rows) {
+    tidyr::unchop(rows, tidyselect::all_of(cols), keep_empty = keep_empty, ptype = ptype)
+  }
+  unnested(x, cols, unchopped, "unnest", names_sep, names_repair, caller_env(), call)
+}
+
+# nolint end
+
+# The table whose `cols` are replaced by what `expand(rows)` makes of them in R: each a vector, or a
+# data frame to unpack. It must repeat the one other column to match. It gets some rows at a time,
+# unless it `needs_all`.
+unnested <- function(x, cols, expand, verb, names_sep, names_repair, env, call, needs_all = FALSE) {
+  check_runs_in_r(verb, call)
+  label <- paste0(verb, "()")
+  before <- column_names(x)
   place <- spare_names(x, "place")
   scope <- window_scope(x, character(), call)
   scope$over <- list(keys = I(character()))
@@ -62,10 +75,8 @@ unnest.keyplyr_tbl <- function(data, cols, ..., keep_empty = FALSE, ptype = NULL
   x <- add_steps(x, c(scope$windows$steps, list(numbered)), call)
 
   # A column that comes from the table in `cols[at]` is stored as "at:name".
-  work <- with_r_errors(label = "unnest()", reach = list(), scope = scope, function(rows) {
-    rows <- with_bound_types(
-      tidyr::unchop(rows, tidyselect::all_of(cols), keep_empty = keep_empty, ptype = ptype), call
-    )
+  work <- with_r_errors(label = label, reach = list(), scope = scope, function(rows) {
+    rows <- with_bound_types(expand(rows), call)
     flat <- lapply(seq_along(cols), function(at) {
       values <- rows[[cols[[at]]]]
       if (!is.data.frame(values)) {
@@ -75,8 +86,19 @@ unnest.keyplyr_tbl <- function(data, cols, ..., keep_empty = FALSE, ptype = NULL
     })
     tibble::new_tibble(c(rows[place], do.call(c, flat)), nrow = nrow(rows))
   })
-  results <- map_pieces(keep_columns(x, c(cols, place)), work, call, envs = list(caller_env()))
-  results <- told_in_r(results, "unnest()", list(code = quote(unnest())), "on some rows at a time")
+  too_large <- function() {
+    abort_keyplyr(
+      c(
+        "{.code {label}} needs all of {.code {cols}}, which doesn't fit {.code keyplyr.memory}.",
+        i = "{.fn tidyr::unnest} takes some rows at a time."
+      ),
+      "memory",
+      call = call
+    )
+  }
+  lists <- keep_columns(x, c(cols, place))
+  results <- map_pieces(lists, work, call, if (needs_all) place, too_large, list(env))
+  results <- told_in_r(results, label, list(code = call2(verb)), where_in_r(scope, !needs_all))
   stored <- setdiff(column_names(results), place)
   made <- set_names(spare_names(x, "inner", length(stored)), stored)
   x <- keep_columns(x, setdiff(column_names(x), setdiff(cols, x$groups)))
@@ -97,8 +119,6 @@ unnest.keyplyr_tbl <- function(data, cols, ..., keep_empty = FALSE, ptype = NULL
   reshaped(x, vapply(shape, identity, ""), names(shape), call)
 }
 
-# nolint end
-
 check_runs_in_r <- function(verb, call) {
   if (!option_flag("keyplyr.run_in_r", TRUE, call)) {
     stop_untranslated(new_scope(translating = call2(verb), call = call), "It works on lists.")
@@ -106,9 +126,10 @@ check_runs_in_r <- function(verb, call) {
 }
 
 # A row for each of the `keys`, and for each of `inner` a list of tables. Those name their columns,
-# by what they call them.
-nested <- function(x, keys, inner, as_list, call) {
-  check_runs_in_r("nest", call)
+# by what they call them. `as_list(tables, ptype)` makes the list.
+nested <- function(x, keys, inner, as_list, call, verb = "nest") {
+  check_runs_in_r(verb, call)
+  label <- paste0(verb, "()")
   check_column_names(c(keys, names(inner)), call)
   x$groups <- keys
   scope <- summary_scope(x, list(), call)
@@ -117,16 +138,20 @@ nested <- function(x, keys, inner, as_list, call) {
     sizes <- if (nrow(rows) > 0L || length(keys) == 0L) piece$sizes else integer()
     lists <- lapply(inner, function(columns) {
       table <- set_names(rows[columns], names2(columns))
-      if (length(sizes) == 0L) list() else as_list(vctrs::vec_chop(table, sizes = sizes))
+      as_list(vctrs::vec_chop(table, sizes = sizes), vctrs::vec_ptype(table))
     })
     names(lists) <- paste0("list", seq_along(inner))
     tibble::new_tibble(c(key_rows(piece), lists), nrow = length(sizes))
   }
   code <- new_quosure(call2(list, !!!syms(unname(unlist(inner)))), base_env())
-  results <- run_on_keys(list(code), scope, "nest()", work)
-  results <- told_in_r(results, "nest()", list(code = quote(nest())), where_in_r(scope, FALSE))
+  results <- run_on_keys(list(code), scope, label, work)
+  results <- told_in_r(results, label, list(code = call2(verb)), where_in_r(scope, FALSE))
   lists <- recalled(results, paste0("list", seq_along(inner)), scope)
   lapply(derive_steps(names(inner), lists), gather, scope = scope, into = "after")
   scope$earlier <- names(inner)
   summarised(x, scope)
+}
+
+plain_list <- function(tables, ptype) {
+  tables
 }

@@ -14,12 +14,14 @@ expand_grid(..., .name_repair = "check_unique", .vary = "slowest")
 }
 \arguments{
 \item{...}{Lazy tables, and whatever else the original takes. A lazy table can't be named in
-\code{crossing()} or \code{expand_grid()}.}
+\code{crossing()} or \code{expand_grid()}, but these can read \link[=keyplyr-r-code]{its column}, as in
+\code{id = people$id}.}
 
 \item{.id, .name_repair, .vary}{As in the original.}
 }
 \value{
-A lazy table if any argument is one, and otherwise what the original gives.
+A lazy table if any argument is one or reads one's column, and otherwise what the
+original gives.
 }
 \description{
 These stand in for \code{\link[dplyr:bind_rows]{dplyr::bind_rows()}}, \code{\link[tidyr:expand]{tidyr::crossing()}} and \code{\link[tidyr:expand_grid]{tidyr::expand_grid()}}, which
@@ -28,6 +30,8 @@ before the name. Given no lazy table, each calls the function that it stands in 
 
 \code{bind_rows()} is \code{\link[=bind_tables]{bind_tables()}}. \code{expand_grid()} gives every combination of the rows of its
 arguments, and \code{crossing()} does so with each argument's distinct rows, in order.
+
+purrr's \code{map_dfr()} and \code{list_rbind()} can't stack lazy tables: use \code{map()} and \code{bind_rows()}.
 }
 \examples{
 people <- as_keyplyr(data.frame(id = c(2, 1, 2)))

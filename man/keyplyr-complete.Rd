@@ -31,7 +31,7 @@ to the table. Both are lazy, and read the table once for each argument that uses
 Each argument can be:
 \itemize{
 \item a column or an expression, for its distinct values, or for all the levels of a factor;
-\item a vector or a data frame that uses no column, such as \code{month = 1:12};
+\item a vector or a table that uses no column, such as \code{month = 1:12} or \code{id = people$id};
 \item \code{nesting()} of columns, for the combinations that occur, or \code{crossing()} of any of these;
 \item \code{full_seq(x, period)};
 \item \code{a:b} or \code{seq()} between aggregates, such as \code{seq(min(day), max(day), by = "month")}.

@@ -37,9 +37,10 @@ but need not be dplyr's numbers.
 \section{Lists}{
 
 A list column may hold any R objects, such as a model for each key. \code{\link[tidyr:nest]{tidyr::nest()}},
-\code{\link[tidyr:unnest]{tidyr::unnest()}}, \code{\link[dplyr:nest_by]{dplyr::nest_by()}} and \code{\link[dplyr:group_nest]{dplyr::group_nest()}} run in R in the same way. A list
-whose elements are plain vectors or tibbles of one type can be written to parquet. Any other
-lasts for the session, and only \code{collect()} and \code{pull()} give it out.
+\code{\link[tidyr:unnest]{tidyr::unnest()}}, \code{\link[dplyr:nest_by]{dplyr::nest_by()}}, \code{\link[dplyr:group_nest]{dplyr::group_nest()}}, and \code{\link[=unnest_longer]{unnest_longer()}} and its kin
+run in R in the same way. A list whose elements are plain vectors or tibbles of one type can be
+written to parquet. Any other lasts for the session, and only \code{collect()} and \code{pull()} give it
+out.
 }
 
 \section{Another table's column}{

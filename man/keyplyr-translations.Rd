@@ -53,7 +53,8 @@ expression that nests over 100 calls, or chains over 500 operators such as \code
 \code{\link[=spells]{spells()}}, \code{\link[=washout]{washout()}}, \code{\link[=split_intervals]{split_intervals()}}, \code{\link[=recency]{recency()}}, \code{\link[=asof_join]{asof_join()}}, \code{\link[=map_keys]{map_keys()}}.
 \item In place of dplyr's and tidyr's, if keyplyr is attached last: \code{\link[=bind_rows]{bind_rows()}}, \code{\link[=crossing]{crossing()}},
 \code{\link[=expand_grid]{expand_grid()}}, \code{\link[=separate_wider_delim]{separate_wider_delim()}}, \code{\link[=separate_wider_position]{separate_wider_position()}},
-\code{\link[=separate_wider_regex]{separate_wider_regex()}}, \code{\link[=separate_longer_delim]{separate_longer_delim()}}.
+\code{\link[=separate_wider_regex]{separate_wider_regex()}}, \code{\link[=separate_longer_delim]{separate_longer_delim()}}, \code{\link[=unnest_longer]{unnest_longer()}}, \code{\link[=unnest_wider]{unnest_wider()}},
+\code{\link[=unchop]{unchop()}}, \code{\link[=unpack]{unpack()}}, \code{\link[=chop]{chop()}}.
 \item Out: \code{\link[=sink_parquet]{sink_parquet()}}, \code{\link[=sink_csv]{sink_csv()}}, \code{\link[=refresh_parquet]{refresh_parquet()}}, \code{\link[=last_run]{last_run()}}.
 \item Tables that stay sorted: \code{\link[=cluster_parquet]{cluster_parquet()}}, \code{\link[=append_parquet]{append_parquet()}}, \code{\link[=delete_rows]{delete_rows()}},
 \code{\link[=recluster]{recluster()}}, \code{\link[=clustering_info]{clustering_info()}}, \code{\link[=table_history]{table_history()}}, \code{\link[=restore_version]{restore_version()}}, \code{\link[=vacuum]{vacuum()}}.

@@ -61,6 +61,7 @@ test_that("other verbs are refused with a way out, generic or not", {
   refused(group_split(x, pay), "map_keys")
   refused(dplyr::bind_rows(x, x), "keyplyr::")
   refused(dplyr::bind_rows(list(a = tibble(pay = 1), b = x)), "keyplyr::")
+  refused(purrr::map_dfr(1:2, ~ filter(x, pay > .x)), "no `map_dfr.*list of the tables")
   refused(bind_cols(x, x), "join")
   refused(tidyr::crossing(x, year = 1:2), "keyplyr::")
   refused(tidyr::expand_grid(x, year = 1:2), "keyplyr::")
