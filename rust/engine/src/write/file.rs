@@ -4,7 +4,10 @@ use std::fs::File;
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use parquet::errors::ParquetError;
+use bytes::Bytes;
+use parquet::column::writer::ColumnCloseResult;
+use parquet::errors::{ParquetError, Result as ParquetResult};
+use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
 
 use super::durable::start_sync;
@@ -19,10 +22,15 @@ pub type RowGroupWriter<'a> = SerializedRowGroupWriter<'a, WatchedFile>;
 pub struct WatchedFile {
     file: BufWriter<File>,
     failure: Option<io::ErrorKind>,
+    /// Whether bytes are dropped, because they only stand for those that will be copied in.
+    is_skipping: bool,
 }
 
 impl Write for WatchedFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.is_skipping {
+            return Ok(bytes.len());
+        }
         self.file.write(bytes).inspect_err(|cause| self.failure = Some(cause.kind()))
     }
 
@@ -41,8 +49,11 @@ impl ParquetFile {
     pub fn create(path: PathBuf, layout: &Layout) -> Result<Self> {
         let file = File::options().read(true).write(true).create(true).truncate(true).open(&path);
         let file = file.map_err(|cause| write_error(&path, &cause))?;
-        let output =
-            WatchedFile { file: BufWriter::with_capacity(BUFFER_BYTES, file), failure: None };
+        let output = WatchedFile {
+            file: BufWriter::with_capacity(BUFFER_BYTES, file),
+            failure: None,
+            is_skipping: false,
+        };
         let schema = layout.parquet.root_schema_ptr();
         let writer = SerializedFileWriter::new(output, schema, layout.properties.clone());
         Ok(Self { path, writer: writer.map_err(Error::internal)?, is_draft: layout.is_draft })
@@ -51,17 +62,44 @@ impl ParquetFile {
     /// Adds the row group whose column chunks `fill` appends.
     pub fn row_group(
         &mut self,
-        fill: impl FnOnce(&mut RowGroupWriter) -> parquet::errors::Result<()>,
+        fill: impl FnOnce(&mut RowGroupWriter) -> ParquetResult<()>,
+    ) -> Result<()> {
+        self.add_group(fill)?;
+        if !self.is_draft {
+            start_sync(self.writer.inner().file.get_ref());
+        }
+        Ok(())
+    }
+
+    /// Adds a row group to the footer, and leaves a gap for its chunks, one after another. Gives
+    /// where that starts.
+    pub fn gap(&mut self, chunks: Vec<ColumnCloseResult>) -> Result<u64> {
+        let start = self.writer.bytes_written() as u64;
+        self.skip(true)?;
+        self.add_group(|group| {
+            chunks.into_iter().try_for_each(|it| group.append_column(&Blank, it))
+        })?;
+        self.skip(false)?;
+        let end = SeekFrom::Start(self.writer.bytes_written() as u64);
+        let moved = self.writer.inner_mut().file.seek(end);
+        moved.map(|_| start).map_err(|cause| write_error(&self.path, &cause))
+    }
+
+    fn skip(&mut self, is_skipping: bool) -> Result<()> {
+        self.writer.flush().map_err(|cause| write_error(&self.path, &cause))?;
+        self.writer.inner_mut().is_skipping = is_skipping;
+        Ok(())
+    }
+
+    fn add_group(
+        &mut self,
+        fill: impl FnOnce(&mut RowGroupWriter) -> ParquetResult<()>,
     ) -> Result<()> {
         let written = self.writer.next_row_group().and_then(|mut group| {
             fill(&mut group)?;
             group.close()
         });
-        written.map_err(|cause| self.error(&cause))?;
-        if !self.is_draft {
-            start_sync(self.writer.inner().file.get_ref());
-        }
-        Ok(())
+        written.map(drop).map_err(|cause| self.error(&cause))
     }
 
     /// Writes the footer. The file is not yet durable.
@@ -79,6 +117,33 @@ impl ParquetFile {
             Some(kind) => write_error(&self.path, &kind.into()),
             None => Error::io("write to", &self.path, cause),
         }
+    }
+}
+
+/// Any number of bytes that will be dropped. The crate learns where a chunk ends only by copying it.
+struct Blank;
+
+impl Read for Blank {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        Ok(buffer.len())
+    }
+}
+
+impl Length for Blank {
+    fn len(&self) -> u64 {
+        u64::MAX
+    }
+}
+
+impl ChunkReader for Blank {
+    type T = Self;
+
+    fn get_read(&self, _: u64) -> ParquetResult<Self> {
+        Ok(Self)
+    }
+
+    fn get_bytes(&self, _: u64, length: usize) -> ParquetResult<Bytes> {
+        Ok(vec![0; length].into())
     }
 }
 

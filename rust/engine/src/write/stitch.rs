@@ -1,28 +1,32 @@
 //! Joins staged files into one, by copying their column chunks without decoding them.
+//!
+//! Their footers alone say where each chunk will lie, so any thread can copy any piece. On Linux
+//! the bytes never leave the kernel.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::fs::{self, File};
-use std::io::{self, BufReader, Seek, SeekFrom};
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use bytes::Bytes;
 use parquet::column::writer::ColumnCloseResult;
-use parquet::errors::Result as ParquetResult;
 use parquet::file::metadata::{PageIndexPolicy, ParquetMetaData};
 use parquet::file::metadata::{ParquetMetaDataOptions, ParquetMetaDataReader};
-use parquet::file::reader::{ChunkReader, Length};
 
-use super::file::{ParquetFile, RowGroupWriter};
+use super::durable::start_sync;
+use super::file::{ParquetFile, write_error};
 use super::layout::Layout;
 use super::part::{PartWriter, each_part, write_parts};
 use crate::base::{Error, Part, Result, Run, locked};
 
 /// On a network drive every read waits for a round trip.
-const READ_BYTES: usize = 1 << 20;
+const READ_BYTES: u64 = 1 << 20;
+/// The most that a thread copies before it looks for an interrupt. Tests cut chunks too.
+const PIECE_BYTES: u64 = if cfg!(test) { 20_000 } else { 16 << 20 };
 
 /// As [`write_parts`], but gives the files of several parts as one. Parts are joined as soon as
 /// their turn comes, so that copying, and the disk's own work, go on while later parts are made.
+/// One thread at a time does that, since most file systems would make a second wait.
 pub fn write_joined(
     parts: Vec<Part>,
     layout: &Layout,
@@ -33,15 +37,16 @@ pub fn write_joined(
         return Ok(write_parts(parts, layout, parent, run)?.concat());
     }
     // Another attempt makes the file afresh.
-    let whole = ParquetFile::create(parent.join(".joined"), layout)?;
+    let whole = Joined::create(&parent.join(".joined"), layout)?;
     let layout = Layout { is_draft: true, ..layout.clone() };
+    let count = parts.len();
     let (joined, finished) = (Mutex::new((whole, 0)), Mutex::new(HashMap::new()));
     let finished = || locked(&finished);
-    let catch_up = |(whole, next): &mut (ParquetFile, usize)| -> Result<()> {
-        // The closure lets go of the lock before the copying starts.
+    let catch_up = |(whole, next): &mut (Joined, usize)| -> Result<()> {
+        // The closure lets go of the lock before any footer is read.
         let take = |part: usize| finished().remove(&part);
         while let Some::<Vec<PathBuf>>(files) = take(*next) {
-            append(&files, whole, run)?;
+            whole.append(&files, run)?;
             *next += 1;
         }
         Ok(())
@@ -49,89 +54,142 @@ pub fn write_joined(
     each_part(parts, parent, run, |at, rows, folder| {
         let files = PartWriter::new(&layout, folder, at.to_string(), run).write_all(rows)?;
         finished().insert(at, files);
-        joined.try_lock().map_or(Ok(()), |mut joined| catch_up(&mut joined))
+        let Ok(mut joined) = joined.try_lock() else { return Ok(()) };
+        loop {
+            catch_up(&mut joined)?;
+            // Once all parts are made, every thread is free to copy.
+            let (whole, next) = &mut *joined;
+            let Some(piece) = (*next < count).then(|| whole.pieces.pop_front()).flatten() else {
+                return Ok(());
+            };
+            piece.copy_into(&whole.path, run)?;
+        }
     })?;
     let mut joined = joined.into_inner().unwrap_or_else(PoisonError::into_inner);
     catch_up(&mut joined)?;
-    Ok(vec![joined.0.finish()?])
+    Ok(vec![joined.0.finish(run)?])
 }
 
 /// Writes the row groups of `files` to `path`.
 pub fn stitch(files: &[PathBuf], path: &Path, layout: &Layout, run: &Run) -> Result<()> {
-    let mut whole = ParquetFile::create(path.into(), layout)?;
-    append(files, &mut whole, run)?;
-    whole.finish().map(drop)
+    let mut whole = Joined::create(path, layout)?;
+    whole.append(files, run)?;
+    whole.finish(run).map(drop)
 }
 
-/// Each file is removed once it has been copied, so the disk never holds the rows twice.
-fn append(files: &[PathBuf], whole: &mut ParquetFile, run: &Run) -> Result<()> {
-    for part in files {
-        let source = File::open(part).map_err(|cause| Error::io("read", part, cause))?;
-        let footer = ParquetMetaDataReader::new()
-            .with_page_index_policy(PageIndexPolicy::Optional)
-            .with_metadata_options(Some(
-                ParquetMetaDataOptions::new().with_encoding_stats_as_mask(false),
-            ))
-            .parse_and_finish(&source)
-            .map_err(|cause| Error::io("read", part, cause))?;
-        for group in 0..footer.num_row_groups() {
-            run.check()?;
-            whole.row_group(|writer| copy_group(&source, &footer, group, writer))?;
-        }
-        drop(source);
-        let _ = fs::remove_file(part);
+/// A file with gaps, and what is still to be copied into them.
+struct Joined {
+    path: PathBuf,
+    file: ParquetFile,
+    pieces: VecDeque<Piece>,
+}
+
+impl Joined {
+    fn create(path: &Path, layout: &Layout) -> Result<Self> {
+        let file = ParquetFile::create(path.into(), layout)?;
+        Ok(Self { path: path.into(), file, pieces: VecDeque::new() })
     }
-    Ok(())
+
+    fn append(&mut self, files: &[PathBuf], run: &Run) -> Result<()> {
+        for path in files {
+            run.check()?;
+            let (footer, source) = (read_footer(path)?, Arc::new(Staged(path.clone())));
+            for (at, group) in footer.row_groups().iter().enumerate() {
+                let mut to = self.file.gap(chunks(&footer, at))?;
+                for chunk in group.columns() {
+                    let (from, length) = chunk.byte_range();
+                    self.plan(Piece { source: source.clone(), from, to, length });
+                    to += length;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Lengthens the last piece if `rest` follows it, and cuts what is left into more.
+    fn plan(&mut self, mut rest: Piece) {
+        while rest.length > 0 {
+            let goes_on = |last: &&mut Piece| {
+                Arc::ptr_eq(&last.source, &rest.source)
+                    && (last.from + last.length, last.to + last.length) == (rest.from, rest.to)
+                    && last.length < PIECE_BYTES
+            };
+            let Some(last) = self.pieces.back_mut().filter(goes_on) else {
+                self.pieces.push_back(Piece { source: rest.source.clone(), length: 0, ..rest });
+                continue;
+            };
+            let some = rest.length.min(PIECE_BYTES - last.length);
+            last.length += some;
+            (rest.from, rest.to, rest.length) =
+                (rest.from + some, rest.to + some, rest.length - some);
+        }
+    }
+
+    fn finish(self, run: &Run) -> Result<PathBuf> {
+        run.parallel(self.pieces.into(), |_, piece: Piece| piece.copy_into(&self.path, run))?;
+        self.file.finish()
+    }
 }
 
-fn copy_group(
-    file: &File,
-    footer: &ParquetMetaData,
-    group: usize,
-    writer: &mut RowGroupWriter,
-) -> ParquetResult<()> {
+/// A file that is removed once it has been copied, so that the disk never holds all rows twice.
+struct Staged(PathBuf);
+
+impl Drop for Staged {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.0);
+    }
+}
+
+/// Some bytes of a staged file, and their place in the joined one.
+struct Piece {
+    source: Arc<Staged>,
+    from: u64,
+    to: u64,
+    length: u64,
+}
+
+impl Piece {
+    fn copy_into(self, path: &Path, run: &Run) -> Result<()> {
+        run.check()?;
+        let at = |mut file: File, place: u64| file.seek(SeekFrom::Start(place)).map(|_| file);
+        let unread = |cause: io::Error| Error::io("read", &self.source.0, cause);
+        let source =
+            File::open(&self.source.0).and_then(|file| at(file, self.from)).map_err(unread)?;
+        let capacity = READ_BYTES.min(self.length) as usize;
+        let mut source = BufReader::with_capacity(capacity, source.take(self.length));
+        let copied = File::options().write(true).open(path).and_then(|file| {
+            let mut file = at(file, self.to)?;
+            io::copy(&mut source, &mut file).inspect(|_| start_sync(&file))
+        });
+        match copied.map_err(|cause| write_error(path, &cause))? == self.length {
+            true => Ok(()),
+            false => Err(unread(io::ErrorKind::UnexpectedEof.into())),
+        }
+    }
+}
+
+fn read_footer(path: &Path) -> Result<ParquetMetaData> {
+    let file = File::open(path).map_err(|cause| Error::io("read", path, cause))?;
+    ParquetMetaDataReader::new()
+        .with_page_index_policy(PageIndexPolicy::Optional)
+        .with_metadata_options(Some(
+            ParquetMetaDataOptions::new().with_encoding_stats_as_mask(false),
+        ))
+        .parse_and_finish(&file)
+        .map_err(|cause| Error::io("read", path, cause))
+}
+
+/// What a footer says of each chunk of a row group.
+fn chunks(footer: &ParquetMetaData, group: usize) -> Vec<ColumnCloseResult> {
     let index = footer.page_index_for_row_group(group);
     let group = footer.row_group(group);
-    for (leaf, chunk) in group.columns().iter().enumerate() {
-        let close = ColumnCloseResult {
-            bytes_written: chunk.compressed_size() as u64,
-            rows_written: group.num_rows() as u64,
-            metadata: chunk.clone(),
-            bloom_filter: None,
-            column_index: index.column_index(leaf).cloned(),
-            offset_index: index.offset_index(leaf).cloned(),
-        };
-        let capacity = READ_BYTES.min(chunk.compressed_size() as usize);
-        writer.append_column(&BufferedFile { file, capacity }, close)?;
-    }
-    Ok(())
-}
-
-/// A file read in larger pieces than the parquet crate would ask for.
-struct BufferedFile<'a> {
-    file: &'a File,
-    capacity: usize,
-}
-
-impl Length for BufferedFile<'_> {
-    fn len(&self) -> u64 {
-        self.file.len()
-    }
-}
-
-impl ChunkReader for BufferedFile<'_> {
-    type T = BufReader<File>;
-
-    fn get_read(&self, start: u64) -> ParquetResult<Self::T> {
-        let open = || -> io::Result<File> {
-            let mut file = self.file.try_clone()?;
-            file.seek(SeekFrom::Start(start))?;
-            Ok(file)
-        };
-        Ok(BufReader::with_capacity(self.capacity, open()?))
-    }
-
-    fn get_bytes(&self, start: u64, length: usize) -> ParquetResult<Bytes> {
-        self.file.get_bytes(start, length)
-    }
+    let chunks = group.columns().iter().enumerate().map(|(leaf, chunk)| ColumnCloseResult {
+        bytes_written: chunk.compressed_size() as u64,
+        rows_written: group.num_rows() as u64,
+        metadata: chunk.clone(),
+        bloom_filter: None,
+        column_index: index.column_index(leaf).cloned(),
+        offset_index: index.offset_index(leaf).cloned(),
+    });
+    chunks.collect()
 }

@@ -8,11 +8,13 @@ use std::marker::PhantomData;
 use arrow_array::cast::AsArray;
 use arrow_array::types::ByteViewType;
 use arrow_array::{Array, GenericByteViewArray};
+use arrow_buffer::{BooleanBuffer, Buffer};
 use arrow_data::MAX_INLINE_VIEW_LEN;
 use parquet::data_type::ByteArray;
 use parquet::file::statistics::{Statistics, ValueStatistics};
 
 use super::values::{Counts, PageValues};
+use crate::base::{bits_where, vectorised};
 use crate::types::is_inline;
 
 /// Longer bounds are cut. Keys are far shorter, so their bounds are exact.
@@ -36,6 +38,25 @@ fn rank(view: u128) -> u128 {
     (view >> 32).swap_bytes() | u128::from(view as u32)
 }
 
+/// The least and greatest of the eight bytes after the views' lengths, which rule out most values
+/// as bounds, and the longest length.
+fn outermost_heads(views: &[u128]) -> ([u64; 2], u32) {
+    vectorised(
+        #[inline(always)]
+        || {
+            // Vectors compare only with a sign.
+            let (mut least, mut greatest, mut longest) = (i64::MAX, i64::MIN, 0);
+            for &view in views {
+                let (low, high) = (view as u64, (view >> 64) as u64);
+                let head = (low >> 32 | high << 32).swap_bytes() as i64 ^ i64::MIN;
+                (least, greatest) = (least.min(head), greatest.max(head));
+                longest = longest.max(view as u32);
+            }
+            ([least, greatest].map(|head| ((head ^ i64::MIN) as u64).swap_bytes()), longest)
+        },
+    )
+}
+
 impl<T: ByteViewType> PageValues for ByteValues<T> {
     type Bound = ByteBound;
 
@@ -44,30 +65,28 @@ impl<T: ByteViewType> PageValues for ByteValues<T> {
     fn bounds(values: &dyn Array) -> Option<(ByteBound, ByteBound)> {
         let values = values.as_byte_view::<T>();
         let bounds = |min: &[u8], max: &[u8]| (lower(min, T::IS_UTF8), upper(max, T::IS_UTF8));
-        let (mut least, mut greatest, mut longest) = (u128::MAX, 0, 0);
-        for &view in values.views() {
-            // Most values fall between the bounds so far, as their first bytes are enough to tell.
-            let head = (rank(view) >> 64) as u64;
-            if head <= (least >> 64) as u64 {
-                least = least.min(rank(view));
-            }
-            if head >= (greatest >> 64) as u64 {
-                greatest = greatest.max(rank(view));
-            }
-            longest = longest.max(view as u32);
-        }
-        if longest <= MAX_INLINE_VIEW_LEN && !values.is_empty() {
+        let views = values.views();
+        let (mut heads, longest) = outermost_heads(views);
+        let are_inline = longest <= MAX_INLINE_VIEW_LEN;
+        // A view that isn't inline has only its value's first four bytes.
+        let known = if are_inline { u64::MAX } else { u32::MAX.into() };
+        heads = heads.map(|head| head & known);
+        let bits = bits_where(views, views, |view, _| {
+            let head = (view >> 32) as u64 & known;
+            (head == heads[0]) | (head == heads[1])
+        });
+        let is_outermost = BooleanBuffer::new(Buffer::from_vec(bits), 0, views.len());
+        let mut previous = None;
+        let rows = is_outermost
+            .set_indices()
+            .filter(|&row| previous.replace(views[row]) != Some(views[row]));
+        if are_inline {
+            let ranks = rows.map(|row| (rank(views[row]), rank(views[row])));
+            let (least, greatest) = ranks.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))?;
             let value = |rank: u128| rank.to_be_bytes()[..rank as u32 as usize].to_vec();
             return Some(bounds(&value(least), &value(greatest)));
         }
-        // Every view starts with its value's first four bytes, which rule out most.
-        let is_outermost = |&(_, &view): &(usize, &u128)| {
-            [least >> 96, greatest >> 96].contains(&(rank(view) >> 96))
-        };
-        let rows = values.views().iter().enumerate().filter(is_outermost);
-        let mut previous = None;
-        let rows = rows.filter(|&(_, &view)| previous.replace(view) != Some(view));
-        let mut outermost = rows.map(|(row, _)| value(values, row));
+        let mut outermost = rows.map(|row| value(values, row));
         let first = outermost.next()?;
         let (min, max) = outermost.fold((first, first), |(min, max), x| (min.min(x), max.max(x)));
         Some(bounds(min, max))
@@ -144,4 +163,29 @@ fn upper(value: &[u8], is_text: bool) -> ByteBound {
         at.map(|at| [&value[..at], &[value[at] + 1]].concat())
     };
     ByteBound { exact: raised.is_none(), bytes: raised.unwrap_or_else(|| value.to_vec()) }
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow_array::BinaryViewArray;
+    use arrow_array::types::BinaryViewType;
+
+    use super::*;
+
+    #[test]
+    fn bounds_are_the_least_and_greatest_values() {
+        for seed in 0..2000 {
+            let mut rng = fastrand::Rng::with_seed(seed);
+            let (longest, common) = (rng.usize(..20), rng.usize(..12));
+            let values = Vec::from_iter((0..rng.usize(..150)).map(|_| {
+                let length = longest.min(rng.usize(..60));
+                let byte = |at| if at < common { 1 } else { [0, 1, 0x80, 0xff][rng.usize(..4)] };
+                Vec::from_iter((0..length).map(byte))
+            }));
+            let found =
+                ByteValues::<BinaryViewType>::bounds(&BinaryViewArray::from_iter_values(&values));
+            let expected = values.iter().min().cloned().zip(values.iter().max().cloned());
+            assert_eq!(found.map(|(min, max)| (min.bytes, max.bytes)), expected, "seed {seed}");
+        }
+    }
 }

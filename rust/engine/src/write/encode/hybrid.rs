@@ -71,18 +71,53 @@ fn pack(codes: &[u32], width: usize, out: &mut Vec<u8>) {
     for run in codes.chunks(MOST_PACKED) {
         let groups = run.len().div_ceil(GROUP);
         varint((groups as u64) << 1 | 1, out);
-        let end = out.len() + groups * width;
-        let mut at = out.len();
-        out.resize(end + size_of::<u64>(), 0);
-        let (mut word, mut bits) = (0_u64, 0);
-        for &code in run {
-            word |= u64::from(code) << bits;
-            bits += width;
-            out[at..at + size_of::<u64>()].copy_from_slice(&word.to_le_bytes());
-            at += bits / 8;
-            word >>= bits / 8 * 8;
-            bits %= 8;
+        let start = out.len();
+        out.resize(start + groups * width + 2 * size_of::<u128>(), 0);
+        let (whole, rest) = run.as_chunks::<GROUP>();
+        let mut last = [0; GROUP];
+        last[..rest.len()].copy_from_slice(rest);
+        for (at, group) in whole.iter().enumerate() {
+            pack_group(group, width, &mut out[start + at * width..]);
         }
-        out.truncate(end);
+        pack_group(&last, width, &mut out[start + whole.len() * width..]);
+        out.truncate(start + groups * width);
+    }
+}
+
+/// Writes `width` bytes, and may clear more. Codes are joined in pairs, so none waits for another.
+#[inline(always)]
+fn pack_group(codes: &[u32; GROUP], width: usize, out: &mut [u8]) {
+    let two = |at: usize| u64::from(codes[at]) | u64::from(codes[at + 1]) << width;
+    let mut put = |at: usize, bits: u128| out[at..][..16].copy_from_slice(&bits.to_le_bytes());
+    if width <= 16 {
+        let four = |at: usize| u128::from(two(at) | two(at + 2) << (2 * width));
+        return put(0, four(0) | four(4) << (4 * width));
+    }
+    let four = |at: usize| u128::from(two(at)) | u128::from(two(at + 2)) << (2 * width);
+    // With an odd width, the second four start in the middle of a byte.
+    let (bytes, bits) = (width / 2, width % 2 * 4);
+    put(0, four(0));
+    put(bytes, four(0).unbounded_shr(8 * bytes as u32) | four(4) << bits);
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn codes_of_any_width_are_packed_from_the_lowest_bit() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for (width, count) in (1..=32).flat_map(|width| [1, 8, 13, 504].map(|count| (width, count)))
+        {
+            let codes: Vec<_> = (0..count).map(|_| rng.u32(..) >> (32 - width)).collect();
+            let groups = codes.len().div_ceil(8);
+            let mut expected = vec![0; 1 + groups * width];
+            expected[0] = (groups as u8) << 1 | 1;
+            for bit in 0..count * width {
+                expected[1 + bit / 8] |=
+                    (codes[bit / width] >> (bit % width) & 1) as u8 * (1 << (bit % 8));
+            }
+            let mut found = Vec::new();
+            super::pack(&codes, width, &mut found);
+            assert_eq!(found, expected, "width {width}");
+        }
     }
 }

@@ -8,13 +8,13 @@
 mod bytes;
 mod chunk;
 mod dictionary;
-mod front;
 mod group;
 mod hybrid;
 mod index;
 mod numbers;
 mod page;
 mod pages;
+mod snappy;
 mod values;
 
 pub use bytes::BOUND_BYTES;

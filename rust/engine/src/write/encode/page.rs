@@ -4,15 +4,11 @@ use std::io::{self, Write};
 
 use parquet::basic::{Compression, Encoding, GzipLevel, PageType, ZstdLevel};
 
-use super::front;
 use super::hybrid::varint;
+use super::snappy::{Content, Snappy};
 use crate::write::Codec;
 
 const ZSTD_LEVEL: i32 = 1;
-/// How much of a page is compressed to learn what snappy would make of the rest.
-const SAMPLE_BYTES: usize = 4 << 10;
-/// How much larger a page may be for the sake of [`front::compress`].
-const FRONT_ALLOWANCE: f64 = 1.2;
 
 impl From<Codec> for Compression {
     fn from(codec: Codec) -> Self {
@@ -42,7 +38,7 @@ pub struct Pager {
     /// The memory that one column's dictionary may take.
     pub dictionary_room: usize,
     compressed: Vec<u8>,
-    snappy: snap::raw::Encoder,
+    snappy: Snappy,
     zstd: Option<zstd::bulk::Compressor<'static>>,
 }
 
@@ -56,7 +52,7 @@ impl Pager {
             codes,
             dictionary_room: usize::MAX,
             compressed,
-            snappy: snap::raw::Encoder::new(),
+            snappy: Snappy::new(),
             zstd,
         }
     }
@@ -65,7 +61,7 @@ impl Pager {
     pub fn seal(&mut self, kind: PageType, encoding: Encoding, values: usize) -> io::Result<Page> {
         let size = |bytes: usize| i32::try_from(bytes).map_err(io::Error::other);
         let body_size = self.body.len();
-        let stored = self.compress()?;
+        let stored = self.compress(encoding)?;
         let mut bytes = Vec::with_capacity(stored.len() + 48);
         let checksum = crc32fast::hash(stored) as i32;
         // The header is Thrift's compact form of `PageHeader`. Field 5 describes a data page,
@@ -83,11 +79,17 @@ impl Pager {
         Ok(Page { bytes, uncompressed_size })
     }
 
-    fn compress(&mut self) -> io::Result<&[u8]> {
+    fn compress(&mut self, encoding: Encoding) -> io::Result<&[u8]> {
         let Self { body, compressed, .. } = self;
         match self.codec {
             Codec::Uncompressed => return Ok(&self.body),
-            Codec::Snappy => return self.compress_snappy(),
+            Codec::Snappy => {
+                let others =
+                    if encoding == Encoding::PLAIN { Content::Numbers } else { Content::Codes };
+                let content = self.arrays_from.map_or(others, Content::Arrays);
+                let size = self.snappy.compress(body, content, compressed)?;
+                return Ok(&self.compressed[..size]);
+            }
             Codec::Zstd => {
                 let zstd = match &mut self.zstd {
                     Some(zstd) => zstd,
@@ -106,23 +108,6 @@ impl Pager {
             }
         }
         Ok(&self.compressed)
-    }
-
-    fn compress_snappy(&mut self) -> io::Result<&[u8]> {
-        let Self { body, compressed, snappy, .. } = self;
-        let room = snap::raw::max_compress_len(body.len());
-        compressed.resize(room.max(compressed.len()), 0);
-        let is_worth_a_sample = |start: &usize| room > 0 && body.len() > start + 4 * SAMPLE_BYTES;
-        if let Some(start) = self.arrays_from.filter(is_worth_a_sample) {
-            let sample = snappy.compress(&body[start..][..SAMPLE_BYTES], compressed)?;
-            let expected = body.len() as f64 * sample as f64 / SAMPLE_BYTES as f64;
-            let size = front::compress(body, start, compressed);
-            if size as f64 <= expected * FRONT_ALLOWANCE {
-                return Ok(&compressed[..size]);
-            }
-        }
-        let size = snappy.compress(body, compressed)?;
-        Ok(&compressed[..size])
     }
 }
 
