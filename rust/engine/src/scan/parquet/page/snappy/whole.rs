@@ -13,7 +13,7 @@ pub const LONGEST: usize = 64;
 pub const LONGEST_LITERAL: usize = 60;
 /// Short elements are taken only while this much is left of both input and output.
 pub const SLACK: usize = 2 * LONGEST;
-/// If vectors get through less input than this, twice as much is left to the plain loop.
+/// Each time in a row that vectors get through less input than this, more is left to the plain loop.
 const WORTH_VECTORS: usize = 4 << 10;
 
 /// What a copy's first byte says.
@@ -63,13 +63,14 @@ pub(super) fn append_with(
     skip_size(&mut block).ok()?;
     out.reserve_exact(size);
     let (start, end) = (out.len(), out.len() + size);
-    let mut plain_until = block.len();
+    let (mut plain_until, mut pause) = (block.len(), 0);
     loop {
         if block.len() <= plain_until {
             let before = block.len();
             vectored(&mut block, start, end, out);
-            let pause = if before - block.len() < WORTH_VECTORS { 2 * WORTH_VECTORS } else { 0 };
-            plain_until = block.len().saturating_sub(pause);
+            let is_worth_it = before - block.len() >= WORTH_VECTORS;
+            pause = if is_worth_it { 0 } else { block.len().min(2 * (pause + WORTH_VECTORS)) };
+            plain_until = block.len() - pause;
         }
         short_elements(&mut block, plain_until, start, end, out);
         match element(&mut block).ok()? {
