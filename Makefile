@@ -4,7 +4,7 @@ BUILD_TOOLS = sh tools/with-tools.sh build
 DEV_TOOLS = sh tools/with-tools.sh develop
 
 .PHONY: help demo install r test test-rust test-r test-windows pipelines bodies histories kills fuzz docs
-.PHONY: bench bench-table bench-report bench-r-code dist check-dist
+.PHONY: bench bench-table bench-report bench-r-code bench-in-memory dist check-dist
 .NOTPARALLEL:
 
 help:
@@ -21,6 +21,7 @@ help:
 	@echo "make bench      time keyplyr beside its peers and render the report (or bench-table,"
 	@echo "                bench-report); inst/bench/run.R lists the settings, such as DATA and JOBS"
 	@echo "make bench-r-code  time code that runs in R beside dplyr, on 60 million rows (or ROWS=)"
+	@echo "make bench-in-memory  time collect() and a lag on a data frame beside their peers"
 	@echo "make dist       build source and binary packages for machines with no network, in dist/"
 	@echo "make check-dist R CMD check --as-cran on that source package, with no network"
 
@@ -87,6 +88,9 @@ bench-report:
 
 bench-r-code: install
 	@$(BUILD_TOOLS) Rscript inst/bench/r-code.R $(ROWS)
+
+bench-in-memory: install
+	@$(BUILD_TOOLS) Rscript inst/bench/in-memory.R
 
 dist:
 	@$(BUILD_TOOLS) sh tools/dist.sh source

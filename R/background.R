@@ -3,7 +3,7 @@
 # Starts a request, and returns its handle. `finish` makes the result from the reply.
 background_job <- function(request, finish, call) {
   job <- new_environment(list(pointer = .Call(wrap__job_new), owner = Sys.getpid(), end = NULL))
-  or_raise(.Call(wrap__job_start, job$pointer, request, engine_settings(call), list()), call)
+  start_job(job$pointer, request, list(), call)
   # The work outlives its handle, and cleans up when R ends.
   reg.finalizer(job, end_job, onexit = TRUE)
   is_running <- function(other) other$owner == job$owner && !job_has_ended(other)

@@ -81,7 +81,7 @@ clustering_info <- function(x, by) {
     levels = level_summary(groups, bytes, field("level_depth")), row_groups = groups
   )
   # In an environment, so that `str()` doesn't show them.
-  keys <- new_environment(list(bounds = from_storage(reply$stream, reply$value$bounds, call)))
+  keys <- new_environment(list(bounds = from_storage(reply$vectors, reply$value$bounds, call)))
   structure(
     info,
     class = "keyplyr_clustering", keys = keys, table_key = source$snapshot$by[[1]],

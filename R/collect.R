@@ -4,7 +4,8 @@
 #' * `collect()` runs the query and gives a tibble, grouped if the table is. `as.data.frame()`
 #'   and `as_tibble()` do the same without the groups. `ggplot()`, `lm()` and `write.csv()`
 #'   collect a lazy table that they are given, so summarise it first. readr's writers take only
-#'   data frames.
+#'   data frames. In a large result, R's strings are made when a text column is first used, so
+#'   that use takes longer than later ones.
 #' * `pull()` gives one column, and reads only what that needs.
 #' * `nrow()` runs a query if the files' footers don't give the count. `dim()` gives `NA` then.
 #' * `head()` and `tail()` are lazy. After a window or a sort `head()` still reads all the input,
@@ -35,12 +36,28 @@ collect.keyplyr_tbl <- function(x, ...) {
 }
 
 collect_rows <- function(x, call) {
+  free_unused_text()
   reply <- run_query(
     x, "collect",
     int64_as_double = option_int64_as_double(call), most_bytes = floor(machine()$memory / 2),
     call = call
   )
-  from_storage(reply$stream, reply$value, call)
+  from_storage(reply$vectors, reply$value, call, may_wait = reply$value$rows >= lazy_text_rows())
+}
+
+# From this many rows, the strings of a text column are made when they are first used.
+lazy_text_rows <- function() {
+  2^16
+}
+
+# Until then the text is in the engine's memory, so R feels no need to collect columns that are no
+# longer used. It is asked to whenever that memory has doubled.
+free_unused_text <- function() {
+  if (.Call(wrap__waiting_bytes) > max(2 * the$text_bytes, 2^28)) {
+    gc(verbose = FALSE)
+    the$text_bytes <- NULL
+  }
+  the$text_bytes <- min(the$text_bytes, .Call(wrap__waiting_bytes))
 }
 
 #' @export

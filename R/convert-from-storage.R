@@ -1,9 +1,9 @@
 # The engine's bare vectors as the columns of a tibble.
 
-# `stream` has a batch for each vector, and `description` says which columns they make.
-from_storage <- function(stream, description, call = caller_env()) {
-  on.exit(stream$release())
-  next_vector <- vector_reader(stream)
+# `description` says which columns the `vectors` make. Text that `may_wait` is made when it is used.
+from_storage <- function(vectors, description, call = caller_env(), may_wait = FALSE) {
+  on.exit(.Call(wrap__vectors_end, vectors))
+  next_vector <- function() .Call(wrap__vectors_next, vectors, may_wait)
   columns <- withCallingHandlers(
     lapply(description$columns, read_column, next_vector),
     simpleError = function(cnd) stop_out_of_memory(cnd, call)
@@ -24,20 +24,6 @@ stop_out_of_memory <- function(cnd, call) {
   }
 }
 
-vector_reader <- function(stream) {
-  schema <- stream$get_schema()
-  list_of <- function(ptype) vctrs::new_list_of(list(), ptype = ptype)
-  ptype <- vctrs::new_data_frame(list(
-    integer = list_of(integer()), double = list_of(double()),
-    text = list_of(character()), bytes = list_of(new_blob(list()))
-  ))
-  function(kind) {
-    batch <- stream$get_next(schema, validate = FALSE)
-    on.exit(nanoarrow::nanoarrow_pointer_release(batch))
-    .subset2(.subset2(nanoarrow::convert_array(batch, ptype), kind), 1)
-  }
-}
-
 read_column <- function(column, next_vector, type = column$type) {
   attributes <- decode_attributes(type$attributes)
   read_child <- function(i) {
@@ -45,14 +31,11 @@ read_column <- function(column, next_vector, type = column$type) {
     read_column(child, next_vector, child_type(child$type, attributes, i))
   }
   values <- switch(column$form,
-    logical = as.logical(next_vector("integer")),
-    integer = next_vector("integer"),
-    double = next_vector("double"),
-    integer64 = `oldClass<-`(next_vector("double"), "integer64"),
-    text = next_vector("text")[next_vector("integer")],
-    bytes = bare(next_vector("bytes")),
+    logical = as.logical(next_vector()),
+    integer = , double = , text = , bytes = next_vector(),
+    integer64 = `oldClass<-`(next_vector(), "integer64"),
     list = {
-      sizes <- next_vector("integer")
+      sizes <- next_vector()
       new_list_column(read_child(1), sizes, attributes)
     },
     frame = {

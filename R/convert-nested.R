@@ -7,13 +7,12 @@ store_frame <- function(x, name, call) {
   check_storable_names(names(x), call)
   children <- lapply(unname(as.list(x)), store_child, name, call)
   names <- enc2utf8(names(x) %||% character())
-  values <- set_names(lapply(children, `[[`, "values"), names)
   fields <- lapply(seq_along(names), function(i) arrow_field(names[[i]], children[[i]]$type))
   attributes <- list(.children = lapply(children, `[[`, "type"))
   if (!inherits(x, "tbl_df")) {
     attributes$class <- "data.frame"
   }
-  stored(vctrs::new_data_frame(values, n = nrow(x)), list(Struct = fields), attributes)
+  stored(lapply(children, `[[`, "values"), list(Struct = fields), attributes)
 }
 
 store_list <- function(x, name, call) {
@@ -32,8 +31,7 @@ store_list <- function(x, name, call) {
     return(stored(elements, "BinaryView", attributes))
   }
   items <- store_child(vctrs::list_unchop(elements, ptype = ptype), name, call)
-  values <- vctrs::vec_chop(items$values, sizes = vctrs::list_sizes(elements))
-  values[missing] <- list(NULL)
+  values <- list(sizes = replace(vctrs::list_sizes(elements), missing, NA), items = items$values)
   attributes$.children <- list(items$type)
   attributes$.list_of <- is_list_of
   stored(values, list(List = arrow_field("item", items$type)), attributes)

@@ -1,6 +1,6 @@
 # A data frame as the engine's types and the bare vectors that hold its values.
 
-# `data` is plain R data, so a plan that holds it can be saved or sent to a worker.
+# This is plain R data, so a plan that holds it can be saved or sent to a worker.
 to_storage <- function(df, call = caller_env()) {
   check_storable_names(names(df), call)
   names <- enc2utf8(names(df) %||% character())
@@ -8,7 +8,7 @@ to_storage <- function(df, call = caller_env()) {
   types <- lapply(stored, `[[`, "type")
   list(
     schema = lapply(seq_along(types), function(i) list(name = names[[i]], type = types[[i]])),
-    data = list(rows = nrow(df), columns = lapply(stored, `[[`, "values"), types = types)
+    rows = nrow(df), columns = lapply(stored, `[[`, "values")
   )
 }
 
@@ -83,8 +83,16 @@ stop_unstorable <- function(x, name, call) {
   )
 }
 
-# `enc2utf8()` spells out bytes that it can't convert, as "<e9>", so those are looked for first.
 as_utf8_text <- function(x, name, call) {
+  odd <- .Call(wrap__unreadable_strings, x, l10n_info()[["UTF-8"]])
+  if (length(odd) > 0L) {
+    x[odd] <- converted_text(x[odd], odd, name, call)
+  }
+  x
+}
+
+# `enc2utf8()` spells out bytes that it can't convert, as "<e9>", so those are looked for first.
+converted_text <- function(x, positions, name, call) {
   text <- enc2utf8(x)
   invalid <- !validUTF8(text)
   suspects <- which(!validUTF8(x))
@@ -93,7 +101,7 @@ as_utf8_text <- function(x, name, call) {
   if (any(invalid)) {
     abort_keyplyr(
       c(
-        "Value {which.max(invalid)} of column {.var {name}} is not valid text.",
+        "Value {as.integer(positions[invalid][[1]])} of column {.var {name}} is not valid text.",
         i = "Say which encoding it is in, such as with {.code iconv(x, \"latin1\", \"UTF-8\")}."
       ),
       "value",
@@ -125,7 +133,7 @@ check_no_tags <- function(values, what, call) {
 }
 
 store_factor <- function(x, name, call) {
-  levels <- as_utf8_text(bare(as.character(levels(x))), name, call)
+  levels <- enc2utf8(as_utf8_text(bare(as.character(levels(x))), name, call))
   if (anyNA(levels) || anyDuplicated(levels)) {
     abort_keyplyr(
       c(

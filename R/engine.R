@@ -2,9 +2,9 @@
 # an interrupt is seen at once; leaving this function by any route stops the work and cleans up.
 
 # Makes a request, whose fields are `...`, and returns the reply. A reply with rows is a list of
-# `value` and `stream`. `tables` are the tables in memory that a query names. `.settings` replace
-# the user's options, `.take(rows, piece)` is given the rows of a request for pieces, and `.answer`
-# answers the engine's other questions.
+# `value` and either `vectors` or `stream`. `tables` are the tables in memory that a query names.
+# `.settings` replace the user's options, `.take(rows, piece)` is given the rows of a request for
+# pieces, and `.answer` answers the engine's other questions.
 engine <- function(.request, ..., tables = list(), .settings = list(), .take = NULL, .answer = NULL,
                    call = caller_env()) {
   request <- set_names(list(set_names(list(...), names2(list(...)))), .request)
@@ -15,26 +15,42 @@ engine <- function(.request, ..., tables = list(), .settings = list(), .take = N
   }
   job <- .Call(wrap__job_new)
   on.exit(.Call(wrap__job_end, job))
+  start_job(job, request, tables, call, .settings)
+  finish_job(job, request, call, .take, .answer)
+}
+
+start_job <- function(job, request, tables, call, changed_settings = list()) {
   settings <- engine_settings(call)
-  settings[names(.settings)] <- .settings
-  send_tables(tables, call, function(inputs) .Call(wrap__job_start, job, request, settings, inputs))
+  settings[names(changed_settings)] <- changed_settings
+  streams <- lapply(Filter(function(table) is.null(table$schema), tables), function(table) {
+    nanoarrow::basic_array_stream(table$arrays, table$arrow_schema, validate = FALSE)
+  })
+  tables[names(streams)] <- lapply(streams, stream_address)
+  or_raise(.Call(wrap__job_start, job, request, settings, tables), call)
+}
+
+finish_job <- function(job, request, call, take = NULL, answer = NULL) {
   in_r <- r_answerer(request, call)
+  respond <- function(value = NULL, rows = list()) {
+    or_raise(.Call(wrap__job_answer, job, value, rows), call)
+  }
   state <- wait_for(job, call, function(question) {
-    asked <- function() from_storage(exported_stream(job, call), question$columns, call)
-    value <- rows <- NULL
-    if (!is.null(question[["in_r"]])) {
-      columns <- asked()
-      rows <- list(in_r(question$in_r, columns))
-    } else if (!is.null(question[["piece"]])) {
-      .take(asked(), question$piece)
-    } else {
-      value <- .answer(question)
+    if (is.null(question[["columns"]])) {
+      return(respond(answer(question)))
     }
-    send_tables(rows, call, function(inputs) .Call(wrap__job_answer, job, value, inputs))
+    rows <- from_storage(.Call(wrap__job_vectors, job), question$columns, call)
+    if (!is.null(question[["in_r"]])) {
+      return(respond(rows = list(result = in_r(question$in_r, rows))))
+    }
+    # The engine reads the next piece while R works on this one.
+    respond()
+    take(rows, question$piece)
   })
 
   reply <- state$value
-  if (state$has_stream) {
+  if (state$has_vectors) {
+    reply <- list(value = reply, vectors = .Call(wrap__job_vectors, job))
+  } else if (state$has_stream) {
     reply <- list(value = reply, stream = exported_stream(job, call))
   }
   if (!is.null(state$outcome)) {
@@ -58,24 +74,6 @@ minds_order <- function(fn, call) {
   or_raise(.Call(wrap__minds_order, fn), call)$value
 }
 
-# Calls `send` on the tables as the engine takes them, and keeps their streams alive meanwhile.
-send_tables <- function(tables, call, send) {
-  release_sent_vectors()
-  streams <- lapply(tables, table_stream)
-  inputs <- Map(
-    function(id, table, stream) list(id, stream_address(stream), table$schema),
-    names2(tables), tables, streams
-  )
-  or_raise(send(unname(inputs)), call)
-}
-
-# The engine reads R's numbers in place, and lets go of them on its own threads. nanoarrow can only
-# list those vectors, and frees them when this function of its own is called on R's thread.
-release_sent_vectors <- function() {
-  get0("preserved_empty", asNamespace("nanoarrow"), inherits = FALSE, ifnotfound = list)()
-}
-
-# The rows of a job's question, or of its reply.
 exported_stream <- function(job, call) {
   stream <- nanoarrow::nanoarrow_allocate_array_stream()
   or_raise(.Call(wrap__job_export, job, stream_address(stream)), call)
@@ -91,14 +89,6 @@ or_raise <- function(answer, call) {
 
 stream_address <- function(stream) {
   nanoarrow::nanoarrow_pointer_addr_chr(stream)
-}
-
-# A table is a data frame from `to_storage()`, or else Arrow arrays with no `schema`.
-table_stream <- function(table) {
-  if (is.null(table$schema)) {
-    return(nanoarrow::basic_array_stream(table$arrays, table$arrow_schema, validate = FALSE))
-  }
-  storage_stream(table$data)
 }
 
 wait_for <- function(job, call, answer) {

@@ -28,6 +28,7 @@ the <- new.env(parent = emptyenv())
 # Methods for packages that keyplyr doesn't need are registered when those are loaded.
 .onLoad <- function(libname, pkgname) {
   the$process <- Sys.getpid()
+  the$text_bytes <- 0
   vctrs::s3_register("tidyr::fill", "keyplyr_tbl", fill_keyplyr)
   register_refusals()
   register_haven_methods()

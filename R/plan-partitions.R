@@ -59,7 +59,7 @@ plan_partitions <- function(x, n, theta = 0.1) {
     n = n, theta = theta, int64_as_double = option_int64_as_double(call), call = call
   )
   found <- reply$value
-  splits <- from_storage(reply$stream, found$keys, call)$key
+  splits <- from_storage(reply$vectors, found$keys, call)$key
   if (is.factor(ptype)) {
     splits <- vctrs::vec_restore(splits, ptype)
   }

@@ -71,7 +71,7 @@ preview <- function(x, n, call) {
   reply <- suppressMessages(suppressWarnings(
     run_query(x, "preview", int64_as_double = option_int64_as_double(call), n = n, call = call)
   ))
-  if (!is.null(reply)) from_storage(reply$stream, reply$value, call)
+  if (!is.null(reply)) from_storage(reply$vectors, reply$value, call)
 }
 
 subtle <- function(lines) {

@@ -70,6 +70,7 @@ piece_store <- function(x, envs, call) {
   held_bytes <- held_rows <- 0
   folder <- ptype <- NULL
   files <- list()
+  writer <- background_writer(call)
   most_rows <- 4 * batches_per_piece * (engine_settings(call)$batch_rows %||% 8192)
   take_held <- function() {
     rows <- with_bound_types(vctrs::list_unchop(held), call)
@@ -82,7 +83,7 @@ piece_store <- function(x, envs, call) {
     folder <<- folder %||% temporary_folder(call, x)
     table <- as_lazy(with_objects(rows, envs, objects), "...", call)
     path <- file.path(folder$path, sprintf("part-%d.parquet", at))
-    write_query(table, path, overwrite = TRUE, call = call)
+    writer$write(table, path)
     files[[at]] <<- list(path = path, ptype = vctrs::vec_ptype(rows), schema = table$schema)
   }
   add <- function(rows) {
@@ -108,6 +109,7 @@ piece_store <- function(x, envs, call) {
     if (length(files) == 0L) {
       return(NULL)
     }
+    writer$wait()
     mixed <- mixed_lists(files, ptype)
     for (at in seq_along(files)) {
       if (length(mixed) > 0L || !identical(files[[at]]$ptype, ptype)) {
@@ -115,12 +117,40 @@ piece_store <- function(x, envs, call) {
         write(vctrs::vec_cast(rows, vctrs::vec_ptype_finalise(ptype)), at, mixed)
       }
     }
+    writer$wait()
     result <- open_parquet(vapply(files, `[[`, "", "path"), call)
     result$keep <- list(folder)
     folder <<- NULL
     result
   }
-  list(add = add, finish = finish, discard = function() if (!is.null(folder)) remove_folder(folder))
+  discard <- function() {
+    writer$cancel()
+    if (!is.null(folder)) remove_folder(folder)
+  }
+  list(add = add, finish = finish, discard = discard)
+}
+
+# Writes one table in memory at a time as a parquet file, while R goes on.
+background_writer <- function(call) {
+  job <- .Call(wrap__job_new)
+  request <- NULL
+  cancel <- function() {
+    request <<- NULL
+    .Call(wrap__job_end, job)
+  }
+  wait <- function() {
+    on.exit(cancel())
+    if (!is.null(request)) finish_job(job, request, call)
+  }
+  write <- function(table, path) {
+    wait()
+    format <- list(parquet = set_names(list()))
+    request <<- list(sink = list(
+      query = table_query(table), path = enc2utf8(path), overwrite = TRUE, format = format
+    ))
+    start_job(job, request, table$tables, call)
+  }
+  list(write = write, wait = wait, cancel = cancel)
 }
 
 # The list columns that the files don't all store in one way.

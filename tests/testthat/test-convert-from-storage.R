@@ -63,6 +63,17 @@ test_that("a zone that is an offset shows the right clock time", {
   expect_identical(clock("-03:00"), "21:00")
 })
 
+test_that("a NUL is found at any place in text of any length", {
+  need("arrow")
+  for (size in c(1, 4, 11:13, 40)) {
+    for (at in unique(c(1, ceiling(size / 2), size))) {
+      values <- list(as.raw(rep(1, size)), NULL, raw(), replace(as.raw(rep(97, size)), at, raw(1)))
+      text <- arrow::Array$create(values, arrow::binary())$cast(arrow::utf8())
+      expect_error(collect(as_keyplyr(arrow::arrow_table(x = text))), "Value 4 .* NUL")
+    }
+  }
+})
+
 test_that("text with a NUL is an error that a sink avoids", {
   need("arrow")
   text <- arrow::Array$create(list(as.raw(c(97, 0, 98))), arrow::binary())$cast(arrow::utf8())

@@ -97,12 +97,29 @@ test_that("what would change is refused", {
   expect_error(as_keyplyr(twice), class = "keyplyr_error_column")
 })
 
-test_that("a table with much text is sent in several batches", {
-  df <- tibble::tibble(x = strrep(letters, 10), y = as.list(1:26))
-  stream <- storage_stream(to_storage(df)$data, batch_bytes = 50)
-  batches <- nanoarrow::collect_array_stream(stream)
-  expect_gt(length(batches), 4)
-  expect_identical(unlist(lapply(batches, function(batch) as.data.frame(batch)[[1]])), df$x)
+test_that("text that repeats, in several encodings, is read as R reads it", {
+  withr::local_seed(1)
+  accented <- paste0(strrep("\u00e9", 0:19), "x")
+  native <- if (l10n_info()[["UTF-8"]]) `Encoding<-`(accented, "unknown")
+  # These bytes are valid in UTF-8 too, where they are another letter.
+  two_letters <- `Encoding<-`("\xc3\xa9", "latin1")
+  values <- c(
+    NA, "NA", "", accented, native, iconv(accented, "UTF-8", "latin1"), two_letters,
+    paste0(strrep("a", 1:30000 %% 16), 1:30000)
+  )
+  text <- sample(c(values, rep(values[1:70], 50)))
+  expect_identical(via_engine(tibble::tibble(text))$text, enc2utf8(text))
+
+  text[c(20001, 30000)] <- `Encoding<-`("\xe9", "UTF-8")
+  expect_error(as_keyplyr(tibble::tibble(text)), "Value 20001 ", class = "keyplyr_error_value")
+})
+
+test_that("a stream keeps the numbers that it reads in place", {
+  stream <- nanoarrow::as_nanoarrow_array_stream(as_keyplyr(tibble::tibble(x = 1:1e6 / 2)))
+  collect(as_keyplyr(tibble::tibble(x = 1)))
+  gc()
+  expect_length(rep(0, 1e6), 1e6)
+  expect_identical(as.data.frame(stream)$x, 1:1e6 / 2)
 })
 
 test_that("a column that is refused is described", {

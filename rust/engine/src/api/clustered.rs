@@ -132,10 +132,10 @@ impl Action {
                     Batch::new(vec![new_null_array(&ty.data, bounds.rows); 2], bounds.rows);
                 let schema = vec![Column::new("min", ty.clone()), Column::new("max", ty)];
                 // The bounds only label a plot, so it does without any that R can't hold.
-                let (stream, bounds) = to_r(&schema, vec![bounds], false, run)
+                let (vectors, bounds) = to_r(&schema, vec![bounds], false, run)
                     .or_else(|_| to_r(&schema, vec![unknown], false, run))?;
                 let value = json!({ "info": info, "bounds": bounds });
-                Ok(Reply { value, stream: Some(stream), outcome: None })
+                Ok(Reply { value, vectors: Some(vectors), ..Reply::default() })
             }
         }
     }

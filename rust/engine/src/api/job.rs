@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::{Reply, Request};
 use crate::base::{
-    CountingAllocator, Error, RAnswer, RQuestion, Result, Run, Settings, catch_panic,
+    CountingAllocator, Error, RAnswer, RQuestion, RVector, Result, Run, Settings, catch_panic,
 };
 use crate::expr::ZoneFiles;
 use crate::run::Tables;
@@ -23,6 +23,7 @@ pub struct Job {
     started: Instant,
     process: u32,
     memory_before: isize,
+    vectors: Vec<RVector>,
     stream: Option<Box<dyn RecordBatchReader + Send>>,
 }
 
@@ -54,16 +55,17 @@ impl Job {
             started,
             process: std::process::id(),
             memory_before,
+            vectors: Vec::new(),
             stream: None,
         })
     }
 
     /// Waits up to `patience`, and gives the state: `report` always, and `done` with `value`,
-    /// `outcome` and `has_stream` once the work has succeeded. Until then it may hold a
-    /// `question`, and the work waits for [`Self::answer`].
+    /// `outcome`, `has_vectors` and `has_stream` once the work has succeeded. Until then it may hold
+    /// a `question`, and the work waits for [`Self::answer`].
     pub fn wait(&mut self, patience: Duration) -> Result<Value> {
-        if let Some(RQuestion { value, rows }) = self.run.mailbox.next_question(patience) {
-            self.stream = rows;
+        if let Some(RQuestion { value, vectors }) = self.run.mailbox.next_question(patience) {
+            self.vectors = vectors;
             return Ok(json!({ "report": self.run.report, "question": value }));
         }
         let reply = match self.done.try_recv() {
@@ -71,17 +73,19 @@ impl Job {
             other => other.map_err(Error::internal)?,
         };
         self.join();
-        let Reply { value, stream, outcome } = reply?;
+        let Reply { value, vectors, stream, outcome } = reply?;
         self.stream = stream;
         let mut state = json!({
             "done": true,
             "report": self.run.report,
             "outcome": outcome,
+            "has_vectors": vectors.is_some(),
             "has_stream": self.stream.is_some(),
             "seconds": self.started.elapsed().as_secs_f64(),
             "peak_memory": CountingAllocator::peak() - self.memory_before,
         });
         state["value"] = value;
+        self.vectors = vectors.unwrap_or_default();
         Ok(state)
     }
 
@@ -90,7 +94,12 @@ impl Job {
         self.run.mailbox.answer(answer);
     }
 
-    /// The rows of a question, or of the reply. Those may go on reading after the job is gone.
+    /// The rows of a question, or of the reply.
+    pub fn take_vectors(&mut self) -> Vec<RVector> {
+        std::mem::take(&mut self.vectors)
+    }
+
+    /// The stream of the reply, which may go on reading after the job is gone.
     pub fn take_stream(&mut self) -> Option<Box<dyn RecordBatchReader + Send>> {
         self.stream.take()
     }

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 pub use sinks::SinkFormat;
 
-use crate::base::{Error, Result, Run};
+use crate::base::{Error, RVector, Result, Run};
 use crate::plan::{Plan, Query};
 use crate::run::{Execution, Outcome, Tables, Task};
 use crate::scan::csv::{CsvOptions, CsvSource};
@@ -60,7 +60,9 @@ pub enum Request {
 pub struct Reply {
     /// Plain data.
     pub value: Value,
-    /// Rows.
+    /// Rows for R.
+    pub vectors: Option<Vec<RVector>>,
+    /// Rows for another package.
     pub stream: Option<Box<dyn RecordBatchReader + Send>>,
     /// What was done, if a query was run.
     pub outcome: Option<Outcome>,

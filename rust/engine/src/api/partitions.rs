@@ -21,7 +21,7 @@ pub fn plan(
     execution.run.clean_up();
     let below: Vec<_> = splits.iter().map(|split| split.rows_below).collect();
     let batches = splits.into_iter().map(|split| Batch::new(vec![split.value], 1)).collect();
-    let (stream, keys) = to_r(&execution.plan.schema, batches, int64_as_double, execution.run)?;
+    let (vectors, keys) = to_r(&execution.plan.schema, batches, int64_as_double, execution.run)?;
     let value = json!({ "keys": keys, "below": below, "rows": rows, "read": *consulted });
-    Ok(Reply { value, stream: Some(stream), outcome: None })
+    Ok(Reply { value, vectors: Some(vectors), ..Reply::default() })
 }

@@ -12,8 +12,8 @@ use crate::types::Schema;
 const PREVIEW_ROWS: u64 = 500_000;
 
 fn for_r(schema: &Schema, batches: Vec<Batch>, int64_as_double: bool, run: &Run) -> Result<Reply> {
-    let (stream, value) = to_r(schema, batches, int64_as_double, run)?;
-    Ok(Reply { value, stream: Some(stream), outcome: None })
+    let (vectors, value) = to_r(schema, batches, int64_as_double, run)?;
+    Ok(Reply { value, vectors: Some(vectors), ..Reply::default() })
 }
 
 pub fn collect(
@@ -82,9 +82,9 @@ pub fn pieces(
         }
         run.report.rows_out.add(rows);
         let is_last = batches.peek().is_none();
-        let (stream, columns) = to_r(schema, piece, int64_as_double, run)?;
+        let (vectors, columns) = to_r(schema, piece, int64_as_double, run)?;
         let value = json!({ "piece": { "bytes": bytes, "is_last": is_last }, "columns": columns });
-        run.mailbox.exchange(RQuestion { value, rows: Some(stream) }, || run.check())?;
+        run.mailbox.exchange(RQuestion { value, vectors }, || run.check())?;
         if is_last {
             return Ok(Reply::default());
         }

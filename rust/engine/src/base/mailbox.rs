@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use arrow_array::RecordBatchReader;
+use arrow_array::{LargeBinaryArray, StringViewArray};
 use serde_json::Value;
 
 use super::{Batch, Error, Kind, Result, locked};
@@ -13,12 +13,25 @@ use super::{Batch, Error, Kind, Result, locked};
 /// How often a thread that waits for an answer sees whether it should give up.
 const PATIENCE: Duration = Duration::from_millis(20);
 
+/// The values of one of R's bare vectors. Missing numbers are already R's own.
+#[derive(Debug)]
+pub enum RVector {
+    /// Integers, logicals, or the codes of a factor.
+    Integers(Vec<i32>),
+    /// Doubles, or the bits of 64-bit integers.
+    Doubles(Vec<f64>),
+    /// Text with no NUL, in the chunks that the engine had.
+    Text(Vec<StringViewArray>),
+    /// A list of raw vectors.
+    Bytes(LargeBinaryArray),
+}
+
 /// Something for R to do.
 pub struct RQuestion {
     /// Plain data.
     pub value: Value,
     /// Rows that R needs for it.
-    pub rows: Option<Box<dyn RecordBatchReader + Send>>,
+    pub vectors: Vec<RVector>,
 }
 
 /// What R made of a [`RQuestion`].
@@ -60,7 +73,7 @@ impl Mailbox {
 
     /// As [`Self::exchange`], for plain data alone.
     pub fn ask(&self, question: Value, check: impl Fn() -> Result<()>) -> Result<Value> {
-        Ok(self.exchange(RQuestion { value: question, rows: None }, check)?.value)
+        Ok(self.exchange(RQuestion { value: question, vectors: Vec::new() }, check)?.value)
     }
 
     /// Waits for the answer to a question, or until `check` fails.

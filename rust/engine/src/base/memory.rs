@@ -64,7 +64,7 @@ impl CountingAllocator {
 
 /// Asks Linux to back a large block with huge pages. A look-up in a large hash table otherwise
 /// waits for its address to be translated as well as for its memory.
-fn in_huge_pages(block: *mut u8, _size: usize) -> *mut u8 {
+pub fn in_huge_pages(block: *mut u8, _size: usize) -> *mut u8 {
     #[cfg(target_os = "linux")]
     if _size >= 4 << 20 && !block.is_null() {
         // Advice for whole pages only would split the block's mapping, which then can't grow.

@@ -17,8 +17,8 @@ pub use batch::{
 };
 pub use error::{Assumption, Error, Kind, Result, Setback, catch_panic};
 pub use machine::Machine;
-pub use mailbox::{Mailbox, RAnswer, RQuestion};
-pub use memory::{CountingAllocator, Pool, Reservation};
+pub use mailbox::{Mailbox, RAnswer, RQuestion, RVector};
+pub use memory::{CountingAllocator, Pool, Reservation, in_huge_pages};
 pub use real::Real;
 pub use report::{Counter, Notice, Report, Severity};
 pub use run::{Run, Settings, Workers, locked};

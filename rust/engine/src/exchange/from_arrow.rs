@@ -1,4 +1,4 @@
-//! Arrow streams, from R's data frames or from other packages, as the engine's batches.
+//! Other packages' Arrow streams as the engine's batches.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -9,30 +9,13 @@ use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchReader};
 use arrow_schema::{ArrowError, DataType};
 
 use super::cast_exactly;
-use super::from_r::from_r;
 use crate::base::{Batch, Error, Kind, Result};
 use crate::types::{Class, Column, Schema, Type, storage_of};
 
 const MILLIS_PER_DAY: i64 = 86_400_000;
 
-/// Reads a whole stream. With a `schema`, its columns are the bare vectors of R's `to_storage()`.
-/// With none it is any Arrow stream, whose dictionaries of text become factors.
-pub fn import(
-    stream: impl RecordBatchReader,
-    schema: Option<&Schema>,
-) -> Result<(Schema, Vec<Batch>)> {
-    let Some(schema) = schema else { return import_foreign(stream) };
-    let convert = |batch: RecordBatch| {
-        let columns = batch.columns().iter().zip(schema);
-        let columns = columns.map(|(array, column)| from_r(array, column));
-        Ok(Batch::new(columns.collect::<Result<_>>()?, batch.num_rows()))
-    };
-    let mut batches: Vec<_> = stream.map(|batch| convert(batch?)).collect::<Result<_>>()?;
-    batches.retain(|batch| batch.rows > 0);
-    Ok((schema.clone(), batches))
-}
-
-fn import_foreign(stream: impl RecordBatchReader) -> Result<(Schema, Vec<Batch>)> {
+/// Reads a whole stream. Its dictionaries of text become factors.
+pub fn import(stream: impl RecordBatchReader) -> Result<(Schema, Vec<Batch>)> {
     let fields = stream.schema();
     let mut schema = import_schema(&fields)?;
     let mut factors: Vec<_> = (0..schema.len())

@@ -1,4 +1,4 @@
-//! Columns from R's bare vectors, as `storage_stream()` sends them, to the engine's storages.
+//! Columns from R's bare vectors, as `to_storage()` makes them, to the engine's storages.
 
 use std::sync::Arc;
 

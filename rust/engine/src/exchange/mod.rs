@@ -13,6 +13,7 @@ mod to_r;
 mod vectors;
 
 pub use from_arrow::{import, import_batch, import_schema};
+pub use from_r::from_r;
 pub use to_arrow::{ordinary_field, to_arrow};
 pub use to_r::{check_fits_r, to_r};
 

@@ -9,8 +9,8 @@ use arrow_schema::DataType;
 
 use super::clock::to_seconds;
 use super::to_r::{Converted, Converter, VectorForm};
-use super::vectors::{NA_INTEGER, NA_INTEGER64, NA_REAL, all, doubles, gather, integers};
-use crate::base::{Error, Kind, Result};
+use super::vectors::{NA_INTEGER, NA_INTEGER64, NA_REAL, all, gather};
+use crate::base::{Error, Kind, RVector, Result};
 use crate::types::endless_seconds;
 
 /// Every decimal of this many significant digits comes back from its nearest double.
@@ -18,12 +18,12 @@ const DOUBLE_DIGITS: usize = 15;
 const DOUBLE_INTEGERS: u64 = 1 << 53;
 
 pub fn as_doubles(values: Vec<f64>) -> Converted {
-    Converted::flat(VectorForm::Double, doubles(values))
+    Converted::flat(VectorForm::Double, RVector::Doubles(values))
 }
 
 /// 32-bit integers, none of which is R's NA.
 pub fn exact_integers(form: VectorForm, chunks: Vec<ArrayRef>) -> Converted {
-    Converted::flat(form, integers(gather::<Int32Type, _>(chunks, NA_INTEGER, |x| x)))
+    Converted::flat(form, RVector::Integers(gather::<Int32Type, _>(chunks, NA_INTEGER, |x| x)))
 }
 
 fn bits(value: i64) -> f64 {
@@ -45,7 +45,7 @@ pub fn int32(chunks: Vec<ArrayRef>) -> Converted {
 pub fn whole(chunks: Vec<ArrayRef>) -> Converted {
     if all::<Float64Type>(&chunks, |x| x == f64::from(x as i32) && x as i32 != NA_INTEGER) {
         let values = gather::<Float64Type, _>(chunks, NA_INTEGER, |x| x as i32);
-        return Converted::flat(VectorForm::Integer, integers(values));
+        return Converted::flat(VectorForm::Integer, RVector::Integers(values));
     }
     float64(chunks)
 }
@@ -71,7 +71,7 @@ impl Converter<'_> {
             return self.digits(self.cast(chunks, &DataType::Utf8View)?);
         }
         let values = gather::<T, _>(chunks, bits(NA_INTEGER64), |x| bits(x.into() as i64));
-        Ok(Converted::flat(VectorForm::Integer64, doubles(values)))
+        Ok(Converted::flat(VectorForm::Integer64, RVector::Doubles(values)))
     }
 
     pub(super) fn decimal<T: DecimalType>(

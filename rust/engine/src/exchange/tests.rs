@@ -3,32 +3,34 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Float64Type, Int32Type, IntervalDayTime};
+use arrow_array::types::IntervalDayTime;
 use arrow_array::*;
 use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::{DataType, Field};
 use serde_json::Value;
 
 use super::{import, to_arrow, to_r};
-use crate::base::{Batch, Error, Kind, Run, Settings, Stream, stream_from};
+use crate::base::{Batch, Error, Kind, RVector, Run, Settings, Stream, stream_from};
 use crate::types::{Column, Type};
 
 /// The vectors that R would be given, and the description of the column.
-fn vectors_of(array: impl Array + 'static, ty: Option<Type>) -> (Vec<ArrayRef>, Value) {
+fn vectors_of(array: impl Array + 'static, ty: Option<Type>) -> (Vec<RVector>, Value) {
     let schema = vec![Column::new("x", ty.unwrap_or(Type::of(array.data_type().clone())))];
     let rows = array.len();
     let batches = Batch::new(vec![Arc::new(array)], rows).chunks(2).collect();
-    let (stream, mut described) =
+    let (vectors, mut described) =
         to_r(&schema, batches, false, &Run::new(Settings::default())).unwrap();
-    let filled = |batch: RecordBatch| {
-        let mut lists = batch.columns().iter().map(|list| list.as_list::<i64>().value(0));
-        lists.find(|items| !items.is_empty()).unwrap()
-    };
-    (stream.map(|batch| filled(batch.unwrap())).collect(), described["columns"][0].take())
+    (vectors, described["columns"][0].take())
 }
 
-fn integers(vector: &ArrayRef) -> &[i32] {
-    vector.as_primitive::<Int32Type>().values()
+fn integers(vector: &RVector) -> &[i32] {
+    let RVector::Integers(values) = vector else { panic!("{vector:?}") };
+    values
+}
+
+fn doubles(vector: &RVector) -> &[f64] {
+    let RVector::Doubles(values) = vector else { panic!("{vector:?}") };
+    values
 }
 
 #[test]
@@ -37,7 +39,7 @@ fn counts_are_integer_until_one_does_not_fit() {
     assert_eq!(integers(&vectors[0]), [1, i32::MIN]);
     for large in [1 << 31, -1 << 31] {
         let (vectors, _) = vectors_of(Int64Array::from(vec![1, 2, large]), Some(Type::COUNT));
-        assert_eq!(vectors[0].as_primitive::<Float64Type>().values(), &[1.0, 2.0, large as f64]);
+        assert_eq!(doubles(&vectors[0]), [1.0, 2.0, large as f64]);
     }
 }
 
@@ -60,7 +62,7 @@ fn an_interval_is_its_months_days_and_time() {
     let (vectors, described) = vectors_of(intervals, None);
     assert_eq!(described["form"], "frame");
     assert_eq!([integers(&vectors[0]), integers(&vectors[1])], [[0], [3]]);
-    assert_eq!(vectors[2].as_primitive::<Float64Type>().value(0), 1.5);
+    assert_eq!(doubles(&vectors[2]), [1.5]);
 }
 
 #[test]
@@ -86,7 +88,7 @@ fn a_failed_hand_off_keeps_failing_and_has_no_nul() {
 fn import_one(array: ArrayRef) -> crate::base::Result<ArrayRef> {
     let batch = RecordBatch::try_from_iter([("x", array)]).unwrap();
     let schema = batch.schema();
-    Ok(import(RecordBatchIterator::new([Ok(batch)], schema), None)?.1[0].columns[0].clone())
+    Ok(import(RecordBatchIterator::new([Ok(batch)], schema))?.1[0].columns[0].clone())
 }
 
 #[test]

@@ -8,16 +8,16 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::DurationNanosecondType;
 use arrow_array::types::{Date32Type, Decimal128Type, Decimal256Type, Int32Type, Int64Type};
 use arrow_array::types::{IntervalMonthDayNanoType, UInt64Type};
-use arrow_array::{Array, ArrayRef, BooleanArray, RecordBatchReader, StructArray};
+use arrow_array::{Array, ArrayRef, BooleanArray, StructArray};
 use arrow_schema::{DataType, Field, FieldRef, Fields, IntervalUnit, TimeUnit};
 use arrow_select::nullif::nullif;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::from_arrow::normalise;
-use super::vectors::{NA_INTEGER, NA_REAL, gather, integers, total_rows, vector_stream};
+use super::vectors::{NA_INTEGER, NA_REAL, gather, total_rows};
 use super::{cast_exactly, levels, numbers, text};
-use crate::base::{Batch, Error, Kind, Result, Run};
+use crate::base::{Batch, Error, Kind, RVector, Result, Run};
 use crate::key::Positions;
 use crate::types::{Class, Column, Schema, Type, per_second, storage_of};
 
@@ -26,7 +26,7 @@ const MOST_ROWS: usize = i32::MAX as usize;
 /// Below this, starting threads costs more than they save.
 const PARALLEL_ROWS: usize = 1 << 16;
 
-/// How R makes a column from the vectors that come next in the stream.
+/// How R makes a column from the vectors that come next.
 #[derive(Clone, Copy, Debug, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum VectorForm {
@@ -35,7 +35,6 @@ pub(super) enum VectorForm {
     Double,
     /// The bits of 64-bit integers, in doubles.
     Integer64,
-    /// Values, then positions among them.
     Text,
     Bytes,
     /// Sizes, then the one child.
@@ -55,12 +54,12 @@ struct Description {
 
 pub(super) struct Converted {
     form: VectorForm,
-    vectors: Vec<ArrayRef>,
+    vectors: Vec<RVector>,
     children: Vec<Description>,
 }
 
 impl Converted {
-    pub(super) fn flat(form: VectorForm, vector: ArrayRef) -> Self {
+    pub(super) fn flat(form: VectorForm, vector: RVector) -> Self {
         Self { form, vectors: vec![vector], children: Vec::new() }
     }
 }
@@ -71,7 +70,7 @@ pub fn to_r(
     batches: Vec<Batch>,
     int64_as_double: bool,
     run: &Run,
-) -> Result<(Box<dyn RecordBatchReader + Send>, Value)> {
+) -> Result<(Vec<RVector>, Value)> {
     let rows = batches.iter().map(|batch| batch.rows).sum();
     check_fits_r(rows)?;
     let mut columns = vec![Vec::with_capacity(batches.len()); schema.len()];
@@ -89,7 +88,7 @@ pub fn to_r(
         run.parallel(columns, convert)?
     };
     let (columns, vectors): (Vec<_>, Vec<_>) = converted.into_iter().unzip();
-    Ok((vector_stream(vectors.concat()), json!({ "rows": rows, "columns": columns })))
+    Ok((vectors.into_iter().flatten().collect(), json!({ "rows": rows, "columns": columns })))
 }
 
 /// Fails if no data frame has room for this many rows.
@@ -109,11 +108,7 @@ pub(super) struct Converter<'a> {
 }
 
 impl Converter<'_> {
-    fn column(
-        &self,
-        column: Column,
-        chunks: Vec<ArrayRef>,
-    ) -> Result<(Description, Vec<ArrayRef>)> {
+    fn column(&self, column: Column, chunks: Vec<ArrayRef>) -> Result<(Description, Vec<RVector>)> {
         self.run.check()?;
         let rows = total_rows(&chunks);
         check_fits_r(rows)?;
@@ -177,8 +172,7 @@ impl Converter<'_> {
     }
 
     pub fn text(&self, chunks: Vec<ArrayRef>) -> Result<Converted> {
-        let vectors = text::pool(chunks, self.name, self.run)?;
-        Ok(Converted { form: VectorForm::Text, vectors, children: Vec::new() })
+        Ok(Converted::flat(VectorForm::Text, text::for_r(&chunks, self.name, self.run)?))
     }
 
     fn bytes(&self, chunks: Vec<ArrayRef>) -> Result<Converted> {
@@ -189,7 +183,7 @@ impl Converter<'_> {
                 None => values.extend(chunk.as_binary_view()),
             }
         }
-        Ok(Converted::flat(VectorForm::Bytes, Arc::new(values.finish())))
+        Ok(Converted::flat(VectorForm::Bytes, RVector::Bytes(values.finish())))
     }
 
     fn child(&self, parent: &mut Converted, field: &Field, chunks: Vec<ArrayRef>) -> Result<()> {
@@ -242,7 +236,7 @@ impl Converter<'_> {
             }
             items.extend(spans.into_iter().map(|span| values.slice(span.start, span.len())));
         }
-        let mut list = Converted::flat(VectorForm::List, integers(sizes));
+        let mut list = Converted::flat(VectorForm::List, RVector::Integers(sizes));
         self.child(&mut list, item, items)?;
         Ok(list)
     }

@@ -1,12 +1,7 @@
-//! Vectors laid out as R lays them out, and the stream that hands them over one at a time.
+//! Vectors laid out as R lays them out.
 
-use std::sync::Arc;
-
-use arrow_array::{Array, ArrayRef, Float64Array, Int32Array, LargeListArray, PrimitiveArray};
-use arrow_array::{ArrowPrimitiveType, cast::AsArray};
-use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader, new_empty_array};
-use arrow_buffer::OffsetBuffer;
-use arrow_schema::{DataType, Field, Schema};
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, PrimitiveArray};
 
 pub const NA_INTEGER: i32 = i32::MIN;
 pub const NA_INTEGER64: i64 = i64::MIN;
@@ -15,14 +10,6 @@ pub const NA_REAL: f64 = f64::from_bits(0x7FF0_0000_0000_07A2);
 /// Whether R takes this for NA rather than NaN.
 pub fn is_na(x: f64) -> bool {
     x.is_nan() && x.to_bits() as u32 == NA_REAL.to_bits() as u32
-}
-
-pub fn integers(values: Vec<i32>) -> ArrayRef {
-    Arc::new(Int32Array::from(values))
-}
-
-pub fn doubles(values: Vec<f64>) -> ArrayRef {
-    Arc::new(Float64Array::from(values))
 }
 
 pub fn total_rows(chunks: &[ArrayRef]) -> usize {
@@ -52,31 +39,4 @@ pub fn gather<T: ArrowPrimitiveType, V: Copy>(
         }
     }
     values
-}
-
-/// A batch of one row for each vector. Its four columns are lists of integers, doubles, text and
-/// bytes, and the vector is the one list that has items. So vectors may differ in length, and R
-/// frees each before it copies the next.
-pub fn vector_stream(vectors: Vec<ArrayRef>) -> Box<dyn RecordBatchReader + Send> {
-    let kinds = [
-        ("integer", DataType::Int32),
-        ("double", DataType::Float64),
-        ("text", DataType::LargeUtf8),
-        ("bytes", DataType::LargeBinary),
-    ];
-    let items = kinds.map(|(name, data)| (name, Arc::new(Field::new_list_field(data, true))));
-    let fields = items.iter().map(|(name, item)| Field::new_large_list(*name, item.clone(), false));
-    let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
-    let shared = schema.clone();
-    let batches = vectors.into_iter().map(move |vector| {
-        let list = |(_, item): &(&str, Arc<Field>)| -> ArrayRef {
-            let kind = item.data_type();
-            let values =
-                if kind == vector.data_type() { vector.clone() } else { new_empty_array(kind) };
-            let offsets = OffsetBuffer::from_lengths([values.len()]);
-            Arc::new(LargeListArray::new(item.clone(), offsets, values, None))
-        };
-        RecordBatch::try_new(shared.clone(), items.iter().map(list).collect())
-    });
-    Box::new(RecordBatchIterator::new(batches, schema))
 }

@@ -22,10 +22,9 @@ pub fn in_r(id: &str, like: &Bound, int64_as_double: bool, args: &[Bound]) -> Re
         let inputs = Batch::new(columns.collect::<Result<_>>()?, batch.rows);
         let mut answers = Vec::new();
         for piece in inputs.chunks(MOST_ROWS) {
-            let (stream, columns) = to_r(&schema, vec![piece], int64_as_double, run)?;
+            let (vectors, columns) = to_r(&schema, vec![piece], int64_as_double, run)?;
             let value = json!({ "in_r": id, "columns": columns });
-            let answer =
-                run.mailbox.exchange(RQuestion { value, rows: Some(stream) }, || run.check())?;
+            let answer = run.mailbox.exchange(RQuestion { value, vectors }, || run.check())?;
             for values in answer.rows.into_iter().flat_map(|batch| batch.columns) {
                 let is_date = values.data_type() == &Type::DATE.data;
                 answers.push(if is_date { to_days(&values)? } else { values });
