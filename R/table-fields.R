@@ -1,8 +1,11 @@
 # `$`, `[[` and `[` reach a lazy table's fields in the package's own code. To any other caller they
 # would mean its columns, which must be asked for by running the query.
 
+own_namespace <- topenv()
+
+# With no second argument, `topenv()` reads an option, which takes longer than all the rest.
 is_own_code <- function(frame) {
-  identical(topenv(frame), topenv())
+  identical(topenv(frame, NULL), own_namespace)
 }
 
 #' @export

@@ -17,12 +17,15 @@ grouped_ptype <- function(x) {
 
 # The names of the columns that `selection` picks, named by what it calls them. Bare code,
 # such as `c(...)`, is evaluated in `call`, the verb's frame.
-select_names <- function(x, selection, call, exclude = character(), ...) {
-  ptype <- grouped_ptype(x)
-  ptype <- ptype[setdiff(names(ptype), exclude)]
+select_names <- function(x, selection, call, exclude = character(), allow_rename = TRUE, ...) {
+  names <- setdiff(column_names(x), exclude)
+  delayedAssign("ptype", grouped_ptype(x)[names])
   selection <- selecting(settle_predicates(as_quosure(selection, call), x, ptype), call)
-  at <- selecting(tidyselect::eval_select(selection, ptype, ..., error_call = NULL), call)
-  set_names(names(ptype)[at], names(at))
+  at <- plain_selection(selection, names, allow_rename) %||% selecting(
+    tidyselect::eval_select(selection, ptype, allow_rename = allow_rename, ..., error_call = NULL),
+    call
+  )
+  set_names(names[at], names(at))
 }
 
 # The same, for a verb that can't rename.
@@ -90,9 +93,12 @@ select.keyplyr_tbl <- function(.data, ...) {
 #' @export
 rename.keyplyr_tbl <- function(.data, ...) {
   old <- column_names(.data)
-  ptype <- grouped_ptype(.data)
+  delayedAssign("ptype", grouped_ptype(.data))
   renaming <- selecting(settle_predicates(quo(c(...)), .data, ptype), current_env())
-  at <- selecting(tidyselect::eval_rename(renaming, ptype), current_env())
+  at <- if (is_named(selection_terms(renaming))) plain_selection(renaming, old, TRUE)
+  if (is.null(at) || any(names(at) %in% old)) {
+    at <- selecting(tidyselect::eval_rename(renaming, ptype), current_env())
+  }
   reselect(.data, set_names(old, replace(old, at, names(at))), current_env())
 }
 

@@ -15,11 +15,10 @@ settle_predicates <- function(code, x, ptype, env = empty_env()) {
     arguments <- unlist(arguments, recursive = FALSE)
     return(as.call(c(list(code[[1]]), lapply(arguments, settle_predicates, x, ptype, env))))
   }
-  never_predicates <- c(
-    setdiff(names(tidyselect::vars_select_helpers), "where"),
-    ":", "$", "[[", "~", "&&", "||", "*", "^"
+  may_be_predicate <- is.function(code) || (
+    is_call(code) && !is_call(code, c(":", "$", "[[", "~", "&&", "||", "*", "^", "everything")) &&
+      !is_call(code, setdiff(names(tidyselect::vars_select_helpers), "where"))
   )
-  may_be_predicate <- is.function(code) || (is_call(code) && !is_call(code, never_predicates))
   if (may_be_predicate) call2(settle, code) else code
 }
 

@@ -37,7 +37,8 @@ A tibble, a vector, a lazy table or a \code{nanoarrow_array_stream}.
 \item \code{collect()} runs the query and gives a tibble, grouped if the table is. \code{as.data.frame()}
 and \code{as_tibble()} do the same without the groups. \code{ggplot()}, \code{lm()} and \code{write.csv()}
 collect a lazy table that they are given, so summarise it first. readr's writers take only
-data frames.
+data frames. In a large result, R's strings are made when a text column is first used, so
+that use takes longer than later ones.
 \item \code{pull()} gives one column, and reads only what that needs.
 \item \code{nrow()} runs a query if the files' footers don't give the count. \code{dim()} gives \code{NA} then.
 \item \code{head()} and \code{tail()} are lazy. After a window or a sort \code{head()} still reads all the input,
