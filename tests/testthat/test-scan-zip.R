@@ -86,10 +86,12 @@ test_that("damage is an error, never fewer rows", {
   changed <- function(...) utils::modifyList(good, list(...))
   whole <- zip_bytes(list(a.csv = good, b.csv = amounts(1)))
   end <- length(whole)
+  accented <- zip_bytes(list(a.csv = amounts(1), "\u00e5.csv" = amounts(2)))
   damaged <- list(
     raw(), head(whole, -1), head(whole, 5000), csv_bytes(amounts(1)),
     replace(whole, end - c(13, 11), as.raw(1)),
     replace(whole, end - 22, charToRaw("x")),
+    replace(accented, length(accented) - 22, charToRaw("x")),
     zip_bytes(list(a.csv = changed(crc = !good$crc))),
     zip_bytes(list(a.csv = changed(size = good$size - 9))),
     zip_bytes(list(a.csv = changed(size = good$size + 1))),

@@ -52,7 +52,8 @@ pub fn entries(archive: &FileRef, run: &Run) -> Result<Vec<Entry>> {
         let end = start.checked_add(entry.compressed_size()).filter(|&end| end <= archive.bytes);
         let packed = start..end.ok_or_else(|| damaged(path, "a file runs past its end"))?;
         extents.push((entry.header_start(), packed.end));
-        are_names_alike &= has_name(&open, entry.header_start(), entry.name_raw());
+        let headers = (entry.header_start(), entry.central_header_start());
+        are_names_alike &= has_one_name(&open, headers, entry.name_raw());
         let names = plain_names(&entry.name().map_err(fail)?);
         if entry.is_dir() && entry.size() == 0 {
             continue;
@@ -91,14 +92,19 @@ fn are_end_to_end(mut extents: Vec<(u64, u64)>, zip: &ZipArchive<impl Read + See
     !zip.has_duplicate_names() && extents.windows(2).all(is_next)
 }
 
-/// Whether the header at `start` has the directory's name. Beyond ASCII, its encoding may differ.
-fn has_name(archive: &OpenFile, start: u64, name: &[u8]) -> bool {
-    let mut length = [0; 2];
-    archive.read_at(start + HEADER_BYTES - 4, &mut length).is_ok() && {
-        let mut own = vec![0; u16::from_le_bytes(length).into()];
-        archive.read_at(start + HEADER_BYTES, &mut own).is_ok()
-            && (own == name || !own.is_ascii() && !name.is_ascii())
-    }
+/// Whether a member has one name in its own header and in the directory. The name that it goes by
+/// may be a third, in Unicode, with the same extension. No checksum covers any of them.
+fn has_one_name(archive: &OpenFile, (own, listed): (u64, u64), name: &[u8]) -> bool {
+    let read = |length_at: u64, name_at: u64| {
+        let mut length = [0; 2];
+        archive.read_at(length_at, &mut length).ok()?;
+        let mut name = vec![0; u16::from_le_bytes(length).into()];
+        archive.read_at(name_at, &mut name).ok().map(|()| name)
+    };
+    let dot = memchr::memrchr(b'.', name).filter(|&at| name[at..].is_ascii());
+    let (own, listed) = (read(own + 26, own + HEADER_BYTES), read(listed + 28, listed + 46));
+    own == listed
+        && own.is_some_and(|own| own == name || dot.is_some_and(|at| own.ends_with(&name[at..])))
 }
 
 fn plain_names(name: &str) -> Vec<String> {
