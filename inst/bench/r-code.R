@@ -44,6 +44,8 @@ on_keyplyr <- function(folder, with_stock, checked_rows) {
 
 on_dplyr <- function(folder, with_stock) {
   pay <- dplyr::collect(keyplyr::scan_parquet(list.files(folder, full.names = TRUE)[[1]]))
+  # Its text is made now, so that dplyr isn't timed making it.
+  pay[] <- lapply(pay, function(column) column[seq_along(column)])
   time <- system.time(result <- with_stock(pay))
   list(time = time, rows = nrow(result), total = sum(result$stock))
 }
