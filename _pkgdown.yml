@@ -18,6 +18,7 @@ articles:
     contents:
       - keyplyr
       - study
+      - cohort
       - dbplyr
       - recipes
       - layouts
@@ -59,6 +60,7 @@ reference:
       - spells
       - washout
       - split_intervals
+      - overlay_intervals
       - recency
 
   - title: Reshape a table
@@ -71,6 +73,8 @@ reference:
     contents:
       - keyplyr-joins
       - asof_join
+      - summarise_join
+      - split_join
       - bind_tables
       - bind_rows
       - union_all.keyplyr_tbl

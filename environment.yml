@@ -41,6 +41,7 @@ dependencies:
   - r-slider
   - r-sparklyr
   - r-stringr
+  - r-survival
   - r-testthat
   - r-tidyr
   - r-withr

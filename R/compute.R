@@ -8,6 +8,10 @@
 #' a forked process, as by [parallel::mclapply()], which goes with R's own temporary folder, or
 #' stays if it is under `keyplyr.temp_dir`.
 #'
+#' In a chunk of a Quarto or R Markdown document that has `cache` on, the rows are written to that
+#' chunk's cache instead, where a later render finds them. They stay until the chunk computes again
+#' or you remove the cache.
+#'
 #' @param x A lazy table.
 #' @param ... Ignored, with a warning unless it is dbplyr's `temporary = TRUE`.
 #' @returns A lazy table.
@@ -77,6 +81,10 @@ warn_if_ignored <- function(arguments) {
 # by a later run. If a cluster is to write in it, `x` is the table that says which.
 temporary_folder <- function(call, x = NULL) {
   parent <- x[["remote"]]$shared_dir
+  cache <- if (is.null(parent)) chunk_cache()
+  if (!is.null(cache)) {
+    return(folder_in_cache(cache, call))
+  }
   folder <- new_environment(list(owner = Sys.getpid()))
   if (folder$owner == the$process) {
     settings <- list(temp_dir = parent %||% option_temp_dir(call))
@@ -90,6 +98,46 @@ temporary_folder <- function(call, x = NULL) {
   }
   reg.finalizer(folder, remove_folder, onexit = TRUE)
   folder
+}
+
+# If the code is in a document's chunk that knitr will cache, that chunk's options.
+chunk_cache <- function() {
+  chunk <- if (isTRUE(getOption("knitr.in.progress"))) knitr::opts_current$get()
+  if (isTRUE(chunk$cache > 0) && is_string(chunk$hash)) chunk
+}
+
+# A folder that lasts as long as the tables which knitr saves. It takes the place of those from any
+# earlier version of the chunk, whose `hash` is the path of its cache and ends in a digest.
+folder_in_cache <- function(chunk, call) {
+  chunks <- file.path(knitr::opts_knit$get("output.dir"), dirname(chunk$hash))
+  chunks <- if (grepl("^([/\\\\~]|[A-Za-z]:)", chunk$hash)) dirname(chunk$hash) else chunks
+  parent <- file.path(chunks, paste0(sub("_[0-9a-f]+$", "", basename(chunk$hash)), "_keyplyr"))
+  if (!identical(the$cached_chunk, chunk$hash) && Sys.getpid() == the$process) {
+    unlink(parent, recursive = TRUE, expand = FALSE)
+    the$cached_chunk <- chunk$hash
+  }
+  path <- tempfile("table-", parent)
+  if (!dir.create(path, showWarnings = FALSE, recursive = TRUE, mode = "0700")) {
+    abort_keyplyr("Can't make a folder in the chunk's cache, {.file {parent}}.", "io", call = call)
+  }
+  new_environment(list(owner = Sys.getpid(), path = normalizePath(path)))
+}
+
+# Fails if a table reads a temporary folder that has gone.
+check_folders_kept <- function(x, call) {
+  paths <- unlist(lapply(x$keep, `[[`, "path"))
+  if (!all(dir.exists(as.character(paths)))) {
+    abort_keyplyr(
+      c(
+        "This table reads rows that were stored for a time, as by {.fn compute}, and have gone.",
+        i = "They go when R ends, or when the cached chunk that made them runs again.",
+        i = "Make the table again: in a document, clear the cache or set {.code dependson}.",
+        i = "For rows that last, use {.fn sink_parquet}."
+      ),
+      "changed",
+      call = call
+    )
+  }
 }
 
 remove_folder <- function(folder) {

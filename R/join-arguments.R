@@ -40,6 +40,18 @@ as_conditions <- function(by, call) {
   }
 }
 
+key_pairs <- function(by) {
+  keys <- by[by$condition == "==", ]
+  unname(Map(list, keys$x, keys$y))
+}
+
+# Any with `closest()` is first.
+inequalities_of <- function(by) {
+  others <- by[by$condition != "==", ]
+  others <- others[order(!others$closest), ]
+  unname(Map(list, left = others$x, comparison = others$condition, right = others$y))
+}
+
 check_join_columns <- function(names, conditions, table, arg, call) {
   lacking <- setdiff(names, column_names(table))
   if (length(lacking) > 0L) {

@@ -3,7 +3,8 @@
 #' @description
 #' dplyr's joins, with its columns, names, types and groups. Either side may be any lazy table.
 #' `by` takes equalities, inequalities, `between()`, `within()`, `overlaps()` and one `closest()`,
-#' which gives all tied rows. For exactly one row and a tolerance, see [asof_join()].
+#' which gives all tied rows. For exactly one row and a tolerance, see [asof_join()], and to count
+#' or sum each row's matches, [summarise_join()].
 #'
 #' A small `y` is hashed. Two large sides are merged by key, which needs no sort of a side that
 #' is sorted already. Each key's rows are searched, so an event window such as
@@ -120,23 +121,16 @@ cross_join.keyplyr_tbl <- function(x, y, ..., copy = FALSE, suffix = c(".x", ".y
 }
 
 add_join <- function(x, y, by, rules, columns, as_of = NULL, call) {
-  is_key <- by$condition == "=="
-  others <- by[!is_key, ]
   if (is.null(as_of) && may_miss_closest(by)) {
     x <- with_closest_checked(x, y, by, rules, call)
   }
-  others <- others[order(!others$closest), ]
   names <- schema_names(x$schema)
   before <- column_names(x)
   names[match(before, names)] <- columns$x
   joining <- two_table_step(
     "join", "right", y,
     rules = rules, closest = any(by$closest), as_of = as_of,
-    keys = unname(Map(list, by$x[is_key], by$y[is_key])),
-    inequalities = unname(Map(
-      list,
-      left = others$x, comparison = others$condition, right = others$y
-    )),
+    keys = key_pairs(by), inequalities = inequalities_of(by),
     merges_keys = columns$merges_keys, names = I(enc2utf8(c(names, names(columns$y)))),
     right_columns = I(enc2utf8(unname(columns$y)))
   )

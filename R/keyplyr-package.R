@@ -1,6 +1,7 @@
 #' @section Where to start:
 #' * `vignette("keyplyr", "keyplyr")` opens a folder and asks about each key.
 #' * `vignette("study", "keyplyr")` takes a study from a delivery to a table and a plot.
+#' * `vignette("cohort", "keyplyr")` takes a new-user cohort from claims to a Cox model.
 #' * `vignette("dbplyr", "keyplyr")` says what changes when a script is ported.
 #' * [keyplyr-translations] lists every verb and function, and the differences from dplyr.
 #'

@@ -8,6 +8,7 @@
 #   emptied. Each has the `steps` up to then, from which `earlier_names()` tells if it still holds.
 # * `tables`: the data frames that the query reads, by name.
 # * `keep`: environments whose finalizers remove the temporary files that it reads.
+# * `is_stand_in`: whether it only shows the columns of rows that no table holds.
 # * `remote`: where it runs, if `run_on()` has said.
 
 # R takes this for no kind of vector. Were a lazy table a list, any function that loops over a data
@@ -111,6 +112,10 @@ keep_columns <- function(x, from, names = from) {
 }
 
 run_query <- function(x, .request, ..., query = table_query(x), call) {
+  if (isTRUE(x$is_stand_in)) {
+    stop_stand_in(call)
+  }
+  check_folders_kept(x, call)
   if (!.request %in% c("collect", "pieces", "sink", "stream", "explain")) {
     x$remote <- NULL
   }
@@ -129,7 +134,7 @@ dimnames.keyplyr_tbl <- function(x) {
 
 row_keeping_steps <- c(
   "select", "derive", "sort", "order", "window", "window_order", "regroup", "seen_by",
-  "resume_order", "look_up", "place", "put_back"
+  "resume_order", "look_up", "summarise_join", "identify", "finish", "place", "put_back"
 )
 
 # The names that `columns` had after the table's first `steps`. `NULL` if it doesn't start with

@@ -209,8 +209,7 @@ last_state <- function(states, walk, plan, scope) {
   shape <- if (is.null(plan$shape$order)) each_row else plan$shape[c("size", "order")]
   values <- list(exprs = list(states), shape = shape)
   last <- aggregate_of(values, fn_spec(if (walk$is_backward) "first" else "last"), scope)
-  # Only a summary with no keys may have no rows.
-  if (!scope$is_summary || length(scope$over$keys) > 0L) {
+  if (!scope$is_summary || !scope$may_be_empty) {
     return(last)
   }
   has_rows <- call_with_options(">", aggregate_call(scope, fn_spec("count")), 0L)

@@ -65,8 +65,8 @@ aggregate_parts <- function(name, parts, na_rm, scope, join) {
   of_part <- function(part) {
     if (needs_engine(part, scope) || length(parts) == 1L) {
       values <- values_of(list(part), scope, TRUE)
-      # With no keys there may be no rows. A condition gives an extreme's type room for `Inf`.
-      may_be_none <- name %in% c("min", "max") && scope$is_summary && length(scope$over$keys) == 0L
+      # A condition gives an extreme's type room for the `Inf` of no rows.
+      may_be_none <- name %in% c("min", "max") && scope$is_summary && scope$may_be_empty
       return(aggregate_of(values, fn, scope, if (may_be_none && !na_rm) expr_literal(TRUE)))
     }
     value <- suppressWarnings(exec(name, evaluate(part, scope), na.rm = na_rm))

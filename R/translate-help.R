@@ -39,7 +39,8 @@
 #' * In: [scan_parquet()], [scan_csv()], [scan_fwf()], [as_keyplyr()], [bind_tables()],
 #'   [sample_keys()].
 #' * Within each key: [window_order()], [window_frame()], [window_range()], [switches()],
-#'   [spells()], [washout()], [split_intervals()], [recency()], [asof_join()], [map_keys()].
+#'   [spells()], [washout()], [split_intervals()], [overlay_intervals()], [recency()],
+#'   [asof_join()], [summarise_join()], [split_join()], [map_keys()].
 #' * In place of dplyr's and tidyr's, if keyplyr is attached last: [bind_rows()], [crossing()],
 #'   [expand_grid()], [separate_wider_delim()], [separate_wider_position()],
 #'   [separate_wider_regex()], [separate_longer_delim()], [unnest_longer()], [unnest_wider()],

@@ -29,13 +29,14 @@ scope_fields <- list(
   sends_rows = scope_field("logical", FALSE),
 
   # In a summary: the table that is summarised, the results so far, those of them that every row has
-  # too or is found to lack, and whether R made any.
+  # too or is found to lack, whether R made any, and whether a key may have no rows.
   is_summary = scope_field("logical", FALSE),
   rows = scope_field("keyplyr_tbl"),
   earlier = scope_field("character", character()),
   in_rows = scope_field("character", character()),
   lacking = scope_field("character", character()),
   has_run_r = scope_field("logical", FALSE),
+  may_be_empty = scope_field("logical", FALSE),
 
   # Among a key's values: whether the code may give only some, whether their places matter, whether
   # a column that was made already may serve, and the one that is taken from each.

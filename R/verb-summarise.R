@@ -48,11 +48,18 @@ summarise_by <- function(x, quos, call) {
 # A later aggregate may mix an earlier result with the rows, as in `sum(x - m)`. Such results,
 # `by_row`, are also made for every row, and finding another one starts the translation again. R's
 # work is not done twice: after any, the rows look such results up in the summary so far.
-summary_scope <- function(x, quos, call, by_row = character()) {
+#
+# In a summary of matches a group may be empty, and the columns `singles` are one value for each.
+summary_scope <- function(x, quos, call, by_row = character(), singles = NULL) {
   x["frame"] <- list(NULL)
   scope <- window_scope(x, x$groups, call)
   scope$is_summary <- TRUE
   scope$rows <- x
+  scope$may_be_empty <- length(x$groups) == 0L || !is.null(singles)
+  scope$earlier <- scope$in_rows <- singles
+  windows <- scope$windows
+  windows$calls <- lapply(set_names(scope$earlier), call_spec, fn = fn_spec("first"))
+  windows$result_columns <- set_names(x$schema, schema_names(x$schema))[singles]
   for (at in seq_along(quos)) {
     before <- scope
     before$windows <- env_clone(scope$windows)
@@ -60,7 +67,7 @@ summary_scope <- function(x, quos, call, by_row = character()) {
       with_results(compact(exprs), quos[names2(quos) %in% by_row], scope, before)
     })
     if (length(scope$lacking) > 0L) {
-      return(summary_scope(x, quos, call, c(by_row, scope$lacking)))
+      return(summary_scope(x, quos, call, c(by_row, scope$lacking), singles))
     }
   }
   scope

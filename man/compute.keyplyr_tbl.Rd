@@ -23,6 +23,10 @@ no table uses it, or when R ends.
 If R is killed, the next query on that machine removes the folder. That is not so for one made in
 a forked process, as by \code{\link[parallel:mclapply]{parallel::mclapply()}}, which goes with R's own temporary folder, or
 stays if it is under \code{keyplyr.temp_dir}.
+
+In a chunk of a Quarto or R Markdown document that has \code{cache} on, the rows are written to that
+chunk's cache instead, where a later render finds them. They stay until the chunk computes again
+or you remove the cache.
 }
 \examples{
 library(dplyr, warn.conflicts = FALSE)

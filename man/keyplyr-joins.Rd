@@ -90,7 +90,8 @@ A lazy table, with the groups and window order of \code{x}.
 \description{
 dplyr's joins, with its columns, names, types and groups. Either side may be any lazy table.
 \code{by} takes equalities, inequalities, \code{between()}, \code{within()}, \code{overlaps()} and one \code{closest()},
-which gives all tied rows. For exactly one row and a tolerance, see \code{\link[=asof_join]{asof_join()}}.
+which gives all tied rows. For exactly one row and a tolerance, see \code{\link[=asof_join]{asof_join()}}, and to count
+or sum each row's matches, \code{\link[=summarise_join]{summarise_join()}}.
 
 A small \code{y} is hashed. Two large sides are merged by key, which needs no sort of a side that
 is sorted already. Each key's rows are searched, so an event window such as

@@ -13,6 +13,7 @@ A 'dplyr' back end for panel and event data in 'Parquet' and CSV files. It walks
 \itemize{
 \item \code{vignette("keyplyr", "keyplyr")} opens a folder and asks about each key.
 \item \code{vignette("study", "keyplyr")} takes a study from a delivery to a table and a plot.
+\item \code{vignette("cohort", "keyplyr")} takes a new-user cohort from claims to a Cox model.
 \item \code{vignette("dbplyr", "keyplyr")} says what changes when a script is ported.
 \item \link{keyplyr-translations} lists every verb and function, and the differences from dplyr.
 }

@@ -50,7 +50,8 @@ expression that nests over 100 calls, or chains over 500 operators such as \code
 \item In: \code{\link[=scan_parquet]{scan_parquet()}}, \code{\link[=scan_csv]{scan_csv()}}, \code{\link[=scan_fwf]{scan_fwf()}}, \code{\link[=as_keyplyr]{as_keyplyr()}}, \code{\link[=bind_tables]{bind_tables()}},
 \code{\link[=sample_keys]{sample_keys()}}.
 \item Within each key: \code{\link[=window_order]{window_order()}}, \code{\link[=window_frame]{window_frame()}}, \code{\link[=window_range]{window_range()}}, \code{\link[=switches]{switches()}},
-\code{\link[=spells]{spells()}}, \code{\link[=washout]{washout()}}, \code{\link[=split_intervals]{split_intervals()}}, \code{\link[=recency]{recency()}}, \code{\link[=asof_join]{asof_join()}}, \code{\link[=map_keys]{map_keys()}}.
+\code{\link[=spells]{spells()}}, \code{\link[=washout]{washout()}}, \code{\link[=split_intervals]{split_intervals()}}, \code{\link[=overlay_intervals]{overlay_intervals()}}, \code{\link[=recency]{recency()}},
+\code{\link[=asof_join]{asof_join()}}, \code{\link[=summarise_join]{summarise_join()}}, \code{\link[=split_join]{split_join()}}, \code{\link[=map_keys]{map_keys()}}.
 \item In place of dplyr's and tidyr's, if keyplyr is attached last: \code{\link[=bind_rows]{bind_rows()}}, \code{\link[=crossing]{crossing()}},
 \code{\link[=expand_grid]{expand_grid()}}, \code{\link[=separate_wider_delim]{separate_wider_delim()}}, \code{\link[=separate_wider_position]{separate_wider_position()}},
 \code{\link[=separate_wider_regex]{separate_wider_regex()}}, \code{\link[=separate_longer_delim]{separate_longer_delim()}}, \code{\link[=unnest_longer]{unnest_longer()}}, \code{\link[=unnest_wider]{unnest_wider()}},

@@ -4,7 +4,7 @@
 \alias{split_intervals}
 \title{Cut intervals of dates at the starts of periods}
 \usage{
-split_intervals(.data, from, to, at)
+split_intervals(.data, from, to, at, origin = NULL, events = NULL)
 }
 \arguments{
 \item{.data}{A lazy table. Its groups and window order are kept, and play no part.}
@@ -12,7 +12,14 @@ split_intervals(.data, from, to, at)
 \item{from, to}{The date columns that hold each interval's first and last day.}
 
 \item{at}{\code{"year"}, \code{"quarter"}, \code{"month"}, \code{"week"} (which starts on Monday), or the
-dates on which a period starts. Days before the first of those are a period too.}
+dates on which a period starts. Days before the first of those are a period too. With an
+\code{origin}, give whole numbers of days since it in place of dates.}
+
+\item{origin}{A date column, such as each person's birth or entry. Periods then start at its
+anniversaries, before and after it. In a month that lacks its day, they start on the last.}
+
+\item{events}{Columns of numbers or logicals, chosen as in \code{\link[dplyr:select]{dplyr::select()}}, that say how an
+interval ended. They keep their values in its last piece, and are 0 or \code{FALSE} in the others.}
 }
 \value{
 A lazy table, with each row's pieces in its place and in order of time.
@@ -23,8 +30,8 @@ to that period and the other columns repeated. Both ends are included, so a row'
 \code{to - from + 1} before and after: person-time is kept.
 }
 \details{
-A row with a missing end stays as it is. One that ends before it starts is an error when the
-query runs.
+A row with a missing end or origin stays as it is. One that ends before it starts is an error
+when the query runs.
 }
 \examples{
 library(dplyr, warn.conflicts = FALSE)
@@ -32,4 +39,13 @@ cover <- as_keyplyr(tibble(id = 1, from = as.Date("2022-12-01"), to = as.Date("2
 
 cover |> split_intervals(from, to, at = "year") |> collect()
 cover |> split_intervals(from, to, at = as.Date(c("2022-07-01", "2023-07-01"))) |> collect()
+
+# Follow-up by year of age, and by time since entry
+cohort <- mutate(cover, born = as.Date("1950-03-15"), died = TRUE)
+cohort |> split_intervals(from, to, at = "year", origin = born, events = died) |> collect()
+cohort |> split_intervals(from, to, at = c(30, 90), origin = from, events = died) |> collect()
+}
+\seealso{
+\code{\link[=split_join]{split_join()}} to cut at the dates in another table, and \code{\link[=overlay_intervals]{overlay_intervals()}} to cut
+intervals at each other's ends.
 }

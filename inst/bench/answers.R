@@ -46,6 +46,9 @@ read_answer <- function(job, file) {
     sort = table(paste(payroll, ", gross_pay, file_row_number")),
     rolling = , running = , decay = summary("n"),
     asof = summary("matched", "fees"),
+    lookback = summary("claims", "most"),
+    split = summary("pieces", "fee_days"),
+    overlay = summary("pieces", "days", "row_days"),
     skew = summary("known", "days", "n"),
     step()
   )

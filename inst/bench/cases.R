@@ -27,6 +27,9 @@ job_descriptions <- c(
   running = "Count of rows paid at least half of the person's pay so far, by `cumsum()`",
   decay = "Count of rows paid at least twice a decaying average, by `Reduce()`",
   asof = "Each row's latest claim strictly before it; count and sum of the matched fees",
+  lookback = "Each row's count of claims in the 90 days before it; their sum and greatest",
+  split = "Each row's week, cut at the person's claims; count of pieces, and sum of fee-days",
+  overlay = "Each row's ten days, cut at each other's ends; count of pieces, and sums of days",
   sort = "All four columns, in key and week order",
   skew = "Days since the key's previous event, with 95% of keys unknown; their count and sum",
   study_descriptions
@@ -67,6 +70,7 @@ all_cases <- function() {
     cross("rolling", "sorted"),
     subset(cross(c("running", "decay"), "sorted"), contender == "keyplyr:plain"),
     cross("asof", c("sorted", "shuffled")),
+    subset(cross(c("lookback", "split", "overlay"), "sorted"), grepl("^(key|db)plyr", contender)),
     cross("sort", "shuffled"),
     cross("skew", "skewed", "dbplyr:rewritten"),
     subset(cross(names(study_descriptions), "delivery"), grepl("^(key|db)plyr", contender))

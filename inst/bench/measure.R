@@ -23,7 +23,7 @@ input_folders <- function(case, folder) {
   if (case$layout == "delivery" && dir.exists(file.path(folder, "pay"))) {
     return(folder)
   }
-  file.path(folder, c(case$layout, if (case$job == "asof") "claims"))
+  file.path(folder, c(case$layout, if (case$job %in% c("asof", "lookback", "split")) "claims"))
 }
 
 # Before every run, because one that took most of the memory has emptied the page cache.

@@ -50,7 +50,7 @@ key_ranks <- function(keys) {
 }
 
 expect_query <- function(query, expected, variants = engine_variants) {
-  expect_like_dplyr(expected, identity, lazy = query, variants = variants)
+  expect_like_dplyr(expected, identity, function(rows) expected, lazy = query, variants = variants)
 }
 
 # What `asof_join()` on `t` must give, from dplyr's `closest()`.

@@ -170,6 +170,12 @@ order_rules <- list(
     model[c("is_promised", "sees_out", "has_first_rows")] <- list(TRUE, FALSE, !is.null(step$by))
     model
   },
+  overlay = function(model, step, keys, y) {
+    model <- by_dplyr(as_seen(model, keys), step$reference)
+    model$rows[order_ranks] <- list(seq_len(nrow(model$rows)))
+    model[c("is_promised", "sees_out", "has_first_rows")] <- list(TRUE, FALSE, FALSE)
+    model
+  },
   distinct = function(model, step, keys, y) {
     # Within groups it keeps the row that dplyr does, even if a slice has undone the window order.
     model <- if (length(keys) > 0L) in_dplyr_order(model) else as_seen(model, keys)

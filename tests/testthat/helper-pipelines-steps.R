@@ -21,6 +21,10 @@ is_measure <- function(x) is.numeric(x) && !any(abs(x) > 1e6, na.rm = TRUE)
 
 is_time <- function(x) inherits(x, c("Date", "POSIXct")) || is.integer(x)
 
+is_day <- function(x) inherits(x, "Date") && all(abs(unclass(x)) < 1e4, na.rm = TRUE)
+
+is_whole_day <- function(x) is_day(x) && all(unclass(x) %% 1 == 0, na.rm = TRUE)
+
 fresh_name <- function(model) {
   setdiff(paste0("v", 1:30), sub("[._].*", "", names(model$rows)))[[1]]
 }
@@ -173,7 +177,6 @@ row_makers <- list(
     )))
   },
   split_intervals = function(model) {
-    is_day <- function(x) inherits(x, "Date") && all(abs(unclass(x)) < 1e4, na.rm = TRUE)
     from <- one_of(columns_where(model, is_day, model$groups))
     to <- as.name(fresh_name(model))
     at <- one_of(list("week", "month", "year", as.Date("1970-01-01") + c(-3, 0, 1)))
@@ -252,6 +255,15 @@ keyed_makers <- list(
     values <- lapply(1:2, function(at) some_call(model, calls, c(model$groups, by)))
     names(values) <- paste0(fresh_name(model), c("", "_b"))
     new_step("summary", rlang::expr(summarise(., !!!values, !!!by_argument(by))), by = by)
+  },
+  overlay_intervals = function(model) {
+    from <- one_of(columns_where(model, is_whole_day, model$groups))
+    to <- as.name(fresh_name(model))
+    values <- lapply(1:2, function(at) some_call(model, aggregate_calls, model$groups))
+    names(values) <- paste0(to, c("_b", "_c"))
+    ended <- rlang::expr(mutate(filter(., !is.na(!!from)), !!to := !!from + !!one_of(c(0L, 4L))))
+    cut <- function(verb) rlang::call2(verb, ended, from, to, !!!values)
+    new_step("overlay", cut("overlay_intervals"), cut("overlay_by_days"))
   },
   reframe = function(model) {
     by <- some_by(model)
@@ -383,6 +395,31 @@ two_table_makers <- list(
     ))
     new_step("asof_join", code, reference, keys = keys$x, time = time$x)
   },
+  summarise_join = function(model, other) {
+    keys <- some_pairs(model, other, one_of(c(0, 1, 1, 1, 2)))
+    tests <- some_pairs(model, other, one_of(if (nrow(keys) == 0L) 1:2 else 0:2), is_time, keys)
+    by <- c(as_tests(keys, "=="), as_tests(tests, one_of(c(">", ">=", "<", "<="))))
+    # A row with no match has no first or last place.
+    calls <- setdiff(aggregate_calls, rlang::exprs(a[n()]))
+    add <- function(verb) {
+      Reduce(init = quote(.), x = seq_along(values), function(x, at) {
+        rlang::call2(verb, x, quote(y), rlang::call2("join_by", !!!by), !!!values[at])
+      })
+    }
+    values <- lapply(seq_len(one_of(1:2)), function(at) some_call(other, calls))
+    names(values) <- paste0(fresh_name(model), c("_m", "_n"))[seq_along(values)]
+    new_step("join", add("summarise_join"), add("summarise_by_rows"))
+  },
+  split_join = function(model, other) {
+    days <- some_pairs(model, other, 1, is_whole_day, list(x = model$groups))
+    keys <- some_pairs(model, other, one_of(1:2), taken = days)
+    stopifnot(is_whole_day(other$rows[[days$y]]), nrow(keys) > 0L)
+    to <- paste0(fresh_name(model), "_to")
+    ended <- rlang::expr(mutate(., !!to := !!as.name(days$x) + !!one_of(c(0L, 6L))))
+    by <- rlang::set_names(keys$y, keys$x)
+    cut <- function(verb) rlang::call2(verb, ended, quote(y), by, days$x, to, days$y)
+    new_step("join", cut("split_join"), cut("split_join_by_days"))
+  },
   edit = function(model, other) {
     names <- one_of(setdiff(shared_names(model, other), model$groups), 3)
     key <- names[[1]]
@@ -413,5 +450,6 @@ step_makers <- c(scope_makers, row_makers, keyed_makers, two_table_makers)
 verb_weights <- c(
   window = 5, aggregate = 3, window_filter = 2, summarise = 3, slice = 2, arrange = 2, filter = 2,
   odd_date = 3, distinct = 1.5, join = 4, rename = 0.5, recency = 0.7, drop_na = 0.5,
-  uncount = 0.5, pivot_longer = 0.5, split_intervals = 0.5, compute = 0.5
+  uncount = 0.5, pivot_longer = 0.5, split_intervals = 0.5, compute = 0.5,
+  summarise_join = 2
 )

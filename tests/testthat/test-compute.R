@@ -44,6 +44,13 @@ test_that("a query sweeps the folder of a killed R, and leaves that of a live on
   expect_length(everything_in(root), 1)
 })
 
+test_that("a table whose stored rows have gone says so", {
+  stored <- compute(as_keyplyr(mtcars))
+  saved <- unserialize(serialize(filter(stored, cyl > 4), NULL))
+  remove_folder(stored$keep[[1]])
+  expect_error(collect(saved), "compute", class = "keyplyr_error_changed")
+})
+
 test_that("a forked child neither removes its parent's folder nor loses its own", {
   skip_on_os("windows")
   withr::local_options(keyplyr.temp_dir = withr::local_tempdir())

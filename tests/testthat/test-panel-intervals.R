@@ -31,3 +31,54 @@ test_that("split_intervals() keeps open intervals, and refuses bad ones", {
   expect_error(split_intervals(lazy, a, b), class = "keyplyr_error_argument")
   expect_error(split_intervals(lazy, a, b, c(day, NA)), class = "keyplyr_error_argument")
 })
+
+test_that("periods start at the anniversaries of an origin", {
+  need("lubridate")
+  data <- select(random_intervals(1, 12, days = 800, longest = 500), row, from, to, died = i)
+  data$born <- as.Date(c("2000-02-29", "1969-01-31", "2020-08-30", "1970-01-01", NA, "2030-05-15"))[
+    rep(1:6, 2)
+  ]
+  steps <- list(year = 12, quarter = 3, month = 1, week = NA)
+  for (at in names(steps)) {
+    period <- function(days, born) {
+      if (is.na(born) || at == "week") {
+        return(as.double(days - born) %/% 7)
+      }
+      findInterval(days, lubridate::add_with_rollback(born, months(steps[[at]] * -150:700)))
+    }
+    expected <- each_day(data, "from", "to") |>
+      mutate(period = period(.day, born[[1]]), .by = row) |>
+      summarise(from = min(.day), to = max(.day), across(died:born, first), .by = c(row, period)) |>
+      mutate(died = if_else(row_number() == n(), died, 0L), period = NULL, .by = row)
+    query <- split_intervals(as_keyplyr(data), from, to, at, origin = born, events = died)
+    expect_query(query, expected, engine_variants[3:4])
+  }
+})
+
+test_that("days since an origin give the rows of survival::survSplit()", {
+  need("survival")
+  data <- transmute(random_intervals(2, longest = 60), row, from, to, died = row %% 2)
+  times <- mutate(data, start = 0, stop = as.double(to - from) + 1)
+  cuts <- c(1, 7, 30)
+  split <- survival::survSplit(times, cut = cuts, start = "start", end = "stop", event = "died")
+  expected <- transmute(as_tibble(split), row, to = from + stop - 1, from = from + start, died)
+  query <- split_intervals(as_keyplyr(data), from, to, rev(cuts), origin = from, events = died)
+  expect_query(query, expected[names(data)])
+})
+
+test_that("events keep their types, and `at` must suit the origin", {
+  need("haven")
+  data <- tibble(
+    from = day(0), to = day(40), a = NA, b = 2.5, c = haven::labelled(2L, c(died = 2L)), d = "x"
+  )
+  lazy <- as_keyplyr(data)
+  pieces <- collect(split_intervals(lazy, from, to, "month", events = a:c))
+  expected <- list(a = c(FALSE, NA), b = c(0, 2.5), c = haven::labelled(c(0L, 2L), c(died = 2L)))
+  expect_identical(as.list(pieces[3:5]), expected)
+  expect_error(split_intervals(lazy, from, to, "month", events = d), class = "keyplyr_error_type")
+  expect_error(split_intervals(lazy, from, to, "year", origin = b), class = "keyplyr_error_type")
+  expect_error(split_intervals(lazy, from, to, 7), class = "keyplyr_error_argument")
+  for (at in list(day(3), 1.5, NA_real_, double())) {
+    expect_error(split_intervals(lazy, from, to, at, from), class = "keyplyr_error_argument")
+  }
+})

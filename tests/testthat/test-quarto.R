@@ -61,3 +61,25 @@ test_that("a Quarto document shows tables and plots, and no progress", {
   expect_no_match(page, "cell-output-std")
   expect_no_match(c(page, log), "rows in,")
 })
+
+test_that("the cohort vignette renders again from Quarto's chunk cache", {
+  need_quarto()
+  need("broom", "survival")
+  places <- c(test_path("..", "..", "vignettes"), system.file("doc", package = "keyplyr"))
+  lines <- readLines(Find(file.exists, file.path(places, "cohort.Rmd")))
+  folder <- withr::local_tempdir()
+  header <- c("---", "format: gfm", "execute:", "  cache: true", "---")
+  render <- function(code) {
+    body <- lines[-seq_len(which(lines == "---")[[2]])]
+    writeLines(c(header, body, "", "```{r}", code, "```"), file.path(folder, "cohort.qmd"))
+    processx::run("quarto", c("render", "cohort.qmd"), wd = folder, env = child_environment())
+    read_page(file.path(folder, "cohort.md"))
+  }
+  # Only the last chunk runs again, on the tables that the first render stored.
+  counts <- lapply(c("First", "Second"), function(turn) {
+    page <- render(sprintf("cat('%s', nrow(collect(follow_up)), 'pieces')", turn))
+    regmatches(page, regexec(paste(turn, "([0-9]+) pieces"), page))[[1]][2]
+  })
+  expect_gt(as.integer(counts[[1]]), 1000)
+  expect_identical(counts[[2]], counts[[1]])
+})

@@ -64,10 +64,15 @@ test_that("pivots, edits and cut intervals give the rows of a local run", {
   pay <- payroll_tables(20)$monthly
   wider <- \(x, ...) tidyr::pivot_wider(x, id_cols = id, names_from = week, ...)
   cells <- mutate(pay, a = 1L, b = as.double(week))
+  spans <- mutate(tidyr::drop_na(pay, week), to = week + 20L)
   queries <- list(
     wider(pay, values_from = employer), wider(cells, values_from = c(employer, a, b)),
     tidyr::pivot_longer(cells, c(a, b)),
     split_intervals(mutate(pay, to = week + 20L), week, to, "month"),
+    summarise_join(spans, pay, join_by(id, week <= week, to > week), n = n(), e = last(employer)),
+    summarise_join(spans, pay, join_by(id, to > week), n = n_distinct(employer)),
+    split_join(spans, pay, "id", week, to, at = week),
+    overlay_intervals(spans, week, to, n = n(), e = first(employer), .by = id),
     rows_upsert(pay, tibble(id = c(NA, "new"), employer = "other"), "id")
   )
   for (query in queries) {

@@ -81,6 +81,54 @@ asof_plain <- function() {
   copy_out(tbl(connection, sql(query)))
 }
 
+# Runs SQL in which `pay` and `claims` are the tables.
+copy_sql <- function(...) {
+  tables <- c(pay = input, claims = claims)
+  tables <- tables[!is.na(tables)]
+  views <- sprintf("CREATE VIEW %s AS FROM %s", names(tables), vapply(tables, parquet_in, ""))
+  lapply(views, DBI::dbExecute, conn = connection)
+  copy_out(tbl(connection, sql(paste(...))))
+}
+
+# A person has one row a week, so those two columns stand for the row.
+lookback_plain <- function() {
+  copy_sql(
+    "SELECT sum(n) AS claims, max(n) AS most FROM (",
+    "  SELECT count(dos) AS n FROM pay p LEFT JOIN claims c",
+    "  ON p.synthetic_aeuid = c.synthetic_aeuid AND dos >= week_ending - 90 AND dos < week_ending",
+    "  GROUP BY p.synthetic_aeuid, week_ending)"
+  )
+}
+
+# Each claim holds until the next, and an added row covers the time before a person's first.
+split_plain <- function() {
+  copy_sql(
+    "WITH held AS (",
+    "  SELECT synthetic_aeuid, fee, dos AS since, lead(dos - 1, 1, DATE '9999-01-01')",
+    "    OVER (PARTITION BY synthetic_aeuid ORDER BY dos) AS until FROM claims",
+    "  UNION ALL SELECT synthetic_aeuid, NULL, DATE '0001-01-01', min(dos) - 1",
+    "  FROM claims GROUP BY synthetic_aeuid)",
+    "SELECT count(*) AS pieces,",
+    "  sum(fee * (least(until, week_ending) - greatest(since, week_ending - 6) + 1)) AS fee_days",
+    "FROM pay p LEFT JOIN held h ON p.synthetic_aeuid = h.synthetic_aeuid",
+    "  AND since <= week_ending AND until >= week_ending - 6"
+  )
+}
+
+# A running count of starts and ends. Ends that tie make pieces of no days, which are dropped.
+overlay_plain <- function() {
+  copy_sql(
+    "WITH ends AS (",
+    "  SELECT synthetic_aeuid, week_ending - 9 AS day, 1 AS change FROM pay",
+    "  UNION ALL SELECT synthetic_aeuid, week_ending + 1, -1 FROM pay),",
+    "pieces AS (",
+    "  SELECT lead(day) OVER w - day AS size, sum(change) OVER w AS n FROM ends",
+    "  WINDOW w AS (PARTITION BY synthetic_aeuid ORDER BY day ROWS UNBOUNDED PRECEDING))",
+    "SELECT count(*) AS pieces, sum(size) AS days, sum(size * n) AS row_days",
+    "FROM pieces WHERE n > 0 AND size > 0"
+  )
+}
+
 sort_plain <- function() {
   copy_out(arrange(scan(), synthetic_aeuid, week_ending))
 }

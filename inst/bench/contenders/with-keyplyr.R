@@ -73,6 +73,37 @@ asof_plain <- function() {
     sink_parquet(output)
 }
 
+# Each payroll row as an interval of so many days.
+pay_periods <- function(days) {
+  mutate(scan_parquet(input), from = week_ending - (days - 1L), to = week_ending)
+}
+
+lookback_plain <- function() {
+  scan_parquet(input) |>
+    mutate(back = week_ending - 90L) |>
+    summarise_join(
+      scan_parquet(claims), join_by(synthetic_aeuid, back <= dos, week_ending > dos),
+      n = n()
+    ) |>
+    summarise(claims = sum(n), most = max(n)) |>
+    sink_parquet(output)
+}
+
+split_plain <- function() {
+  pay_periods(7L) |>
+    split_join(scan_parquet(claims), "synthetic_aeuid", from, to, at = dos) |>
+    summarise(pieces = n(), fee_days = sum(fee * (as.integer(to - from) + 1L), na.rm = TRUE)) |>
+    sink_parquet(output)
+}
+
+overlay_plain <- function() {
+  pay_periods(10L) |>
+    overlay_intervals(from, to, n = n(), .by = synthetic_aeuid) |>
+    mutate(size = as.integer(to - from) + 1L) |>
+    summarise(pieces = n(), days = sum(size), row_days = sum(size * n)) |>
+    sink_parquet(output)
+}
+
 sort_plain <- function() {
   scan_parquet(input) |>
     arrange(synthetic_aeuid, week_ending) |>

@@ -14,6 +14,7 @@ mod summary;
 mod tests;
 mod ties;
 mod top;
+pub mod walk;
 mod wider;
 mod window;
 

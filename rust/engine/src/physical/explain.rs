@@ -6,7 +6,7 @@ use super::stage::{Check, JoinWork, Reduction, SortReason, Stage, Work};
 use super::titles::{Titles, list};
 use crate::expr::Expr;
 use crate::operate::Copies;
-use crate::plan::{Plan, Scan};
+use crate::plan::{Plan, Scan, WalkWork};
 
 /// Deeper lines are not set further in.
 const MOST_INDENT: usize = 20;
@@ -135,6 +135,18 @@ impl<'a> Explainer<'a> {
             Work::MergeJoin { join, as_of, .. } => {
                 let kind = as_of.map_or(format!("{:?}", join.rules.kind), |_| "As-of".into());
                 self.join(join, &kind, "merge in key order")
+            }
+            Work::Walk { checks, work } => {
+                let verb = match work {
+                    WalkWork::Summaries(_) => "Summarise the matches",
+                    WalkWork::Split { .. } => "Cut intervals at the days of `y`",
+                    WalkWork::Overlay { .. } => "Overlay intervals",
+                };
+                let made = work.makes().into_iter().map(|name| match work {
+                    WalkWork::Split { .. } => titles.column(name),
+                    _ => titles.definition(name),
+                });
+                format!("{verb}{}: {}", self.over(&checks[0]), list(made))
             }
             Work::Union => format!("Union of {} tables", stage.inputs.len()),
             Work::MergeUnion(_) => format!("Union of {} tables, merged by key", stage.inputs.len()),

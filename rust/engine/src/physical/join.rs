@@ -116,7 +116,7 @@ impl Planner<'_> {
     }
 
     /// Every process reads a hashed side whole. Unless it is a short scan, workers make it first.
-    fn is_made_by_workers(&self, side: &Node, is_large: bool) -> bool {
+    pub fn is_made_by_workers(&self, side: &Node, is_large: bool) -> bool {
         self.facts.has_workers && (is_large || !side.is_row_wise())
     }
 

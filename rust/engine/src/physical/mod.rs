@@ -27,6 +27,7 @@ mod tests;
 mod titles;
 mod union;
 mod unsorted;
+mod walk;
 mod window;
 
 pub use explain::explain;

@@ -128,6 +128,7 @@ impl Planner<'_> {
                 in_own_order(self.wider(node, need)?, &over.keys)
             }
             Op::Join(join) => self.join_ranged(join, need, wanted, node.id)?,
+            Op::Walk(walk) => self.walk_ranged(walk, need, wanted)?,
             Op::Shared(table) => self.shared_ranged(table, need, wanted)?,
             Op::Union(union) => self.union_ranged(union, need, wanted)?,
             _ => None,

@@ -8,7 +8,7 @@ use super::ordering::WantedOrder;
 use super::shared::KeptTables;
 use super::stage::{SortReason, Stage, Work};
 use crate::base::Result;
-use crate::plan::{Formula, Key, Node, Op, Plan};
+use crate::plan::{Formula, Key, Node, Op, Plan, WalkWork};
 
 /// Beyond this many rows, keeping the best so far is no quicker than sorting them all.
 pub(super) const MOST_TOP_ROWS: usize = 1 << 17;
@@ -66,6 +66,13 @@ pub fn bypassed<'n>(mut node: &'n Node, need: &Need) -> &'n Node {
                 if join.is_look_up && !need.columns.iter().any(|it| join.is_of_right(it)) =>
             {
                 &join.left
+            }
+            Op::Walk(walk)
+                if matches!(walk.work, WalkWork::Summaries(_))
+                    && !(need.order && walk.restored.is_empty())
+                    && !need.columns.iter().any(|it| walk.makes(it)) =>
+            {
+                &walk.inputs[0]
             }
             Op::Sort { input, .. } if !need.order => input,
             Op::Window { input, items, over, .. }
@@ -166,6 +173,7 @@ impl Planner<'_> {
             Op::Summarise { .. } => self.summary(node, need, need.order)?,
             Op::Wider { .. } => self.wider(node, need)?,
             Op::Join(join) => self.join(join, need, node.id)?,
+            Op::Walk(walk) => self.walk(walk, need)?,
             Op::Union(union) => self.union(union, need)?,
             Op::Number { input, name, detour } => {
                 self.number(input, name, detour.as_ref(), need)?

@@ -8,7 +8,7 @@ use crate::expr::Expr;
 use crate::key::SortKey;
 use crate::operate::join::{Direction, JoinedColumn, Rules};
 use crate::operate::{Aggregate, KeyStates, Repeat, TieWatch};
-use crate::plan::{Formula, Inequality, Key, PassColumn, Scan, Wider};
+use crate::plan::{Formula, Inequality, Key, PassColumn, Scan, WalkWork, Wider};
 use crate::types::Type;
 
 /// Some work, and the stages that it reads. It gives either parts, one after the other, or any
@@ -184,6 +184,10 @@ pub enum Work {
         checks: [Check; 2],
         as_of: Option<Direction>,
     },
+    Walk {
+        checks: Vec<Check>,
+        work: WalkWork,
+    },
     /// Gives its inputs one after the other.
     Union,
     /// Checks each input, and merges them.
@@ -328,6 +332,7 @@ impl Stage {
                 WorkTraits { may_fail, holds_rows: true, ..keyed(from_ref(check)) }
             }
             Work::MergeJoin { checks, .. } => keyed(checks),
+            Work::Walk { checks, .. } => keyed(checks),
             Work::MergeUnion(check) => WorkTraits { may_fail: check.keys.len() > 1, ..passing },
             Work::HashJoin { .. } | Work::Attach | Work::Result => {
                 WorkTraits { streamed: &all[..1], ..passing }

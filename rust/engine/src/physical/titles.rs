@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use crate::expr::Expr;
 use crate::operate::Call;
-use crate::plan::{Formula, Key, Node, Op, PassColumn, Plan};
+use crate::plan::{Formula, Key, Node, Op, PassColumn, Plan, WalkWork};
 
 /// Longer lists end in a count.
 const LISTED: usize = 8;
@@ -97,6 +97,20 @@ impl<'a> Titles<'a> {
             }
             Op::Join(join) => {
                 join.merged.iter().for_each(|it| learn(&it.0, ColumnRecipe::Copy(&it.1)))
+            }
+            Op::Walk(walk) => {
+                walk.work
+                    .calls()
+                    .into_iter()
+                    .for_each(|it| learn(&it.0, ColumnRecipe::Call(&it.1)));
+                if let WalkWork::Split { ends, pieces, .. }
+                | WalkWork::Overlay { ends, pieces, .. } = &walk.work
+                {
+                    pieces
+                        .iter()
+                        .zip(ends)
+                        .for_each(|(it, end)| learn(it, ColumnRecipe::Copy(end)));
+                }
             }
             Op::Shared(shared) => {
                 let renamed = shared.columns.iter().filter(|(own, theirs)| own != theirs);

@@ -7,8 +7,9 @@ use super::table::Table;
 use crate::base::Result;
 
 impl Table<'_> {
-    /// Each side reads the table afresh. A table that is more than a scan is kept once made.
-    pub(super) fn attach(&mut self, sides: &[AttachedSide]) -> Result<()> {
+    /// A column that ascends with the rows, and is the same however often they are read. For that,
+    /// a table that is more than a scan is kept once made.
+    pub(super) fn lasting_number(&mut self) -> String {
         let is_rereadable = self.node.is_row_wise();
         let number = self.number();
         if !is_rereadable {
@@ -28,6 +29,13 @@ impl Table<'_> {
             let table = self.share(None);
             self.node = self.names.node(Op::Shared(Shared { table, columns, order }));
         }
+        self.names.forget_levels();
+        number
+    }
+
+    /// Each side reads the table afresh.
+    pub(super) fn attach(&mut self, sides: &[AttachedSide]) -> Result<()> {
+        let number = self.lasting_number();
         let (node, columns) = (self.node.clone(), self.columns.clone());
         let shown: Vec<_> = self.schema.iter().map(|it| it.name.clone()).collect();
         for AttachedSide { steps, names } in sides {

@@ -45,7 +45,7 @@ impl Table<'_> {
         call.result_type(&Vec::from_iter(call.columns().map(|column| self.type_of(column))))
     }
 
-    fn result_column(&mut self, label: &str, call: &Call) -> Result<String> {
+    pub(super) fn result_column(&mut self, label: &str, call: &Call) -> Result<String> {
         Ok(self.names.column(label, self.result_type(call)?))
     }
 

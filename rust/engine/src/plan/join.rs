@@ -136,7 +136,7 @@ impl Join {
 }
 
 /// The type in which two columns are compared, which loses nothing of either.
-fn comparable((x, a): (&str, &Type), (y, b): (&str, &Type)) -> Result<Type> {
+pub(super) fn comparable((x, a): (&str, &Type), (y, b): (&str, &Type)) -> Result<Type> {
     let is_number = |ty: &Type| ty.data.is_numeric() && common_type(ty, &Type::INTEGER).is_some();
     let is_text = |ty: &Type| ty.data == DataType::Utf8View;
     let is_date = |ty: &Type| Mode::of(ty) == Mode::Date;
@@ -172,34 +172,38 @@ fn comparable((x, a): (&str, &Type), (y, b): (&str, &Type)) -> Result<Type> {
 }
 
 /// One side's columns in the types in which they are compared.
-struct Compared {
+pub(super) struct Compared {
     /// A column for each equality.
     keys: Vec<String>,
-    order: Vec<Key>,
+    pub order: Vec<Key>,
     operands: Vec<String>,
 }
 
 impl Table<'_> {
-    /// `columns` are those of the equalities and then of the inequalities.
-    fn compared(
+    /// The column in the type in which it is compared.
+    pub(super) fn in_type(&mut self, column: &str, ty: &Type) -> String {
+        match self.type_of(column) == *ty {
+            true => column.into(),
+            false => self.derive(label(column), ty.clone(), Formula::Convert(column.into())),
+        }
+    }
+
+    /// `columns` are those of so many `keys`, and then of the inequalities.
+    pub(super) fn compared(
         &mut self,
         columns: &[String],
         types: &[Type],
-        step: &JoinStep,
+        keys: usize,
+        is_as_of: bool,
     ) -> Result<Compared> {
-        let mut converted = Vec::new();
-        for (column, ty) in columns.iter().zip(types) {
-            converted.push(match self.type_of(column) == *ty {
-                true => column.clone(),
-                false => self.derive(label(column), ty.clone(), Formula::Convert(column.clone())),
-            });
-        }
-        let (keys, others) = converted.split_at(step.keys.len());
+        let converted: Vec<_> =
+            columns.iter().zip(types).map(|(column, ty)| self.in_type(column, ty)).collect();
+        let (keys, others) = converted.split_at(keys);
         let (mut order, mut operands) = (self.group_keys(keys)?, Vec::new());
         for column in others {
             let key = self.keys(column, false, false)?.remove(0);
             operands.push(key.column.clone());
-            order.extend(step.as_of.map(|_| key));
+            order.extend(is_as_of.then_some(key));
         }
         if order.is_empty() {
             let constant = self.compute("one key for all rows", Expr::integer(0))?;
@@ -241,7 +245,7 @@ impl Table<'_> {
             })?;
             axis.check(direction.tolerance)?;
         }
-        let y = right.compared(&y_columns, &types, step)?;
+        let y = right.compared(&y_columns, &types, step.keys.len(), step.as_of.is_some())?;
         let right_columns = right.resolve_all(&step.right_columns)?;
         if step.as_of.is_some() || step.rules.multiple != Multiple::All {
             // A sort by the keys would show in the order of the right's lone rows.
@@ -257,7 +261,7 @@ impl Table<'_> {
         let (right, right_order) = (right.node, right.order);
         let right_names = first_name..self.names.next_column();
 
-        let x = self.compared(&x_columns, &types, step)?;
+        let x = self.compared(&x_columns, &types, step.keys.len(), step.as_of.is_some())?;
         if step.as_of.is_some() {
             self.break_ties(&x.order, &self.order.for_join(&x.order));
         }

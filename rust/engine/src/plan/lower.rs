@@ -273,9 +273,16 @@ impl<'a> Table<'a> {
                 let column = self.number_in(self.order.view(false).to_vec());
                 self.show(name, column);
             }
+            Step::Identify { name } => {
+                let column = self.lasting_number();
+                self.show(name, column);
+            }
             Step::Attach { sides } => self.attach(sides)?,
             Step::Head { n, order } => self.head(*n, *order),
             Step::Join(step) => self.join(step)?,
+            Step::SummariseJoin(step) => self.summarise_join(step)?,
+            Step::SplitJoin(step) => self.split_join(step)?,
+            Step::Overlay(step) => self.overlay(step)?,
             Step::LookUp(step) => self.look_up(step)?,
             Step::Edit(edit) => {
                 let shown = self.schema.iter().map(|it| it.name.clone()).collect();

@@ -9,6 +9,7 @@ mod calls;
 mod conditions;
 mod detour;
 mod edit;
+mod intervals;
 mod join;
 mod look_up;
 mod lower;
@@ -20,9 +21,11 @@ mod query;
 mod row_order;
 mod shared;
 mod sorts;
+mod summarise_join;
 mod table;
 mod top;
 mod union;
+mod walk;
 mod wider;
 
 pub use calls::{AskedCall, helper};
@@ -36,6 +39,7 @@ pub use query::{Grouping, HeadOrder, Order, Query, Step};
 pub use row_order::{RowOrder, then};
 pub use shared::{Shared, SharedTable};
 pub use union::Union;
+pub use walk::{Matches, Walk, WalkWork};
 pub use wider::{Cells, Wider};
 
 pub use crate::scan::Source;

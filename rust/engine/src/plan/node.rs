@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Grouping, Join, Shared, Source, Union, Wider};
+use super::{Grouping, Join, Shared, Source, Union, Walk, Wider};
 use crate::base::Result;
 use crate::expr::Expr;
 use crate::operate::{Call, Repeat};
@@ -239,6 +239,7 @@ pub enum Op {
         n: usize,
     },
     Join(Box<Join>),
+    Walk(Box<Walk>),
     Union(Union),
 }
 
@@ -263,6 +264,7 @@ impl Node {
         match &self.op {
             Op::Scan(_) | Op::Shared(_) => Vec::new(),
             Op::Join(join) => vec![&join.left, &join.right],
+            Op::Walk(walk) => walk.inputs.iter().collect(),
             Op::Union(union) => union.inputs.iter().map(|(input, _)| input).collect(),
             Op::Derive { input, .. }
             | Op::Filter { input, .. }
@@ -282,6 +284,7 @@ impl Node {
         match &mut self.op {
             Op::Scan(_) | Op::Shared(_) => None,
             Op::Join(join) => Some(&mut join.left),
+            Op::Walk(walk) => Some(&mut walk.inputs[0]),
             Op::Union(union) => Some(&mut union.inputs[0].0),
             Op::Derive { input, .. }
             | Op::Filter { input, .. }
@@ -361,6 +364,8 @@ impl Node {
             | Op::Repeat { input, .. }
             | Op::Attach { input, .. }
             | Op::Head { input, .. } => input.order(),
+            Op::Walk(walk) if walk.restored.is_empty() => walk.group_keys(),
+            Op::Walk(walk) => walk.inputs[0].order(),
             Op::Join(join) if join.is_look_up => join.left.order(),
             Op::Join(join) if join.as_of.is_some() => &join.left_order,
             Op::Scan(_) | Op::Join(_) | Op::Union(_) => &[],

@@ -51,6 +51,10 @@ fn can_pass(node: &Node, columns: &BTreeSet<String>, names: &Namespace) -> bool 
             drops_whole_keys(columns, over.group_keys().iter().map(|key| &key.column), names)
         }
         Op::Join(join) => join.lets_pass(columns, false),
+        Op::Walk(walk) if walk.keeps_rows() => !columns.iter().any(|it| walk.makes(it)),
+        Op::Walk(walk) => {
+            drops_whole_keys(columns, walk.group_keys().iter().map(|key| &key.column), names)
+        }
         Op::Union(_) => true,
         Op::Scan(_) | Op::Head { .. } => false,
         // Two readings of a table must give each row the same number.
@@ -75,7 +79,18 @@ fn push_into(node: &mut Node, expr: Expr, names: &mut Namespace) {
 }
 
 fn push(mut node: Node, expr: Expr, columns: &BTreeSet<String>, names: &mut Namespace) -> Node {
+    let passes = can_pass(&node, columns, names);
     match &mut node.op {
+        Op::Walk(walk) if passes => {
+            let is_of_keys =
+                !columns.is_empty() && columns.iter().all(|it| walk.right_key(it).is_some());
+            if is_of_keys && expr.is_harmless() {
+                let own = expr.renamed(&|it| walk.right_key(it).unwrap_or(it).into());
+                push_into(&mut walk.inputs[1], own, names);
+            }
+            push_into(&mut walk.inputs[0], expr, names);
+            return node;
+        }
         Op::Join(join) if join.lets_pass(columns, expr.is_harmless()) => {
             // A key that the left loses can match nothing on the right.
             if expr.is_harmless() && columns.iter().all(|it| join.right_key(it).is_some()) {
@@ -94,7 +109,7 @@ fn push(mut node: Node, expr: Expr, columns: &BTreeSet<String>, names: &mut Name
         }
         _ => {}
     }
-    if can_pass(&node, columns, names)
+    if passes
         && let Op::Derive { input, .. }
         | Op::Sort { input, .. }
         | Op::Repeat { input, .. }

@@ -5,8 +5,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::edit::Edit;
+use super::intervals::{OverlayStep, SplitJoin};
 use super::look_up::LookUp;
 use super::row_order::RowOrder;
+use super::summarise_join::SummariseJoin;
 use super::top::Top;
 use super::wider::WiderStep;
 use super::{JoinStep, PlanPart, Source};
@@ -36,6 +38,8 @@ macro_rules! second_table {
     ($step:expr, $($borrow:tt)+) => {
         match $step {
             Step::Join(join) => Some($($borrow)+ join.right),
+            Step::SummariseJoin(step) => Some($($borrow)+ step.right),
+            Step::SplitJoin(step) => Some($($borrow)+ step.right),
             Step::LookUp(step) => Some($($borrow)+ step.other),
             Step::Edit(edit) => Some($($borrow)+ edit.other),
             Step::Union { other, .. } => Some(other),
@@ -192,6 +196,10 @@ pub enum Step {
     Number {
         name: String,
     },
+    /// Makes a column that ascends with the rows, and is the same in every reading of the table.
+    Identify {
+        name: String,
+    },
     /// Adds the columns that each side makes, keeping every row and its place.
     Attach {
         sides: Vec<AttachedSide>,
@@ -202,6 +210,9 @@ pub enum Step {
         order: HeadOrder,
     },
     Join(Box<JoinStep>),
+    SummariseJoin(Box<SummariseJoin>),
+    SplitJoin(Box<SplitJoin>),
+    Overlay(OverlayStep),
     LookUp(Box<LookUp>),
     Edit(Box<Edit>),
     /// Appends the rows of a table that has these `names` and no others, which are all that stay.

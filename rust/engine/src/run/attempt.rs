@@ -181,6 +181,7 @@ impl Attempt<'_> {
             Work::MergeJoin { join, checks, as_of } => {
                 self.merge_join(stage, join, checks, *as_of)?
             }
+            Work::Walk { checks, work } => self.walk(stage, checks, work)?,
             Work::Union => {
                 let inputs = stage.inputs.iter().map(|input| self.parts(input));
                 Rows::Parts(inputs.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())

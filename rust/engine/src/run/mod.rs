@@ -14,6 +14,7 @@ mod remote;
 mod reshape;
 mod row_wise;
 mod sources;
+mod walk;
 
 pub use execution::{Execution, Outcome, Tables};
 pub use parts::{coalesce, first_rows};

@@ -1,5 +1,6 @@
 //! A column along which distance is measured: days for dates, seconds for times.
 
+mod days;
 mod frame;
 mod period;
 
@@ -12,6 +13,7 @@ use arrow_cast::cast;
 use arrow_schema::DataType;
 use serde::{Deserialize, Serialize};
 
+pub use self::days::{dates, days};
 pub use self::frame::Frame;
 pub use self::period::Period;
 use crate::base::{Error, Kind, Real, Result};

@@ -57,7 +57,7 @@ impl Period {
     }
 
     /// The date this long after another.
-    pub(super) fn after_day(self, day: i64) -> i64 {
+    pub(in crate::operate) fn after_day(self, day: i64) -> i64 {
         self.add_months(day).0.saturating_add(self.seconds / SECONDS_PER_DAY)
     }
 

@@ -82,7 +82,7 @@ fn extreme<B: FromFold>(of: &Signature, is_max: bool, na_rm: bool, builder: B) -
 /// A kind of value that has an order.
 trait Ordered: Send + 'static {
     type Value: Clone + Send + Serialize + DeserializeOwned;
-    type Input;
+    type Input: Send;
 
     fn read(&self, array: &ArrayRef) -> Result<Self::Input>;
     fn get(input: &Self::Input, row: usize) -> Option<Self::Value>;

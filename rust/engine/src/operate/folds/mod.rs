@@ -24,13 +24,14 @@ pub use cell::{Cell, Cells};
 pub use count::Count;
 use filtered::Filtered;
 pub use numbers::{NumberColumn, WantedRows};
+use pick::PickByPlace;
 pub use quantile::{Quantile, interpolate};
 pub use saved::{Resumed, restore, save};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 pub use short::ShortFrames;
 
-use super::Signature;
+use super::{Function, Signature};
 use crate::base::{Error, Result, Run};
 
 /// An aggregate whose state for two stretches of rows can be merged into that for both.
@@ -38,7 +39,7 @@ pub trait Fold: Send + 'static {
     /// What is known of some rows. The default is for no rows.
     type State: Clone + Default + Send + Serialize + DeserializeOwned;
     /// A batch's arguments, ready to read.
-    type Input;
+    type Input: Send;
 
     /// Up to this many rows, [`Self::short_frames`] is quicker than a frame that slides.
     const SHORT_FRAME: usize = 8;
@@ -122,5 +123,18 @@ impl Signature {
         let Self { function, has_filter, .. } = *self;
         let built = function.fold(self, WithFilter { builder, has_filter });
         built.ok_or_else(|| Error::internal(format!("{function:?} has no fold")))
+    }
+
+    /// As [`Self::with_fold`], for rows that come in any order. The fold of a call that minds their
+    /// order takes their places as one more argument.
+    pub(super) fn with_placed_fold<B: FromFold>(&self, builder: B) -> Result<B::Built> {
+        let Self { function, has_filter, .. } = *self;
+        match function {
+            Function::First | Function::Last => {
+                Ok(WithFilter { builder, has_filter }.build(PickByPlace::new(self)))
+            }
+            _ if function.minds_order() => Err(Error::internal(format!("{function:?} is ordered"))),
+            _ => self.with_fold(builder),
+        }
     }
 }

@@ -6,7 +6,7 @@ use arrow_array::{Array, ArrayRef, BooleanArray};
 use arrow_buffer::BooleanBuffer;
 use arrow_schema::DataType;
 
-use super::{Cell, Cells, Fold, FromFold};
+use super::{Cell, Cells, Fold, FromFold, NumberColumn};
 use crate::base::{Result, Run};
 use crate::expr::{equal_to, unknown};
 use crate::operate::definition::{Arguments, Definition, Signature};
@@ -149,6 +149,62 @@ impl Fold for Pick {
     fn finish(&self, states: &[Self::State], _: &Run) -> Result<ArrayRef> {
         let missing = Cell::Missing;
         Cell::column(states.iter().map(|state| state.as_ref().unwrap_or(&missing)), &self.data)
+    }
+}
+
+/// The value with the least or the greatest place, of rows in any order.
+pub struct PickByPlace(Pick);
+
+impl PickByPlace {
+    pub fn new(of: &Signature) -> Self {
+        Self(Pick { data: of.result.data.clone(), is_last: of.function == Function::Last })
+    }
+
+    /// A number above zero, which is greatest for the row that is picked.
+    #[inline]
+    fn rank(&self, places: &NumberColumn<i64>, row: usize) -> i64 {
+        let place = places.get(row).unwrap_or_default();
+        if self.0.is_last { place + 1 } else { i64::MAX - place }
+    }
+}
+
+impl Fold for PickByPlace {
+    /// A row's rank, and its value.
+    type State = (i64, Cell);
+    type Input = (Cells, NumberColumn<i64>);
+
+    fn read(&self, args: &[ArrayRef]) -> Result<Self::Input> {
+        Ok((Cells::new(&args[0]), NumberColumn::integers(&args[1])?))
+    }
+
+    #[inline]
+    fn add(&self, state: &mut Self::State, (values, places): &Self::Input, row: usize) {
+        let rank = self.rank(places, row);
+        if rank > state.0 {
+            *state = (rank, values.get(row));
+        }
+    }
+
+    #[inline]
+    fn add_some(
+        &self,
+        state: &mut Self::State,
+        input: &Self::Input,
+        rows: impl DoubleEndedIterator<Item = usize>,
+    ) {
+        if let Some(row) = rows.max_by_key(|&row| self.rank(&input.1, row)) {
+            self.add(state, input, row);
+        }
+    }
+
+    fn merge(&self, state: &mut Self::State, other: &Self::State) {
+        if other.0 > state.0 {
+            state.clone_from(other);
+        }
+    }
+
+    fn finish(&self, states: &[Self::State], _: &Run) -> Result<ArrayRef> {
+        Cell::column(states.iter().map(|state| &state.1), &self.0.data)
     }
 }
 

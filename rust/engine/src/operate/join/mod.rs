@@ -23,6 +23,7 @@ use std::sync::Arc;
 pub use asof::{AsOf, Direction};
 pub use hashed::{Hashed, KeyFilter};
 pub use merged::merge_join;
+pub(super) use probe::Picks;
 pub use rules::{InequalitySign, JoinKind, Multiple, Rules};
 
 use crate::base::{Batch, Run};

@@ -18,7 +18,7 @@ use crate::base::{Batch, Result, Stream, stream_from};
 use crate::types::unless_all;
 
 /// Rows to take from a batch, where [`NONE`] is a row of missing values.
-pub(super) enum Picks {
+pub enum Picks {
     Stretch(Range<usize>),
     Nothing(usize),
     Rows(UInt32Array),

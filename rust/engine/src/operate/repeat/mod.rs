@@ -58,7 +58,9 @@ impl Repeat {
                 let (from, made): (Vec<_>, _) = each.unzip();
                 (from.into_iter().flatten().flatten().collect(), made)
             }
-            Copies::Cut(cut) => (cut.ends.iter_mut().collect(), cut.names.iter_mut().collect()),
+            Copies::Cut(Cut { ends, names, origin, .. }) => {
+                (ends.iter_mut().chain(origin).collect(), names.iter_mut().collect())
+            }
         };
         made.push(&mut self.index);
         [read, made]
@@ -69,7 +71,7 @@ impl Repeat {
         match &self.copies {
             Copies::Times(times) => vec![times],
             Copies::Longer(it) => it.values.iter().flat_map(|it| &it.from).flatten().collect(),
-            Copies::Cut(cut) => cut.ends.iter().collect(),
+            Copies::Cut(cut) => cut.ends.iter().chain(&cut.origin).collect(),
         }
     }
 

@@ -2,18 +2,16 @@
 
 use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
-use arrow_array::types::{Date32Type, Float64Type};
-use arrow_array::{Array, ArrayRef, Float64Array};
-use arrow_schema::DataType;
+use arrow_array::Array;
 use serde::{Deserialize, Serialize};
 
 use super::{BatchCopies, Copier};
 use crate::base::{Batch, Error, Kind, Result, Run};
-use crate::expr::{Civil, Literal, month_start, to_days};
+use crate::expr::{Civil, Literal, month_start};
+use crate::operate::axis::{Period, dates, days};
 use crate::types::{Type, common_type};
 
-/// The intervals to cut. One with a missing end, or that ends before it starts, stays whole.
+/// The intervals to cut. One with a missing end or origin, or that ends before it starts, stays whole.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Cut {
     /// The columns of first and last days.
@@ -21,16 +19,20 @@ pub struct Cut {
     /// Those of the pieces.
     pub names: [String; 2],
     pub at: Periods,
+    /// A column of the days from which each row's periods are counted.
+    #[serde(default)]
+    pub origin: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Periods {
-    /// From Monday.
+    /// From Monday, or from the origin.
     Weeks,
-    /// So many months each, from January.
+    /// So many months each, from January or from the origin.
     Months(i64),
-    /// From each of these whole dates, which ascend. The days before the first are a period too.
+    /// From each of these whole dates, which ascend, or from as many days after the origin as they
+    /// are after 1970-01-01. The days before the first are a period too.
     From(Literal),
 }
 
@@ -40,37 +42,41 @@ struct Calendar {
     starts: Vec<f64>,
 }
 
+fn whole(day: f64) -> Result<i64> {
+    let too_far = || Error::new(Kind::Value, "A date is too far off to have a period.");
+    Some(day.floor() as i64).filter(|&day| i32::try_from(day).is_ok()).ok_or_else(too_far)
+}
+
 impl Calendar {
-    fn number(&self, day: f64) -> Result<i64> {
-        let whole = day.floor() as i64;
+    /// A Monday, or the first day of a year.
+    fn usual_origin(&self) -> i64 {
+        if matches!(self.periods, Periods::Weeks) { -3 } else { 0 }
+    }
+
+    fn number(&self, day: f64, origin: i64) -> Result<i64> {
         Ok(match self.periods {
-            Periods::From(_) => self.starts.partition_point(|&start| start <= day) as i64,
-            _ if i32::try_from(whole).is_err() => {
-                return Err(Error::new(Kind::Value, "A date is too far off to have a period."));
+            Periods::From(_) => {
+                self.starts.partition_point(|&start| start + origin as f64 <= day) as i64
             }
-            Periods::Weeks => (whole + 3).div_euclid(7),
-            Periods::Months(size) => Civil::of(whole).months().div_euclid(size),
+            Periods::Weeks => (whole(day)? - origin).div_euclid(7),
+            Periods::Months(size) => {
+                let (own, first) = (Civil::of(whole(day)?), Civil::of(origin));
+                let number = (own.months() - first.months()).div_euclid(size);
+                number - i64::from(own.day < first.day && day < self.start(number, origin))
+            }
         })
     }
 
-    fn start(&self, number: i64) -> f64 {
+    fn start(&self, number: i64, origin: i64) -> f64 {
         match self.periods {
-            Periods::Weeks => (7 * number - 3) as f64,
-            Periods::Months(size) => month_start(number * size) as f64,
-            Periods::From(_) => self.starts[number as usize - 1],
+            Periods::Weeks => (origin + 7 * number) as f64,
+            Periods::Months(size) if origin == 0 => month_start(12 * 1970 + number * size) as f64,
+            Periods::Months(size) => {
+                let months = (number * size) as i32;
+                Period { months, seconds: 0, exact_on: None }.after_day(origin) as f64
+            }
+            Periods::From(_) => self.starts[number as usize - 1] + origin as f64,
         }
-    }
-}
-
-fn days(dates: &ArrayRef) -> Result<Float64Array> {
-    let days = if dates.data_type() == &DataType::Date32 { to_days(dates)? } else { dates.clone() };
-    Ok(days.as_primitive::<Float64Type>().clone())
-}
-
-fn dates(days: Float64Array, ty: &Type) -> ArrayRef {
-    match ty.data {
-        DataType::Date32 => Arc::new(days.unary::<_, Date32Type>(|day| day as i32)),
-        _ => Arc::new(days),
     }
 }
 
@@ -89,15 +95,22 @@ impl Cut {
         let types: [Type; 2] = types.ok_or_else(|| Error::internal("no dates to cut"))?.into();
         let (calendar, made) =
             (Arc::new(Calendar { periods: self.at.clone(), starts }), types.clone());
+        let origin = self.origin.as_ref().map(|name| column(name).0);
         let copier = move |batch: &Batch, _: &Run| {
             let ends = [days(&batch.columns[from])?, days(&batch.columns[to])?];
             let (mut firsts, mut counts) = (vec![0; batch.rows], vec![1; batch.rows]);
+            let own = origin.map(|at| days(&batch.columns[at])).transpose()?;
+            let mut origins = vec![calendar.usual_origin(); batch.rows];
             for (row, ends) in ends[0].iter().zip(&ends[1]).enumerate() {
                 if let (Some(from), Some(to)) = ends
                     && from <= to
+                    && own.as_ref().is_none_or(|it| it.is_valid(row) && !it.value(row).is_nan())
                 {
-                    firsts[row] = calendar.number(from)?;
-                    counts[row] += (calendar.number(to)? - firsts[row]) as i32;
+                    if let Some(own) = &own {
+                        origins[row] = whole(own.value(row))?;
+                    }
+                    firsts[row] = calendar.number(from, origins[row])?;
+                    counts[row] += (calendar.number(to, origins[row])? - firsts[row]) as i32;
                 }
             }
             let (calendar, types, pieces) = (calendar.clone(), types.clone(), counts.clone());
@@ -109,7 +122,10 @@ impl Cut {
                         if later == 0 || later == pieces[row] {
                             return ends[side].is_valid(row).then(|| ends[side].value(row));
                         }
-                        Some(calendar.start(firsts[row] + i64::from(later)) - side as f64)
+                        Some(
+                            calendar.start(firsts[row] + i64::from(later), origins[row])
+                                - side as f64,
+                        )
                     };
                     dates(rows.iter().zip(index).map(day).collect(), &types[side])
                 };
