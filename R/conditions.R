@@ -32,6 +32,7 @@
 #' | `coercion`, `parse`, `nan`, `overflow`, `month_end` | A computation gave `NA` or `NaN`. |
 #' | `overflow` | Also, a file got `NA` for an infinite date or date-time. |
 #' | `fraction` | A file got a date without its fraction, or arithmetic on an integer64 lost one. |
+#' | `tags` | A date or a date-time lost the tags of its missing values: see [keyplyr-types]. |
 #' | `constant` | An aggregate was given a constant, as in `sum(1)`. |
 #' | `first_value` | `ifelse()` has one test for each key, so every row gets one result. |
 #' | `comparison` | Text was compared with a number, a logical or a time. |

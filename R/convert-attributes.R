@@ -54,6 +54,7 @@ encode_attributes <- function(attributes) {
 utf8_throughout <- function(x) {
   kept <- lapply(attributes(x), utf8_throughout)
   x <- bare(x)
+  kept[[tags_attribute]] <- if (has_tags(x)) na_tags(x)
   x <- if (is.list(x)) lapply(x, utf8_throughout) else if (is.character(x)) enc2utf8(x) else x
   if (length(kept) > 0) {
     attributes(x) <- kept

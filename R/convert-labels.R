@@ -146,8 +146,9 @@ merge_labels <- function(merged, new) {
   ours <- old[["labels"]]
   theirs <- new[["labels"]]
   if (is_value_labels(ours) && is_value_labels(theirs)) {
-    is_known <- theirs %in% ours
-    is_pair <- paste(theirs, names(theirs)) %in% paste(ours, names(ours))
+    codes <- lapply(list(ours = ours, theirs = theirs), spelt_tags)
+    is_known <- codes$theirs %in% codes$ours
+    is_pair <- paste(codes$theirs, names(theirs)) %in% paste(codes$ours, names(ours))
     is_moved <- names(theirs) %in% setdiff(names(ours), names(theirs)[is_pair])
     conflicts <- conflicts || any(is_known & !is_pair, is_moved)
     kept[["labels"]] <- c(ours, theirs[!is_known])

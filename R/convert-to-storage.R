@@ -51,7 +51,7 @@ store_by_typeof <- function(x, name, call) {
   switch(typeof(x),
     logical = stored(bare(x), "Boolean", extra_attributes(x)),
     integer = stored(bare(x), "Int32", extra_attributes(x)),
-    double = store_double(x, name, call),
+    double = stored(bare(x), "Float64", extra_attributes(x)),
     character = stored(as_utf8_text(bare(x), name, call), "Utf8View", extra_attributes(x)),
     list = store_list(x, name, call),
     stop_unstorable(x, name, call)
@@ -111,27 +111,6 @@ converted_text <- function(x, positions, name, call) {
   text
 }
 
-store_double <- function(x, name, call) {
-  values <- bare(x)
-  check_no_tags(values, paste0("Column `", name, "`"), call)
-  stored(values, "Float64", extra_attributes(x))
-}
-
-check_no_tags <- function(values, what, call) {
-  may_have <- is.double(values) && isNamespaceLoaded("haven") && anyNA(values)
-  if (may_have && any(haven::is_tagged_na(values))) {
-    abort_keyplyr(
-      c(
-        "{what} has haven's tagged missing values, whose tags would be lost.",
-        i = "Copy the tags to a column with {.fn haven::na_tag} if you need them.",
-        i = "Then use {.code replace(x, haven::is_tagged_na(x), NA)}."
-      ),
-      "value",
-      call = call
-    )
-  }
-}
-
 store_factor <- function(x, name, call) {
   levels <- enc2utf8(as_utf8_text(bare(as.character(levels(x))), name, call))
   if (anyNA(levels) || anyDuplicated(levels)) {
@@ -156,7 +135,8 @@ store_date <- function(x) {
 
 # Whole days have a storage of their own, which is the one that files have.
 date_type <- function(days) {
-  is_odd <- any(days != trunc(days) | abs(days) > .Machine$integer.max, na.rm = TRUE)
+  is_odd <- any(days != trunc(days) | abs(days) > .Machine$integer.max, na.rm = TRUE) ||
+    has_tags(days)
   if (is_odd) list(data = "Float64", class = "days") else list(data = "Date32", class = "plain")
 }
 
@@ -171,6 +151,12 @@ store_datetime <- function(x, name, call) {
       ),
       "value",
       call = call
+    )
+  }
+  if (has_tags(seconds)) {
+    warn_keyplyr(
+      "Tagged missing values in {.var {name}} are plain {.code NA}: date-times have no tags.",
+      "tags"
     )
   }
   attributes <- extra_attributes(x, c("class", "tzone"))
@@ -188,7 +174,9 @@ store_difftime <- function(x) {
   count <- as.double(bare(x))
   is_hms <- inherits(x, "hms")
   attributes <- extra_attributes(x, c("class", "units"))
-  if (is_hms && all(count >= 0 & count < 86400 & round(count * 1e6) / 1e6 == count, na.rm = TRUE)) {
+  is_clock <- is_hms && !has_tags(count) &&
+    all(count >= 0 & count < 86400 & round(count * 1e6) / 1e6 == count, na.rm = TRUE)
+  if (is_clock) {
     return(stored(count, list(Time64 = "Microsecond"), attributes))
   }
   if (is_hms) {

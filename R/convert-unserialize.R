@@ -102,6 +102,10 @@ read_vector <- function(reader, type, child) {
 
 with_attributes <- function(value, attributes) {
   force(attributes)
+  if (!is.null(attributes[[tags_attribute]])) {
+    value <- with_tags(value, attributes[[tags_attribute]])
+    attributes[[tags_attribute]] <- NULL
+  }
   if (!is.null(value)) {
     attributes(value) <- attributes
   }

@@ -36,7 +36,6 @@ expr_literal <- function(value, call = caller_env()) {
   } else if (typeof(value) %in% names(literal_storage) && is_plain(value)) {
     labels <- if (inherits(value, "haven_labelled")) encode_attributes(extra_attributes(value))
     value <- as.vector(unclass(value))
-    check_no_tags(value, "A constant", call)
     value <- if (is.character(value)) enc2utf8(value) else value
     node <- literal_node(literal_storage[[typeof(value)]], value)
     node$literal$type$attributes <- labels
@@ -67,7 +66,7 @@ is_plain <- function(value) {
 }
 
 literal_node <- function(data, values, class = "plain") {
-  list(literal = list(type = list(data = data, class = class), values = I(unname(values))))
+  list(literal = list(type = list(data = data, class = class), values = I(spelt_tags(values))))
 }
 
 date_literal <- function(days) {

@@ -46,10 +46,6 @@ test_that("times of day, blobs and labels come back", {
     spss = haven::labelled_spss(c("a", "x", NA), c(A = "a"), na_values = "x"),
     described = structure(1:3, label = "A count", format.stata = "%8.0g")
   ))
-  tagged <- tibble::tibble(x = haven::tagged_na("a"))
-  expect_error(as_keyplyr(tagged), "replace", class = "keyplyr_error_value")
-  untagged <- mutate(tagged, x = replace(x, haven::is_tagged_na(x), NA))
-  expect_identical(pull(as_keyplyr(untagged)), NA_real_)
 })
 
 test_that("lists and data frames come back", {

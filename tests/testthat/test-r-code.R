@@ -335,7 +335,6 @@ test_that("a list's missing values are R's, and what can't be a column is an err
   refused <- function(code, why) expect_error(quietly(code), why, class = "keyplyr_error")
   refused(mutate(lazy, a = 2 * lubridate::dhours(dose)), "can't be a column")
   refused(mutate(lazy, a = poly(dose, 2)), "poly.*can't be a column")
-  refused(mutate(lazy, a = if_else(dose > 9, haven::tagged_na("a"), dose)), "tagged")
   refused(mutate(lazy, a = names(dose)), "no names")
 })
 

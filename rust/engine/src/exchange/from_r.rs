@@ -12,9 +12,8 @@ use arrow_select::take::{TakeOptions, take};
 
 use super::cast_exactly;
 use super::clock::to_ticks;
-use super::vectors::is_na;
 use crate::base::{Error, Kind, Result};
-use crate::types::{Class, Column, ENDLESS, per_second, unless_all};
+use crate::types::{Class, Column, ENDLESS, is_plain_na, per_second, unless_all};
 
 /// One column of a data frame.
 pub fn from_r(array: &ArrayRef, column: &Column) -> Result<ArrayRef> {
@@ -77,6 +76,6 @@ fn store_doubles(
             })?;
             cast_exactly(&ticks, to, name)?
         }
-        _ => Arc::new(Float64Array::new(values.clone(), present(&|x| !is_na(x)))),
+        _ => Arc::new(Float64Array::new(values.clone(), present(&|x| !is_plain_na(x)))),
     })
 }

@@ -12,6 +12,7 @@ mod to_arrow;
 mod to_r;
 mod vectors;
 
+pub use clock::to_ticks;
 pub use from_arrow::{import, import_batch, import_schema};
 pub use from_r::from_r;
 pub use to_arrow::{ordinary_field, to_arrow};

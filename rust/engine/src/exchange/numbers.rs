@@ -9,9 +9,9 @@ use arrow_schema::DataType;
 
 use super::clock::to_seconds;
 use super::to_r::{Converted, Converter, VectorForm};
-use super::vectors::{NA_INTEGER, NA_INTEGER64, NA_REAL, all, gather};
+use super::vectors::{NA_INTEGER, NA_INTEGER64, all, gather};
 use crate::base::{Error, Kind, RVector, Result};
-use crate::types::endless_seconds;
+use crate::types::{NA_REAL, endless_seconds};
 
 /// Every decimal of this many significant digits comes back from its nearest double.
 const DOUBLE_DIGITS: usize = 15;

@@ -12,7 +12,7 @@ use super::clock::{MICROS_PER_SECOND, to_ticks};
 use super::{cast_exactly, levels};
 use crate::base::{Batch, Error, Kind, Result, Stream, catch_panic};
 use crate::key::Positions;
-use crate::types::{Class, Column, Schema, map_leaves, unit_seconds};
+use crate::types::{Class, Column, Schema, map_leaves, unit_seconds, without_tags};
 
 /// `Utf8` and `Binary` have 32-bit offsets, so a larger batch is cut.
 const MOST_BATCH_BYTES: usize = 1 << 30;
@@ -68,9 +68,17 @@ fn export_step(column: &Column) -> (Field, ExportStep) {
         Class::Difftime { units } => {
             let unit = unit_seconds(units);
             let field = field.with_data_type(DataType::Duration(TimeUnit::Microsecond));
-            (field, Box::new(move |array, field| durations(array, unit, field.name())))
+            (
+                field,
+                Box::new(move |array, field| durations(&without_tags(array), unit, field.name())),
+            )
         }
-        _ => (field, Box::new(|array, field| cast_exactly(array, field.data_type(), field.name()))),
+        _ => (
+            field,
+            Box::new(|array, field| {
+                cast_exactly(&without_tags(array), field.data_type(), field.name())
+            }),
+        ),
     }
 }
 

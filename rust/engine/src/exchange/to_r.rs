@@ -15,11 +15,11 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::from_arrow::normalise;
-use super::vectors::{NA_INTEGER, NA_REAL, gather, total_rows};
+use super::vectors::{NA_INTEGER, gather, total_rows};
 use super::{cast_exactly, levels, numbers, text};
 use crate::base::{Batch, Error, Kind, RVector, Result, Run};
 use crate::key::Positions;
-use crate::types::{Class, Column, Schema, Type, per_second, storage_of};
+use crate::types::{Class, Column, NA_REAL, Schema, Type, per_second, storage_of};
 
 /// The most rows in a data frame.
 const MOST_ROWS: usize = i32::MAX as usize;

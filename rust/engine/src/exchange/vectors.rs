@@ -5,12 +5,6 @@ use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, PrimitiveArray};
 
 pub const NA_INTEGER: i32 = i32::MIN;
 pub const NA_INTEGER64: i64 = i64::MIN;
-pub const NA_REAL: f64 = f64::from_bits(0x7FF0_0000_0000_07A2);
-
-/// Whether R takes this for NA rather than NaN.
-pub fn is_na(x: f64) -> bool {
-    x.is_nan() && x.to_bits() as u32 == NA_REAL.to_bits() as u32
-}
 
 pub fn total_rows(chunks: &[ArrayRef]) -> usize {
     chunks.iter().map(Array::len).sum()

@@ -18,7 +18,7 @@ use super::arrays::recycle::widen;
 use super::arrays::storage::{cast_rounding, to_working};
 use crate::base::{Batch, Error, Kind, Result, Run, Settings, Severity};
 use crate::key::Positions;
-use crate::types::{Mode, Type, working_type};
+use crate::types::{Mode, Type, without_tags, working_type};
 
 type Compute = dyn Fn(&Batch, &Evaluation) -> Result<ArrayRef> + Send + Sync;
 
@@ -199,6 +199,12 @@ impl Bound {
         }
         let data = to.data.clone();
         working.map(to, move |array, _| cast_rounding(array, &data))
+    }
+
+    /// The same, with a null for each tagged `NA`.
+    pub(super) fn untagged(self) -> Self {
+        let ty = self.ty().clone();
+        if ty.data == DataType::Float64 { self.map(ty, |x, _| Ok(without_tags(x))) } else { self }
     }
 
     pub(super) fn doubles(self) -> Self {

@@ -159,7 +159,7 @@ pub fn as_character(x: Bound, scipen: i64) -> Result<Bound> {
             }))
         }),
         Mode::Double | Mode::Difftime if !matches!(x.ty().data, D::Time32(_) | D::Time64(_)) => {
-            x.doubles().map(Type::TEXT, move |x, _| {
+            x.doubles().untagged().map(Type::TEXT, move |x, _| {
                 Ok(write_each(x.as_primitive::<Float64Type>(), |x, out| {
                     write_double(x, scipen, out)
                 }))

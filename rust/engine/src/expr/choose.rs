@@ -118,7 +118,7 @@ pub fn na_if(x: Bound, y: Bound) -> Result<Bound> {
     unify("na_if", vec![x.clone(), y.clone()])?;
     let mut equal = compare("==", x.clone(), y.clone())?;
     if x.ty().data.is_floating() && y.ty().data.is_floating() {
-        let is_nan = |x: &Bound| logic::classify("na_if", x.clone(), f64::is_nan);
+        let is_nan = |x: &Bound| logic::classify("na_if", x.clone().untagged(), f64::is_nan);
         equal = logic::connect("|", equal, logic::connect("&", is_nan(&x)?, is_nan(&y)?)?)?;
     }
     case_when(vec![equal, Bound::missing(x.ty().clone()), x])

@@ -66,7 +66,7 @@ fn bind_call(name: &str, args: &[Bound]) -> Result<Bound> {
             compare::compare("!=", logic::truth(name, arg(0))?, logic::truth(name, arg(1))?)
         }
         ("is.na", 1) => Ok(logic::is_na(arg(0))),
-        ("is.nan", 1) => logic::classify(name, arg(0), f64::is_nan),
+        ("is.nan", 1) => logic::classify(name, arg(0).untagged(), f64::is_nan),
         ("is.finite", 1) => logic::classify(name, arg(0), f64::is_finite),
         ("is.infinite", 1) => logic::classify(name, arg(0), f64::is_infinite),
 

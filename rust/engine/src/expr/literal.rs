@@ -9,12 +9,12 @@ use serde_json::Value;
 
 use super::arrays::storage::cast_storage;
 use crate::base::{Error, Result};
-use crate::types::Type;
+use crate::types::{Type, tagged_na};
 
 /// Zero or more values of one type. Only a set, as in `%in%`, has other than one.
 ///
 /// Null is a missing value. Numbers that JSON can't hold (64-bit integers, `Inf`, `NaN`) are
-/// text. Dates and times are whole numbers of their storage's unit.
+/// text, as is a tagged `NA` (`.a`). Dates and times are whole numbers of their storage's unit.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Literal {
     #[serde(rename = "type")]
@@ -53,7 +53,10 @@ impl Literal {
     }
 
     fn read_array(&self) -> Result<ArrayRef> {
-        let real = |value: &Value| value.as_f64().or_else(|| value.as_str()?.parse().ok());
+        let real = |value: &Value| match value.as_str().map(str::as_bytes) {
+            Some(&[b'.', tag]) => Some(tagged_na(tag)),
+            _ => value.as_f64().or_else(|| value.as_str()?.parse().ok()),
+        };
         let whole = |value: &Value| {
             let exact = value.as_i64().or_else(|| value.as_str()?.parse().ok());
             exact.or_else(|| value.as_f64().filter(|x| x.fract() == 0.0).map(|x| x as i64))

@@ -20,7 +20,7 @@ use super::compare::equal_text;
 use super::time;
 use crate::base::Result;
 use crate::key::{Positions, rank_of_double};
-use crate::types::{Mode, Type, per_second, time_unit};
+use crate::types::{Mode, Type, per_second, time_unit, without_tags};
 
 /// Up to this many values, a pass over the column for each is quicker than hashing.
 pub const FEW: usize = 6;
@@ -28,7 +28,8 @@ pub const FEW: usize = 6;
 type Finder = Box<dyn Fn(&ArrayRef) -> BooleanBuffer + Send + Sync>;
 
 pub fn member(x: Bound, set: Bound) -> Result<Bound> {
-    let values = set.constant_vector("The right side of `%in%`")?.clone();
+    let (x, values) =
+        (x.untagged(), without_tags(set.constant_vector("The right side of `%in%`")?));
     let has_missing = values.null_count() > 0;
     let (x, find): (Bound, Finder) = match (x.mode(), set.mode()) {
         (Mode::Other, _) => return Err(wrong_types("%in%", &[&x, &set])),

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::adjacent::Bits;
 use crate::base::{Batch, Error, Result, bits_where};
-use crate::types::{byte_views, is_inline, raw_values, unless_all};
+use crate::types::{byte_views, is_inline, nulls_for_tags, raw_values, unless_all};
 
 /// A column to order by, and how.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -123,6 +123,8 @@ impl KeyColumn {
                     let known =
                         BooleanBuffer::collect_bool(doubles.len(), |i| !doubles[i].is_nan());
                     nulls = NullBuffer::union(nulls.as_ref(), Some(&known.into()));
+                } else if let Some(known) = nulls_for_tags(array) {
+                    nulls = Some(known);
                 }
                 // Negating, unlike reversing, leaves NaN last.
                 let sign = if std::mem::take(&mut descending) { -1.0 } else { 1.0 };

@@ -7,7 +7,7 @@ use arrow_schema::DataType as D;
 
 use crate::base::{Error, Kind, Result};
 use crate::expr::to_working;
-use crate::types::{Class, Column, spellable};
+use crate::types::{Class, Column, spellable, without_tags};
 
 /// Whether the column's values have a spelling.
 pub fn can_spell(column: &Column) -> bool {
@@ -19,6 +19,7 @@ pub fn can_spell(column: &Column) -> bool {
 /// Gives `take` each value in turn: a double with the fewest digits that tell it from all others,
 /// a duration in seconds, and dates and times in ISO 8601, in UTC if they have a zone.
 pub fn spell(array: &ArrayRef, column: &Column, mut take: impl FnMut(Option<&str>)) -> Result<()> {
+    let array = &without_tags(array);
     let array = match array.data_type() {
         D::Utf8View => {
             array.as_string_view().iter().for_each(take);

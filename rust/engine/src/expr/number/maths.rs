@@ -34,7 +34,7 @@ pub fn named(name: &str) -> Option<fn(f64) -> f64> {
         "floor" => f64::floor,
         "ceiling" => f64::ceil,
         "trunc" => f64::trunc,
-        "sign" => |x| if x == 0.0 { 0.0 } else { x.signum() },
+        "sign" => |x| if x == 0.0 || x.is_nan() { x + 0.0 } else { x.signum() },
         _ => return None,
     })
 }

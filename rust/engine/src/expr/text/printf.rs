@@ -11,7 +11,7 @@ use crate::base::{Error, Kind, Result};
 use crate::expr::arrays::text::write_all;
 use crate::expr::bound::{Bound, wrong_types};
 use crate::expr::cast::as_number;
-use crate::types::{Mode, Type};
+use crate::types::{Mode, Type, is_na};
 
 /// R's own limit on a field.
 const WIDEST: i64 = 8191;
@@ -93,7 +93,7 @@ impl PrintfSpec {
 
     fn real(&self, x: Option<f64>, out: &mut String) {
         let blank = if self.has(' ') { " " } else { "" };
-        let x = match x {
+        let x = match x.filter(|&x| !is_na(x)) {
             None => return self.text(&format!("{blank}NA"), out),
             Some(x) if x.is_nan() => return self.text(&format!("{blank}NaN"), out),
             Some(x) if x.is_infinite() => return self.number(x < 0.0, "Inf", false, out),

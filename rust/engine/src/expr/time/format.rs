@@ -15,7 +15,7 @@ use crate::expr::bound::{Bound, wrong_types};
 use crate::expr::calendar::days::{Civil, MONTHS, SECONDS_PER_DAY, WEEKDAYS, iso_week, weekday};
 use crate::expr::calendar::parse::{FormatItem, items};
 use crate::expr::calendar::zone::Zone;
-use crate::types::{Mode, Type, per_second, time_unit};
+use crate::types::{Mode, Type, is_na, per_second, time_unit};
 
 const FIELDS: &str = "FTRYymdejbBhaAuwUWVGHIMSpz";
 
@@ -56,7 +56,7 @@ fn write_moments(
         }
         let nan: ArrayRef = Arc::new(StringViewArray::from(vec!["NaN"]));
         Ok(x.zip(text, Type::TEXT, move |x, text, _| {
-            let is_nan = test(doubles(x), f64::is_nan);
+            let is_nan = test(doubles(x), |x| x.is_nan() && !is_na(x));
             pick(&x.nulls().map_or(is_nan.clone(), |known| &is_nan & known.inner()), &nan, text)
         }))
     })

@@ -13,7 +13,7 @@ use crate::expr::arrays::recycle::{unknown, widen};
 use crate::expr::arrays::storage::{to_days, to_endless};
 use crate::expr::bound::Bound;
 use crate::expr::calendar::days::whole_day;
-use crate::types::{Class, Mode};
+use crate::types::{Class, Mode, nulls_for_tags};
 
 /// The same values, but missing where they are infinite. A date keeps its fraction.
 pub fn finite(x: Bound) -> Bound {
@@ -89,6 +89,8 @@ pub fn for_file(x: Bound, name: &str) -> Bound {
          `min()` and `max()` of no values are infinite. Test for that with `is.finite()`."
     );
     let rounded = format!("Dates in column `{name}` were rounded down: files hold whole days.");
+    let untagged =
+        format!("Tagged missing values in `{name}` are plain `NA`: dates in files have no tags.");
     let is_date = x.mode() == Mode::Date;
     let checked = x.map(from.clone(), move |x, run| {
         let (finite, infinities) = split_infinities(x, &from)?;
@@ -99,6 +101,9 @@ pub fn for_file(x: Bound, name: &str) -> Bound {
         if days.is_some_and(|days| days.iter().flatten().any(|x| (x as i64 as f64 - x).abs() > 0.0))
         {
             run.warn("fraction", &rounded);
+        }
+        if nulls_for_tags(&finite).is_some() {
+            run.warn("tags", &untagged);
         }
         Ok(finite)
     });

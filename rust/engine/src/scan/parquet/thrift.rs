@@ -31,6 +31,10 @@ impl Field {
     pub fn is_true(self) -> bool {
         self.kind == TRUE
     }
+
+    pub fn is_binary(self) -> bool {
+        self.kind == BINARY
+    }
 }
 
 impl<'a> ThriftCursor<'a> {

@@ -2,6 +2,7 @@
 
 use arrow_array::builder::{ArrayBuilder, BooleanBuilder};
 use arrow_array::cast::AsArray;
+use arrow_array::types::Float64Type;
 use arrow_array::{Array, ArrayRef, BooleanArray};
 use arrow_buffer::NullBuffer;
 use parquet::basic::{Encoding, PageType};
@@ -19,6 +20,7 @@ use super::pages::{ChunkPages, PageReader};
 use super::values::PageValues;
 use crate::base::{Error, Kind, Result, array_bytes};
 use crate::store::Store;
+use crate::types::{tag_of, without_tags};
 
 const PAGE_BYTES: usize = 1 << 20;
 /// A reader holds a dictionary whole, and a merge holds one for each of its files.
@@ -91,6 +93,11 @@ impl<V: PageValues> Chunk<V> {
     }
 
     fn push_page(&mut self, array: &ArrayRef, pager: &mut Pager) -> Result<()> {
+        let (tagged, array) = (array, &without_tags(array));
+        let has_tags = array.null_count() > tagged.null_count();
+        if has_tags && self.mode == ChunkMode::Undecided && array.null_count() == array.len() {
+            self.mode = ChunkMode::Plain;
+        }
         let values = match array.nulls().filter(|nulls| nulls.null_count() > 0) {
             None => array.clone(),
             Some(nulls) => {
@@ -105,6 +112,10 @@ impl<V: PageValues> Chunk<V> {
         }
         self.intern(&values, &mut pager.codes)?;
         self.encode_vacant(pager)?;
+        if has_tags {
+            let doubles = tagged.as_primitive::<Float64Type>();
+            pager.tags.extend(doubles.iter().map(|value| value.map_or(0, tag_of)));
+        }
         encode_presence(array.len(), array.nulls(), &mut pager.body);
         if self.mode == ChunkMode::Plain {
             pager.arrays_from = V::HAS_LENGTHS.then_some(pager.body.len());

@@ -35,6 +35,8 @@ pub struct Pager {
     /// Where plain byte arrays start in the body, if it ends in them.
     pub arrays_from: Option<usize>,
     pub codes: Vec<u32>,
+    /// The tag of each row of the next page, if any of its nulls stands for a tagged `NA`.
+    pub tags: Vec<u8>,
     /// The memory that one column's dictionary may take.
     pub dictionary_room: usize,
     compressed: Vec<u8>,
@@ -50,6 +52,7 @@ impl Pager {
             body,
             arrays_from,
             codes,
+            tags: Vec::new(),
             dictionary_room: usize::MAX,
             compressed,
             snappy: Snappy::new(),
@@ -61,6 +64,7 @@ impl Pager {
     pub fn seal(&mut self, kind: PageType, encoding: Encoding, values: usize) -> io::Result<Page> {
         let size = |bytes: usize| i32::try_from(bytes).map_err(io::Error::other);
         let body_size = self.body.len();
+        let tags = self.tags_field()?;
         let stored = self.compress(encoding)?;
         let mut bytes = Vec::with_capacity(stored.len() + 48);
         let checksum = crc32fast::hash(stored) as i32;
@@ -71,12 +75,27 @@ impl Pager {
         let (step, fields) = if kind == PageType::DATA_PAGE { (1, 4) } else { (3, 2) };
         bytes.push(step << 4 | STRUCT);
         integers(&details[..fields], &mut bytes);
-        bytes.extend_from_slice(&[STOP, STOP]);
+        bytes.push(STOP);
+        bytes.extend_from_slice(&tags);
+        bytes.push(STOP);
         let uncompressed_size = bytes.len() + body_size;
         bytes.extend_from_slice(stored);
         self.body.clear();
         self.arrays_from = None;
         Ok(Page { bytes, uncompressed_size })
+    }
+
+    /// Field 20 of a data page's header, which parquet doesn't define, and so other readers skip.
+    /// It holds a checksum of the tags, and then the tags in snappy.
+    fn tags_field(&mut self) -> io::Result<Vec<u8>> {
+        let (tags, mut field) = (std::mem::take(&mut self.tags), Vec::new());
+        if !tags.is_empty() {
+            let packed = snap::raw::Encoder::new().compress_vec(&tags)?;
+            field.push(15 << 4 | BINARY);
+            varint(4 + packed.len() as u64, &mut field);
+            field.extend(crc32fast::hash(&tags).to_le_bytes().into_iter().chain(packed));
+        }
+        Ok(field)
     }
 
     fn compress(&mut self, encoding: Encoding) -> io::Result<&[u8]> {
@@ -113,6 +132,7 @@ impl Pager {
 
 const STOP: u8 = 0;
 const I32: u8 = 5;
+const BINARY: u8 = 8;
 const STRUCT: u8 = 12;
 
 /// Appends Thrift fields with consecutive numbers.

@@ -36,6 +36,10 @@ pub trait ValueDecoder: Send {
     fn skip(&self, page: &mut Bytes, count: usize) -> OrFlaw<()>;
     /// The bytes that the plain values since the last array keep alive.
     fn held_bytes(&self) -> usize;
+    /// The missing value with this tag, if the type has such.
+    fn tagged(&self, _tag: u8) -> Option<Self::Item> {
+        None
+    }
     /// The array of values decoded since the last one.
     fn array(&mut self, items: Vec<Self::Item>, nulls: Option<NullBuffer>) -> ArrayRef;
 }
@@ -54,6 +58,8 @@ pub struct Flat<V: ValueDecoder> {
     values: V,
     dictionary: Option<ChunkDictionary<V::Item>>,
     page: OpenPage,
+    /// See [`PageWalker::tags`].
+    tags: Vec<u8>,
     /// The memory of a large page, and of a large dictionary.
     reserved: [Option<Reservation>; 2],
     /// The row that `page` is at.
@@ -71,6 +77,7 @@ impl<V: ValueDecoder> Flat<V> {
             values,
             dictionary: None,
             page: OpenPage::EMPTY,
+            tags: Vec::new(),
             reserved: [None, None],
             row: 0,
             successor: None,
@@ -109,6 +116,7 @@ impl<V: ValueDecoder> Flat<V> {
         if let (true, Some(ChunkDictionary::Unread(page))) = (header.coded, &self.dictionary) {
             self.dictionary = Some(self.read_dictionary(*page)?);
         }
+        self.tags = self.pages.tags(&header)?;
         let optional = self.request.stored.schema.column(0).max_def_level() > 0;
         let is_large = !self.may_hold(&header, self.request.page_bytes) && header.plain;
         if is_large && let Some(mut body) = self.pages.stream(&header)? {
@@ -214,6 +222,18 @@ impl<V: ValueDecoder> Flat<V> {
         }
         Ok(())
     }
+
+    /// Makes values of the nulls that have tags, among the `rows` that were just read.
+    #[cold]
+    fn restore_tags(&self, rows: usize, out: &mut [V::Item], valid: &mut BooleanBufferBuilder) {
+        let tags = self.tags.iter().rev().skip(self.page.rows).take(rows);
+        for (row, &tag) in (0..out.len()).rev().zip(tags).filter(|(_, tag)| **tag != 0) {
+            if let Some(value) = self.values.tagged(tag) {
+                out[row] = value;
+                valid.set_bit(row, true);
+            }
+        }
+    }
 }
 
 impl<V: ValueDecoder> Decoder for Flat<V> {
@@ -241,6 +261,9 @@ impl<V: ValueDecoder> Decoder for Flat<V> {
             self.skip_in_page(skipped)?;
             self.read_in_page(count, &mut out, &mut valid)?;
             self.page.rows -= skipped + count;
+            if !self.tags.is_empty() && self.page.levels.is_some() {
+                self.restore_tags(count, &mut out, &mut valid);
+            }
             self.row += skipped + count;
             if self.row < wanted.end {
                 self.request.rows.push(self.row..wanted.end);

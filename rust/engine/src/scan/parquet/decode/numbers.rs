@@ -11,6 +11,7 @@ use bytes::{Buf, Bytes};
 use super::flat::ValueDecoder;
 use super::hybrid::ArraySlot;
 use crate::scan::parquet::damage::{Flaw, SHORT_PAGE};
+use crate::types::tagged_na;
 
 /// The bits of a number, whatever they mean.
 pub trait Word: ArrowNativeType + ArraySlot {
@@ -59,6 +60,11 @@ impl<W: Word> ValueDecoder for WordDecoder<W> {
 
     fn held_bytes(&self) -> usize {
         0
+    }
+
+    fn tagged(&self, tag: u8) -> Option<W> {
+        let bits = usize::try_from(tagged_na(tag).to_bits()).ok();
+        W::from_usize(bits.filter(|_| self.0 == DataType::Float64)?)
     }
 
     fn array(&mut self, items: Vec<W>, nulls: Option<NullBuffer>) -> ArrayRef {

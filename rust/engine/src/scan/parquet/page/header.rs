@@ -39,6 +39,8 @@ pub struct PageHeader {
     /// Whether the chunk's codec was used on it.
     pub packed: bool,
     pub checksum: Option<u32>,
+    /// Where in the header keyplyr's writer put the tags of missing values, and their size.
+    pub tags: Option<(usize, usize)>,
 }
 
 impl PageHeader {
@@ -47,10 +49,11 @@ impl PageHeader {
         const DATA: i64 = 5;
         const DICTIONARY: i64 = 7;
         const DATA_V2: i64 = 8;
+        const TAGS: i64 = 20;
         let (mut kind, mut uncompressed, mut compressed) = (None, None, None);
         let (mut detail, mut values, mut rows, mut encoding) = (None, None, None, None);
         let (mut level_encoding, mut repetition, mut definition) = (None, None, None);
-        let (mut packed, mut checksum) = (true, None);
+        let (mut packed, mut checksum, mut tags) = (true, None, None);
         let mut cursor = ThriftCursor(bytes);
         cursor.fields(|cursor, field| {
             let slot = match field.id {
@@ -58,6 +61,11 @@ impl PageHeader {
                 2 => &mut uncompressed,
                 3 => &mut compressed,
                 4 => return cursor.zigzag().map(|sum| checksum = Some(sum as u32)),
+                TAGS if field.is_binary() => {
+                    let length = cursor.varint()?.try_into().ok()?;
+                    tags = Some((bytes.len() - cursor.0.len(), length));
+                    return cursor.bytes(length).map(drop);
+                }
                 DATA | DICTIONARY | DATA_V2 => {
                     // With two, the crate might go by the one that wasn't checked.
                     if detail.replace(field.id).is_some() {
@@ -103,6 +111,7 @@ impl PageHeader {
             levels: repetition.zip(definition).map(Into::into),
             packed,
             checksum,
+            tags,
         })
     }
 

@@ -131,6 +131,21 @@ impl PageWalker {
         Ok(page)
     }
 
+    /// For each row of a data page, the tag of its missing value or 0. Most pages have none.
+    pub fn tags(&mut self, header: &PageHeader) -> Result<Vec<u8>> {
+        /// Snappy shrinks nothing by more than this.
+        const MOST_RATIO: usize = 22;
+        let Some((at, length)) = header.tags else { return Ok(Vec::new()) };
+        let field = self.bytes(header.start + at as u64, length, length)?;
+        let tags = field.split_first_chunk().and_then(|(checksum, packed)| {
+            let mut tags = vec![0; header.values.min(length * MOST_RATIO)];
+            let count = snap::raw::Decoder::new().decompress(packed, &mut tags).ok()?;
+            (count == header.values && crc32fast::hash(&tags).to_le_bytes() == *checksum)
+                .then_some(tags)
+        });
+        tags.ok_or_else(|| self.flaw("the tags of missing values can't be parsed"))
+    }
+
     fn check_size(&self, header: &PageHeader) -> Result<()> {
         let packed = self.chunk.codec != CompressionCodec::UNCOMPRESSED;
         let size = if packed { header.uncompressed } else { header.compressed };
