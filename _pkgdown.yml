@@ -19,6 +19,7 @@ articles:
       - keyplyr
       - study
       - cohort
+      - deliveries
       - dbplyr
       - recipes
       - layouts
@@ -39,6 +40,7 @@ reference:
       - scan_parquet
       - scan_csv
       - scan_fwf
+      - scan_sas
       - as_keyplyr
       - sample_keys
 

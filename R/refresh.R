@@ -27,7 +27,8 @@
 #' order different keys' groups first appeared in a `.by` summary; otherwise the run is full.
 #'
 #' @section What goes on from saved state:
-#' Any chain of these, over parquet files, CSV files or a [clustered table][cluster_parquet]:
+#' Any chain of these, over files that a `scan_*()` function reads, or a
+#' [clustered table][cluster_parquet]:
 #'
 #' * Row-wise verbs, `arrange()` and `distinct()`.
 #' * Left, inner, semi and anti joins to a table that hasn't changed.

@@ -159,7 +159,7 @@ earlier_names <- function(x, columns, steps, kinds) {
 #' @export
 dim.keyplyr_tbl <- function(x) {
   kinds <- vapply(x$steps, names, "")
-  rows <- (x$source[["parquet"]] %||% x$source[["table"]])$rows
+  rows <- (x$source[["parquet"]] %||% x$source[["statistical"]] %||% x$source[["table"]])[["rows"]]
   is_known <- !is.null(rows) && all(kinds %in% row_keeping_steps)
   if (!is_known) {
     caller <- sys.function(sys.parent())

@@ -21,6 +21,7 @@ use crate::base::{Error, RVector, Result, Run};
 use crate::plan::{Plan, Query};
 use crate::run::{Execution, Outcome, Tables, Task};
 use crate::scan::csv::{CsvOptions, CsvSource};
+use crate::scan::{StatisticalOptions, StatisticalSource};
 
 /// Something for the engine to do.
 #[derive(Debug, Deserialize)]
@@ -31,6 +32,8 @@ pub enum Request {
     ScanParquet { paths: Vec<String> },
     /// Finds delimited or fixed-width files and samples them.
     ScanCsv { paths: Vec<String>, options: CsvOptions },
+    /// Finds files of SAS, Stata or SPSS, and gives their table and its labels.
+    ScanStatistical { paths: Vec<String>, options: StatisticalOptions, catalog: Option<PathBuf> },
     /// Gives the columns of a query that saves its order, and that order.
     SavedOrder { query: Query },
     /// Gives a query's steps in words.
@@ -87,6 +90,9 @@ impl Request {
         match self {
             Self::ScanParquet { paths } => Reply::of(crate::clustered::scan(&paths, run)?),
             Self::ScanCsv { paths, options } => Reply::of(CsvSource::open(&paths, options, run)?),
+            Self::ScanStatistical { paths, options, catalog } => {
+                Reply::of(StatisticalSource::discover(&paths, options, catalog.as_deref(), run)?)
+            }
             Self::SavedOrder { query } => {
                 let plan = Plan::with_settings(&query, &run.settings)?;
                 Reply::of(serde_json::json!({ "schema": plan.schema, "order": plan.saved_order }))

@@ -5,6 +5,7 @@
 //! request, reader   what is asked of any format, and the reading of its answer
 //! format            what a format provides
 //! csv/, parquet/    one folder for each
+//! statistical/      SAS, Stata and SPSS
 //! files/            storage: nothing else here lists or opens a source's files
 //! ```
 
@@ -18,7 +19,9 @@ mod names;
 mod parquet;
 mod reader;
 mod request;
+mod signature;
 mod source;
+mod statistical;
 #[cfg(test)]
 mod tests;
 
@@ -32,3 +35,4 @@ pub use parquet::{ParquetSource, RMetadata, find_parquet_files, footer_length, i
 pub use reader::{LastRead, OpenScan, Reader, overlap};
 pub use request::{Comparator, Condition, Encoding, ROW_BITS, ScanRequest};
 pub use source::{Source, distinct_sources};
+pub use statistical::{StatisticalOptions, StatisticalSource};

@@ -12,6 +12,7 @@ use super::csv::CsvSource;
 use super::files::{FileRef, Snapshot};
 use super::format::Format;
 use super::parquet::ParquetSource;
+use super::statistical::StatisticalSource;
 use crate::types::Schema;
 
 /// A table that is read as it is.
@@ -22,6 +23,8 @@ pub enum Source {
     Parquet(Arc<ParquetSource>),
     /// Delimited text.
     Csv(Arc<CsvSource>),
+    /// Files of SAS, Stata or SPSS.
+    Statistical(Arc<StatisticalSource>),
     /// Rows in memory, which come beside the request.
     Table {
         /// Their name among the request's tables.
@@ -41,6 +44,7 @@ impl Source {
         match self {
             Self::Parquet(source) => Some(&**source),
             Self::Csv(source) => Some(&**source),
+            Self::Statistical(source) => Some(&**source),
             Self::Table { .. } | Self::Empty(_) => None,
         }
     }

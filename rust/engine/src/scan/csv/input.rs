@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::{Error, Kind, Result};
 use crate::scan::files::ByteStream;
+use crate::scan::signature::Signature;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -25,8 +26,8 @@ impl Compression {
         let (what, hint) = match start {
             [0x1f, 0x8b, ..] => return Ok(Self::Gzip),
             [0x28, 0xb5, 0x2f, 0xfd, ..] => return Ok(Self::Zstd),
-            [b'P', b'A', b'R', b'1', 0x15 | 0x19, ..] => {
-                ("a parquet file", "Use `scan_parquet()`.")
+            _ if Signature::of(start).is_some() => {
+                return Err(Signature::mismatch(start, path, "text"));
             }
             [b'P', b'K', 3, 4, ..] => {
                 ("a zip archive or a workbook", "Unpack it, or save it as CSV.")

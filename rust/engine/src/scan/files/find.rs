@@ -74,6 +74,7 @@ fn find(
                 .hint("Files and folders whose names start with `.` or `_` are skipped.")
                 .hint("A file with another extension is read if you name it.")
                 .hint("`scan_parquet()` reads parquet, and `scan_csv()` delimited text.")
+                .hint("`scan_sas()`, `scan_stata()` and `scan_spss()` read those programs' files.")
                 .file(Path::new(path)));
         }
         let (members, plain): (Vec<_>, Vec<_>) =

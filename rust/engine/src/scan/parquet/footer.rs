@@ -11,6 +11,7 @@ use parquet::file::metadata::{
 use super::damage::{Flaw, damaged, fenced, refusal};
 use super::thrift::ThriftCursor;
 use crate::base::{Error, Kind, Result};
+use crate::scan::signature::Signature;
 use crate::scan::{FileRef, OpenFile};
 
 /// One read of this much from the end gets most footers whole.
@@ -97,8 +98,8 @@ fn footer_bytes(file: &FileRef) -> Result<(Vec<u8>, Duration)> {
             return Err(refusal(Kind::Corrupt, path, reason)
                 .hint("It may still be being written, or a copy may have failed."));
         }
-        return Err(refusal(Kind::Corrupt, path, "it is not a parquet file")
-            .hint("For delimited text, use `scan_csv()`."));
+        let start = read(0, file.bytes.min(Signature::BYTES))?;
+        return Err(Signature::mismatch(&start, path, "a parquet file"));
     };
     let length = u64::from(u32::from_le_bytes(*length));
     if length > file.bytes - 12 {

@@ -25,5 +25,7 @@ mod tests;
 mod thrift;
 mod wide;
 
+pub(super) use damage::{damaged, refusal};
 pub use footer::footer_length;
+pub(super) use schema::{FileColumns, Unifier};
 pub use source::{ParquetSource, RMetadata, find_parquet_files, is_parquet};

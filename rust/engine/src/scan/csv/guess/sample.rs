@@ -9,6 +9,7 @@ use crate::scan::FileRef;
 use crate::scan::csv::CsvOptions;
 use crate::scan::csv::input::{Compression, decode, is_direct, read_error};
 use crate::scan::csv::tail::start_of_last_lines;
+use crate::scan::signature::Signature;
 
 const SPOT_BYTES: u64 = 1 << 15;
 
@@ -56,7 +57,7 @@ impl FileSample {
         let fail = |cause| read_error(&file.path, cause);
         let mut open = file.open()?;
         let mut head = Vec::new();
-        open.stream()?.take(8).read_to_end(&mut head).map_err(fail)?;
+        open.stream()?.take(Signature::BYTES).read_to_end(&mut head).map_err(fail)?;
         let compression = Compression::of(&head, &file.path)?;
         if compression != Compression::Plain {
             file.check_packed_once()?;

@@ -92,6 +92,13 @@ impl FileColumns {
         Ok(Self { columns: found, has_rows: footer.rows > 0 })
     }
 
+    /// Those of a file in another format, whose types are never guesses.
+    pub fn of(columns: Vec<Column>, has_rows: bool) -> Self {
+        let found =
+            |column| FileColumn { column, vacant: !has_rows, all_missing: false, is_int96: false };
+        Self { columns: columns.into_iter().map(found).collect(), has_rows }
+    }
+
     fn names(&self) -> Vec<&str> {
         self.columns.iter().map(|found| found.column.name.as_str()).collect()
     }
