@@ -37,6 +37,7 @@ such as \code{keyplyr_warning_ties}.\tabular{ll}{
    \code{coercion}, \code{parse}, \code{nan}, \code{overflow}, \code{month_end} \tab A computation gave \code{NA} or \code{NaN}. \cr
    \code{overflow} \tab Also, a file got \code{NA} for an infinite date or date-time. \cr
    \code{fraction} \tab A file got a date without its fraction, or arithmetic on an integer64 lost one. \cr
+   \code{tags} \tab A date or a date-time lost the tags of its missing values: see \link{keyplyr-types}. \cr
    \code{constant} \tab An aggregate was given a constant, as in \code{sum(1)}. \cr
    \code{first_value} \tab \code{ifelse()} has one test for each key, so every row gets one result. \cr
    \code{comparison} \tab Text was compared with a number, a logical or a time. \cr

@@ -29,9 +29,21 @@ These come back from \code{collect()} as they went in, also by way of \code{\lin
 Other attributes that are plain data, such as haven's labels and classes, travel with a column.
 As in haven, the values that SPSS declares missing are so to \code{is.na()}, \code{anyNA()}, \code{rank()},
 \code{mad()}, \code{weighted.mean()} and a table's \code{na.omit()}. Other functions take them as they are.
-Names and row names don't travel, and haven's tagged missing values are an error.
+Names and row names don't travel.
 Matrices and complex, raw and S4 vectors are refused. A date-time with no time zone is taken to
 be in the session's.
+}
+
+\section{Tagged missing values}{
+
+haven's tagged \code{NA}s, which are \code{.a} to \code{.z} in Stata and SAS, are \code{NA} to every function. A
+value that is moved, as by a join, \code{lag()} or \code{if_else()}, keeps its tag. As in R, the result of
+a calculation may or may not.
+
+In parquet they are nulls, and keyplyr keeps their tags where other readers don't look. CSV files
+and Arrow streams have plain missing values. So do date-times, and dates in parquet, with a
+\code{keyplyr_warning_tags}: to keep a date's tags, first copy them to a column with
+\code{haven::na_tag()}.
 }
 
 \section{Dates and date-times}{

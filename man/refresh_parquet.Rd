@@ -61,7 +61,8 @@ order different keys' groups first appeared in a \code{.by} summary; otherwise t
 
 \section{What goes on from saved state}{
 
-Any chain of these, over parquet files, CSV files or a \link[=cluster_parquet]{clustered table}:
+Any chain of these, over files that a \verb{scan_*()} function reads, or a
+\link[=cluster_parquet]{clustered table}:
 \itemize{
 \item Row-wise verbs, \code{arrange()} and \code{distinct()}.
 \item Left, inner, semi and anti joins to a table that hasn't changed.
