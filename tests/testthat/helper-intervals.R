@@ -1,12 +1,12 @@
 # The verbs on intervals for tibbles, by pairs and by listing days.
 
-day <- function(n) as.Date("2020-01-01") + n
+nth_day <- function(n) as.Date("2020-01-01") + n
 
 # Intervals of up to `longest` days. One key has most of them, and some have none.
 random_intervals <- function(seed, rows = 40, days = 40, longest = 15) {
   data <- random_panel(seed, rows)
   withr::local_seed(seed)
-  from <- day(sample(days, rows, replace = TRUE))
+  from <- nth_day(sample(days, rows, replace = TRUE))
   to <- from + sample(0:longest, rows, replace = TRUE)
   tibble::tibble(data[c("id", "x", "i")], row = seq_len(rows), from, to)
 }

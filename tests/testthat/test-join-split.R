@@ -42,9 +42,9 @@ test_that("split_join() gives the same on every layout", {
 test_that("split_join() gives the rows of survival::tmerge()", {
   need("survival")
   withr::local_seed(1)
-  cohort <- tibble(id = 1:30, from = day(sample(20, 30, TRUE)), died = sample(0:1, 30, TRUE))
+  cohort <- tibble(id = 1:30, from = nth_day(sample(20, 30, TRUE)), died = sample(0:1, 30, TRUE))
   cohort$to <- cohort$from + sample(0:30, 30, TRUE)
-  doses <- distinct(tibble(id = sample(25L, 150, TRUE), on = day(sample(-5:60, 150, TRUE))))
+  doses <- distinct(tibble(id = sample(25L, 150, TRUE), on = nth_day(sample(-5:60, 150, TRUE))))
   doses$level <- seq_len(nrow(doses))
   # Its intervals are open on the left, so each starts at the end of the day before.
   times <- as.data.frame(mutate(cohort, from = as.double(from) - 1, to = as.double(to)))
@@ -58,13 +58,15 @@ test_that("split_join() gives the rows of survival::tmerge()", {
 })
 
 test_that("split_join() takes dates that are infinite or have fractions, and refuses bad ones", {
-  x <- tibble(id = 1, from = day(-Inf), to = day(Inf), died = TRUE)
-  y <- tibble(id = 1L, on = day(c(Inf, 3.75, 3.25, -Inf, NaN)), n = 1:5)
+  x <- tibble(id = 1, from = nth_day(-Inf), to = nth_day(Inf), died = TRUE)
+  y <- tibble(id = 1L, on = nth_day(c(Inf, 3.75, 3.25, -Inf, NaN)), n = 1:5)
   expected <- tibble(
-    id = 1, from = day(c(-Inf, 3)), to = day(c(2, Inf)), died = c(FALSE, TRUE), y[c(4, 2), -1]
+    id = 1, from = nth_day(c(-Inf, 3)), to = nth_day(c(2, Inf)), died = c(FALSE, TRUE),
+    y[c(4, 2), -1]
   )
   expect_query(split_join(x, y, "id", from, to, on, died), expected)
-  expect_query(split_join(x, y[0, ], "id", from, to, on), tibble(x, on = day(NA), n = NA_integer_))
+  unmatched <- tibble(x, on = nth_day(NA), n = NA_integer_)
+  expect_query(split_join(x, y[0, ], "id", from, to, on), unmatched)
   expect_error(collect(split_join(x, y, "id", to, from, on)), class = "keyplyr_error_value")
   expect_error(split_join(x, y, "id", from, to, n), class = "keyplyr_error_type")
   expect_error(split_join(x, y, "id", from, to, on, from), class = "keyplyr_error_type")

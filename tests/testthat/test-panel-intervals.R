@@ -69,7 +69,8 @@ test_that("days since an origin give the rows of survival::survSplit()", {
 test_that("events keep their types, and `at` must suit the origin", {
   need("haven")
   data <- tibble(
-    from = day(0), to = day(40), a = NA, b = 2.5, c = haven::labelled(2L, c(died = 2L)), d = "x"
+    from = nth_day(0), to = nth_day(40), a = NA, b = 2.5,
+    c = haven::labelled(2L, c(died = 2L)), d = "x"
   )
   lazy <- as_keyplyr(data)
   pieces <- collect(split_intervals(lazy, from, to, "month", events = a:c))
@@ -78,7 +79,7 @@ test_that("events keep their types, and `at` must suit the origin", {
   expect_error(split_intervals(lazy, from, to, "month", events = d), class = "keyplyr_error_type")
   expect_error(split_intervals(lazy, from, to, "year", origin = b), class = "keyplyr_error_type")
   expect_error(split_intervals(lazy, from, to, 7), class = "keyplyr_error_argument")
-  for (at in list(day(3), 1.5, NA_real_, double())) {
+  for (at in list(nth_day(3), 1.5, NA_real_, double())) {
     expect_error(split_intervals(lazy, from, to, at, from), class = "keyplyr_error_argument")
   }
 })

@@ -44,12 +44,14 @@ test_that("overlay_intervals() takes any summary", {
 })
 
 test_that("overlay_intervals() takes infinite ends and fractions, and refuses bad intervals", {
-  data <- as_keyplyr(tibble(id = 1, a = day(c(-Inf, 2.5, 4)), b = day(c(4.5, Inf, 4))))
-  expected <- tibble(id = 1, a = day(c(-Inf, 2, 4, 5)), b = day(c(1, 3, 4, Inf)), n = c(1:3, 1L))
+  data <- as_keyplyr(tibble(id = 1, a = nth_day(c(-Inf, 2.5, 4)), b = nth_day(c(4.5, Inf, 4))))
+  expected <- tibble(
+    id = 1, a = nth_day(c(-Inf, 2, 4, 5)), b = nth_day(c(1, 3, 4, Inf)), n = c(1:3, 1L)
+  )
   for (count in rlang::exprs(n(), n_distinct(a))) {
     expect_query(overlay_intervals(data, a, b, n = !!count, .by = id), expected)
   }
-  open <- mutate(data, b = if_else(a > day(3), NA, b))
+  open <- mutate(data, b = if_else(a > nth_day(3), NA, b))
   expect_error(collect(overlay_intervals(open, a, b)), "missing", class = "keyplyr_error_value")
   expect_error(collect(overlay_intervals(data, b, a)), "before", class = "keyplyr_error_value")
   expect_error(overlay_intervals(data, a, id), class = "keyplyr_error_type")
