@@ -1,4 +1,4 @@
-#' Look at a lazy table without running it
+#' Look at a lazy table and its plan
 #'
 #' @description
 #' `print()` and `glimpse()` show the first rows if they can be had by reading no more than half a
@@ -8,10 +8,17 @@
 #' in key order and the reason for it. It reads footers and a few thousand keys. Constants are
 #' shown by their type alone.
 #'
+#' With `analyze = TRUE` it runs the query, drops the result, and gives three figures for each step:
+#' the rows that it gave, its time on all threads without that of the steps below it, and the most
+#' memory that it held for sorted rows and hash tables. The last line says for how much of the run
+#' only one task could work, which more threads would not shorten. More than one attempt means that
+#' the data was not as the first plan assumed; the steps shown are those of the last.
+#'
 #' @param x A lazy table.
 #' @param n The number of rows to show.
 #' @param width The width of the output.
 #' @param ... Not used.
+#' @param analyze Whether to run the query and show what each step cost. It can't be on workers.
 #' @returns `x`, invisibly.
 #' @importFrom dplyr explain
 #' @export
@@ -21,14 +28,17 @@
 #' changes <- mutate(pay, change = gross - lag(gross), .by = id)
 #' changes
 #' explain(changes)
+#' explain(changes, analyze = TRUE)
 #'
 #' # Rows that are stored in key order need no sort
 #' path <- tempfile(fileext = ".parquet")
 #' sorted <- pay |> arrange(id) |> sink_parquet(path)
 #' sorted |> mutate(change = gross - lag(gross), .by = id) |> explain()
 #' unlink(path)
-explain.keyplyr_tbl <- function(x, ...) {
-  steps <- as.character(run_query(x, "explain", call = current_env())$steps)
+explain.keyplyr_tbl <- function(x, ..., analyze = FALSE) {
+  check_bool(analyze)
+  request <- if (analyze) "analyse" else "explain"
+  steps <- as.character(run_query(x, request, call = current_env())$steps)
   in_r <- unique(unlist(attributes_in(table_query(x), "ran_in_r")))
   writeLines(c(refresh_lines(x, current_env()), steps, in_r))
   invisible(x)

@@ -77,3 +77,14 @@ test_that("explain() gives functions the names that they have in R", {
   }
   expect_no_match(shown, "draw|place_among|product|insist")
 })
+
+test_that("an analysis runs the query, and gives each step's rows", {
+  lines <- capture_output_lines(explain(count(filter(pay, gross > 1), firm), analyze = TRUE))
+  rows_of <- \(step) sub(".*\\[(\\d+) rows, [0-9.]+ s, \\d+ MiB\\]$", "\\1", lines[grep(step, lines)])
+  expect_identical(vapply(c("Scan", "Filter", "Summarise"), rows_of, ""), c(
+    Scan = "6", Filter = "4", Summarise = "2"
+  ))
+  expect_match(lines[[length(lines)]], "only one task could work for \\d+%")
+  expect_identical(last_run()$rows_out, 2L)
+  expect_error(explain(pay, analyze = "yes"), class = "keyplyr_error_argument")
+})

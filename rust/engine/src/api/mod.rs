@@ -38,6 +38,8 @@ pub enum Request {
     SavedOrder { query: Query },
     /// Gives a query's steps in words.
     Explain { query: Query },
+    /// Runs a query to no output, and gives its steps in words with what each cost.
+    Analyse { query: Query },
     /// Runs a query, for R to convert. The result may take up to `most_bytes`.
     Collect { query: Query, int64_as_double: bool, most_bytes: usize },
     /// As `Collect`, for the first `n` rows, or gives nothing if they can't be had at once.
@@ -103,6 +105,10 @@ impl Request {
                 execution.explain()?;
                 Reply::of(execution.outcome)
             }
+            Self::Analyse { query } => execute(&query, &|execution| {
+                execution.analyse()?;
+                Reply::of(&execution.outcome)
+            }),
             Self::Collect { query, int64_as_double, most_bytes } => execute(&query, &|execution| {
                 results::collect(execution, int64_as_double, most_bytes)
             }),

@@ -12,6 +12,7 @@ use arrow_schema::DataType;
 use arrow_select::filter::FilterBuilder;
 
 use super::Result;
+use super::codes::{LONGEST_ENTRY, as_coded, coded, flat, is_same_dictionary};
 use crate::types::Column;
 
 /// About what an array costs beyond its values.
@@ -22,6 +23,9 @@ pub type Stream = Box<dyn Iterator<Item = Result<Batch>> + Send>;
 
 /// A share of a table that one thread reads. A table is its parts, one after the other.
 pub type Part = Box<dyn FnOnce() -> Result<Stream> + Send>;
+
+/// Work on a stream that keeps its order.
+pub type StreamWork = Arc<dyn Fn(Stream) -> Stream + Send + Sync>;
 
 /// The stream that calls `next` until it gives `None`.
 pub fn stream_from(mut next: impl FnMut() -> Result<Option<Batch>> + Send + 'static) -> Stream {
@@ -85,6 +89,11 @@ impl Batch {
         Self::new(columns.iter().map(|&at| self.columns[at].clone()).collect(), self.rows)
     }
 
+    /// The same rows, with no column coded.
+    pub fn flat(&self) -> Result<Self> {
+        Ok(Self::new(self.columns.iter().map(flat).collect::<Result<_>>()?, self.rows))
+    }
+
     /// The rows at these positions. A null position gives a row of missing values.
     pub fn take(&self, rows: &UInt32Array) -> Result<Self> {
         let take = |column: &ArrayRef| Ok(arrow_select::take::take(column, rows, None)?);
@@ -112,7 +121,7 @@ impl Batch {
     }
 
     /// The same rows in buffers of their own size. A slice or a filtered text column pins the
-    /// whole buffer that it came from, so whatever is kept for long is compacted first.
+    /// whole buffer that it came from, and codes pin their dictionary, so whatever is kept for long is compacted first.
     #[must_use]
     pub fn compact(&self) -> Self {
         Self::new(self.columns.iter().map(compact_array).collect(), self.rows)
@@ -138,6 +147,9 @@ impl Batch {
 /// bring all of them, so the list would multiply at each stage if it were never cut back.
 pub fn concat_arrays(arrays: &[&dyn Array]) -> Result<ArrayRef> {
     const MOST_BUFFERS: usize = 64;
+    if arrays.iter().any(|array| as_coded(*array).is_some()) {
+        return concat_coded(arrays);
+    }
     let joined = arrow_select::concat::concat(arrays)?;
     Ok(match (joined.as_string_view_opt(), joined.as_binary_view_opt()) {
         (Some(text), _) if text.data_buffers().len() > MOST_BUFFERS => Arc::new(text.gc()),
@@ -146,12 +158,31 @@ pub fn concat_arrays(arrays: &[&dyn Array]) -> Result<ArrayRef> {
     })
 }
 
-/// The bytes that an array takes once compacted.
+/// The result is coded only if all the arrays have one dictionary.
+fn concat_coded(arrays: &[&dyn Array]) -> Result<ArrayRef> {
+    if let Some(all) = arrays.iter().map(|array| as_coded(*array)).collect::<Option<Vec<_>>>()
+        && !all[0].values().is_empty()
+        && all.iter().all(|it| is_same_dictionary(it.values(), all[0].values()))
+    {
+        let codes = concat_arrays(&Vec::from_iter(all.iter().map(|it| it.keys() as &dyn Array)))?;
+        return Ok(coded(codes.as_primitive().clone(), all[0].values().clone()));
+    }
+    let flats = arrays.iter().map(|array| flat(&array.slice(0, array.len())));
+    let flats = flats.collect::<Result<Vec<_>>>()?;
+    concat_arrays(&Vec::from_iter(flats.iter().map(AsRef::as_ref)))
+}
+
+/// The bytes that an array takes once compacted. Coded text is taken to be long.
 pub fn array_bytes(array: &dyn Array) -> usize {
     fn of_views<T: ByteViewType>(array: &GenericByteViewArray<T>) -> usize {
         let long =
             if array.data_buffers().is_empty() { 0 } else { array.total_buffer_bytes_used() };
         array.len() * 16 + long
+    }
+    if let Some(values) = as_coded(array).map(|it| it.values()) {
+        let has_long = values.as_string_view_opt().is_some_and(|it| !it.data_buffers().is_empty());
+        let width = values.data_type().primitive_width().unwrap_or(16);
+        return array.len() * if has_long { LONGEST_ENTRY } else { width };
     }
     match (array.data_type(), array.data_type().primitive_width()) {
         (_, Some(width)) => array.len() * width,
@@ -163,6 +194,7 @@ pub fn array_bytes(array: &dyn Array) -> usize {
 
 /// The array in buffers of its own size: see [`Batch::compact`].
 pub fn compact_array(array: &ArrayRef) -> ArrayRef {
+    let array = &flat(array).expect("every code is in its dictionary");
     let needed = array_bytes(array.as_ref());
     if array.get_buffer_memory_size() <= needed + needed / 4 + 64 {
         return array.clone();

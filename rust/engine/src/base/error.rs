@@ -58,6 +58,10 @@ pub enum Assumption {
     LongKeysInOrder,
     /// What a step means to hold fits in memory.
     FitsInMemory,
+    /// The distinct values of each key fit in memory.
+    DistinctValuesFit,
+    /// A summary's keys repeat often enough for a hash table to leave fewer rows to sort.
+    KeysRepeat,
     /// A window can be run from a state for each key: the rows of each come in its order, the
     /// states fit in memory, and the filter above it drops most rows.
     StatesServe,
@@ -105,7 +109,7 @@ impl Error {
             Assumption::LongKeysInOrder => {
                 (Kind::Order, "The rows of a long key are not in order.")
             }
-            Assumption::FitsInMemory => (Kind::Memory, "A step doesn't fit in memory."),
+            Assumption::FitsInMemory | Assumption::DistinctValuesFit | Assumption::KeysRepeat => (Kind::Memory, "A step doesn't fit in memory."),
         };
         Self { setback: Some(Setback { step, assumption }), ..Self::new(kind, message) }
     }

@@ -5,6 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicIsize, AtomicUsize};
 
+use super::HeldBytes;
+
 /// Threads would contend for the count of smaller blocks, so only a sample of those is counted.
 const COUNTED_FROM: usize = 512;
 /// One small block in two to this power stands for them all.
@@ -128,7 +130,9 @@ impl Pool {
     /// Takes `bytes` from the pool, if it has them. A stage that is refused spills.
     pub fn reserve(self: &Arc<Self>, bytes: usize) -> Option<Reservation> {
         self.free.fetch_update(Relaxed, Relaxed, |free| free.checked_sub(bytes)).ok()?;
-        Some(Reservation { pool: self.clone(), bytes })
+        let mut _held = HeldBytes::default();
+        _held.set(bytes);
+        Some(Reservation { pool: self.clone(), bytes, _held })
     }
 }
 
@@ -137,6 +141,7 @@ impl Pool {
 pub struct Reservation {
     pool: Arc<Pool>,
     bytes: usize,
+    _held: HeldBytes,
 }
 
 impl Drop for Reservation {

@@ -1,10 +1,12 @@
 //! What every stage shares: errors, batches, and the state of a run.
 
 mod batch;
+mod codes;
 mod error;
 mod machine;
 mod mailbox;
 mod memory;
+mod profile;
 mod real;
 mod report;
 mod run;
@@ -12,13 +14,15 @@ mod scratch;
 mod vector;
 
 pub use batch::{
-    ARRAY_OVERHEAD, Batch, Part, Stream, array_bytes, chain, compact_array, concat_arrays, flatten,
+    ARRAY_OVERHEAD, Batch, Part, Stream, StreamWork, array_bytes, chain, compact_array, concat_arrays, flatten,
     no_rows, non_empty, stream_from,
 };
+pub use codes::{Coded, as_coded, can_code, coded, flat, is_fit_dictionary, is_same_dictionary};
 pub use error::{Assumption, Error, Kind, Result, Setback, catch_panic};
 pub use machine::Machine;
 pub use mailbox::{Mailbox, RAnswer, RQuestion, RVector};
 pub use memory::{CountingAllocator, Pool, Reservation, in_huge_pages};
+pub use profile::{HeldBytes, SharedTime, StageCost};
 pub use real::Real;
 pub use report::{Counter, Notice, Report, Severity};
 pub use run::{Run, Settings, Workers, locked};

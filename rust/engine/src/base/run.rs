@@ -11,7 +11,7 @@ use std::thread;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Error, Kind, Mailbox, Pool, PrivateDir, Report, Result, catch_panic};
+use super::{Error, Kind, Mailbox, Pool, PrivateDir, Report, Result, SharedTime, StageCost, catch_panic};
 
 /// What the pool leaves to the caller, whose own heap grows as it builds a query.
 const CALLER_BYTES: usize = 16 << 20;
@@ -92,6 +92,8 @@ pub struct Run {
     pub pool: Arc<Pool>,
     /// Questions for the caller.
     pub mailbox: Mailbox,
+    /// The time in which it had more than one task.
+    pub shared_time: SharedTime,
     cancelled: AtomicBool,
     failed: AtomicBool,
     scratch: Mutex<Option<Arc<PrivateDir>>>,
@@ -112,6 +114,7 @@ impl Run {
             settings,
             report: Report::default(),
             mailbox: Mailbox::default(),
+            shared_time: SharedTime::default(),
             cancelled: AtomicBool::new(false),
             failed: AtomicBool::new(false),
             scratch: Mutex::default(),
@@ -185,9 +188,12 @@ impl Run {
         let queue = Mutex::new(items.into_iter().enumerate());
         let done = Mutex::new(Vec::new());
         let next = || locked(&queue).next();
+        let stage = StageCost::current();
         let serve = || {
+            self.shared_time.note(true);
             while let Some((at, item)) = next() {
-                let result = catch_panic(|| self.check().and_then(|()| work(at, item)));
+                let task = || catch_panic(|| self.check().and_then(|()| work(at, item)));
+                let result = StageCost::charging(stage.clone(), task);
                 let failed = result.is_err();
                 locked(&done).push((at, result));
                 if failed {
@@ -195,15 +201,17 @@ impl Run {
                     break;
                 }
             }
+            self.shared_time.note(false);
         };
-        thread::scope(|scope| {
+        // Waiting for the others is no stage's work.
+        StageCost::charging(None, || thread::scope(|scope| {
             for _ in 1..threads {
                 // If the system has no thread to give, those that it gave do the work.
                 let _ =
                     thread::Builder::new().stack_size(Self::STACK_BYTES).spawn_scoped(scope, serve);
             }
             serve();
-        });
+        }));
         self.failed.store(false, Relaxed);
         let mut done = done.into_inner().unwrap_or_else(PoisonError::into_inner);
         // The cause is reported, not the interruptions that it brought about.

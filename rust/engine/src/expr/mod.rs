@@ -20,6 +20,7 @@
 //! repeats                              once for each distinct value
 //! tree                                 Expr, and its binding
 //! recurrence/                          an Expr of the row before's own value
+//! per_code                             once for each entry of a dictionary
 //! ```
 
 mod arrays;
@@ -40,6 +41,7 @@ mod member;
 mod number;
 mod operators;
 mod recurrence;
+mod per_code;
 mod repeats;
 mod text;
 mod time;
@@ -58,5 +60,6 @@ pub(crate) use calendar::{clock::ClockReading, unread::Rigour};
 pub use literal::Literal;
 pub use number::arithmetic::warn_of_overflow;
 pub use recurrence::{BoundRecurrence, Recurrence, Value};
+pub use per_code::PerCode;
 pub use tree::Expr;
 pub use unify::in_one_type;

@@ -125,6 +125,21 @@ pub fn run_edges(columns: &[KeyColumn], rows: usize) -> Bits {
     edges
 }
 
+/// Gives each of so many rows the number of its run, given where the runs start.
+pub fn spread(numbers: &[u32], starts: &Bits, rows: usize) -> Vec<u32> {
+    if let [only] = numbers {
+        return vec![*only; rows];
+    }
+    let (mut spread, mut run) = (vec![0; rows], usize::MAX);
+    for (rows, mut word) in spread.chunks_mut(64).zip(starts.0.iter().copied()) {
+        for number in rows {
+            run = run.wrapping_add(word as usize & 1);
+            (*number, word) = (numbers[run], word >> 1);
+        }
+    }
+    spread
+}
+
 /// The rows, other than the first and those already `settled`, that differ from the one before.
 pub fn changes(column: &KeyColumn, settled: &Bits) -> Bits {
     let mut changed = match &column.values {

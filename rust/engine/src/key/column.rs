@@ -11,7 +11,7 @@ use arrow_schema::DataType;
 use serde::{Deserialize, Serialize};
 
 use super::adjacent::Bits;
-use crate::base::{Batch, Error, Result, bits_where};
+use crate::base::{Batch, Error, Result, bits_where, flat};
 use crate::types::{byte_views, is_inline, nulls_for_tags, raw_values, unless_all};
 
 /// A column to order by, and how.
@@ -104,6 +104,7 @@ impl KeyColumn {
     /// Sees `array` in the order that `key` asks for.
     pub fn new(array: &ArrayRef, key: SortKey) -> Result<Self> {
         use DataType as D;
+        let array = &flat(array)?;
         let mut nulls = array.nulls().cloned();
         let mut descending = key.descending;
         let values = match array.data_type() {
@@ -286,6 +287,23 @@ impl Keys {
             Ordering::Equal => !with_ties,
             order => order.is_gt(),
         })
+    }
+
+    /// Appends bytes that are the same for two rows only if their keys are.
+    pub fn write(&self, row: usize, out: &mut Vec<u8>) {
+        for (at, column) in self.columns.iter().enumerate() {
+            out.push(u8::from(column.is_missing(row)));
+            match &column.values {
+                _ if column.is_missing(row) => {}
+                KeyValues::Narrow(values) => out.extend(values[row].to_le_bytes()),
+                KeyValues::Wide(values) => out.extend(values[row].to_le_bytes()),
+                KeyValues::Bytes(values) => {
+                    let length = (values.value(row).len() as u32).to_le_bytes();
+                    out.extend(length.iter().filter(|_| at + 1 < self.columns.len()));
+                    out.extend(values.value(row));
+                }
+            }
+        }
     }
 
     /// The number of rows in which any of the first `columns` is NA.

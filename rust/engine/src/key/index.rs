@@ -6,10 +6,11 @@
 
 use std::hash::BuildHasher;
 
+use arrow_buffer::ScalarBuffer;
 use foldhash::fast::FixedState;
 use hashbrown::HashTable;
 
-use super::adjacent::{Bits, run_starts};
+use super::adjacent::{Bits, run_starts, spread};
 use super::column::{KeyColumn, KeyValues, Keys};
 use super::radix::by_number;
 use crate::base::prefetch;
@@ -22,13 +23,29 @@ const STEP: usize = 512;
 /// A table of up to this many slots is in the cache, and is kept emptier to spare collisions.
 const CACHED_SLOTS: usize = 1 << 15;
 /// Text up to this long is its own two words, with its length in the low byte of the first.
-const PACKED: usize = 15;
+pub(super) const PACKED: usize = 15;
 const LONG: u64 = 0xFE;
 const MISSING: u64 = 0xFF;
 
+/// Gives the usual widths of a key loops of their own.
+macro_rules! for_width {
+    ($width:ident, $work:expr) => {
+        for_width!($width, $work, 1 2 3 4)
+    };
+    ($width:ident, $work:expr, $($usual:literal)*) => {
+        match $width {
+            $($usual => {
+                let $width = $usual;
+                $work
+            })*
+            _ => $work,
+        }
+    };
+}
+
 /// Numbers for text that is too long to pack.
 #[derive(Debug, Default)]
-struct LongValues {
+pub(super) struct LongValues {
     table: HashTable<usize>,
     bytes: Vec<u8>,
     ends: Vec<usize>,
@@ -44,7 +61,7 @@ impl LongValues {
         self.table.find(FixedState::default().hash_one(value), is_it).copied()
     }
 
-    fn insert(&mut self, value: &[u8]) -> usize {
+    pub fn insert(&mut self, value: &[u8]) -> usize {
         let Self { table, bytes, ends } = self;
         let hash = |value: &[u8]| FixedState::default().hash_one(value);
         let is_it = |&number: &usize| Self::value(bytes, ends, number) == value;
@@ -60,65 +77,101 @@ impl LongValues {
 
 /// The words of the keys that start a run, one key after the other.
 struct Packed {
-    words: Vec<u64>,
+    words: ScalarBuffer<u64>,
     width: usize,
-    /// The row of each key.
-    rows: Vec<u32>,
-    /// The same rows, unless they are all the rows.
-    starts: Option<Bits>,
+    /// The row of each key, as a list and as a set, unless they are all the rows.
+    starts: Option<(Vec<u32>, Bits)>,
 }
 
-impl Packed {
-    fn new(keys: &Keys, mut number_of_long: impl FnMut(&[u8]) -> usize) -> Self {
-        let starts = run_starts(&keys.columns, keys.rows);
-        let starts = Some(starts).filter(|starts| 4 * starts.count() < 3 * keys.rows);
-        let rows = starts.as_ref().map_or_else(|| (0..keys.rows as u32).collect(), Bits::to_rows);
+/// Whether a few rows, from all over the batch, show that finding its runs may pay.
+fn may_have_runs(keys: &Keys) -> bool {
+    const TRIED: usize = 24;
+    let pairs = keys.rows.saturating_sub(1);
+    let rows = (0..TRIED.min(pairs)).map(|at| (at * (pairs / TRIED) + at * at) % pairs);
+    rows.filter(|&row| keys.compare(row, keys, row + 1).is_eq()).count() >= TRIED / 8
+}
 
-        let words_for =
-            |it: &KeyColumn| if matches!(it.values, KeyValues::Narrow(_)) { 1 } else { 2 };
-        let width = keys.columns.iter().map(words_for).sum::<usize>().max(1);
-        let (mut words, mut at) = (vec![0; rows.len() * width], 0);
-        for column in &keys.columns {
-            let places = words.chunks_exact_mut(width).zip(rows.iter().map(|&row| row as usize));
-            match &column.values {
-                KeyValues::Narrow(values) => {
-                    places.for_each(|(key, row)| key[at] = u64::from(values[row] as u32) << 8);
-                }
-                KeyValues::Wide(values) => {
-                    places.for_each(|(key, row)| key[at + 1] = values[row] as u64)
-                }
-                KeyValues::Bytes(values) => places.for_each(|(key, row)| {
-                    let view = values.views()[row];
+fn words_for(column: &KeyColumn) -> usize {
+    if matches!(column.values, KeyValues::Narrow(_)) { 1 } else { 2 }
+}
+
+/// How many words each key has.
+pub(super) fn width_of(keys: &Keys) -> usize {
+    keys.columns.iter().map(words_for).sum::<usize>().max(1)
+}
+
+/// The words of the keys in these rows.
+pub(super) fn pack(
+    keys: &Keys,
+    rows: impl ExactSizeIterator<Item = usize> + Clone,
+    width: usize,
+    mut number_of_long: impl FnMut(&[u8]) -> usize,
+) -> Vec<u64> {
+    let (mut words, mut at) = (vec![0; rows.len() * width], 0);
+    for column in &keys.columns {
+        let places = words.chunks_exact_mut(width).zip(rows.clone());
+        match &column.values {
+            KeyValues::Narrow(values) => {
+                let values = &values[..];
+                places.for_each(|(key, row)| key[at] = u64::from(values[row] as u32) << 8);
+            }
+            KeyValues::Wide(values) => {
+                let values = &values[..];
+                places.for_each(|(key, row)| key[at + 1] = values[row] as u64);
+            }
+            KeyValues::Bytes(values) => {
+                let views = &values.views()[..];
+                places.for_each(|(key, row)| {
+                    let view = views[row];
                     (key[at], key[at + 1]) = match view {
                         _ if is_inline(view) => (view as u64, (view >> 64) as u64),
                         _ if column.is_missing(row) => (0, 0),
                         _ => pack_text(values.value(row), &mut number_of_long),
                     };
-                }),
+                });
             }
-            let keys = words.chunks_exact_mut(width).zip(&rows).filter(|_| column.nulls.is_some());
-            for (key, _) in keys.filter(|(_, row)| column.is_missing(**row as usize)) {
+        }
+        if column.nulls.is_some() {
+            let keys = words.chunks_exact_mut(width).zip(rows.clone());
+            for (key, _) in keys.filter(|(_, row)| column.is_missing(*row)) {
                 key[at..at + words_for(column)].fill(MISSING);
             }
-            at += words_for(column);
         }
-        Self { words, width, rows, starts }
+        at += words_for(column);
+    }
+    words
+}
+
+impl Packed {
+    fn new(keys: &Keys, number_of_long: impl FnMut(&[u8]) -> usize) -> Self {
+        let starts = may_have_runs(keys).then(|| run_starts(&keys.columns, keys.rows));
+        let starts = starts.filter(|starts| 4 * starts.count() < 3 * keys.rows);
+        let starts = starts.map(|starts| (starts.to_rows(), starts));
+        let width = width_of(keys);
+        let words = match (&starts, &keys.columns[..]) {
+            (Some((rows, _)), _) => {
+                pack(keys, rows.iter().map(|&row| row as usize), width, number_of_long).into()
+            }
+            (None, [KeyColumn { values: KeyValues::Bytes(text), nulls: None, .. }])
+                if cfg!(target_endian = "little") && text.data_buffers().is_empty() =>
+            {
+                text.views().inner().clone().into()
+            }
+            (None, _) => pack(keys, 0..keys.rows, width, number_of_long).into(),
+        };
+        Self { words, width, starts }
+    }
+
+    fn count(&self) -> usize {
+        self.words.len() / self.width
     }
 
     /// Gives each row the number of its run's key.
     fn spread(&self, numbers: Vec<u32>, rows: usize) -> Vec<u32> {
-        let Some(starts) = &self.starts else { return numbers };
-        if let [only] = numbers[..] {
-            return vec![only; rows];
+        match &self.starts {
+            Some((_, starts)) => spread(&numbers, starts, rows),
+            None => numbers,
         }
-        let (mut spread, mut run) = (vec![0; rows], usize::MAX);
-        for (rows, mut word) in spread.chunks_mut(64).zip(starts.0.iter().copied()) {
-            for number in rows {
-                run = run.wrapping_add(word as usize & 1);
-                (*number, word) = (numbers[run], word >> 1);
-            }
-        }
-        spread
     }
 }
 
@@ -134,7 +187,7 @@ fn pack_text(text: &[u8], number_of_long: &mut impl FnMut(&[u8]) -> usize) -> (u
 }
 
 #[inline(always)]
-fn hash(key: &[u64]) -> u32 {
+pub(super) fn hash(key: &[u64]) -> u32 {
     let mix = |state: u64, &word: &u64| {
         let product = u128::from(state ^ word) * 0x9E37_79B9_7F4A_7C15;
         product as u64 ^ (product >> 64) as u64
@@ -156,7 +209,8 @@ pub fn shares_of(keys: &Keys, shares: usize) -> (Vec<u32>, Vec<usize>) {
 
 /// A key's hash, and its number.
 #[derive(Clone, Copy, Debug)]
-struct Slot(u32, u32);
+#[repr(align(8))]
+pub(super) struct Slot(pub u32, pub u32);
 
 const EMPTY: Slot = Slot(0, ABSENT);
 
@@ -176,11 +230,11 @@ const NEW_SEARCH: StepSearch =
 #[derive(Debug)]
 pub struct KeyIndex {
     /// A power of two of them. A key is in the first that is free from the one that its hash names.
-    slots: Vec<Slot>,
+    pub(super) slots: Vec<Slot>,
     /// The words of each key, in the order of their numbers.
-    words: Vec<u64>,
-    count: usize,
-    long: LongValues,
+    pub(super) words: Vec<u64>,
+    pub(super) count: usize,
+    pub(super) long: LongValues,
 }
 
 impl Default for KeyIndex {
@@ -202,15 +256,6 @@ impl KeyIndex {
         (self.count, self.long) = (0, LongValues::default());
     }
 
-    /// Makes room for this many keys in all, which spares moving them as the table grows.
-    pub fn expect(&mut self, keys: usize) {
-        let width = self.words.len() / self.count.max(1);
-        self.words.reserve_exact(keys.saturating_sub(self.count) * width);
-        if 2 * keys > self.slots.len() {
-            self.grow((2 * keys).next_power_of_two());
-        }
-    }
-
     /// The memory held.
     pub fn bytes(&self) -> usize {
         let LongValues { table, bytes, ends } = &self.long;
@@ -221,10 +266,15 @@ impl KeyIndex {
     /// The number of each row's key, and the rows whose keys were new.
     pub fn insert(&mut self, keys: &Keys) -> (Vec<u32>, Vec<u32>) {
         let packed = Packed::new(keys, |value| self.long.insert(value));
-        let (mut numbers, mut new_rows) = (vec![0; packed.rows.len()], Vec::new());
-        let steps = packed.words.chunks(STEP * packed.width).zip(packed.rows.chunks(STEP));
+        let (mut numbers, mut new_rows) = (vec![0; packed.count()], Vec::new());
+        let steps = packed.words.chunks(STEP * packed.width).zip((0..).step_by(STEP));
         let (width, mut search) = (packed.width, NEW_SEARCH);
-        for ((words, rows), numbers) in steps.zip(numbers.chunks_mut(STEP)) {
+        for ((words, first), numbers) in steps.zip(numbers.chunks_mut(STEP)) {
+            if self.slots.len() <= CACHED_SLOTS {
+                let new = |at| new_rows.push(first + at as u32);
+                for_width!(width, self.insert_cached(words, width, numbers, new));
+                continue;
+            }
             self.find_step(words, width, numbers, &mut search);
             let (mut absent, size) = (0, self.slots.len());
             for (at, &number) in numbers.iter().enumerate() {
@@ -239,21 +289,50 @@ impl KeyIndex {
                 }
                 numbers[at] = self.slots[place].1.min(self.count as u32);
                 if numbers[at] == self.count as u32 {
-                    self.slots[place] = Slot(search.digests[at], numbers[at]);
-                    key.iter().for_each(|&word| self.words.push(word));
-                    new_rows.push(rows[at]);
-                    self.count += 1;
-                    self.make_room();
+                    self.add(key, search.digests[at], place);
+                    new_rows.push(first + at as u32);
                 }
             }
         }
+        if let Some((rows, _)) = &packed.starts {
+            new_rows.iter_mut().for_each(|at| *at = rows[*at as usize]);
+        }
         (packed.spread(numbers, keys.rows), new_rows)
+    }
+
+    #[inline(always)]
+    fn add(&mut self, key: &[u64], digest: u32, place: usize) {
+        self.slots[place] = Slot(digest, self.count as u32);
+        key.iter().for_each(|&word| self.words.push(word));
+        self.count += 1;
+        self.make_room();
+    }
+
+    /// With no waits for memory to overlap, one loop is quicker than several.
+    #[inline(always)]
+    fn insert_cached(
+        &mut self,
+        words: &[u64],
+        width: usize,
+        numbers: &mut [u32],
+        mut new: impl FnMut(usize),
+    ) {
+        for (at, (number, key)) in numbers.iter_mut().zip(words.chunks_exact(width)).enumerate() {
+            let digest = hash(key);
+            let place = self.place_of(key, digest);
+            *number = self.slots[place].1;
+            if *number == ABSENT {
+                *number = self.count as u32;
+                self.add(key, digest, place);
+                new(at);
+            }
+        }
     }
 
     /// The number of each row's key, or [`ABSENT`]. NA matches NA.
     pub fn find(&self, keys: &Keys) -> Vec<u32> {
         let packed = Packed::new(keys, |value| self.long.find(value).unwrap_or(usize::MAX));
-        let (mut numbers, mut search) = (vec![0; packed.rows.len()], NEW_SEARCH);
+        let (mut numbers, mut search) = (vec![0; packed.count()], NEW_SEARCH);
         for (words, numbers) in
             packed.words.chunks(STEP * packed.width).zip(numbers.chunks_mut(STEP))
         {
@@ -262,15 +341,8 @@ impl KeyIndex {
         packed.spread(numbers, keys.rows)
     }
 
-    /// The usual widths get loops of their own.
     fn find_step(&self, words: &[u64], width: usize, numbers: &mut [u32], search: &mut StepSearch) {
-        match width {
-            1 => self.find_each(words, 1, numbers, search),
-            2 => self.find_each(words, 2, numbers, search),
-            3 => self.find_each(words, 3, numbers, search),
-            4 => self.find_each(words, 4, numbers, search),
-            _ => self.find_each(words, width, numbers, search),
-        }
+        for_width!(width, self.find_each(words, width, numbers, search));
     }
 
     /// Whether a slot is another key's can't be foretold, so there is no branch on it. Those keys
@@ -317,6 +389,7 @@ impl KeyIndex {
     }
 
     /// The slot that holds a key, or the empty one where it would go.
+    #[inline(always)]
     fn place_of(&self, key: &[u64], digest: u32) -> usize {
         let mask = self.slots.len() - 1;
         let mut at = digest as usize & mask;

@@ -20,8 +20,6 @@ const DIRECT_ROWS: usize = 48;
 pub enum Presorted {
     /// Nothing.
     No,
-    /// They are sorted runs, one after the other, so equal keys are often together.
-    InRuns,
     /// They are sorted by this many of the key columns.
     ByColumns(usize),
 }
@@ -46,48 +44,17 @@ fn out_of_order(keys: &Keys, columns: usize) -> Vec<Range<usize>> {
 
 /// The rows in key order. Rows with equal keys keep their order.
 pub fn sort_order(keys: &Keys, presorted: Presorted) -> UInt32Array {
-    let (mut settled, mut tied) = (0, Vec::from_iter(Some(0..keys.rows)));
-    match presorted {
-        Presorted::No => {}
-        Presorted::InRuns => {
-            let edges = run_edges(&keys.columns, keys.rows).to_rows();
-            if 3 * edges.len() < 2 * keys.rows {
-                return by_stretches(keys, &edges).into();
-            }
-        }
-        Presorted::ByColumns(columns) => {
-            (settled, tied) = (columns, out_of_order(keys, columns));
-        }
-    }
+    let (settled, tied) = match presorted {
+        Presorted::No => (0, Vec::from_iter(Some(0..keys.rows))),
+        Presorted::ByColumns(columns) => (columns, out_of_order(keys, columns)),
+    };
     let mut order: Vec<_> = (0..keys.rows as u32).collect();
     sort_within(keys, settled, &mut order, tied);
     order.into()
 }
 
-/// Sorts one row of each stretch of equal keys, and lets the others follow it.
-fn by_stretches(keys: &Keys, edges: &[u32]) -> Vec<u32> {
-    /// Rows are written this many at a time: a loop that stopped exactly would be mispredicted.
-    const STRIDE: u32 = 8;
-    let mut heads = edges[..edges.len() - 1].to_vec();
-    let all = Vec::from_iter(Some(0..heads.len()));
-    sort_within(keys, 0, &mut heads, all);
-    let mut lengths = vec![0; keys.rows];
-    edges.windows(2).for_each(|ends| lengths[ends[0] as usize] = ends[1] - ends[0]);
-    let (mut order, mut done) = (vec![0; keys.rows + STRIDE as usize], 0);
-    for head in heads {
-        let length = lengths[head as usize];
-        for by in (0..length).step_by(STRIDE as usize) {
-            let rows: [u32; STRIDE as usize] = std::array::from_fn(|at| head + by + at as u32);
-            order[done + by as usize..][..rows.len()].copy_from_slice(&rows);
-        }
-        done += length as usize;
-    }
-    order.truncate(keys.rows);
-    order
-}
-
 /// Sorts each of the `tied` stretches of `order`, whose rows are equal in `settled` columns.
-fn sort_within(keys: &Keys, settled: usize, order: &mut [u32], mut tied: Vec<Range<usize>>) {
+pub(super) fn sort_within(keys: &Keys, settled: usize, order: &mut [u32], mut tied: Vec<Range<usize>>) {
     let (mut digits, mut radix) = (Digits::new(&keys.columns[settled..]), Radix::default());
     let mut items = Vec::new();
     while !digits.is_done() {

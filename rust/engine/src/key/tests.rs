@@ -9,7 +9,7 @@ use arrow_schema::SortOptions;
 use fastrand::Rng;
 
 use super::*;
-use crate::base::Batch;
+use crate::base::{Batch, Run, Settings, coded, flat};
 
 /// Bytes from a small or a full alphabet, behind a shared prefix, of one length or many.
 fn random_bytes(rng: &mut Rng, count: usize) -> Vec<Vec<u8>> {
@@ -84,13 +84,22 @@ fn the_sort_is_stable_whatever_is_known_of_the_order() {
         let arranged = |keys, run| batch.take(&expected_order(&batch, keys, run).into()).unwrap();
         let cases = [
             (Presorted::No, batch.clone()),
-            (Presorted::InRuns, arranged(&keys, batch.rows / (2 + seed as usize % 9))),
             (Presorted::ByColumns(1), arranged(&keys[..1], batch.rows)),
         ];
         for (presorted, rows) in cases {
             let order = sort_order(&Keys::new(&rows, &keys).unwrap(), presorted);
             let expected = expected_order(&rows, &keys, rows.rows);
             assert!(order.values()[..] == expected, "seed {seed}, {presorted:?}");
+        }
+        let (rows, mut sorter) =
+            (arranged(&keys, batch.rows / (2 + seed as usize % 9)), RunSorter::default());
+        let (own, expected) = (Keys::new(&rows, &keys).unwrap(), expected_order(&rows, &keys, rows.rows));
+        let compare = comparator(&rows, &keys);
+        let heads = expected.iter().filter(|&&row| row == 0 || compare(row - 1, row).is_ne());
+        assert!(RunSorter::default().heads(&own).values().iter().eq(heads), "seed {seed}");
+        // The second time, it knows whether the values repeat.
+        for _ in 0..2 {
+            assert!(sorter.order(&own).values()[..] == expected, "seed {seed}");
         }
     }
 }
@@ -165,5 +174,54 @@ fn a_value_s_position_is_that_of_its_first_equal() {
         let positions = Positions::new(&column.slice(0, size));
         assert_eq!(positions.find(&column), expected);
         assert!(positions.contains(&column).iter().eq((0..200).map(|row| expected.is_valid(row))));
+    }
+}
+
+#[test]
+fn places_give_the_numbers_of_the_index_whatever_the_dictionaries() {
+    for seed in 0..200 {
+        let mut rng = Rng::with_seed(seed);
+        let columns = Vec::from_iter((0..rng.usize(1..4)).map(|_| random_column(&mut rng, 40)));
+        let (mut plain, mut index, mut places) =
+            (KeyIndex::default(), KeyIndex::default(), KeyPlaces::within(1 << 20));
+        let mut dictionaries = columns.clone();
+        for _ in 0..30 {
+            let rows = rng.usize(..3000);
+            let column = |(all, dictionary): (&ArrayRef, &mut ArrayRef)| {
+                if rng.u8(..10) == 0 {
+                    *dictionary = all.slice(rng.usize(..20), rng.usize(1..20));
+                }
+                let codes = (0..rows).map(|_| rng.usize(..dictionary.len()));
+                let codes = codes.map(|at| dictionary.is_valid(at).then_some(at as u32)).collect();
+                let column = coded(codes, dictionary.clone());
+                if seed % 3 == 0 || rng.u8(..10) == 0 { flat(&column).unwrap() } else { column }
+            };
+            let batch = Batch::new(columns.iter().zip(&mut dictionaries).map(column).collect(), rows);
+            let keys = Keys::of_groups(&batch.columns, rows).unwrap();
+            let found = KeyPlaces::within(1 << 20).find(&batch, &index).unwrap();
+            assert!(found == plain.find(&keys), "seed {seed}");
+            assert!(places.insert(&batch, &mut index).unwrap() == plain.insert(&keys), "seed {seed}");
+        }
+    }
+}
+
+#[test]
+fn keys_hashed_at_once_have_the_numbers_of_their_first_rows() {
+    for (seed, batch, _) in random_cases().filter(|case| case.1.rows > 0) {
+        let settings = Settings { threads: 3, batch_rows: 50, ..Settings::default() };
+        let keys = Keys::of_groups(&batch.columns, batch.rows).unwrap();
+        let (numbers, firsts) = KeyIndex::default().insert(&keys);
+        let expected = Vec::from_iter(numbers.iter().map(|&number| firsts[number as usize]));
+        let (index, found) = KeyIndex::of_all(&batch, &Run::new(settings)).unwrap();
+        assert!(found == expected && index.find(&keys) == expected, "seed {seed}");
+
+        let written = |row: &u32| {
+            let mut bytes = Vec::new();
+            keys.write(*row as usize, &mut bytes);
+            bytes
+        };
+        let distinct = std::collections::HashSet::<_>::from_iter(firsts.iter().map(written));
+        assert_eq!(distinct.len(), firsts.len(), "seed {seed}");
+        assert!((0..).zip(&expected).all(|(row, first)| written(&row) == written(first)));
     }
 }

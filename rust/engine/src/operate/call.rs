@@ -11,7 +11,7 @@ use crate::expr::Recurrence;
 use crate::types::Type;
 
 /// Changes when the state of any function changes its layout or its meaning.
-pub const STATES_VERSION: u32 = 1;
+pub const STATES_VERSION: u32 = 2;
 
 /// A function applied to columns.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -158,6 +158,17 @@ impl Call {
     /// The columns whose distinct values it counts, if it does.
     pub fn counted_values(&self) -> Option<&[String]> {
         (self.function == Function::Distinct).then_some(&self.args)
+    }
+
+    /// Whether its state in a summary is all of a key's values, which may not fit in memory.
+    pub fn holds_values(&self) -> bool {
+        self.counted_values().is_some()
+            || (matches!(self.function, Function::Quantile { .. }) && self.args.len() == 1)
+    }
+
+    /// Whether its kernel takes [coded](crate::base::Coded) columns, and may give one.
+    pub fn takes_codes(&self) -> bool {
+        self.function.definition().takes_codes()
     }
 
     /// Whether it takes or gives states.

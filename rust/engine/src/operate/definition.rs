@@ -52,6 +52,11 @@ pub trait Definition {
         None
     }
 
+    /// Whether its kernel takes [coded](crate::base::Coded) columns.
+    fn takes_codes(&self) -> bool {
+        false
+    }
+
     /// Its kernel in a window, where its fold won't do.
     fn kernel(&self, _setup: &Setup) -> Result<Option<Box<dyn Kernel>>> {
         Ok(None)

@@ -7,12 +7,12 @@ use arrow_array::BooleanArray;
 use arrow_buffer::BooleanBuffer;
 
 use crate::base::{Batch, Result, Run, Stream};
-use crate::key::{KeyColumn, KeyIndex, Keys, SortKey};
+use crate::key::{KeyColumn, KeyIndex, KeyPlaces, SortKey};
 
 /// The best ranks seen in each group.
-#[derive(Default)]
 struct BestRanks {
     groups: KeyIndex,
+    places: KeyPlaces,
     ranks: Vec<BinaryHeap<i64>>,
     /// The worst rank that can still be among them.
     bounds: Vec<i64>,
@@ -20,8 +20,13 @@ struct BestRanks {
 }
 
 impl BestRanks {
+    fn within(bytes: usize) -> Self {
+        let (groups, ranks, bounds) = Default::default();
+        Self { groups, places: KeyPlaces::within(bytes / 8), ranks, bounds, held: 0 }
+    }
+
     fn bytes(&self) -> usize {
-        self.groups.bytes() + 96 * self.ranks.len() + 16 * self.held
+        self.groups.bytes() + self.places.bytes() + 96 * self.ranks.len() + 16 * self.held
     }
 
     #[inline]
@@ -41,7 +46,7 @@ impl BestRanks {
     }
 
     fn sift(&mut self, batch: &Batch, groups: &[usize], by: SortKey, n: usize) -> Result<Batch> {
-        let (numbers, _) = self.groups.insert(&Keys::of_columns(batch, groups)?);
+        let (numbers, _) = self.places.insert(&batch.select(groups), &mut self.groups)?;
         self.ranks.resize_with(self.groups.count(), BinaryHeap::new);
         self.bounds.resize(self.groups.count(), i64::MAX);
         let ranks = KeyColumn::new(&batch.columns[by.column], by)?.ranks();
@@ -67,10 +72,11 @@ pub fn top_rows(
     n: usize,
     run: &Arc<Run>,
 ) -> Stream {
-    let (mut leaders, most) = (BestRanks::default(), run.working_bytes());
+    let most = run.working_bytes();
+    let mut leaders = BestRanks::within(most);
     Box::new(input.map(move |batch| {
         if leaders.bytes() > most {
-            leaders = BestRanks::default();
+            leaders = BestRanks::within(most);
         }
         leaders.sift(&batch?, &groups, by, n)
     }))

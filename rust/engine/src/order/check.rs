@@ -7,14 +7,17 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use arrow_array::{Array, ArrayRef, Int32Array};
+
 use super::keyed::{KeyedBatch, KeyedStream, Marks};
 use super::neighbours::Neighbours;
 use super::ranged::KeyRange;
 use super::sorter::Sorter;
-use crate::base::{Assumption, Batch, Error, Result, Run, Stream};
+use crate::base::{Assumption, Batch, Error, Result, Run, Stream, as_coded, is_same_dictionary};
 use crate::key::{Keys, Presorted, SortKey, sort_order};
 use crate::scan::LastRead;
 use crate::store::Store;
+use crate::types::raw_values;
 
 /// The order wanted of a stream, and the order that it claims.
 #[derive(Clone, Debug, Default)]
@@ -32,6 +35,9 @@ pub struct OrderCheck {
     pub trust_long_keys: bool,
     /// For the runs of a merge, whether to leave them unmerged, in batches that hold whole keys.
     pub gathers_keys: bool,
+    /// For the runs of a merge, the keys that its reader sorts by after `keys`. The merge does as
+    /// much of that as it can while it has the rows in hand.
+    pub finer_keys: Vec<SortKey>,
     /// The step of the plan that made the claim.
     pub step: usize,
 }
@@ -52,6 +58,7 @@ pub fn check_order(
         run: run.clone(),
         last_in: None,
         last_out: None,
+        dictionary: None,
         held: Vec::new(),
         held_bytes: 0,
         held_is_sorted: true,
@@ -84,6 +91,8 @@ struct Checker {
     run: Arc<Run>,
     last_in: Option<Keys>,
     last_out: Option<Batch>,
+    /// The first key's latest dictionary, and whether it ascends.
+    dictionary: Option<(ArrayRef, bool)>,
     held: Vec<Held>,
     /// The size of the held batches that are all of the open key.
     held_bytes: usize,
@@ -131,16 +140,40 @@ impl Checker {
         Ok(KeyedBatch { batch, marks })
     }
 
-    fn check(&mut self, batch: &Batch) -> Result<Neighbours> {
-        let keys = Keys::new(batch, &self.spec.keys)?;
-        let OrderCheck { sorted_columns, group_columns, .. } = self.spec;
-        let survey = Neighbours::new(&keys, self.last_in.as_ref(), sorted_columns, group_columns);
-        let is_outside = |&row: &usize| {
-            keys.columns.first().is_some_and(|first| !self.range.contains(&first.point(row)))
+    /// The batch with its first key as plain codes, if those are in the order of their values, as
+    /// they are in a sorted file.
+    fn with_ordered_codes(&mut self, batch: &Batch) -> Result<Option<Batch>> {
+        let first = self.spec.keys.first().map(|key| key.column);
+        let Some((at, codes)) = first.and_then(|at| Some((at, as_coded(&batch.columns[at])?))) else {
+            return Ok(None);
         };
-        if let Some(row) =
-            survey.broken_at.or_else(|| [0, keys.rows - 1].into_iter().find(is_outside))
-        {
+        if !self.dictionary.as_ref().is_some_and(|it| is_same_dictionary(&it.0, codes.values())) {
+            let entries = Keys::of_groups(std::slice::from_ref(codes.values()), codes.values().len())?;
+            let seen = (entries.rows > 0).then(|| Neighbours::new(&entries, None, 1, 1));
+            let ascends = seen.is_some_and(|it| it.broken_at.is_none() && it.marks.starts.len() == entries.rows);
+            self.dictionary = Some((codes.values().clone(), ascends));
+        }
+        let mut batch = batch.clone();
+        batch.columns[at] = Arc::new(Int32Array::new(raw_values(codes.keys()), codes.nulls().cloned()));
+        Ok(self.dictionary.as_ref().filter(|it| it.1).map(|_| batch))
+    }
+
+    fn check(&mut self, batch: &Batch) -> Result<Neighbours> {
+        let stand_in = self.with_ordered_codes(batch)?;
+        let keys = Keys::new(stand_in.as_ref().unwrap_or(batch), &self.spec.keys)?;
+        // True keys, which start with the first row and end with the last.
+        let ends = match stand_in {
+            Some(_) => Keys::new(&batch.take(&vec![0, batch.rows as u32 - 1].into())?, &self.spec.keys)?,
+            None => keys.clone(),
+        };
+        let OrderCheck { sorted_columns, group_columns, .. } = self.spec;
+        let edge = self.last_in.as_ref().map(|last| (last, &ends));
+        let survey = Neighbours::of_stand_ins(&keys, edge, sorted_columns, group_columns);
+        let is_outside = |&(end, _): &(usize, usize)| {
+            ends.columns.first().is_some_and(|first| !self.range.contains(&first.point(end)))
+        };
+        let outside = || [(0, 0), (ends.rows - 1, batch.rows - 1)].into_iter().find(is_outside);
+        if let Some(row) = survey.broken_at.or_else(|| outside().map(|(_, row)| row)) {
             let place = self.last_read.describe(row);
             let message = format!("A key is out of order{place}.");
             return Err(Error {
@@ -148,7 +181,7 @@ impl Checker {
                 ..Error::setback(self.spec.step, Assumption::KeysInOrder)
             });
         }
-        self.last_in = Some(keys);
+        self.last_in = Some(ends);
         Ok(survey)
     }
 

@@ -8,7 +8,7 @@ use super::merge::{MergeInput, merge_checked};
 use super::partition::KeySpan;
 use super::ranged::{KeyRange, Ranged};
 use super::spans::{KeySource, by_file, enclosing};
-use crate::base::{Assumption, Error, Result, Run, Stream, locked, no_rows, stream_from};
+use crate::base::{Assumption, Error, Result, Run, Stream, StreamWork, locked, no_rows, stream_from};
 use crate::key::{KeyColumn, Point, SortKey};
 use crate::scan::{IndexedTable, LastRead, Reader};
 
@@ -108,10 +108,11 @@ impl FileRuns {
         })
     }
 
-    /// The table in key order.
+    /// The table in key order. Each run goes through `work` before it is checked and merged.
     pub fn ranged(
         self: Arc<Self>,
         reader: Arc<Reader>,
+        work: StreamWork,
         each_run: OrderCheck,
         run: &Arc<Run>,
     ) -> Ranged {
@@ -135,7 +136,7 @@ impl FileRuns {
                 let (range, last_read) = (range.clone(), last_read.clone());
                 let task =
                     RangeReading { reader: reader.clone(), range, last_read, step: each_run.step };
-                let stream = layout.clone().read_run(groups, task, batch_rows);
+                let stream = work(layout.clone().read_run(groups, task, batch_rows));
                 MergeInput { open: Box::new(|| Ok(stream)), bytes }
             };
             merge_checked(runs.into_iter().map(input).collect(), &each_run, range, last_read, &run)

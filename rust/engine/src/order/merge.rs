@@ -13,7 +13,7 @@ use super::check::{OrderCheck, check_order};
 use super::keyed::without_marks;
 use super::ranged::KeyRange;
 use crate::base::{Assumption, Batch, Error, Part, Reservation, Result, Run, Stream, stream_from};
-use crate::key::{Keys, Presorted, SortKey, sort_order};
+use crate::key::{Keys, RunSorter, SortKey};
 use crate::scan::LastRead;
 use crate::store::{Spool, Store};
 
@@ -89,11 +89,15 @@ pub fn merge_checked(
         MergeInput { open: Box::new(open), bytes }
     };
     let (inputs, keys) = (inputs.into_iter().map(checked).collect(), &each_run.keys);
-    if !each_run.gathers_keys {
+    if !each_run.gathers_keys && each_run.finer_keys.is_empty() {
         return merge(inputs, keys, run);
     }
     let (mut merge, step) = (Merge::new(few_enough(inputs, keys, run)?, keys, run)?, each_run.step);
-    Ok(stream_from(move || merge.whole_keys(step)))
+    if each_run.gathers_keys {
+        return Ok(stream_from(move || merge.whole_keys(step)));
+    }
+    merge.finer_keys.clone_from(&each_run.finer_keys);
+    Ok(stream_from(move || merge.next()))
 }
 
 fn keep(stream: Stream, store: &Store) -> Result<MergeInput> {
@@ -180,6 +184,9 @@ impl Cursor {
 struct Merge {
     cursors: Vec<Cursor>,
     keys: Vec<SortKey>,
+    /// Each step is sorted by these too.
+    finer_keys: Vec<SortKey>,
+    sorter: RunSorter,
     run: Arc<Run>,
     /// The rows of the last step, and the order of those that have yet to go out.
     sorted: Option<(Batch, UInt32Array)>,
@@ -192,7 +199,8 @@ impl Merge {
             Ok(Cursor { input: Some((input.open)()?), held: VecDeque::new(), taken: 0, wanted: 1 })
         };
         let cursors = inputs.into_iter().map(cursor).collect::<Result<_>>()?;
-        Ok(Self { cursors, keys: keys.to_vec(), run: run.clone(), sorted: None, _room: room })
+        let (keys, run, (finer_keys, sorter, sorted)) = (keys.to_vec(), run.clone(), Default::default());
+        Ok(Self { cursors, keys, finer_keys, sorter, run, sorted, _room: room })
     }
 
     fn next(&mut self) -> Result<Option<Batch>> {
@@ -204,7 +212,7 @@ impl Merge {
             }
             let rows = Batch::concat(&stretches)?;
             drop(stretches);
-            let order = sort_order(&Keys::new(&rows, &self.keys)?, Presorted::InRuns);
+            let order = self.sorter.order(&Keys::new(&rows, &[&self.keys[..], &self.finer_keys].concat())?);
             self.sorted = Some((rows, order));
         }
         let Some((rows, order)) = self.sorted.take() else { return Ok(None) };
@@ -250,6 +258,14 @@ impl Merge {
     fn advance(&mut self) -> Result<Vec<Batch>> {
         let frontier = self.frontier()?;
         let mut stretches = Vec::new();
+        if !self.finer_keys.is_empty() {
+            // A key that two steps share may have to be sorted again.
+            let keys = frontier.as_ref().map(|(_, keys)| keys);
+            self.cursors.iter_mut().for_each(|cursor| cursor.take(keys, false, &mut stretches));
+            if !stretches.is_empty() {
+                return Ok(stretches);
+            }
+        }
         for (at, cursor) in self.cursors.iter_mut().enumerate() {
             // The run at the frontier may hold more of that key, which later runs must wait for.
             let with_ties = frontier.as_ref().is_some_and(|(owner, _)| at <= *owner);

@@ -20,6 +20,7 @@ mod partition;
 mod ranged;
 mod sampled;
 mod shared;
+mod shares;
 mod sorted_run;
 mod sorter;
 mod spans;
@@ -35,6 +36,7 @@ pub use partition::{
 pub use ranged::{KeyRange, Ranged};
 pub use sampled::SampledRuns;
 pub use shared::SharedRows;
+pub use shares::{share_count, sort_in_shares};
 pub use sorter::{Sorter, bucket, sorted_blocks, sorted_table};
 pub use spans::{SplitCost, extents, has_statistics, index_spans, sample_keys, table_spans};
 

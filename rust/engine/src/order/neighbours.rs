@@ -23,9 +23,15 @@ impl Neighbours {
     /// Looks at a batch that isn't empty, given the keys of the batch before it. The first `lead`
     /// columns are claimed to be sorted, and the first `groups` columns make a group.
     pub fn new(keys: &Keys, previous: Option<&Keys>, lead: usize, groups: usize) -> Self {
+        Self::of_stand_ins(keys, previous.map(|previous| (previous, keys)), lead, groups)
+    }
+
+    /// The same for `keys` that only compare among themselves as the batch's do. At the `edge` are
+    /// the true keys of the batch before, and some that start with this one's first row.
+    pub fn of_stand_ins(keys: &Keys, edge: Option<(&Keys, &Keys)>, lead: usize, groups: usize) -> Self {
         // The rows that an earlier column has told apart from the row above.
         let mut settled = Bits::none(keys.rows);
-        if previous.is_none() {
+        if edge.is_none() {
             settled.insert(0);
         }
         let mut descents = Bits::none(keys.rows);
@@ -40,8 +46,8 @@ impl Neighbours {
             let Some(column) = keys.columns.get(at) else { break };
             let mut changed = changes(column, &settled);
             descents.merge(&column.descents(&changed), |a, b| a | b);
-            if let Some(previous) = previous.filter(|_| !settled.contains(0)) {
-                let order = previous.columns[at].compare(previous.rows - 1, column, 0);
+            if let Some((previous, own)) = edge.filter(|_| !settled.contains(0)) {
+                let order = previous.columns[at].compare(previous.rows - 1, &own.columns[at], 0);
                 if order == Ordering::Greater {
                     descents.insert(0);
                 }
@@ -110,6 +116,11 @@ impl KeySample {
     /// Whether no row was out of order.
     pub fn is_sorted(&self) -> bool {
         !self.is_unsorted
+    }
+
+    /// Whether a key would have several rows, if it were in so many runs like those seen.
+    pub fn repeats_in(&self, runs: usize) -> bool {
+        self.rows * runs >= 4 * self.keys
     }
 
     /// Whether the keys seen have very many rows each.

@@ -1,9 +1,12 @@
 //! The tree of stages in words, the last step first.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::stage::{Check, JoinWork, Reduction, SortReason, Stage, Work};
 use super::titles::{Titles, list};
+use crate::base::StageCost;
 use crate::expr::Expr;
 use crate::operate::Copies;
 use crate::plan::{Plan, Scan, WalkWork};
@@ -11,11 +14,20 @@ use crate::plan::{Plan, Scan, WalkWork};
 /// Deeper lines are not set further in.
 const MOST_INDENT: usize = 20;
 
-/// A line for each stage that does something which a user would ask about.
-pub fn explain<'a>(plan: &'a Plan, root: &'a Stage, has_workers: bool) -> Vec<String> {
+/// What each stage of a run cost, by its id.
+pub type Costs = HashMap<usize, Arc<StageCost>>;
+
+/// The id under which a scan's merge is costed, apart from its reading.
+pub fn merge_of(scan: &Stage) -> usize {
+    !scan.id
+}
+
+/// A line for each stage that does something which a user would ask about, with any of its `costs`.
+pub fn explain<'a>(plan: &'a Plan, root: &'a Stage, has_workers: bool, costs: &'a Costs) -> Vec<String> {
     let mut writer = Explainer {
         titles: Titles::new(plan),
         has_workers,
+        costs,
         root,
         kept: Vec::new(),
         lines: Vec::new(),
@@ -27,10 +39,17 @@ pub fn explain<'a>(plan: &'a Plan, root: &'a Stage, has_workers: bool) -> Vec<St
 struct Explainer<'a> {
     titles: Titles<'a>,
     has_workers: bool,
+    costs: &'a Costs,
     root: &'a Stage,
     /// The stages that keep rows for several readers, as they are met.
     kept: Vec<usize>,
     lines: Vec<String>,
+}
+
+fn cost_in_words(cost: &StageCost) -> String {
+    let (rows, seconds) = (cost.rows.get(), cost.nanoseconds.get() as f64 / 1e9);
+    let held = cost.peak_bytes.load(Relaxed).div_ceil(1 << 20);
+    format!("  [{rows} row{}, {seconds:.2} s, {held} MiB]", if rows == 1 { "" } else { "s" })
 }
 
 fn follows_last_round(stage: &Stage) -> bool {
@@ -49,6 +68,10 @@ impl<'a> Explainer<'a> {
                 lines.push(format!("Keep the rows as table {}", self.kept.len()));
                 stage = self.root.kept(read);
             }
+        }
+        let ids = matches!(stage.work, Work::ScanSorted { .. }).then(|| merge_of(stage));
+        for (line, id) in lines.iter_mut().zip(ids.into_iter().chain([stage.id])) {
+            line.extend(self.costs.get(&id).map(|cost| cost_in_words(cost)));
         }
         for line in lines.into_iter().chain(self.place(stage)) {
             self.lines.push(format!("{}{line}", "  ".repeat(depth.min(MOST_INDENT))));
@@ -109,6 +132,10 @@ impl<'a> Explainer<'a> {
                 SortReason::Unindexed => "workers need statistics to find a key range".into(),
                 SortReason::Attaching => return vec!["Put back in the table's order".into()],
             }),
+            Work::SortInShares { check, .. } => strategy(format!(
+                "the rows are not sorted by {}, so they are dealt into shares by its hash",
+                titles.keys(&check.keys[..check.groups])
+            )),
             Work::Keep { most: usize::MAX, .. } => "Keep the rows".into(),
             Work::InOrder(check) => format!("Sort by {}", titles.keys(&check.keys)),
             Work::Window { check, items, .. } => {
@@ -127,7 +154,7 @@ impl<'a> Explainer<'a> {
             Work::BatchSummary { reduction: Reduction { keys, aggregates, .. }, .. } => {
                 format!("Summarise by {}: {}", titles.keys(keys), self.made(aggregates, stage))
             }
-            Work::PartialSummary(_) => "Hash the keys of each part".into(),
+            Work::PartialSummary(..) => "Hash the keys of each part".into(),
             Work::HashJoin { join, .. } => {
                 self.join(join, &format!("{:?}", join.rules.kind), "hash `y`, if it fits in memory")
             }
@@ -157,7 +184,7 @@ impl<'a> Explainer<'a> {
             | Work::Rename { .. }
             | Work::Compute(_)
             | Work::Number(_)
-            | Work::CountMissing(_)
+            | Work::CountMissing(..)
             | Work::Keep { .. }
             | Work::Kept(_)
             | Work::OneRange

@@ -14,6 +14,8 @@ pub enum Arrangement {
         count: usize,
         /// Whether a key has so many rows that sorting within it is no small matter.
         has_long_keys: bool,
+        /// Whether a key has several rows, as far as can be told.
+        keys_repeat: bool,
     },
     /// They are in no useful order.
     Unsorted,
@@ -41,6 +43,8 @@ pub struct Facts {
     pub setbacks: Vec<Setback>,
     /// Whether a cluster runs the plan.
     pub has_workers: bool,
+    /// Whether what reads the result gains by coded columns.
+    pub result_takes_codes: bool,
     /// Whether to take only the plainest path, which sorts, so that the others can be compared
     /// with it.
     pub always_sorts: bool,

@@ -10,7 +10,7 @@ use super::planner::Planner;
 use super::stage::{JoinWork, SortReason, Stage, Work};
 use crate::base::{Assumption, Result};
 use crate::operate::join::{JoinKind, JoinedColumn, Multiple, Rules};
-use crate::plan::{Join, Key, Node};
+use crate::plan::{Join, Key, Node, Op};
 
 /// What a join needs of its left and its right, and its work on those columns.
 fn sides(join: &Join, need: &Need) -> ([Need; 2], JoinWork) {
@@ -48,6 +48,23 @@ fn sides(join: &Join, need: &Need) -> ([Need; 2], JoinWork) {
     ([left, right], work)
 }
 
+/// Whether only row-wise steps and joins stand between a table and its first source.
+fn streams_from_source(node: &Node) -> bool {
+    match &node.op {
+        Op::Derive { .. } | Op::Filter { .. } | Op::Number { .. } | Op::Join(_) => {
+            streams_from_source(node.inputs()[0])
+        }
+        Op::Shared(shared) => shared.table.node.is_row_wise(),
+        _ => node.is_row_wise(),
+    }
+}
+
+/// The order that a merge wants of the left, and of the right.
+fn orders(join: &Join) -> [WantedOrder<'_>; 2] {
+    [(&join.left, &join.left_order), (&join.right, &join.right_order)]
+        .map(|(node, keys)| WantedOrder::of(node, keys, join.keys))
+}
+
 /// Whether a merge gives the order wanted. Ties in that must be in the result's order.
 fn suits(join: &Join, wanted: &WantedOrder, in_any_order: bool) -> bool {
     let is_wanted = |at| join.key_in_result(at).is_some_and(|key| wanted.keys.contains(&key));
@@ -74,6 +91,9 @@ impl Planner<'_> {
         }
         if self.must_merge(join, step) {
             return self.merged_in_order(join, need);
+        }
+        if let Some(rows) = self.merged_as_sorted(join, need)? {
+            return Ok(rows);
         }
         let ([left, right], work) = sides(join, need);
         let (mut left, mut right) =
@@ -159,25 +179,61 @@ impl Planner<'_> {
         self.stage(Work::HashJoin { join, step }, [rows, summary], &need.columns)
     }
 
+    /// The right in key order, if it is so already and a merge would spare a large hash table. A
+    /// filter may leave a side small, and then that is hashed.
+    fn right_to_merge(&mut self, join: &Join, need: &Need) -> Result<Option<RangedStage>> {
+        let hashed = if join.is_large[1] { &join.left } else { &join.right };
+        let ([_, right], [left_order, right_order]) = (sides(join, need).0, orders(join));
+        if !(join.is_dear_to_hash && join.takes_left_rows_alone() && join.keys == 1)
+            || !join.right.is_row_wise()
+            || hashed.is_filtered()
+            || self.facts.rules_out(left_order.step, Assumption::KeysInOrder)
+        {
+            return Ok(None);
+        }
+        self.presorted(&join.right, &right, &right_order)
+    }
+
+    /// The join by a merge, if neither side need be sorted for that and nor need its result.
+    fn merged_as_sorted(&mut self, join: &Join, need: &Need) -> Result<Option<Stage>> {
+        let Some(right) = self.right_to_merge(join, need)? else { return Ok(None) };
+        // Any other left would sort to be in key order, and be planned twice to no purpose.
+        if need.order && !streams_from_source(&join.left) && !join.left.order().starts_with(&join.left_order) {
+            return Ok(None);
+        }
+        let ([left, _], work) = sides(join, need);
+        let left = self.presorted(&join.left, &left, &orders(join)[0])?;
+        let left = left.filter(|rows| rows.in_input_order || !need.order);
+        Ok(left.map(|left| self.merge_of(join, [left, right], work, need).stage))
+    }
+
     /// The join in key order.
     fn merged(&mut self, join: &Join, need: &Need) -> Result<RangedStage> {
-        let ([left, right], work) = sides(join, need);
-        let mut side = |node, need: &Need, keys| {
-            let wanted = WantedOrder::of(node, keys, join.keys);
-            let rows = self.sorted(node, need, &wanted, None)?;
-            Ok::<_, crate::base::Error>((self.check(&wanted, rows.sorted), rows))
-        };
-        let (left_check, mut left) = side(&join.left, &left, &join.left_order)?;
-        let (right_check, right) = side(&join.right, &right, &join.right_order)?;
+        let (([left, right], work), [left_order, right_order]) = (sides(join, need), orders(join));
+        let left = self.sorted(&join.left, &left, &left_order, None)?;
+        let right = self.sorted(&join.right, &right, &right_order, None)?;
+        Ok(self.merge_of(join, [left, right], work, need))
+    }
+
+    fn merge_of(
+        &mut self,
+        join: &Join,
+        [mut left, right]: [RangedStage; 2],
+        work: JoinWork,
+        need: &Need,
+    ) -> RangedStage {
+        let [left_order, right_order] = orders(join);
+        let (left_check, right_check) =
+            (self.check(&left_order, left.sorted), self.check(&right_order, right.sorted));
         if join.as_of.is_some() {
             let keys = work.keys.iter().map(|(left, _)| left.clone()).collect();
-            left.stage = self.wrap(Work::CountMissing(keys), left.stage);
+            left.stage = self.wrap(Work::CountMissing(keys, None), left.stage);
         }
         let keeps_order = left.in_input_order && join.keys == 1 && !join.rules.keeps_right();
         let work =
             Work::MergeJoin { join: work, checks: [left_check, right_check], as_of: join.as_of };
         let stage = self.stage(work, [left.stage, right.stage], &need.columns);
-        Ok(RangedStage { stage, sorted: 1, in_input_order: keeps_order || join.is_in_key_order() })
+        RangedStage { stage, sorted: 1, in_input_order: keeps_order || join.is_in_key_order() }
     }
 
     /// The join by a merge, put back in dplyr's order if that can be seen.
@@ -207,11 +263,18 @@ impl Planner<'_> {
         }
         let of_left = wanted.keys.iter().take_while(|key| !join.is_of_right(&key.column)).count();
         let Some(wanted) = wanted.through(&wanted.keys[..of_left]) else { return Ok(None) };
-        if join.rules.tracks_right() || join.is_large[1] {
+        let is_by_key = wanted.keys[0] == join.left_order[0];
+        let sorted_right = if is_by_key { self.right_to_merge(join, need)? } else { None };
+        if sorted_right.is_none() && (join.rules.tracks_right() || join.is_large[1]) {
             return Ok(None);
         }
         let ([left, right], work) = sides(join, need);
         let Some(left) = self.ranged(&join.left, &left, &wanted)? else { return Ok(None) };
+        if let Some(right) = sorted_right {
+            let by_key = RangedStage { stage: left.stage, sorted: 1, ..left };
+            let stage = self.merge_of(join, [by_key, right], work, need).stage;
+            return Ok(Some(RangedStage { stage, ..left }));
+        }
         let right = self.flow(&join.right, &right)?;
         Ok(Some(RangedStage {
             stage: self.hashed(join, [left.stage, right], work, need, step),

@@ -13,6 +13,8 @@
 //! sorted   any range of keys, in key order, by whatever means; with its check   ordering.rs
 //! ```
 
+mod before_join;
+mod codes;
 mod explain;
 mod facts;
 mod join;
@@ -30,7 +32,7 @@ mod unsorted;
 mod walk;
 mod window;
 
-pub use explain::explain;
+pub use explain::{Costs, explain, merge_of};
 pub use facts::{Arrangement, Facts, Question};
 pub use need::{Need, positions};
 pub use planner::{bypassed, plan_stages};

@@ -95,6 +95,9 @@ impl Planner<'_> {
         need: &Need,
         wanted: &WantedOrder,
     ) -> Result<Option<RangedStage>> {
+        if let Some((stage, key)) = self.stand_in(node, need) {
+            return Ok((key == wanted.keys[0]).then_some(RangedStage { stage, sorted: 1, in_input_order: false }));
+        }
         let node = bypassed(node, need);
         if let Some(RowWork { work, input, need: inner }) = self.row_work(node, need) {
             let keys: Vec<_> =
@@ -148,9 +151,9 @@ impl Planner<'_> {
         let arrangement = self.facts.arrangement(key).unwrap_or_else(|| {
             let (scan, columns, key) = (scan.clone(), need.columns.clone(), key.clone());
             self.questions.push(Question { scan, columns, key });
-            Arrangement::Runs { count: 1, has_long_keys: false }
+            Arrangement::Runs { count: 1, has_long_keys: false, keys_repeat: false }
         });
-        let Arrangement::Runs { count: runs, has_long_keys } = arrangement else { return None };
+        let Arrangement::Runs { count: runs, has_long_keys, .. } = arrangement else { return None };
         // Short keys are quicker to sort within once, after a merge by the first column alone.
         let columns = if runs > 1 && has_long_keys { wanted.keys.len() } else { 1 };
         let each_run = self.each_run(&wanted.through(&wanted.keys[..columns])?);
@@ -161,6 +164,7 @@ impl Planner<'_> {
             has_long_keys,
             each_run,
             gathers_keys: false,
+            steps_on_runs: 0,
         };
         Some(RangedStage {
             stage: self.stage(work, [], &need.columns),
@@ -187,6 +191,12 @@ impl Planner<'_> {
         self.wrap(Work::Sort { keys: keys.to_vec(), reason, last_round: false }, rows)
     }
 
+    /// Parts that are each in the order wanted, and hold whole groups. It takes one process.
+    pub fn in_shares(&mut self, node: &Node, rows: Stage, wanted: &WantedOrder) -> (Stage, Check) {
+        let (check, most_rows) = (self.check(wanted, wanted.keys.len()), node.source_rows());
+        (self.wrap(Work::SortInShares { check: check.clone(), most_rows }, rows), check)
+    }
+
     /// Sorts rows that aren't in the order wanted.
     pub fn bucketed(&mut self, rows: Stage, wanted: &WantedOrder) -> RangedStage {
         let reason = if self.facts.rules_out(wanted.step, Assumption::KeysInOrder) {
@@ -210,6 +220,14 @@ impl Planner<'_> {
         wanted: &WantedOrder,
         limit: Option<usize>,
     ) -> Result<RangedStage> {
+        // A pass that makes nothing that is needed would only start on this very sort.
+        if let Op::Window { input, over, items, .. } = &bypassed(node, need).op
+            && over.keys.len() == over.groups
+            && wanted.keys.starts_with(&over.keys)
+            && !items.iter().any(|(name, _)| need.has(name))
+        {
+            return self.sorted(input, need, wanted, limit);
+        }
         if let Some(rows) = self.presorted(node, need, wanted)? {
             return Ok(rows);
         }

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::codes::CodePlanner;
 use super::facts::{Facts, Question};
 use super::need::Need;
 use super::ordering::WantedOrder;
@@ -24,6 +25,7 @@ pub fn plan_stages(plan: &Plan, facts: &Facts) -> Result<(Stage, Vec<Question>)>
             stages: 0,
             kept_tables: KeptTables::default(),
             limits: HashMap::new(),
+            stand_ins: HashMap::new(),
         };
         planner.kept_tables.alone = alone;
         let rows = planner.flow(&plan.root, &Need::nothing(true).with(&plan.columns))?;
@@ -34,7 +36,12 @@ pub fn plan_stages(plan: &Plan, facts: &Facts) -> Result<(Stage, Vec<Question>)>
     };
     // Only once the stages are known is it clear that a shared table has one reader.
     let (stages, alone) = planned(HashSet::new())?;
-    Ok(if alone.is_empty() { stages } else { planned(alone)?.0 })
+    let (mut root, questions) = if alone.is_empty() { stages } else { planned(alone)?.0 };
+    if !facts.always_sorts {
+        let wanted = plan.columns.iter().filter(|_| facts.result_takes_codes).cloned();
+        CodePlanner(&plan.types).plan(&mut root, wanted.collect());
+    }
+    Ok((root, questions))
 }
 
 pub(super) struct Planner<'a> {
@@ -45,6 +52,8 @@ pub(super) struct Planner<'a> {
     pub kept_tables: KeptTables,
     /// For a sort, how many of its first rows the step above it keeps.
     pub limits: HashMap<usize, usize>,
+    /// See [`Self::stand_in`].
+    pub stand_ins: HashMap<usize, (Stage, Key)>,
 }
 
 /// The work of steps that take each row alone, and what it needs of the node below them.
@@ -108,7 +117,7 @@ impl Planner<'_> {
         inputs: impl Into<Vec<Stage>>,
         columns: &[String],
     ) -> Stage {
-        Stage { id: self.next_id(), work, inputs: inputs.into(), columns: columns.to_vec() }
+        Stage::new(self.next_id(), work, inputs.into(), columns.to_vec())
     }
 
     /// A stage that gives the same columns as its input.
@@ -155,6 +164,9 @@ impl Planner<'_> {
 
     /// The needed columns of a node, in its own order if that is needed.
     pub fn flow(&mut self, node: &Node, need: &Need) -> Result<Stage> {
+        if let Some((states, _)) = self.stand_in(node, need) {
+            return Ok(states);
+        }
         let node = bypassed(node, need);
         if let Some(rows) = self.without_sorting(node, need)? {
             return Ok(rows);

@@ -23,6 +23,8 @@ pub struct Stage {
     pub inputs: Vec<Stage>,
     /// The columns of its batches, chosen from those that it reads and those that it makes.
     pub columns: Vec<String>,
+    /// Those of them that may be [coded](crate::base::Coded).
+    pub coded: HashSet<String>,
 }
 
 /// The order that a stage wants of its input, and how much of that the input claims.
@@ -99,13 +101,15 @@ pub enum Work {
     /// Reads a source as parts.
     Scan(Scan),
     /// Reads a source of so many sorted `runs` by ranges. Several are each checked, and merged,
-    /// unless it only `gathers_keys` into batches that hold all the rows of theirs.
+    /// unless it only `gathers_keys` into batches that hold all the rows of theirs. So many of the
+    /// stages above it are `steps_on_runs`, done before that.
     ScanSorted {
         scan: Scan,
         runs: usize,
         has_long_keys: bool,
         each_run: Check,
         gathers_keys: bool,
+        steps_on_runs: usize,
     },
     /// Only chooses columns.
     Select,
@@ -125,13 +129,18 @@ pub enum Work {
         by: Key,
         n: usize,
     },
-    /// Counts the rows in which one of these columns is missing.
-    CountMissing(Vec<String>),
+    /// Counts the rows in which one of these columns is missing, or those that they stand for.
+    CountMissing(Vec<String>, Option<String>),
     /// Sorts now. After the `last_round` of a cluster the driver does the rest, if that is little.
     Sort {
         keys: Vec<Key>,
         reason: SortReason,
         last_round: bool,
+    },
+    /// Deals whole groups into parts now, and gives each in the order of the check.
+    SortInShares {
+        check: Check,
+        most_rows: u64,
     },
     /// Keeps the first so many rows of each part now, and reads the rest to check their order.
     Keep {
@@ -170,8 +179,9 @@ pub enum Work {
         reduction: Reduction,
         sorts: bool,
     },
-    /// Reduces each part to the states of its keys, in a hash table.
-    PartialSummary(Reduction),
+    /// Reduces each part to the states of its keys, in a hash table. Given the rows of its sources,
+    /// it assumes that keys repeat.
+    PartialSummary(Reduction, Option<u64>),
     /// Hashes the right now, which the node `step` assumes to fit in memory.
     HashJoin {
         join: JoinWork,
@@ -240,6 +250,24 @@ impl Check {
 }
 
 impl Stage {
+    /// A stage whose columns are flat.
+    pub fn new(id: usize, work: Work, inputs: Vec<Self>, columns: Vec<String>) -> Self {
+        Self { id, work, inputs, columns, coded: HashSet::new() }
+    }
+
+    /// If this is a merge, or the last of its steps on each run: those steps, and then its scan.
+    pub fn down_to_merge(&self) -> Option<Vec<&Self>> {
+        let below = std::iter::successors(Some(self), |stage| match &stage.work {
+            Work::Select | Work::Compute(_) | Work::Filter(_) | Work::CountMissing(..) => {
+                stage.inputs.first()
+            }
+            _ => None,
+        });
+        let stages: Vec<_> = below.collect();
+        let Work::ScanSorted { steps_on_runs, .. } = stages.last()?.work else { return None };
+        (stages.len() == steps_on_runs + 1).then_some(stages)
+    }
+
     /// Where these columns stand in its batches.
     pub fn positions<'a>(&self, wanted: impl IntoIterator<Item = &'a String>) -> Vec<usize> {
         positions(&self.columns, wanted)
@@ -308,9 +336,9 @@ impl Stage {
             | Work::Filter(_)
             | Work::Repeat(_)
             | Work::Number(_)
-            | Work::CountMissing(_)
+            | Work::CountMissing(..)
             | Work::Union => passing,
-            Work::Top { .. } | Work::BatchSummary { .. } | Work::PartialSummary(_) => holding,
+            Work::Top { .. } | Work::BatchSummary { .. } | Work::PartialSummary(..) => holding,
             Work::Scan(_) => WorkTraits { is_spread: Some(true), ..passing },
             Work::ScanSorted { scan, .. } => {
                 let may_fail = !scan.source.files().is_empty();
@@ -322,7 +350,7 @@ impl Stage {
                 WorkTraits { streamed: none, is_spread: Some(*on_workers), ..holding }
             }
             Work::Kept(read) => WorkTraits { is_spread: Some(read.on_workers), ..passing },
-            Work::KeyStates { .. } => WorkTraits { streamed: none, ..holding },
+            Work::KeyStates { .. } | Work::SortInShares { .. } => WorkTraits { streamed: none, ..holding },
             Work::InOrder(check) => WorkTraits { is_spread: None, ..keyed(from_ref(check)) },
             Work::Window { check, .. } => keyed(from_ref(check)),
             Work::Wider { check, .. } => WorkTraits { holds_rows: true, ..keyed(from_ref(check)) },
@@ -351,12 +379,8 @@ impl Stage {
     pub fn order_check(&self, at: usize) -> Option<Self> {
         let (input, check) = (&self.inputs[at], self.traits().checks.get(at)?);
         let is_trusted = !check.keys.is_empty() && (check.may_fail() || input.may_fail());
-        is_trusted.then(|| Self {
-            id: self.id,
-            work: Work::InOrder(check.clone()),
-            inputs: vec![input.clone()],
-            columns: Vec::new(),
-        })
+        let work = Work::InOrder(check.clone());
+        is_trusted.then(|| Self::new(self.id, work, vec![input.clone()], Vec::new()))
     }
 
     /// Whether nothing here or below holds rows or reduces them, so that it is as quick to run
@@ -374,11 +398,16 @@ impl Stage {
                 *gathers_keys = each_run.trusts_long_keys;
                 *gathers_keys
             }
-            Work::Select | Work::Compute(_) | Work::Filter(_) | Work::CountMissing(_) => {
+            Work::Select | Work::Compute(_) | Work::Filter(_) | Work::CountMissing(..) => {
                 self.inputs[0].gather_keys()
             }
             _ => false,
         }
+    }
+
+    fn is_in_shares(&self) -> bool {
+        matches!(self.work, Work::SortInShares { .. })
+            || self.traits().streamed.iter().any(Self::is_in_shares)
     }
 
     /// Whether it streams a source in which the rows of one key are very many.
@@ -401,7 +430,9 @@ impl Stage {
                 _ => &stage.inputs,
             };
             let below: Vec<_> = inputs.iter().flat_map(|it| gather(it, root, seen)).collect();
-            below.into_iter().chain(stage.strategy()).collect()
+            // What is sorted in shares, and then once more to put the keys in order, is one input.
+            let is_again = matches!(stage.work, Work::Sort { .. }) && stage.inputs[0].is_in_shares();
+            below.into_iter().chain(stage.strategy().filter(|_| !is_again)).collect()
         }
         gather(&self.inputs[0], self, &mut HashSet::new())
     }
@@ -410,6 +441,7 @@ impl Stage {
         match self.work {
             Work::ScanSorted { runs: 0 | 1, .. } => Some("stream"),
             Work::ScanSorted { .. } => Some("merge"),
+            Work::SortInShares { .. } => Some("bucket"),
             Work::Sort { reason, .. } => (reason != SortReason::Attaching).then_some("bucket"),
             _ => None,
         }

@@ -4,27 +4,28 @@
 use super::need::Need;
 use super::ordering::{RangedStage, WantedOrder};
 use super::planner::Planner;
-use super::stage::{Check, Reduction, Stage, Work};
+use super::stage::{Check, Reduction, SortReason, Stage, Work};
 use super::window::tie_watch;
 use crate::base::{Assumption, Result};
 use crate::operate::{Aggregate, Call, Form, Function, Sensitivity, Takes, TieWatch};
 use crate::plan::{Key, Node, Op, Over};
 use crate::types::Type;
 
-type Calls = [(String, Call)];
+pub(super) type Calls = [(String, Call)];
 
 /// The rows that a summary reads.
-enum SummaryInput {
+pub(super) enum SummaryInput {
     /// By ranges, in the order of its keys and perhaps more.
     Sorted(Stage, Check),
     /// By ranges, in batches that hold whole keys. The flag asks for a result in key order.
     Gathered(Stage, bool),
-    Unsorted(Stage),
+    /// In any order. With the rows of its sources, the keys are assumed to repeat.
+    Unsorted(Stage, Option<u64>),
 }
 
 impl SummaryInput {
     fn stage(&self) -> &Stage {
-        let (Self::Sorted(stage, _) | Self::Gathered(stage, _) | Self::Unsorted(stage)) = self;
+        let (Self::Sorted(stage, _) | Self::Gathered(stage, _) | Self::Unsorted(stage, _)) = self;
         stage
     }
 }
@@ -57,7 +58,7 @@ impl Planner<'_> {
         Aggregate::new(call, &types, rows.positions(call.columns()))
     }
 
-    fn reduction(
+    pub fn reduction(
         &self,
         keys: &[Key],
         calls: &Calls,
@@ -72,20 +73,20 @@ impl Planner<'_> {
     /// Whether the states of all these calls can travel in columns.
     fn can_hash(&self, calls: &Calls) -> Result<bool> {
         let args = Need::nothing(false).with(calls.iter().flat_map(|(_, call)| call.columns()));
-        let rows = Stage { id: 0, work: Work::Select, inputs: Vec::new(), columns: args.columns };
+        let rows = Stage::new(0, Work::Select, Vec::new(), args.columns);
         let reduction = self.reduction(&[], calls, &rows, 0)?;
         Ok(reduction.aggregates.iter().all(|(_, aggregate)| aggregate.is_portable()))
     }
 
     /// The keys and then the aggregates, by ranges of the first key.
-    fn reduce(
+    pub fn reduce(
         &mut self,
         rows: SummaryInput,
         mut reduction: Reduction,
         ties: Option<TieWatch>,
     ) -> Stage {
         let columns = columns_of(&reduction);
-        let rows = match rows {
+        let (rows, trial) = match rows {
             SummaryInput::Sorted(rows, check) => {
                 return self.stage(Work::Summary { check, reduction, ties }, [rows], &columns);
             }
@@ -95,17 +96,17 @@ impl Planner<'_> {
                 }
                 return self.stage(Work::BatchSummary { reduction, sorts }, [rows], &columns);
             }
-            SummaryInput::Unsorted(rows) if ties.is_some() => {
-                self.count_missing(rows, &reduction.keys)
+            SummaryInput::Unsorted(rows, trial) if ties.is_some() => {
+                (self.count_missing(rows, &reduction.keys), trial)
             }
-            SummaryInput::Unsorted(rows) => rows,
+            SummaryInput::Unsorted(rows, trial) => (rows, trial),
         };
         let mut partial = reduction.clone();
         partial.aggregates.iter_mut().for_each(|(_, it)| it.gives = Form::States);
         for (at, (_, aggregate)) in (reduction.keys.len()..).zip(&mut reduction.aggregates) {
             (aggregate.takes, aggregate.args) = (Takes::States, vec![at]);
         }
-        let states = self.stage(Work::PartialSummary(partial), [rows], &columns);
+        let states = self.stage(Work::PartialSummary(partial, trial), [rows], &columns);
         let (keys, step) = (reduction.keys.clone(), reduction.step);
         let wanted = WantedOrder { keys: &keys, groups: keys.len(), step };
         let states = if keys.is_empty() {
@@ -119,7 +120,7 @@ impl Planner<'_> {
     }
 
     fn count_missing(&mut self, rows: Stage, keys: &[Key]) -> Stage {
-        self.wrap(Work::CountMissing(names(keys)), rows)
+        self.wrap(Work::CountMissing(names(keys), None), rows)
     }
 
     /// A summary of these rows, if hash tables can do it.
@@ -135,34 +136,59 @@ impl Planner<'_> {
         }
         let reduction = self.reduction(over.group_keys(), calls, &rows, step)?;
         let ties = (!over.is_internal).then(TieWatch::default);
-        Ok(Some(self.reduce(SummaryInput::Unsorted(rows), reduction, ties)))
+        Ok(Some(self.reduce(SummaryInput::Unsorted(rows, None), reduction, ties)))
     }
 
-    /// The rows of a node for a summary by `keys`. If the rows are sorted by one of those that
-    /// `may_lead`, it is moved to the front. Long keys are quicker to hash than to sort within.
-    fn summary_input(
+    /// Sorted rows as a summary's input, whose result is `in_order` of the keys if that is asked.
+    pub fn by_key(&self, mut rows: RangedStage, wanted: &WantedOrder, in_order: bool) -> SummaryInput {
+        match rows.stage.gather_keys() {
+            true => SummaryInput::Gathered(rows.stage, in_order),
+            false => SummaryInput::Sorted(rows.stage, self.check(wanted, rows.sorted)),
+        }
+    }
+
+    /// The rows of a node for a summary by `keys`, if they are sorted by one of those that
+    /// `may_lead`. That is moved to the front. Long keys are quicker to hash than to sort within.
+    fn sorted_input(
         &mut self,
         node: &Node,
         need: &Need,
         keys: &mut [Key],
         may_lead: impl IntoIterator<Item = usize>,
         by_key: bool,
-    ) -> Result<SummaryInput> {
+    ) -> Result<Option<SummaryInput>> {
         for at in may_lead {
             keys[..=at].rotate_right(1);
             let wanted = WantedOrder::of(node, keys, keys.len());
-            if let Some(RangedStage { mut stage, sorted, .. }) =
-                self.presorted(node, need, &wanted)?
-                && (keys.len() == 1 || !stage.has_long_keys())
+            if let Some(rows) = self.presorted(node, need, &wanted)?
+                && (keys.len() == 1 || !rows.stage.has_long_keys())
             {
-                return Ok(match stage.gather_keys() {
-                    true => SummaryInput::Gathered(stage, by_key && at == 0),
-                    false => SummaryInput::Sorted(stage, self.check(&wanted, sorted)),
-                });
+                return Ok(Some(self.by_key(rows, &wanted, by_key && at == 0)));
             }
             keys[..=at].rotate_left(1);
         }
-        Ok(SummaryInput::Unsorted(self.flow(node, need)?))
+        Ok(None)
+    }
+
+    /// The rows of a node that is sorted by none of the `keys`. They are hashed, unless the keys have
+    /// proved too many for that, which is tried only where it is cheap to start again.
+    fn unsorted_input(
+        &mut self,
+        node: &Node,
+        need: &Need,
+        keys: &[Key],
+        (step, by_key): (usize, bool),
+    ) -> Result<SummaryInput> {
+        let (rows, wanted) = (self.flow(node, need)?, WantedOrder::of(node, keys, keys.len()));
+        if !self.facts.rules_out(step, Assumption::KeysRepeat) {
+            let is_cheap = node.is_row_wise() && !node.calls_r() && !self.facts.has_workers;
+            return Ok(SummaryInput::Unsorted(rows, is_cheap.then(|| node.source_rows())));
+        }
+        let (rows, check) = match by_key {
+            true => (self.bucketed(rows, &wanted).stage, self.check(&wanted, keys.len())),
+            false => self.in_shares(node, rows, &wanted),
+        };
+        Ok(SummaryInput::Sorted(rows, check))
     }
 
     /// The needed columns of a summary. Unless they must be `by_key`, they may be in any order.
@@ -201,8 +227,15 @@ impl Planner<'_> {
         let need = Need::nothing(order).with_keys(&keys).with(args);
         let rows = if keys.len() == over.groups && self.can_hash(calls)? && !self.facts.always_sorts
         {
-            let may_lead = 0..if by_key { over.groups.min(1) } else { over.groups };
-            self.summary_input(input, &need, &mut keys, may_lead, by_key)?
+            if let Some(rows) = self.sorted_input(input, &need, &mut keys, 0..over.groups, by_key)? {
+                rows
+            } else if !order
+                && let Some((rows, reduction)) = self.states_through_joins(input, &keys, calls, step)?
+            {
+                return Ok(self.reduce(SummaryInput::Unsorted(rows, None), reduction, None));
+            } else {
+                self.unsorted_input(input, &need, &keys, (step, by_key))?
+            }
         } else {
             let wanted = WantedOrder::of(input, &keys, over.groups);
             let rows = self.sorted(input, &need, &wanted, None)?;
@@ -210,12 +243,15 @@ impl Planner<'_> {
         };
         let reduction = self.reduction(&keys[..over.groups], calls, rows.stage(), step)?;
         let ties = tie_watch(over, calls.iter().map(|(_, call)| call), &need.columns, 0);
-        Ok(self.reduce(rows, reduction, ties))
+        let summary = self.reduce(rows, reduction, ties);
+        Ok(match by_key && !keys.starts_with(over.group_keys()) {
+            true => self.bucket(summary, over.group_keys(), SortReason::Unsorted),
+            false => summary,
+        })
     }
 
-    /// A summary with quantiles or distinct counts, without the sorts that the plan has for them.
-    /// A quantile holds its key's values and selects among them. `None` if there are no such
-    /// calls, or others that need an order, or counts of different columns.
+    /// A summary with quantiles or distinct counts, without the sorts that the plan has for them:
+    /// each holds its key's values. `None` if there are no such calls, or others that need an order.
     fn summary_as_asked(
         &mut self,
         node: &Node,
@@ -225,27 +261,26 @@ impl Planner<'_> {
         let Op::Summarise { input, over, .. } = &node.op else { unreachable!("not a summary") };
         let counted: Vec<_> = calls.iter().filter_map(|(_, call)| call.counted_values()).collect();
         let each = || calls.iter().map(|(_, call)| call);
-        if each().any(|call| call.sensitivity() != Sensitivity::None)
-            || counted.iter().any(|values| *values != counted[0])
-        {
+        if each().any(|call| call.sensitivity() != Sensitivity::None) || !each().any(Call::holds_values) {
             return Ok(None);
         }
-        match counted.first() {
-            Some(values) => self.distinct_counts(node, calls, values),
-            None if each().any(|call| matches!(call.function, Function::Quantile { .. })) => {
-                self.plain_summary(input, over, calls, (node.id, by_key)).map(Some)
-            }
-            None => Ok(None),
+        let may_hold = over.groups > 0 && !self.facts.rules_out(node.id, Assumption::DistinctValuesFit);
+        if let Some(values) = counted.first().filter(|first| counted.iter().all(|it| it == *first)) {
+            return self.distinct_counts(node, calls, values, may_hold);
         }
+        let is_held = counted.is_empty() || (may_hold && self.can_hash(calls)?);
+        is_held.then(|| self.plain_summary(input, over, calls, (node.id, by_key))).transpose()
     }
 
     /// Summarises by the keys and the counted `values` together, and then counts those rows. The
     /// other calls pass their states up. Either a key or a value may give the first step its order.
+    /// If neither does, each key holds its values if it `may_hold` them.
     fn distinct_counts(
         &mut self,
         node: &Node,
         calls: &Calls,
         values: &[String],
+        may_hold: bool,
     ) -> Result<Option<Stage>> {
         let Op::Summarise { input, over, .. } = &node.op else { unreachable!("not a summary") };
         let groups = over.group_keys();
@@ -265,18 +300,27 @@ impl Planner<'_> {
         let need = all.with(first_calls.iter().flat_map(|(_, call)| call.columns()));
         let is_value = |at: &usize| values.contains(&all.columns[*at]);
         let may_lead = (0..keys.len()).filter(|at| *at == 0 || is_value(at));
-        let rows =
-            match self.summary_input(input, &need, &mut keys, may_lead, !groups.is_empty())? {
-                SummaryInput::Sorted(rows, check) => {
-                    SummaryInput::Sorted(self.count_missing(rows, groups), check)
-                }
-                SummaryInput::Gathered(rows, sorts) => {
-                    SummaryInput::Gathered(self.count_missing(rows, groups), sorts)
-                }
-                SummaryInput::Unsorted(rows) => {
-                    SummaryInput::Unsorted(self.count_missing(rows, groups))
-                }
-            };
+        let rows = match self.sorted_input(input, &need, &mut keys, may_lead, !groups.is_empty())? {
+            Some(rows) => rows,
+            None if may_hold => {
+                let rows = self.flow(input, &need)?;
+                let rows = self.count_missing(rows, groups);
+                let reduction = self.reduction(groups, calls, &rows, node.id)?;
+                return Ok(Some(self.reduce(SummaryInput::Unsorted(rows, None), reduction, None)));
+            }
+            None => SummaryInput::Unsorted(self.flow(input, &need)?, None),
+        };
+        let rows = match rows {
+            SummaryInput::Sorted(rows, check) => {
+                SummaryInput::Sorted(self.count_missing(rows, groups), check)
+            }
+            SummaryInput::Gathered(rows, sorts) => {
+                SummaryInput::Gathered(self.count_missing(rows, groups), sorts)
+            }
+            SummaryInput::Unsorted(rows, trial) => {
+                SummaryInput::Unsorted(self.count_missing(rows, groups), trial)
+            }
+        };
 
         let mut first = self.reduction(&keys, &first_calls, rows.stage(), node.id)?;
         let mut second = Reduction { keys: groups.to_vec(), ..first.clone() };
@@ -295,7 +339,7 @@ impl Planner<'_> {
             let wanted = WantedOrder::of(node, groups, groups.len());
             SummaryInput::Sorted(pairs, self.check(&wanted, groups.len()))
         } else {
-            SummaryInput::Unsorted(pairs)
+            SummaryInput::Unsorted(pairs, None)
         };
         Ok(Some(self.reduce(pairs, second, None)))
     }

@@ -6,9 +6,9 @@ use super::*;
 use crate::base::{Assumption, Setback};
 use crate::plan::{Plan, Query, label};
 
-const SORTED: Arrangement = Arrangement::Runs { count: 1, has_long_keys: false };
-const MONTHLY: Arrangement = Arrangement::Runs { count: 12, has_long_keys: false };
-const IN_FEW_KEYS: Arrangement = Arrangement::Runs { count: 1, has_long_keys: true };
+const SORTED: Arrangement = Arrangement::Runs { count: 1, has_long_keys: false, keys_repeat: true };
+const MONTHLY: Arrangement = Arrangement::Runs { count: 12, has_long_keys: false, keys_repeat: true };
+const IN_FEW_KEYS: Arrangement = Arrangement::Runs { count: 1, has_long_keys: true, keys_repeat: true };
 
 fn query(rows: u64, steps: &[Value]) -> Value {
     let column = |name| json!({ "name": name, "type": { "data": "Int32" } });
@@ -82,7 +82,7 @@ fn each_work<'a>(stage: &'a Stage, found: &mut Vec<&'a Work>) {
 
 impl Planned {
     fn text(&self) -> String {
-        explain(&self.plan, &self.root, self.facts.has_workers).join("\n")
+        explain(&self.plan, &self.root, self.facts.has_workers, &Costs::new()).join("\n")
     }
 
     /// The plan after the first step that makes an assumption of this kind has seen it fail.
@@ -140,8 +140,8 @@ fn a_summary_streams_on_any_sorted_key_unless_that_is_long() {
     let steps = [summary(mean(), &["pay"], &["firm", "id"]), summary(mean(), &["result"], &[])];
     assert_eq!(planned(&steps, SORTED).root.strategies(), ["stream"]);
     assert_eq!(planned(&steps, IN_FEW_KEYS).root.strategies(), ["bucket"]);
-    // The result itself must be in the order of its first key.
-    assert_eq!(planned(&steps[..1], SORTED).root.strategies(), ["bucket"]);
+    // The result itself must be in the order of its first key, so that alone is sorted.
+    assert_eq!(planned(&steps[..1], SORTED).root.strategies(), ["stream", "bucket"]);
 }
 
 #[test]

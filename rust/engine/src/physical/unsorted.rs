@@ -6,7 +6,7 @@ use super::need::Need;
 use super::ordering::WantedOrder;
 use super::planner::Planner;
 use super::stage::{SortReason, Stage, Work};
-use super::window::Items;
+use super::window::{Items, ties_of};
 use crate::base::{Assumption, Result};
 use crate::expr::Expr;
 use crate::operate::{Call, Sensitivity};
@@ -66,7 +66,7 @@ impl Planner<'_> {
             _ if need.order => return Ok(None),
             _ => (top, &[][..]),
         };
-        let Op::Window { input, over, items, .. } = &node.op else { return Ok(None) };
+        let Op::Window { input, over, items, limit } = &node.op else { return Ok(None) };
         if over.groups == 0 || over.is_internal || self.facts.always_sorts || !input.is_row_wise() {
             return Ok(None);
         }
@@ -80,12 +80,16 @@ impl Planner<'_> {
             return Ok(None);
         }
         let window = Filtered { input, over, items, conditions, read, made, kept };
-        let Some(mut rows) = self
-            .looked_up(&window, node.id)?
-            .map_or_else(|| self.by_states(&window), |it| Ok(Some(it)))?
-        else {
-            return Ok(None);
-        };
+        let mut rows = self.looked_up(&window, node.id)?;
+        if rows.is_none() {
+            rows = self.by_states(&window)?;
+        }
+        // A limit drops rows before the sort, and a row that was out of order has its own words.
+        let has_failed = self.facts.rules_out(input.id, Assumption::KeysInOrder);
+        if rows.is_none() && limit.is_none() && !has_failed && !self.facts.has_workers {
+            rows = Some(self.by_shares(window)?);
+        }
+        let Some(mut rows) = rows else { return Ok(None) };
         if need.order {
             rows = self.bucket(rows, over.group_keys(), SortReason::Unsorted);
         }
@@ -124,10 +128,24 @@ impl Planner<'_> {
         let left = computed(self, &left)?;
         let rows = self.look_up([left, summary], &over.keys, &joined, step);
         let rows = self.stage(Work::Compute(after), [rows], &made.columns);
-        Ok(Some(match conditions {
+        Ok(Some(self.filtered(rows, conditions, kept)))
+    }
+
+    /// Any calls need only each key's rows in order.
+    fn by_shares(&mut self, window: Filtered) -> Result<Stage> {
+        let Filtered { input, over, items, conditions, read, made, kept } = window;
+        let rows = self.flow(input, &read)?;
+        let (rows, check) = self.in_shares(input, rows, &WantedOrder::of(input, &over.keys, over.groups));
+        let ties = ties_of(over, &items, &read);
+        let rows = self.stage(Work::Window { check, items, ties }, [rows], &made.columns);
+        Ok(self.filtered(rows, conditions, &kept))
+    }
+
+    fn filtered(&mut self, rows: Stage, conditions: &[Expr], kept: &Need) -> Stage {
+        match conditions {
             [] => rows,
             _ => self.stage(Work::Filter(conditions.to_vec()), [rows], &kept.columns),
-        }))
+        }
     }
 
     /// Calls that look only back keep a state for each key, if the rows come in the window order.

@@ -42,6 +42,12 @@ pub(super) fn tie_watch<'a>(
     (!over.is_internal).then_some(TieWatch { anywhere, first, last })
 }
 
+/// The same for a window that makes these `items` from what it has `read`.
+pub(super) fn ties_of(over: &Over, items: &Items, read: &Need) -> Option<TieWatch> {
+    let have = read.with(items.iter().map(|(name, _)| name));
+    tie_watch(over, calls(items).map(|(_, call)| call), &have.columns, read.columns.len())
+}
+
 impl Planner<'_> {
     /// A window's result, by ranges of its first key.
     pub fn window(&mut self, node: &Node, need: &Need) -> Result<Stage> {
@@ -53,8 +59,7 @@ impl Planner<'_> {
         let calls: Vec<_> = calls(&items).map(|(_, call)| call).collect();
         let order = need.order || calls.iter().any(|call| call.sensitivity() != Sensitivity::None);
         let inner = Need::nothing(order).with_keys(&over.keys).with(&read.columns);
-        let have = inner.with(items.iter().map(|(name, _)| name));
-        let ties = tie_watch(over, calls.iter().copied(), &have.columns, inner.columns.len());
+        let ties = ties_of(over, &items, &inner);
         let looks_back = calls.into_iter().all(|it| it.looks_only_back() && !it.uses_states());
         let limit = limit.filter(|&rows| looks_back && rows <= MOST_TOP_ROWS);
 

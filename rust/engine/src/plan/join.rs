@@ -82,6 +82,8 @@ pub struct Join {
     pub is_large: [bool; 2],
     /// Whether the right is large only by the sum of its sources, and so is quick to try.
     pub is_right_of_small_tables: bool,
+    /// Whether the lesser side reads so many rows that their hash table is not in the cache.
+    pub is_dear_to_hash: bool,
     /// Whether it is a [`LookUp`](super::look_up::LookUp).
     pub is_look_up: bool,
     /// The numbers in the names of the right's columns.
@@ -92,6 +94,11 @@ impl Join {
     /// Whether the result is in key order, and not in that of the left side.
     pub fn is_in_key_order(&self) -> bool {
         self.as_of.is_some() || self.is_large == [true, true]
+    }
+
+    /// Whether each row of the left gives rows that depend on it alone, and can't fail.
+    pub fn takes_left_rows_alone(&self) -> bool {
+        self.as_of.is_none() && !self.is_look_up && !self.rules.has_checks() && !self.rules.keeps_right()
     }
 
     /// Whether a column comes from the right side.
@@ -126,6 +133,14 @@ impl Join {
         (self.rules.kind == JoinKind::Left || (is_harmless && !self.rules.keeps_right()))
             && !self.rules.has_checks()
             && !columns.iter().any(|column| self.is_of_right(column))
+    }
+
+    /// Whether a harmless filter gives the same rows on the right side as on the result.
+    pub(super) fn lets_pass_to_right(&self) -> bool {
+        self.rules.kind == JoinKind::Inner
+            && self.takes_left_rows_alone()
+            && self.rules.multiple == Multiple::All
+            && !self.closest
     }
 
     /// The right's key for one of the left's.
@@ -265,7 +280,7 @@ impl Table<'_> {
         if step.as_of.is_some() {
             self.break_ties(&x.order, &self.order.for_join(&x.order));
         }
-        let left_number = step.as_of.is_none().then(|| self.number());
+        let left_number = step.as_of.is_none().then(|| self.rank_in(self.order.present.clone()));
         if step.rules.keeps_right() {
             self.put_before_lone_rows()?;
         }
@@ -292,6 +307,7 @@ impl Table<'_> {
         let mut join = Join {
             is_large: [&self.node, &right].map(is_large),
             is_right_of_small_tables: right.sources().iter().all(|it| it.rows() <= large),
+            is_dear_to_hash: self.node.source_rows().min(right.source_rows()) > large / 8,
             left: self.node.take(),
             right,
             rules: step.rules,

@@ -38,6 +38,19 @@ fn drops_whole_keys<'a>(
     !keys.is_empty() && columns.iter().all(is_exact_key)
 }
 
+/// A condition on just the columns that pass `is_own`, which is true wherever `expr` is.
+fn implied(expr: &Expr, is_own: &impl Fn(&String) -> bool) -> Option<Expr> {
+    let each = |args: &[Expr]| Vec::from_iter(args.iter().map(|arg| implied(arg, is_own)));
+    let joined = |name, all: Vec<Expr>| all.into_iter().reduce(|a, b| Expr::call(name, vec![a, b]));
+    let columns = columns_of(expr);
+    match expr {
+        Expr::Call { .. } if !columns.is_empty() && columns.iter().all(is_own) => Some(expr.clone()),
+        Expr::Call { name, args } if name == "&" => joined("&", each(args).into_iter().flatten().collect()),
+        Expr::Call { name, args } if name == "|" => joined("|", each(args).into_iter().collect::<Option<_>>()?),
+        _ => None,
+    }
+}
+
 /// Whether a filter on these columns gives the same rows below this node as above.
 fn can_pass(node: &Node, columns: &BTreeSet<String>, names: &Namespace) -> bool {
     match &node.op {
@@ -69,6 +82,30 @@ fn tell_scan(node: &mut Node, expr: &Expr) {
         Op::Scan(scan) => scan.filters.push(expr.clone()),
         Op::Derive { input, .. } | Op::Filter { input, .. } => tell_scan(input, expr),
         _ => {}
+    }
+}
+
+/// Gives each side of the join under some row-wise steps what a harmless filter above them implies
+/// of it. Says whether that was all of the filter.
+fn tell_sides(node: &mut Node, expr: &Expr, names: &mut Namespace) -> bool {
+    match &mut node.op {
+        Op::Join(join) => {
+            let of_right = implied(expr, &|it| join.is_of_right(it)).filter(|_| join.lets_pass_to_right());
+            let of_left = implied(expr, &|it| !join.is_of_right(it));
+            let of_left = of_left.filter(|it| join.lets_pass(&columns_of(it), true));
+            let is_whole = [&of_left, &of_right].contains(&&Some(expr.clone()));
+            for (side, own) in [(&mut join.left, of_left), (&mut join.right, of_right)] {
+                own.into_iter().for_each(|own| push_into(side, own, names));
+            }
+            is_whole
+        }
+        Op::Derive { input, name, .. } => match implied(expr, &|it| it != name) {
+            Some(own) => tell_sides(input, &own, names) && own == *expr,
+            None => false,
+        },
+        Op::Filter { input, .. } => tell_sides(input, expr, names),
+        Op::Number { input, name, .. } if names.rankings.contains(name) => tell_sides(input, expr, names),
+        _ => false,
     }
 }
 
@@ -120,6 +157,9 @@ fn push(mut node: Node, expr: Expr, columns: &BTreeSet<String>, names: &mut Name
         | Op::Summarise { input, .. } = &mut node.op
     {
         **input = push(input.take(), expr, columns, names);
+        return node;
+    }
+    if expr.is_harmless() && tell_sides(&mut node, &expr, names) {
         return node;
     }
     tell_scan(&mut node, &expr);

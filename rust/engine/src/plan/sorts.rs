@@ -138,14 +138,20 @@ impl Table<'_> {
         self.order.forget_unused();
     }
 
-    /// The call that gives the place of each group's first row, for a summary that is about to be
-    /// made. No row is numbered unless a later step reads its result.
-    pub(super) fn first_row(&mut self) -> Call {
+    /// The same, for a step that only compares the numbers, so that filters may go below it.
+    pub(super) fn rank_in(&mut self, order: Vec<Key>) -> String {
         let before = self.node.id;
-        let number = self.number_in(self.order.seen.clone());
+        let number = self.number_in(order);
         if self.node.id != before {
             self.names.rankings.insert(number.clone());
         }
+        number
+    }
+
+    /// The call that gives the place of each group's first row, for a summary that is about to be
+    /// made. No row is numbered unless a later step reads its result.
+    pub(super) fn first_row(&mut self) -> Call {
+        let number = self.rank_in(self.order.seen.clone());
         helper(Function::Min { na_rm: false }, &[&number], None)
     }
 

@@ -7,11 +7,12 @@ use super::kept::Kept;
 use super::parts::{coalesce, first_rows, map_parts, numbered, select};
 use super::remote::{Remote, RoundEnd, RoundOutcome};
 use super::sources::Sources;
-use crate::base::{Error, Part, Result, Run, Stream, chain, locked};
+use crate::base::{Error, Part, Result, Run, StageCost, Stream, chain, locked};
 use crate::key::Point;
 use crate::operate::{Tally, attach, top_rows};
-use crate::order::{KeyRange, LastRead, OrderCheck, Ranged, SharedRows, bucket, find_splits};
-use crate::physical::{Stage, Work, positions};
+use crate::order::{KeyRange, LastRead, Ranged, SharedRows, bucket, find_splits};
+use crate::order::{share_count, sort_in_shares};
+use crate::physical::{Costs, Stage, Work, positions};
 use crate::types::{Column, Schema, Type};
 
 /// Ranges are balanced to within this much of their share. There are several for each thread,
@@ -50,6 +51,8 @@ pub(super) struct Attempt<'a> {
     pub sources: &'a Sources<'a>,
     /// By stage.
     pub tallies: BTreeMap<usize, Arc<Tally>>,
+    /// By stage, if the run is being analysed.
+    pub costs: Option<&'a Mutex<Costs>>,
     pub root: &'a Stage,
     /// For each of the root's stages that keep rows, how many stages read it.
     pub readers: HashMap<usize, usize>,
@@ -76,10 +79,13 @@ impl Attempt<'_> {
 
     /// A stage as parts. Ranges are cut to about equal size.
     pub fn parts(&mut self, stage: &Stage) -> Result<Vec<Part>> {
-        let ranged = match self.open(stage)? {
-            Rows::Parts(parts) => return Ok(parts),
-            Rows::Ranges(ranged) => ranged,
-        };
+        match self.open(stage)? {
+            Rows::Parts(parts) => Ok(parts),
+            Rows::Ranges(ranged) => self.cut(stage, ranged),
+        }
+    }
+
+    fn cut(&mut self, stage: &Stage, ranged: Ranged) -> Result<Vec<Part>> {
         let splits = match &mut self.remote {
             Some(remote) => remote.splits(stage.id, &ranged, self.run)?,
             None => self.local_splits(&ranged)?,
@@ -94,6 +100,14 @@ impl Attempt<'_> {
     /// A stage as parts that are few enough to give each its own state.
     pub fn tasks(&mut self, stage: &Stage) -> Result<Vec<Part>> {
         Ok(coalesce(self.parts(stage)?, self.most_parts()))
+    }
+
+    /// As [`Self::tasks`], for work that remembers each key of a part. If it `has_keys`, fewer parts
+    /// leave fewer rows to sort.
+    pub fn hashing_tasks(&mut self, stage: &Stage, has_keys: bool) -> Result<Vec<Part>> {
+        let is_local = has_keys && self.remote.is_none();
+        let most = if is_local { self.run.settings.threads } else { self.most_parts() };
+        Ok(coalesce(self.parts(stage)?, most))
     }
 
     pub fn ranges(&mut self, stage: &Stage) -> Result<Ranged> {
@@ -116,22 +130,44 @@ impl Attempt<'_> {
         Ok(splits.into_iter().map(|split| split.point).collect())
     }
 
+    /// What a stage has cost, if the run is being analysed.
+    pub fn cost(&self, stage: &Stage) -> Option<Arc<StageCost>> {
+        self.costs.map(|costs| locked(costs).entry(stage.id).or_default().clone())
+    }
+
     pub fn open(&mut self, stage: &Stage) -> Result<Rows> {
+        if let Some(stages) = stage.down_to_merge() {
+            return self.merged_runs(&stages, &[]).map(Rows::Ranges);
+        }
+        let cost = self.cost(stage);
+        let rows = StageCost::charging(cost.clone(), || self.start(stage))?;
+        Ok(match (rows, cost) {
+            (rows, None) => rows,
+            (Rows::Ranges(ranged), Some(cost)) => Rows::Ranges(measured(ranged, cost)),
+            (Rows::Parts(parts), Some(cost)) => {
+                let measured = |part: Part| -> Part {
+                    let cost = cost.clone();
+                    Box::new(|| StageCost::charging(Some(cost.clone()), part).map(|it| cost.measure(it)))
+                };
+                Rows::Parts(parts.into_iter().map(measured).collect())
+            }
+        })
+    }
+
+    fn start(&mut self, stage: &Stage) -> Result<Rows> {
         self.run.check()?;
         let (input, run) = (stage.inputs.first().unwrap_or(stage), self.run.clone());
         Ok(match &stage.work {
-            Work::Scan(scan) => Rows::Parts(self.sources.parts(scan, &stage.columns)?),
-            Work::ScanSorted { scan, each_run, gathers_keys, .. } => {
-                let check =
-                    OrderCheck { gathers_keys: *gathers_keys, ..self.each_run(each_run, stage) };
-                Rows::Ranges(self.sources.ranges(scan, &stage.columns, &each_run.keys[0], check)?)
-            }
-            Work::Select | Work::Result => self.open(input)?.chosen(&input.columns, stage),
-            Work::Rename { from, input: number } => self.rename(input, from, *number)?,
-            Work::Compute(formulas) => self.compute(stage, formulas)?,
-            Work::Filter(conditions) => {
-                let sieve = self.sieve(&input.columns, conditions, &stage.columns)?;
-                self.open(input)?.each_batch(sieve)
+            Work::Scan(scan) => Rows::Parts(self.sources.parts(scan, stage)?),
+            Work::ScanSorted { .. } => unreachable!("a merge was opened without its steps"),
+            Work::Select
+            | Work::Result
+            | Work::Rename { .. }
+            | Work::Compute(_)
+            | Work::Filter(_)
+            | Work::CountMissing(..) => {
+                let work = self.row_work(stage)?;
+                self.open(input)?.map(move |rows| work(rows))
             }
             Work::Repeat(repeat) => self.repeat(stage, repeat)?,
             Work::Number(name) => {
@@ -145,10 +181,9 @@ impl Attempt<'_> {
             Work::Top { groups, by, n } => {
                 let groups = input.positions(groups.iter().map(|key| &key.column));
                 let (by, n) = (input.sort_keys(std::slice::from_ref(by))[0], *n);
-                let parts = Rows::Parts(self.tasks(input)?);
+                let parts = Rows::Parts(self.hashing_tasks(input, !groups.is_empty())?);
                 parts.map(move |rows| top_rows(rows, groups.clone(), by, n, &run))
             }
-            Work::CountMissing(keys) => self.count_missing(stage, keys)?,
             Work::Sort { keys, last_round, .. } => {
                 let keys = input.sort_keys(keys);
                 let ranged = match self.round(stage, RoundEnd::Sort(&keys))? {
@@ -159,6 +194,13 @@ impl Attempt<'_> {
                 };
                 self.remote.take_if(|_| *last_round && Remote::leaves_to_driver(ranged.rows()));
                 Rows::Ranges(ranged)
+            }
+            Work::SortInShares { check, most_rows } => {
+                let (keys, parts) = (input.sort_keys(&check.keys), self.tasks(input)?);
+                Rows::Parts(match share_count(*most_rows as usize, input.columns.len(), &run) {
+                    Some(count) => sort_in_shares(parts, (keys, check.groups), count, &run)?,
+                    None => self.cut(stage, bucket(parts, keys, &run)?)?,
+                })
             }
             Work::Keep { .. } => self.keep_once(stage)?,
             Work::Kept(read) => self.read_kept(stage, read)?,
@@ -175,7 +217,7 @@ impl Attempt<'_> {
             Work::BatchSummary { reduction, sorts } => {
                 self.batch_summary(input, reduction, *sorts)?
             }
-            Work::PartialSummary(reduction) => self.partial_summary(input, reduction)?,
+            Work::PartialSummary(reduction, trial) => self.partial_summary(input, reduction, *trial)?,
             Work::HashJoin { join, step } => self.hash_join(stage, join, *step)?,
             Work::KeepKeys(join) => self.keep_keys(stage, join)?,
             Work::MergeJoin { join, checks, as_of } => {
@@ -208,6 +250,15 @@ impl Attempt<'_> {
         });
         Ok(rows.chosen(input.columns.iter().chain(added), stage))
     }
+}
+
+/// The same ranges, charged to a stage.
+pub(super) fn measured(Ranged { open, spans }: Ranged, cost: Arc<StageCost>) -> Ranged {
+    let open = move |range: &KeyRange, last_read: &LastRead| {
+        let rows = StageCost::charging(Some(cost.clone()), || open(range, last_read))?;
+        Ok(cost.clone().measure(rows))
+    };
+    Ranged { open: Arc::new(open), spans }
 }
 
 /// A table with no key, which is read once and whole.

@@ -3,7 +3,8 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
 use std::sync::atomic::Ordering::Relaxed;
 
 use serde::Serialize;
@@ -11,8 +12,8 @@ use serde::Serialize;
 use super::attempt::Attempt;
 use super::remote::{Remote, RoundEnd, RoundOutcome, SinkTarget};
 use super::sources::Sources;
-use crate::base::{Assumption, Batch, Error, Kind, Part, Result, Run, Severity};
-use crate::physical::{Facts, Stage, explain, plan_stages};
+use crate::base::{Assumption, Batch, Error, Kind, Part, Result, Run, Severity, locked};
+use crate::physical::{Costs, Facts, Stage, explain, plan_stages};
 use crate::plan::Plan;
 
 /// The tables in memory that a plan may name.
@@ -37,6 +38,8 @@ pub struct Execution<'a> {
     pub outcome: Outcome,
     pub(super) sources: Sources<'a>,
     pub(super) facts: Facts,
+    /// Those of the last attempt, if the run is being analysed.
+    costs: Option<Mutex<Costs>>,
 }
 
 impl<'a> Execution<'a> {
@@ -50,7 +53,7 @@ impl<'a> Execution<'a> {
             always_sorts: run.settings.strategy.as_deref() == Some("bucket"),
             ..Facts::default()
         };
-        Self { plan, run, outcome: Outcome::default(), sources: Sources::new(tables, run), facts }
+        Self { plan, run, outcome: Outcome::default(), sources: Sources::new(tables, run), facts, costs: None }
     }
 
     /// The stages for the next attempt, once the sources that they depend on have been looked at.
@@ -72,7 +75,32 @@ impl<'a> Execution<'a> {
 
     /// Chooses strategies, from footers and a look at the data, without running anything.
     pub fn explain(&mut self) -> Result<()> {
-        self.outcome.steps = explain(self.plan, &self.stages()?, self.facts.has_workers);
+        self.outcome.steps = explain(self.plan, &self.stages()?, self.facts.has_workers, &Costs::new());
+        Ok(())
+    }
+
+    /// Runs the plan to no output, and says what each stage cost.
+    pub fn analyse(&mut self) -> Result<()> {
+        if self.facts.has_workers {
+            let message = "Can't analyse a query that runs on workers.";
+            return Err(Error::new(Kind::Unsupported, message).hint("Analyse it on some of the files, here."));
+        }
+        let (run, started) = (self.run, Instant::now());
+        self.costs = Some(Mutex::default());
+        self.consume(|parts, _| {
+            let count = |batch: Result<Batch>| batch.map(|it| run.report.rows_out.add(it.rows));
+            run.parallel(parts, |_, part| part()?.try_for_each(count))
+        })?;
+        let (seconds, costs) = (started.elapsed().as_secs_f64(), self.costs.take().unwrap_or_default());
+        self.outcome.steps = explain(self.plan, &self.stages()?, false, &locked(&costs));
+        let alone = 100.0 * (1.0 - run.shared_time.total().as_secs_f64() / seconds).max(0.0);
+        let (threads, spilled) = (run.settings.threads, run.report.bytes_spilled.get() >> 20);
+        self.outcome.steps.push(format!(
+            "Ran in {seconds:.2} s on {threads} thread{}, and only one task could work for {alone:.0}% of that. \
+             Attempts: {}. Spilled: {spilled} MiB.",
+            if threads == 1 { "" } else { "s" },
+            self.facts.setbacks.len() + 1,
+        ));
         Ok(())
     }
 
@@ -89,12 +117,13 @@ impl<'a> Execution<'a> {
     }
 
     /// The result's files, in row order. A cluster's workers write them, or else `write` does,
-    /// which is called as by [`Self::consume`].
+    /// which is called as by [`Self::consume`] but may be given coded columns.
     pub fn write(
         &mut self,
         output: &SinkTarget,
         mut write: impl FnMut(Vec<Part>) -> Result<Vec<PathBuf>>,
     ) -> Result<Vec<PathBuf>> {
+        self.facts.result_takes_codes = true;
         self.until_done(RoundEnd::Write(&self.plan.schema, output), |made, _, attempt| match made {
             RoundOutcome::Parquet(files) => Ok(files),
             made => write(attempt.parts_of(made)),
@@ -126,6 +155,7 @@ impl<'a> Execution<'a> {
             types: &self.plan.types,
             sources: &self.sources,
             tallies: Default::default(),
+            costs: self.costs.as_ref(),
             root,
             readers: root.readers(),
             kept: HashMap::new(),
@@ -141,6 +171,7 @@ impl<'a> Execution<'a> {
         loop {
             let root = self.stages()?;
             self.run.report.restart();
+            self.costs.iter().for_each(|costs| locked(costs).clear());
             let mut attempt = self.attempt(&root);
             let made = attempt.round(&root, end);
             attempt.kept.clear();

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use super::attempt::{Attempt, Rows};
 use super::narrow::narrowed;
 use super::parts::map_parts;
+use super::row_wise::flattener;
 use crate::base::{Assumption, Batch, Counter, Error, Result, Severity, Stream, chain};
 use crate::operate::Axis;
 use crate::operate::join::{
@@ -102,13 +103,17 @@ impl Attempt<'_> {
             matches!(join.rules.kind, JoinKind::Inner | JoinKind::Semi) && !join.rules.has_checks();
         let columns = join.keys.iter().map(|(left, _)| left).zip(matching.right.keys.clone());
         let left = narrowed(&stage.inputs[0], columns.filter(|_| drops_left), &right, self.run)?;
-        let hashed = Hashed::new(right, &matching)?.ok_or_else(no_room)?;
+        let wanted = stage.columns.iter().map(|column| stage.coded.contains(column));
+        let hashed = Hashed::new(right, &matching, wanted)?.ok_or_else(no_room)?;
         Ok(match join.rules.tracks_right() {
             true => {
                 let left = map_parts(self.parts(&left)?, move |_, it| Ok(watch_left(it)));
                 Rows::Parts(hashed.join_parts(left))
             }
-            false => self.open(&left)?.map(move |rows| hashed.join(watch_left(rows))),
+            false => {
+                let rows = self.open(&left)?.map(move |rows| hashed.join(watch_left(rows)));
+                rows.each_batch(flattener(stage))
+            }
         })
     }
 
@@ -117,7 +122,7 @@ impl Attempt<'_> {
         let matching = self.matching(stage, join);
         let (missing, left) = (MissingKeys::new(&matching), self.kept_rows(&stage.inputs[0])?);
         let rows = missing.watch(0)(chain(left.parts(1, self.run)));
-        let filter = KeyFilter::new(rows, &matching)?;
+        let filter = KeyFilter::new(rows, left.bytes, &matching)?;
         let columns = join.keys.iter().map(|(_, right)| right).zip(matching.left.keys.clone());
         let right = narrowed(&stage.inputs[1], columns, &left, self.run)?;
         let right = self.open(&right)?.map(missing.watch(1));
@@ -150,7 +155,10 @@ impl Attempt<'_> {
                 merge_join(left, right, &matching)
             })
         };
-        let sides = [self.ranges(&stage.inputs[0])?, self.ranges(&stage.inputs[1])?];
+        let sides = [
+            self.ranges_for(&stage.inputs[0], &checks[0])?,
+            self.ranges_for(&stage.inputs[1], &checks[1])?,
+        ];
         let specs = [0, 1].map(|at| self.order_check(&checks[at], &stage.inputs[at]));
         // With no key, the whole table is one group.
         let keyed = sides.iter().filter(|_| checks[0].groups > 0);

@@ -10,7 +10,7 @@ use arrow_array::UInt32Array;
 
 use super::attempt::{Attempt, Rows};
 use super::keyed::Pass;
-use super::row_wise::Sieve;
+use super::row_wise::BatchWork;
 use crate::base::{Assumption, Batch, Error, Part, Reservation, Result, Run, Stream};
 use crate::expr::Expr;
 use crate::key::{Keys, shares_of};
@@ -20,7 +20,9 @@ use crate::plan::PassColumn;
 use crate::store::{KeptRows, Store};
 
 /// With this many shares, the tables of one are small enough to be found quickly in memory.
-const SHARES: usize = 32;
+const LEAST_SHARES: usize = 32;
+/// So many pieces of a share are worked on together.
+const PIECES: usize = 32;
 /// What a thread reads in one turn, at most.
 const TURN_BYTES: usize = 64 << 20;
 /// Once keys have this many rows each, the filter must be dropping three in four, or the sort that
@@ -35,9 +37,9 @@ struct HashedPart {
 }
 
 impl HashedPart {
-    fn new(part: Part) -> Self {
+    fn new(part: Part, shares: usize) -> Self {
         let unread = Some(crate::base::chain(vec![part]));
-        Self { unread, shares: vec![Vec::new(); SHARES], bytes: 0 }
+        Self { unread, shares: vec![Vec::new(); shares], bytes: 0 }
     }
 
     fn read(&mut self, groups: &[usize], tally: &Tally, run: &Run) -> Result<()> {
@@ -48,7 +50,7 @@ impl HashedPart {
             };
             let keys = Keys::of_columns(&batch, groups)?;
             tally.missing_keys.add(keys.count_missing(groups.len()));
-            let (order, ends) = shares_of(&keys, SHARES);
+            let (order, ends) = shares_of(&keys, self.shares.len());
             let (dealt, mut start) = (batch.take(&UInt32Array::from(order))?.compact(), 0);
             for (share, end) in self.shares.iter_mut().zip(ends) {
                 share.extend((start < end).then(|| dealt.slice(start..end)));
@@ -71,7 +73,7 @@ struct Share {
 /// What is done to every batch.
 struct Steps {
     passes: Vec<Pass>,
-    sieve: Sieve,
+    sieve: BatchWork,
     minds_ties: bool,
     tally: Arc<Tally>,
     store: Store,
@@ -81,7 +83,7 @@ struct Steps {
 impl Share {
     fn advance(&mut self, pieces: Vec<Batch>, steps: &Steps) -> Result<()> {
         let run = &steps.store.run;
-        for pieces in pieces.chunks(SHARES) {
+        for pieces in pieces.chunks(PIECES) {
             run.check()?;
             let mut batch = Batch::concat(pieces)?;
             // Whether a tie matters is for the sort to say, which has both rows.
@@ -134,12 +136,13 @@ impl Attempt<'_> {
                 check.key_states(input, items, self.types).ok_or_else(|| steps.setback.clone())?;
             Ok(Share { states, room: None, rows: 0, passed: KeptRows::default() })
         };
-        let mut shares = (0..SHARES).map(share).collect::<Result<Vec<_>>>()?;
+        let count = LEAST_SHARES.max(4 * run.settings.threads);
+        let mut shares = (0..count).map(share).collect::<Result<Vec<_>>>()?;
 
         let (mut parts, mut reading) = (self.parts(input)?.into_iter(), VecDeque::new());
         loop {
             reading.extend(
-                parts.by_ref().take(run.settings.threads - reading.len()).map(HashedPart::new),
+                parts.by_ref().take(run.settings.threads - reading.len()).map(|it| HashedPart::new(it, count)),
             );
             if reading.is_empty() {
                 break;
@@ -148,7 +151,7 @@ impl Attempt<'_> {
                 it.read(&groups, &steps.tally, run)
             })?;
             // The rows of a later part wait for as long as an earlier one has any unread.
-            let mut dealt = vec![Vec::new(); SHARES];
+            let mut dealt = vec![Vec::new(); count];
             while let Some(first) = reading.front_mut() {
                 dealt.iter_mut().zip(&mut first.shares).for_each(|(all, own)| all.append(own));
                 first.bytes = 0;

@@ -3,17 +3,17 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::attempt::{Attempt, Rows};
-use super::parts::{coalesce, map_parts};
-use super::row_wise::Maker;
-use crate::base::{Result, Stream};
+use super::attempt::{Attempt, Rows, measured};
+use super::parts::map_parts;
+use super::row_wise::{Maker, flattener};
+use crate::base::{Result, Stream, StreamWork, locked};
 use crate::operate::{
     Aggregate, BoundCall, TieWatch, partial_summary, summarise, summarise_batches, watch, window,
 };
 use crate::order::{KeyRange, KeyedBatch, KeyedStream, LastRead, MergeInput, OrderCheck, Ranged};
 use crate::order::{check_order, merge_checked, without_marks};
-use crate::physical::{Check, Reduction, Stage};
-use crate::plan::PassColumn;
+use crate::physical::{Check, Reduction, Stage, Work, merge_of};
+use crate::plan::{Key, PassColumn};
 
 /// The most of one key that is held to see whether its rows are in order.
 const HOLD_BYTES: usize = 4 << 20;
@@ -56,6 +56,7 @@ impl Attempt<'_> {
             hold_bytes: HOLD_BYTES.min(self.run.working_bytes() / 2),
             trust_long_keys: check.trusts_long_keys,
             gathers_keys: false,
+            finer_keys: Vec::new(),
             step: check.step,
         }
     }
@@ -65,15 +66,55 @@ impl Attempt<'_> {
         OrderCheck { hold_bytes: 0, ..self.order_check(check, rows) }
     }
 
-    /// Each range of a stage's input, checked and passed through `work`.
+    /// The rows that [`Stage::down_to_merge`] gave the stages of, for a reader that will sort them
+    /// by the keys `wanted`, if it has any.
+    pub fn merged_runs(&mut self, stages: &[&Stage], wanted: &[Key]) -> Result<Ranged> {
+        let (top, (source, steps)) = (stages[0], stages.split_last().expect("there is a scan"));
+        let Work::ScanSorted { scan, each_run, gathers_keys, .. } = &source.work else {
+            unreachable!("not a merge")
+        };
+        let mut work: Vec<StreamWork> = Vec::new();
+        for (at, stage) in stages.iter().enumerate().rev() {
+            work.extend((at < steps.len()).then(|| self.row_work(stage)).transpose()?);
+            work.extend(self.cost(stage).map(|cost| Arc::new(move |rows| cost.clone().measure(rows)) as _));
+        }
+        let work = Arc::new(move |rows| work.iter().fold(rows, |rows, step| step(rows)));
+        let check = OrderCheck {
+            gathers_keys: *gathers_keys,
+            finer_keys: top.sort_keys(wanted.strip_prefix(&each_run.keys[..]).unwrap_or(&[])),
+            ..self.each_run(each_run, top)
+        };
+        let ranged = self.sources.ranges(scan, source, &each_run.keys[0], work, check)?;
+        Ok(match self.costs {
+            Some(costs) => measured(ranged, locked(costs).entry(merge_of(source)).or_default().clone()),
+            None => ranged,
+        })
+    }
+
+    /// The ranges of a stage, for a reader that has this check.
+    pub fn ranges_for(&mut self, stage: &Stage, check: &Check) -> Result<Ranged> {
+        match stage.down_to_merge() {
+            Some(stages) => self.merged_runs(&stages, &check.keys),
+            None => self.ranges(stage),
+        }
+    }
+
+    /// Each range or share of a stage's input, checked and passed through `work`.
     pub fn each_range(
         &mut self,
         stage: &Stage,
         check: &Check,
         work: impl Fn(KeyedStream) -> Result<Stream> + Send + Sync + 'static,
     ) -> Result<Rows> {
-        let Ranged { open, spans } = self.ranges(&stage.inputs[0])?;
-        let (spec, run) = (self.order_check(check, &stage.inputs[0]), self.run.clone());
+        let input = &stage.inputs[0];
+        let (spec, run) = (self.order_check(check, input), self.run.clone());
+        if matches!(input.work, Work::SortInShares { .. }) {
+            return Ok(Rows::Parts(map_parts(self.parts(input)?, move |_, rows| {
+                let (all, last_read) = Default::default();
+                work(check_order(rows, spec.clone(), &all, &last_read, &run))
+            })));
+        }
+        let Ranged { open, spans } = self.ranges_for(input, check)?;
         // With no key, the whole table is one group.
         let spans = if check.groups == 0 { Vec::new() } else { spans };
         let open = move |range: &KeyRange, last_read: &LastRead| {
@@ -159,7 +200,7 @@ impl Attempt<'_> {
                 keyed.map(|it| KeyedBatch { batch: it.batch.select(&as_listed), ..it })
             })))))
         })?;
-        Ok(rows.chosen(made, stage))
+        Ok(rows.chosen(made, stage).each_batch(flattener(stage)))
     }
 
     pub fn summary(
@@ -176,13 +217,13 @@ impl Attempt<'_> {
         })
     }
 
-    pub fn partial_summary(&mut self, input: &Stage, reduction: &Reduction) -> Result<Rows> {
+    pub fn partial_summary(&mut self, input: &Stage, reduction: &Reduction, trial: Option<u64>) -> Result<Rows> {
         let ((keys, aggregates), run) = (by_position(reduction, input), self.run.clone());
-        // Each part has a table of its own, so fewer parts leave fewer states to sort.
-        let most = if self.remote.is_some() { self.most_parts() } else { run.settings.threads };
-        let parts = coalesce(self.parts(input)?, most);
+        let parts = self.hashing_tasks(input, !keys.is_empty())?;
+        // Starting again is worth it only while most of the rows are yet to be read.
+        let trial = trial.map(|rows| (reduction.step, rows as usize / parts.len().max(1) / 3));
         Ok(Rows::Parts(map_parts(parts, move |_, rows| {
-            partial_summary(rows, &keys, &aggregates, &run)
+            partial_summary(rows, &keys, &aggregates, trial, &run)
         })))
     }
 

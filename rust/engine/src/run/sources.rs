@@ -1,17 +1,19 @@
 //! Reading a plan's sources, in input order or in key order, and answering questions about them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
 use super::execution::Tables;
 use super::parts::{numbered, select};
-use crate::base::{Batch, Counter, Error, Part, Result, Run, Stream, locked};
+use crate::base::{Batch, Counter, Error, Part, Result, Run, Stream, StreamWork, locked};
+use crate::expr::{Expr, PerCode, equal_to};
 use crate::key::SortKey;
 use crate::order::{FileRuns, KeySample, OrderCheck, Ranged, SampledRuns};
 use crate::order::{has_statistics, sample_keys, sorted_table};
-use crate::physical::{Arrangement, Question, positions};
-use crate::plan::{Key, Scan, Source, conditions};
-use crate::scan::{Format, IndexedTable, OpenScan, OpenTable, Reader, ScanRequest};
+use crate::physical::{Arrangement, Question, Stage, positions};
+use crate::plan::{Key, Scan, Source, columns_of, conditions};
+use crate::scan::{Encoding, Format, IndexedTable, OpenScan, OpenTable, Reader, ScanRequest, Sieve};
+use crate::types::Column;
 
 /// A table in memory is cut into parts of this many batches.
 const BATCHES_PER_PART: usize = 16;
@@ -61,9 +63,21 @@ fn sort_key(key: &Key, column: usize) -> SortKey {
     SortKey { column, descending: key.descending, nan_is_missing: key.nan_is_missing }
 }
 
-/// A reading of a scan that gives these columns.
-fn reader(open: &Arc<OpenScan>, scan: &Scan, columns: &[String]) -> Arc<Reader> {
-    open.reader(columns.iter().position(|column| *column == scan.number))
+/// A test of a scan's filters that only compare, if some of the columns read are not in those.
+fn sieve(scan: &Scan, read: &[&String], run: &Arc<Run>) -> Result<Option<Arc<Sieve>>> {
+    let is_of_read = |expr: &&Expr| columns_of(expr).iter().all(|it| read.contains(&it));
+    let tests = scan.filters.iter().filter(|it| it.is_harmless()).filter(is_of_read).cloned();
+    let Some(test) = tests.reduce(|a, b| Expr::call("&", vec![a, b])) else { return Ok(None) };
+    let columns = columns_of(&test);
+    if columns.is_empty() || columns.len() == read.len() {
+        return Ok(None);
+    }
+    let column = |name: &String| Some(Column::new(name, scan.stored(name)?.ty.clone()));
+    let test = PerCode::new(&test, &Vec::from_iter(columns.iter().filter_map(column)))?;
+    let run = run.clone();
+    Ok(Some(Sieve::new(positions(read.iter().copied(), &columns), move |batch| {
+        Ok(equal_to(true, &test.eval(batch, &run)?, batch.rows).into())
+    })))
 }
 
 impl<'a> Sources<'a> {
@@ -89,6 +103,16 @@ impl<'a> Sources<'a> {
         })
     }
 
+    /// A reading of a scan that gives these columns.
+    fn reader(&self, open: &OpenScan, scan: &Scan, columns: &[String], coded: &HashSet<String>) -> Result<Arc<Reader>> {
+        let read = Vec::from_iter(stored(scan, columns));
+        let coded = (0..read.len()).filter(|&at| coded.contains(read[at]));
+        let is_plain = self.run.settings.strategy.is_some() || !scan.source.format().is_some_and(|it| it.is_columnar());
+        let sieve = if is_plain { None } else { sieve(scan, &read, self.run)? };
+        let open = open.with(coded.map(|at| (at, Encoding::Dictionary)).collect(), sieve);
+        Ok(open.reader(columns.iter().position(|column| *column == scan.number)))
+    }
+
     fn file_runs(
         &self,
         scan: &Scan,
@@ -104,7 +128,7 @@ impl<'a> Sources<'a> {
     fn sampled(&self, scan: &Scan, format: &dyn Format, key: &Key) -> Result<Arc<SampledRuns>> {
         remembered(&self.sampled, Some(format!("{key:?}")), || {
             let columns = std::slice::from_ref(&key.column);
-            let parts = reader(&self.open(scan, format, columns)?, scan, columns).parts();
+            let parts = self.open(scan, format, columns)?.reader(None).parts();
             SampledRuns::find(parts, sort_key(key, 0), self.run).map(Arc::new)
         })
     }
@@ -126,7 +150,7 @@ impl<'a> Sources<'a> {
     pub fn answer(&self, Question { scan, columns, key }: &Question) -> Result<Arrangement> {
         let on_cluster = self.run.settings.workers.is_some();
         let seen = |key_sample: &KeySample, runs: usize| match key_sample.is_sorted() {
-            true => Arrangement::Runs { count: runs, has_long_keys: key_sample.has_long_keys() },
+            true => Arrangement::Runs { count: runs, has_long_keys: key_sample.has_long_keys(), keys_repeat: key_sample.repeats_in(runs) },
             false => Arrangement::Unsorted,
         };
         let Some(format) = scan.source.format() else {
@@ -158,10 +182,10 @@ impl<'a> Sources<'a> {
         })
     }
 
-    /// Some columns of a source, in input order.
-    pub fn parts(&self, scan: &Scan, columns: &[String]) -> Result<Vec<Part>> {
+    /// A stage's columns of a source, in input order.
+    pub fn parts(&self, scan: &Scan, Stage { columns, coded, .. }: &Stage) -> Result<Vec<Part>> {
         if let Some(format) = scan.source.format() {
-            return Ok(reader(&self.open(scan, format, columns)?, scan, columns).parts());
+            return Ok(self.reader(&*self.open(scan, format, columns)?, scan, columns, coded)?.parts());
         }
         let part = |batches: &[Batch]| -> Part {
             let (batches, run) = (batches.to_vec(), self.run.clone());
@@ -174,27 +198,30 @@ impl<'a> Sources<'a> {
         Ok(self.batches(scan, columns)?.chunks(BATCHES_PER_PART).map(part).collect())
     }
 
-    /// Some columns of a source that seems to be sorted runs of `key`, by ranges of that.
+    /// A stage's columns of a source that seems to be sorted runs of `key`, by ranges of that. The
+    /// `work` is done on each run of an indexed table, and otherwise after the merge.
     pub fn ranges(
         &self,
         scan: &Scan,
-        columns: &[String],
+        Stage { columns, coded, .. }: &Stage,
         key: &Key,
+        work: StreamWork,
         each_run: OrderCheck,
     ) -> Result<Ranged> {
         let (run, rows) = (self.run, scan.source.rows() as usize);
         let Some(format) = scan.source.format() else {
             run.report.rows_read.add(rows);
-            return sorted_table(self.batches(scan, columns)?, each_run.keys[0], run);
+            let table = sorted_table(self.batches(scan, columns)?, each_run.keys[0], run)?;
+            return Ok(table.map(move |rows| work(rows)));
         };
         let open = self.open(scan, format, columns)?;
-        let reader = reader(&open, scan, columns);
+        let reader = self.reader(&open, scan, columns, coded)?;
         Ok(match &open.table {
             OpenTable::Indexed(table) => {
-                self.file_runs(scan, table, columns, key)?.ranged(reader, each_run, run)
+                self.file_runs(scan, table, columns, key)?.ranged(reader, work, each_run, run)
             }
             OpenTable::Sequential(_) => {
-                self.sampled(scan, format, key)?.ranged(reader, rows, each_run, run)
+                self.sampled(scan, format, key)?.ranged(reader, rows, each_run, run).map(move |rows| work(rows))
             }
         })
     }

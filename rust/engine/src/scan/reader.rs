@@ -9,7 +9,8 @@ use std::sync::{Arc, Mutex};
 use arrow_array::{ArrayRef, Int64Array};
 
 use super::format::{Format, IndexedTable, OpenTable};
-use super::request::{ROW_BITS, ScanRequest};
+use super::request::{Encoding, ROW_BITS, ScanRequest};
+use super::sift::{GroupRead, Sieve};
 use crate::base::{Batch, Part, Result, Run, Stream, locked, no_rows, stream_from};
 
 /// Every row of a row group or a part.
@@ -20,6 +21,7 @@ pub struct OpenScan {
     /// What the format made of it.
     pub table: OpenTable,
     request: ScanRequest,
+    sieve: Option<Arc<Sieve>>,
     /// The row groups that its conditions ruled out, which count once for each reading.
     skipped: usize,
     run: Arc<Run>,
@@ -33,7 +35,14 @@ impl OpenScan {
         let table = format.scan(&request, run)?;
         let skipped = (counter.get() - before) as usize;
         counter.set(before);
-        Ok(Arc::new(Self { table, request, skipped, run: run.clone() }))
+        Ok(Arc::new(Self { table, request, sieve: None, skipped, run: run.clone() }))
+    }
+
+    /// The same scan, in which these columns may keep their encodings. An indexed table may leave
+    /// out rows that don't pass the `sieve`.
+    pub fn with(&self, encodings: Vec<(usize, Encoding)>, sieve: Option<Arc<Sieve>>) -> Arc<Self> {
+        let request = ScanRequest { encodings, ..self.request.clone() };
+        Arc::new(Self { table: self.table.clone(), request, sieve, run: self.run.clone(), ..*self })
     }
 
     /// Starts a reading. It has a column of row numbers, which ascend, at `number_at`.
@@ -125,10 +134,19 @@ impl Reader {
             scan.run.report.row_groups_read.add(1);
         }
         let (path, mut row) = (place.path.clone(), place.first_row + first.start as u64);
-        let (columns, last_read) =
-            (Vec::from_iter(0..scan.request.columns.len()), last_read.clone());
-        let batches =
-            table.read_encoded(group, &columns, &scan.request.encodings, &wanted, batch_rows)?;
+        let (width, encodings) = (scan.request.columns.len(), &scan.request.encodings[..]);
+        let (read, all) = (GroupRead { table, group, width, encodings, batch_rows }, Vec::from_iter(0..width));
+        let (batches, wanted) = match &scan.sieve {
+            None => (read.columns(&all, &wanted)?, wanted),
+            Some(sieve) => {
+                let sifted = sieve.sift(&read, &wanted, &scan.run)?;
+                scan.run.report.rows_read.add(sifted.dropped);
+                let rest = sifted.untested(&wanted);
+                let batches = sieve.complete(&read, &sifted)?.chain(read.columns(&all, &rest)?);
+                (Box::new(batches) as Stream, [sifted.rows, rest].concat())
+            }
+        };
+        let last_read = last_read.clone();
         Ok(self.numbered(batches, wanted, base, move |rows| {
             last_read.visit(&path, row);
             row += rows as u64;

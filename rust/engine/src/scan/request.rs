@@ -31,8 +31,7 @@ impl ScanRequest {
 /// A form, other than flat, in which a file may hold a column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Encoding {
-    /// An Arrow dictionary with `u32` codes, and values in the column's storage. It may repeat a
-    /// value or hold one that no row has, and the next batch may have another.
+    /// As [`Coded`](crate::base::Coded).
     Dictionary,
 }
 

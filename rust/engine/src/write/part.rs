@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::encode::RowGroup;
 use super::file::ParquetFile;
 use super::layout::Layout;
-use crate::base::{Batch, Error, Part, Result, Run, Stream};
+use crate::base::{Batch, Error, Part, Result, Run, Stream, as_coded};
 
 /// The most rows in a page. A batch of half as many is a page by itself, which spares a copy.
 const PAGE_ROWS: usize = 1 << 14;
@@ -129,6 +129,10 @@ impl<'a> PartWriter<'a> {
     /// Adds rows.
     pub fn push(&mut self, batch: Batch) -> Result<()> {
         let most_bytes = self.share / 4;
+        if batch.rows >= PAGE_ROWS / 2 && batch.columns.iter().any(|it| as_coded(it).is_some()) {
+            // Rows that wait are flat, and the batch would lose its codes beside them.
+            self.encode_waiting()?;
+        }
         let mut rest = Some(batch).filter(|batch| batch.rows > 0);
         while let Some(mut piece) = rest.take() {
             self.run.check()?;

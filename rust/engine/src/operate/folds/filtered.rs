@@ -28,7 +28,12 @@ impl<F: Fold> Fold for Filtered<F> {
         Ok((self.fold.read(args)?, WantedRows::new(filter.first())))
     }
 
-    #[inline]
+    #[inline(always)]
+    fn is_usual(&self, input: &Self::Input) -> bool {
+        input.1.is_all() && self.fold.is_usual(&input.0)
+    }
+
+    #[inline(always)]
     fn add(&self, state: &mut F::State, (input, wanted): &Self::Input, row: usize) {
         if wanted.has(row) {
             self.fold.add(state, input, row);

@@ -52,6 +52,13 @@ pub trait Fold: Send + 'static {
     /// Prepares a batch's arguments.
     fn read(&self, args: &[ArrayRef]) -> Result<Self::Input>;
 
+    /// Whether every row is added in the usual way. A loop is compiled for this case alone, without
+    /// the tests that this makes.
+    #[inline(always)]
+    fn is_usual(&self, _input: &Self::Input) -> bool {
+        true
+    }
+
     /// Adds the next row.
     fn add(&self, state: &mut Self::State, input: &Self::Input, row: usize);
 

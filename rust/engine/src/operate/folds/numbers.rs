@@ -23,9 +23,15 @@ pub struct NumberColumn<T: ArrowNativeType> {
 
 impl<T: ArrowNativeType> NumberColumn<T> {
     /// The number in this row.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, row: usize) -> Option<T> {
         self.nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)).then(|| self.values[row])
+    }
+
+    /// Whether none is missing.
+    #[inline(always)]
+    pub fn is_all_known(&self) -> bool {
+        self.nulls.is_none()
     }
 
     /// The numbers in these rows, if the batch has none missing.
@@ -58,7 +64,7 @@ impl WantedRows {
     }
 
     /// Whether this row is let through.
-    #[inline]
+    #[inline(always)]
     pub fn has(&self, row: usize) -> bool {
         self.0.as_ref().is_none_or(|flags| flags.value(row))
     }

@@ -34,7 +34,9 @@ impl Definition for function::Sum {
         let (numbers, na_rm) = (Conversion::of(of, 0), self.na_rm);
         Some(match of.result.data {
             DataType::Float64 => builder.build(Sum { numbers, na_rm, is_mean: false }),
-            _ => builder.build(IntegerSum { numbers, na_rm }),
+            ref data => {
+                builder.build(IntegerSum { numbers, na_rm, is_narrow: *data == DataType::Int32 })
+            }
         })
     }
 }
@@ -142,7 +144,12 @@ impl Fold for Sum {
         self.numbers.doubles(&args[0])
     }
 
-    #[inline]
+    #[inline(always)]
+    fn is_usual(&self, input: &Self::Input) -> bool {
+        input.is_all_known()
+    }
+
+    #[inline(always)]
     fn add(&self, state: &mut Total, input: &Self::Input, row: usize) {
         let (value, count) = self.term(input.get(row));
         state.add(value, count);
@@ -214,42 +221,51 @@ impl Fold for Sum {
 struct IntegerSum {
     numbers: Conversion,
     na_rm: bool,
+    /// Whether the result is one of R's integers, from whose overflow a running sum never recovers.
+    is_narrow: bool,
+}
+
+/// The total once NA has been seen. No number of rows can bring it up to half of this.
+const NA_TOTAL: i128 = i128::MIN / 2;
+
+fn is_na(total: i128) -> bool {
+    total < NA_TOTAL / 2
 }
 
 impl Fold for IntegerSum {
-    /// The total, and whether NA has been seen.
-    type State = (i128, bool);
+    type State = i128;
     type Input = NumberColumn<i64>;
 
     fn read(&self, args: &[ArrayRef]) -> Result<Self::Input> {
         self.numbers.integers(&args[0])
     }
 
-    #[inline]
-    fn add(&self, state: &mut Self::State, input: &Self::Input, row: usize) {
-        // As in R, a running sum of integers never comes back from an overflow.
-        let overflowed =
-            matches!(self.numbers.to.data, DataType::Int32) && state.0.abs() > i32::MAX.into();
+    #[inline(always)]
+    fn is_usual(&self, input: &Self::Input) -> bool {
+        input.is_all_known() && !self.is_narrow
+    }
+
+    #[inline(always)]
+    fn add(&self, total: &mut i128, input: &Self::Input, row: usize) {
         match input.get(row) {
-            Some(_) if overflowed => {}
-            Some(value) => state.0 += i128::from(value),
-            None => state.1 |= !self.na_rm,
+            Some(_) if self.is_narrow && total.abs() > i32::MAX.into() => {}
+            Some(value) => *total += i128::from(value),
+            None if self.na_rm => {}
+            None => *total = NA_TOTAL,
         }
     }
 
     #[inline]
-    fn merge(&self, state: &mut Self::State, later: &Self::State) {
-        *state = (state.0 + later.0, state.1 | later.1);
+    fn merge(&self, total: &mut i128, &later: &i128) {
+        *total = if is_na(*total) || is_na(later) { NA_TOTAL } else { *total + later };
     }
 
-    fn finish(&self, states: &[Self::State], run: &Run) -> Result<ArrayRef> {
-        let most = if self.numbers.to.data == DataType::Int32 { i32::MAX.into() } else { i64::MAX };
+    fn finish(&self, totals: &[i128], run: &Run) -> Result<ArrayRef> {
+        let most = if self.is_narrow { i32::MAX.into() } else { i64::MAX };
         let fits = |total: i128| total.abs() <= most.into();
-        if states.iter().any(|&(total, missing)| !missing && !fits(total)) {
+        if totals.iter().any(|&total| !is_na(total) && !fits(total)) {
             warn_of_overflow(run);
         }
-        let result =
-            |&(total, missing): &Self::State| (!missing && fits(total)).then_some(total as i64);
-        self.numbers.integer_column(states.iter().map(result))
+        self.numbers.integer_column(totals.iter().map(|&total| fits(total).then_some(total as i64)))
     }
 }

@@ -97,10 +97,26 @@ where
         columns.try_into().map_err(|_| Error::internal("a covariance lacks a column"))
     }
 
-    #[inline]
+    #[inline(always)]
+    fn is_usual(&self, input: &Self::Input) -> bool {
+        input[0].is_all_known() && input[N - 1].is_all_known()
+    }
+
+    #[inline(always)]
     fn add(&self, state: &mut Self::State, input: &Self::Input, row: usize) {
-        let origins = input.each_ref().map(|column| column.get(row).unwrap_or(f64::NAN));
-        if origins.iter().any(|value| value.is_nan()) {
+        let origins: [f64; N] = std::array::from_fn(|at| input[at].get(row).unwrap_or(f64::NAN));
+        if origins.iter().fold(true, |all, it| all & it.is_finite()) & (state.count > 0.0) {
+            // What follows does the same, at twice the cost.
+            let share = 1.0 / (state.count + 1.0);
+            let steps: [f64; N] =
+                std::array::from_fn(|at| (origins[at] - state.origins[at]) - state.means[at]);
+            for (at, step) in steps.into_iter().enumerate() {
+                state.squares[at] += step * step * state.count * share;
+                state.means[at] += step * share;
+            }
+            state.products += steps[0] * steps[N - 1] * state.count * share;
+            return state.count += 1.0;
+        } else if origins.iter().any(|value| value.is_nan()) {
             return state.count += if self.na_rm { 0.0 } else { f64::NAN };
         }
         let squares = origins.map(|value| if value.is_finite() { 0.0 } else { f64::NAN });
@@ -108,7 +124,7 @@ where
         self.merge(state, &Deviations { count: 1.0, origins, means: [0.0; N], squares, products });
     }
 
-    #[inline]
+    #[inline(always)]
     fn merge(&self, state: &mut Self::State, later: &Self::State) {
         if state.count == 0.0 {
             *state = *later;

@@ -135,20 +135,22 @@ impl Candidates {
         tree
     }
 
-    /// Whether equal keys are all that a match needs, and each key has one row or none.
-    pub fn is_look_up(&self) -> bool {
-        self.operands.values.is_empty() && self.longest_key() <= 1
-    }
-
-    /// For a look-up, the row of each key, or [`NONE`]. Empty if each row has a key of its own,
-    /// and can match.
-    pub fn only_rows(&self) -> Vec<u32> {
-        if self.order.len() == self.rows.rows {
-            return Vec::new();
+    /// If equal keys are all that a match needs, one row of a key stands for all, and nothing is
+    /// checked: the row of each key, or [`NONE`]. It is empty if that is the key's own number.
+    pub fn only_rows(&self, Matching { rules, .. }: &Matching) -> Option<Vec<u32>> {
+        if !self.operands.values.is_empty()
+            || rules.has_checks()
+            || rules.tracks_right()
+            || (self.longest_key() > 1 && !rules.is_filter())
+        {
+            return None;
+        }
+        if self.order.len() == self.rows.rows && self.longest_key() <= 1 {
+            return Some(Vec::new());
         }
         let row =
             |edge: &[u32]| if edge[0] < edge[1] { self.order[edge[0] as usize] } else { NONE };
-        self.edges.windows(2).map(row).collect()
+        Some(self.edges.windows(2).map(row).collect())
     }
 
     /// The most matches that a row can have.

@@ -6,18 +6,24 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
 
-use arrow_array::BooleanArray;
+use arrow_array::{Array, ArrayRef, BooleanArray, UInt32Array};
 use arrow_buffer::BooleanBuffer;
+use arrow_select::take::take;
 
 use super::candidates::Candidates;
 use super::probe::{MatchedRows, Probe};
-use super::{JoinKind, Matching, NONE, Side};
-use crate::base::{Batch, Error, Kind, Part, Reservation, Result, Stream, flatten};
-use crate::key::KeyIndex;
+use super::{JoinedColumn, Matching, NONE, Side};
+use crate::base::{Batch, Error, Kind, Part, Reservation, Result, Run, Stream, flatten};
+use crate::base::{as_coded, coded, is_fit_dictionary};
+use crate::key::{KeyIndex, KeyPlaces, Keys};
 use crate::store::KeptRows;
 
 /// What a left row's matches take while they wait to go out, each.
 const PAIR_BYTES: usize = 16;
+/// A column of the right is coded if it has up to this many values.
+const MOST_ENTRIES: usize = 1 << 16;
+/// A side with no more batches than this is hashed on one thread.
+const LEAST_SHARED_BATCHES: usize = 4;
 /// How often the last part, while it waits for the others, sees whether the run has stopped.
 const CHECK_EVERY: Duration = Duration::from_millis(20);
 
@@ -39,12 +45,26 @@ impl CountedIndex {
         true
     }
 
-    /// Grows at once to hold this many keys, if the pool could spare twice what that takes.
-    fn expect(&mut self, keys: usize, matching: &Matching) {
-        let each = self.index.bytes().div_ceil(self.index.count().max(1));
-        if matching.run.pool.reserve(2 * each * keys).is_some() {
-            self.index.expect(keys);
+    /// The index of a whole side, and the number of each row's key, if the pool has room. Threads
+    /// share the work if it has room for every row to be a key.
+    fn of_all(keys: &Batch, matching: &Matching) -> Result<Option<(Self, Vec<u32>)>> {
+        let run = &matching.run;
+        if keys.rows > LEAST_SHARED_BATCHES * run.settings.batch_rows
+            && !keys.columns.is_empty()
+            && let Some(room) = run.pool.reserve(KeyIndex::bytes_for_all(keys)?)
+        {
+            let (index, numbers) = KeyIndex::of_all(keys, run)?;
+            return Ok(Some((Self { index, reserved: 0, room: vec![room] }, numbers)));
         }
+        let (mut this, mut numbers) = (Self::default(), Vec::with_capacity(keys.rows));
+        for batch in keys.clone().chunks(run.settings.batch_rows) {
+            run.check()?;
+            numbers.extend(this.index.insert(&Keys::of_groups(&batch.columns, batch.rows)?).0);
+            if !this.fits(matching) {
+                return Ok(None);
+            }
+        }
+        Ok(Some((this, numbers)))
     }
 
     /// The number of each row's key, or [`NONE`].
@@ -53,41 +73,65 @@ impl CountedIndex {
     }
 }
 
+/// A column of the right as codes, if it has few enough values for that to pay.
+fn with_codes(column: &ArrayRef, run: &Run) -> Result<ArrayRef> {
+    if as_coded(column).is_some() || column.is_empty() || !is_fit_dictionary(column) {
+        return Ok(column.clone());
+    }
+    let of = |codes: Vec<u32>, values| coded(UInt32Array::new(codes.into(), column.nulls().cloned()), values);
+    if column.data_type().is_primitive() {
+        let each_row = || of((0..column.len() as u32).collect(), column.clone());
+        return Ok(if column.len() <= MOST_ENTRIES { each_row() } else { column.clone() });
+    }
+    let (mut index, mut codes, mut firsts) = (KeyIndex::default(), Vec::new(), Vec::new());
+    for batch in Batch::new(vec![column.clone()], column.len()).chunks(MOST_ENTRIES / 4) {
+        run.check()?;
+        let (numbers, new) = index.insert(&Keys::of_groups(&batch.columns, batch.rows)?);
+        firsts.extend(new.into_iter().map(|row| row + codes.len() as u32));
+        codes.extend(numbers);
+        if firsts.len() > MOST_ENTRIES {
+            return Ok(column.clone());
+        }
+    }
+    Ok(of(codes, take(column, &UInt32Array::from(firsts), None)?))
+}
+
 /// A right side that has been hashed by key.
 pub struct Hashed {
     matching: Arc<Matching>,
     keys: CountedIndex,
     rows: Arc<Candidates>,
     seen: Arc<MatchedRows>,
-    /// If a left row has at most one match and nothing is checked, the row of each key. It is empty
-    /// if that is the key's own number.
+    /// See [`Candidates::only_rows`].
     only_rows: Option<Vec<u32>>,
     _room: [Reservation; 2],
 }
 
 impl Hashed {
-    /// Hashes the rows, if the pool has room.
-    pub fn new(right: KeptRows, matching: &Arc<Matching>) -> Result<Option<Arc<Self>>> {
+    /// Hashes the rows, if the pool has room. `wanted` says which of the result's columns are wanted
+    /// as codes.
+    pub fn new(
+        right: KeptRows,
+        matching: &Arc<Matching>,
+        wanted: impl Iterator<Item = bool>,
+    ) -> Result<Option<Arc<Self>>> {
         let run = &matching.run;
         let Some((rows, room)) = matching.load_right(&right, 0)? else { return Ok(None) };
         drop(right);
-        let (mut keys, mut numbers) = (CountedIndex::default(), Vec::with_capacity(rows.rows));
-        for batch in rows.clone().chunks(run.settings.batch_rows) {
-            run.check()?;
-            numbers.extend(keys.index.insert(&matching.right.keys_of(&batch)?).0);
-            if !keys.fits(matching) {
-                return Ok(None);
-            }
-            // A side that starts with no key twice is most likely a table of keys.
-            if numbers.len() == batch.rows && keys.index.count() == batch.rows {
-                keys.expect(rows.rows, matching);
+        let Some((keys, numbers)) = CountedIndex::of_all(&rows.select(&matching.right.keys), matching)?
+        else {
+            return Ok(None);
+        };
+        let seen = MatchedRows::new(rows.rows, &matching.rules);
+        let mut rows = Candidates::new(rows, &numbers, keys.index.count(), matching)?;
+        for (output, is_wanted) in matching.outputs.iter().zip(wanted) {
+            if let (JoinedColumn::Right(at), true) = (*output, is_wanted) {
+                rows.rows.columns[at] = with_codes(&rows.rows.columns[at], run)?;
             }
         }
-        let seen = MatchedRows::new(rows.rows, &matching.rules);
-        let rows = Arc::new(Candidates::new(rows, &numbers, keys.index.count(), matching)?);
+        let rows = Arc::new(rows);
         let pairs = run.pool.reserve(rows.longest_key() * PAIR_BYTES * run.settings.threads);
-        let is_plain = !matching.rules.has_checks() && !matching.rules.tracks_right();
-        let only_rows = (is_plain && rows.is_look_up()).then(|| rows.only_rows());
+        let only_rows = rows.only_rows(matching);
         let matching = matching.clone();
         Ok(pairs.map(|pairs| {
             Arc::new(Self { matching, keys, rows, seen, only_rows, _room: [room, pairs] })
@@ -97,37 +141,21 @@ impl Hashed {
     /// The result's rows for some of the left.
     pub fn join(self: &Arc<Self>, mut left: Stream) -> Stream {
         let this = self.clone();
-        if self.only_rows.is_some() {
-            return Box::new(left.map(move |left| this.look_up(&left?)));
-        }
+        let mut places = KeyPlaces::within(self.matching.run.working_bytes() / 8);
+        let mut numbers = move |this: &Self, left: &Batch| {
+            places.find(&left.select(&this.matching.left.keys), &this.keys.index)
+        };
         flatten(move || {
             let Some(left) = left.next().transpose()? else { return Ok(None) };
-            let keys = this.keys.numbers(&left, &this.matching.left)?;
+            let keys = numbers(&this, &left)?;
+            if let Some(only_rows) = &this.only_rows {
+                return this.matching.look_up((&left, keys), (&this.rows.rows, only_rows)).map(Some);
+            }
             let (right, seen) = (this.rows.clone(), this.seen.clone());
             Probe { left, right, seen, keys, passed: Vec::new() }
                 .into_stream(&this.matching)
                 .map(Some)
         })
-    }
-
-    /// The result's rows for a batch whose rows each have one match or none.
-    fn look_up(&self, left: &Batch) -> Result<Batch> {
-        let (rows, kind) =
-            (self.only_rows.as_deref().unwrap_or_default(), self.matching.rules.kind);
-        let mut rights = self.keys.numbers(left, &self.matching.left)?;
-        for key in rights.iter_mut().filter(|_| !rows.is_empty()) {
-            *key = rows.get(*key as usize).copied().unwrap_or(NONE);
-        }
-        let (mut lefts, mut kept) = (Vec::from_iter(0..left.rows as u32), left.rows);
-        if kind != JoinKind::Left {
-            kept = 0;
-            for row in 0..left.rows {
-                let right = rights[row];
-                (lefts[kept], rights[kept]) = (row as u32, right);
-                kept += usize::from((right == NONE) == (kind == JoinKind::Anti));
-            }
-        }
-        self.matching.gather((left, &lefts[..kept]), (&self.rows.rows, &rights[..kept]))
     }
 
     /// The result's parts: one for each of the left's, and then one for right rows with no match.
@@ -166,13 +194,26 @@ pub struct KeyFilter {
 }
 
 impl KeyFilter {
-    /// Hashes the keys, if the pool has room.
-    pub fn new(left: Stream, matching: &Arc<Matching>) -> Result<Option<Self>> {
+    /// Hashes the keys of rows that take `size` bytes, if the pool has room.
+    pub fn new(left: Stream, size: usize, matching: &Arc<Matching>) -> Result<Option<Self>> {
+        let own = |batch: Result<Batch>| -> Result<_> {
+            Ok(matching.eligible(batch?, &matching.left)?.select(&matching.left.keys))
+        };
         let mut keys = CountedIndex::default();
-        for batch in left {
-            keys.index.insert(&matching.left.keys_of(&matching.eligible(batch?, &matching.left)?)?);
-            if !keys.fits(matching) {
+        if let Some(_room) = matching.run.pool.reserve(3 * size) {
+            let empty = matching.left.empty.select(&matching.left.keys);
+            let all = [Ok(empty)].into_iter().chain(left.map(own)).collect::<Result<Vec<_>>>()?;
+            let Some((all, _)) = CountedIndex::of_all(&Batch::concat(&all)?, matching)? else {
                 return Ok(None);
+            };
+            keys = all;
+        } else {
+            for batch in left.map(own) {
+                let batch = batch?;
+                keys.index.insert(&Keys::of_groups(&batch.columns, batch.rows)?);
+                if !keys.fits(matching) {
+                    return Ok(None);
+                }
             }
         }
         let wants_one = matching.rules.is_filter() && matching.comparisons.is_empty();

@@ -13,7 +13,7 @@ use super::long_key::StoredKey;
 use super::probe::{MatchedRows, Probe};
 use super::{Matching, NONE, Side};
 use crate::base::{Batch, Reservation, Result, Stream, flatten, non_empty};
-use crate::key::{Keys, run_edges};
+use crate::key::{Keys, run_edges, spread};
 
 /// Joins two streams that are sorted by the keys. Both are read to their ends, where the check
 /// of their order may yet fail.
@@ -71,6 +71,8 @@ struct WholeKeys {
     /// The first row of each key, and then the number of rows.
     starts: Vec<u32>,
     seen: Arc<MatchedRows>,
+    /// See [`Candidates::only_rows`].
+    only_rows: Option<Vec<u32>>,
     /// The rows that the left has gone past.
     passed: u32,
     _room: Option<Reservation>,
@@ -79,34 +81,36 @@ struct WholeKeys {
 impl WholeKeys {
     fn new(rows: Batch, room: Option<Reservation>, matching: &Matching) -> Result<Self> {
         let keys = matching.right.keys_of(&rows)?;
-        let starts = run_edges(&keys.columns, keys.rows).to_rows();
-        let mut numbers = Vec::with_capacity(rows.rows);
-        for (key, &end) in starts[1..].iter().enumerate() {
-            numbers.resize(end as usize, key as u32);
-        }
+        let edges = run_edges(&keys.columns, keys.rows);
+        let starts = edges.to_rows();
+        let numbers = spread(&Vec::from_iter(0..starts.len() as u32 - 1), &edges, rows.rows);
         let seen = MatchedRows::new(rows.rows, &matching.rules);
         let rows = Arc::new(Candidates::new(rows, &numbers, starts.len() - 1, matching)?);
-        Ok(Self { rows, keys, starts, seen, passed: 0, _room: room })
+        Ok(Self { only_rows: rows.only_rows(matching), rows, keys, starts, seen, passed: 0, _room: room })
     }
 
     /// Looks up left rows, none of which is beyond the last key.
     fn probe(&mut self, left: Batch, matching: &Arc<Matching>) -> Result<Stream> {
         let keys = matching.left.keys_of(&left)?;
         let mut key = self.starts.partition_point(|&start| start < self.passed);
-        let (mut numbers, mut passed) = (Vec::with_capacity(left.rows), vec![self.passed]);
-        for &end in &run_edges(&keys.columns, keys.rows).to_rows()[1..] {
+        let (edges, mut passed) = (run_edges(&keys.columns, keys.rows), vec![self.passed]);
+        let number = |rows: &[u32]| {
             let order = loop {
-                match keys.compare(numbers.len(), &self.keys, self.starts[key] as usize) {
+                match keys.compare(rows[0] as usize, &self.keys, self.starts[key] as usize) {
                     order if order.is_gt() => key += 1,
                     order => break order,
                 }
             };
-            numbers.resize(end as usize, if order.is_eq() { key as u32 } else { NONE });
             if matching.rules.minds_lone_right() {
-                passed.resize(end as usize + 1, self.starts[key]);
+                passed.resize(rows[1] as usize + 1, self.starts[key]);
             }
-        }
+            if order.is_eq() { key as u32 } else { NONE }
+        };
+        let numbers = spread(&Vec::from_iter(edges.to_rows().windows(2).map(number)), &edges, left.rows);
         self.passed = self.starts[key];
+        if let Some(only_rows) = &self.only_rows {
+            return matching.look_up((&left, numbers), (&self.rows.rows, only_rows));
+        }
         let (right, seen) = (self.rows.clone(), self.seen.clone());
         Probe { left, right, seen, keys: numbers, passed }.into_stream(matching)
     }

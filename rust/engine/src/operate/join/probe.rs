@@ -13,8 +13,9 @@ use arrow_select::take::take;
 use super::candidates::Candidates;
 use super::operands::Operands;
 use super::rules::{repeated, unmatched};
-use super::{JoinedColumn, Matching, NONE, Rules};
-use crate::base::{Batch, Result, Stream, stream_from};
+use super::{JoinKind, JoinedColumn, Matching, NONE, Rules};
+use crate::base::{Batch, Result, Stream, bits_where, non_empty, stream_from};
+use crate::key::Bits;
 use crate::types::unless_all;
 
 /// Rows to take from a batch, where [`NONE`] is a row of missing values.
@@ -27,11 +28,16 @@ pub enum Picks {
 impl Picks {
     pub fn new(rows: &[u32]) -> Self {
         let first = rows.first().map_or(0, |&row| row as usize);
-        let is_stretch = || rows.iter().zip(first..).all(|(&row, next)| row as usize == next);
+        let follows = |(rows, next): (&[u32], usize)| {
+            (next as u32..).zip(rows).fold(true, |all, (next, &row)| all & (row == next))
+        };
         if rows.iter().all(|&row| row == NONE) {
             return Self::Nothing(rows.len());
-        } else if is_stretch() {
-            return Self::Stretch(first..first + rows.len());
+        } else if !rows.contains(&NONE) {
+            return match rows.chunks(64).zip((first..).step_by(64)).all(follows) {
+                true => Self::Stretch(first..first + rows.len()),
+                false => Self::Rows(rows.to_vec().into()),
+            };
         }
         let known = BooleanBuffer::collect_bool(rows.len(), |at| rows[at] != NONE);
         let rows = rows.iter().map(|&row| if row == NONE { 0 } else { row }).collect();
@@ -64,6 +70,29 @@ impl Matching {
             }
         };
         Ok(Batch::new(self.outputs.iter().map(column).collect::<Result<_>>()?, left.1.len()))
+    }
+
+    /// The result's rows for a left batch and the numbers of its keys, given the right and its
+    /// [`Candidates::only_rows`].
+    pub(super) fn look_up(
+        &self,
+        (left, mut rights): (&Batch, Vec<u32>),
+        (right, only_rows): (&Batch, &[u32]),
+    ) -> Result<Stream> {
+        for key in rights.iter_mut().filter(|_| !only_rows.is_empty()) {
+            *key = only_rows.get(*key as usize).copied().unwrap_or(NONE);
+        }
+        let kind = self.rules.kind;
+        let is_kept = |right, _| kind == JoinKind::Left || (right == NONE) == (kind == JoinKind::Anti);
+        let kept = Bits(bits_where(&rights, &rights, is_kept));
+        let lefts = match kept.count() == left.rows {
+            true => Vec::from_iter(0..left.rows as u32),
+            false => kept.to_rows(),
+        };
+        if lefts.len() < left.rows {
+            rights = lefts.iter().map(|&row| rights[row as usize]).collect();
+        }
+        Ok(non_empty(std::iter::once(self.gather((left, &lefts), (right, &rights)))))
     }
 
     /// As [`Self::gather`], for any number of pairs.

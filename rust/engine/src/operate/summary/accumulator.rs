@@ -4,8 +4,14 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 
 use super::{Aggregate, Form, Takes};
-use crate::base::{Error, Result, Run, look_ahead};
+use crate::base::{Error, Result, Run, bits_where, look_ahead};
+use crate::key::Bits;
 use crate::operate::folds::{Fold, FromFold, save};
+
+/// Rows of one group are added together if that many, on average, follow one another.
+const LONG_STRETCH: usize = 8;
+/// States that take no more than this are in the cache, and needn't be fetched ahead.
+const CACHED_BYTES: usize = 128 << 10;
 
 /// Which group each row of a batch is in.
 pub(super) enum Membership<'a> {
@@ -16,6 +22,18 @@ pub(super) enum Membership<'a> {
 }
 
 impl Membership<'_> {
+    /// Calls `add` with rows that are in these groups, in the form that is quicker to add.
+    pub fn of(groups: &[u32], add: impl FnOnce(&Membership) -> Result<()>) -> Result<()> {
+        let (before, own) = (&groups[..groups.len().max(1) - 1], groups.get(1..).unwrap_or(&[]));
+        let changes = Bits(bits_where(before, own, |a, b| a != b));
+        if changes.count() * LONG_STRETCH >= groups.len() {
+            return add(&Membership::Rows(groups));
+        }
+        let lasts = changes.to_rows().into_iter().chain([before.len() as u32]);
+        let stretches = Vec::from_iter(lasts.map(|last| (groups[last as usize], last + 1)));
+        add(&Membership::Stretches(&stretches))
+    }
+
     /// Calls `add` for each group's rows, in order.
     #[inline(always)]
     pub fn each(&self, mut add: impl FnMut(usize, std::ops::Range<usize>)) {
@@ -61,6 +79,36 @@ impl<F: Fold> States<F> {
     }
 }
 
+/// Adds each row to its group, and gives the change in what the states point to.
+#[inline(never)]
+fn add_each<F: Fold>(fold: &F, states: &mut [F::State], input: &F::Input, groups: &[u32]) -> usize {
+    match (fold.is_usual(input), size_of_val(states) > CACHED_BYTES) {
+        (true, false) => add_rows::<F, false>(fold, states, input, groups),
+        (true, true) => add_rows::<F, true>(fold, states, input, groups),
+        (false, _) => add_rows::<F, true>(fold, states, input, groups),
+    }
+}
+
+#[inline(always)]
+fn add_rows<F: Fold, const IS_FAR: bool>(
+    fold: &F,
+    states: &mut [F::State],
+    input: &F::Input,
+    groups: &[u32],
+) -> usize {
+    let mut grown = 0_usize;
+    for (row, &group) in groups.iter().enumerate() {
+        if IS_FAR {
+            look_ahead(states, groups, row);
+        }
+        let state = &mut states[group as usize];
+        grown = grown.wrapping_sub(fold.heap_bytes(state));
+        fold.add(state, input, row);
+        grown = grown.wrapping_add(fold.heap_bytes(state));
+    }
+    grown
+}
+
 /// Makes the accumulator of an aggregate's fold.
 pub(super) struct OfFold<'a>(pub &'a Aggregate);
 
@@ -100,10 +148,10 @@ impl<F: Fold> Accumulator for States<F> {
         }
         let input = self.fold.read(args)?;
         match rows {
-            Membership::Rows(groups) => groups.iter().enumerate().for_each(|(row, &group)| {
-                look_ahead(&self.states, groups, row);
-                self.change(group as usize, |fold, state| fold.add(state, &input, row));
-            }),
+            Membership::Rows(groups) => {
+                let grown = add_each(&self.fold, &mut self.states, &input, groups);
+                self.heap_bytes = self.heap_bytes.wrapping_add(grown);
+            }
             Membership::Stretches(_) => rows.each(|group, rows| {
                 self.change(group, |fold, state| fold.add_rows(state, &input, rows));
             }),

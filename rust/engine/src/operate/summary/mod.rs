@@ -1,20 +1,24 @@
 //! One row for each key: from rows in key order, or in two stages from rows in any order.
 
 mod accumulator;
+mod distinct;
+mod gathered;
 mod selection;
 
 use std::sync::Arc;
 
 use accumulator::{Accumulator, Membership, OfFold};
 use arrow_array::{ArrayRef, UInt32Array};
+use distinct::DistinctValues;
+pub use gathered::summarise_batches;
 use selection::Selection;
 
 use super::folds::Cell;
 use super::{Call, Form, Function, Signature};
 use crate::base::{
-    Assumption, Batch, Error, Result, Run, Stream, array_bytes, flatten, non_empty, stream_from,
+    Assumption, Batch, Error, HeldBytes, Result, Run, Stream, array_bytes, flatten, stream_from,
 };
-use crate::key::{KeyIndex, Keys, Presorted, sort_order};
+use crate::key::{KeyIndex, KeyPlaces};
 use crate::order::{KeyedBatch, KeyedStream};
 use crate::types::Type;
 
@@ -22,8 +26,6 @@ use crate::types::Type;
 const OUTPUT_BYTES: usize = 4 << 20;
 /// A table that holds values gains nothing by growing past this, and would leave the cache.
 const HELD_VALUE_BYTES: usize = 64 << 20;
-/// Rows of one group are added together if that many, on average, follow one another.
-const LONG_STRETCH: usize = 8;
 
 /// An aggregate and the columns that it reads.
 #[derive(Clone, Debug)]
@@ -36,7 +38,7 @@ pub struct Aggregate {
     pub takes: Takes,
     /// What it makes.
     pub gives: Form,
-    /// Whether it is a quantile whose state is all of a key's values, which may not fit in memory.
+    /// See [`Call::holds_values`].
     pub holds_values: bool,
 }
 
@@ -60,15 +62,14 @@ impl Aggregate {
             Some(states) if states.is_mixed => Takes::Either,
             Some(_) => Takes::States,
         };
-        let holds_values =
-            matches!(call.function, Function::Quantile { .. }) && call.args.len() == 1;
+        let holds_values = call.holds_values();
         Ok(Self { signature, args, takes, gives, holds_values })
     }
 
     /// Its result for each row alone.
     pub fn of_each_row(&self, batch: &Batch, run: &Run) -> Result<ArrayRef> {
         let (mut accumulator, groups) = (self.accumulator()?, Vec::from_iter(0..batch.rows as u32));
-        let args = batch.select(&self.args).columns;
+        let args = batch.select(&self.args).flat()?.columns;
         accumulator.add(&args, &Membership::Rows(&groups), batch.rows)?;
         accumulator.emit(batch.rows, run)
     }
@@ -83,8 +84,13 @@ impl Aggregate {
         Cell::is_plain(&self.signature.result.data) && self.has_state()
     }
 
+    fn counts_distinct(&self) -> bool {
+        self.signature.function == Function::Distinct
+    }
+
     fn accumulator(&self) -> Result<Box<dyn Accumulator>> {
         match self.holds_values {
+            true if self.counts_distinct() => Ok(Box::new(DistinctValues::new(self))),
             true => Ok(Box::new(Selection::new(self))),
             false => self.signature.with_fold(OfFold(self)),
         }
@@ -133,7 +139,7 @@ impl Groups {
             self.keys.push(keys.compact());
         }
         for (accumulator, it) in self.accumulators.iter_mut().zip(&self.aggregates) {
-            accumulator.add(&batch.select(&it.args).columns, rows, self.count)?;
+            accumulator.add(&batch.select(&it.args).flat()?.columns, rows, self.count)?;
         }
         Ok(())
     }
@@ -143,20 +149,6 @@ impl Groups {
         let ends = marks.starts.iter().copied().filter(|&start| start > 0);
         let stretches: Vec<_> = (first as u32..).zip(ends.chain([batch.rows as u32])).collect();
         self.add(batch, &marks.starts, &Membership::Stretches(&stretches))
-    }
-
-    fn add_hashed(&mut self, batch: &Batch, index: &mut KeyIndex) -> Result<()> {
-        let (groups, new) = index.insert(&Keys::of_columns(batch, &self.key_columns)?);
-        let changes = groups.iter().zip(groups.iter().skip(1)).filter(|(a, b)| a != b).count();
-        if changes * LONG_STRETCH >= batch.rows {
-            return self.add(batch, &new, &Membership::Rows(&groups));
-        }
-        let stretch = |end: &mut u32, same: &[u32]| {
-            *end += same.len() as u32;
-            Some((same[0], *end))
-        };
-        let stretches: Vec<_> = groups.chunk_by(|a, b| a == b).scan(0, stretch).collect();
-        self.add(batch, &new, &Membership::Stretches(&stretches))
     }
 
     /// Removes the first `count` groups.
@@ -186,6 +178,10 @@ pub fn summarise(
 ) -> Result<Stream> {
     let (mut groups, mut input, run) = (Groups::new(keys, aggregates)?, Some(input), run.clone());
     let holds_values = aggregates.iter().any(|it| it.holds_values);
+    let assumption = match aggregates.iter().any(Aggregate::counts_distinct) {
+        true => Assumption::DistinctValuesFit,
+        false => Assumption::FitsInMemory,
+    };
     Ok(stream_from(move || {
         let mut _room = None;
         while let Some(keyed) = input.as_mut().and_then(Iterator::next).transpose()? {
@@ -197,7 +193,7 @@ pub fn summarise(
             } else if is_heavy {
                 _room = None;
                 let room = run.pool.reserve(groups.bytes() - run.working_bytes());
-                _room = Some(room.ok_or_else(|| Error::setback(step, Assumption::FitsInMemory))?);
+                _room = Some(room.ok_or_else(|| Error::setback(step, assumption))?);
             }
         }
         if input.take().is_some() && groups.key_columns.is_empty() {
@@ -208,52 +204,39 @@ pub fn summarise(
 }
 
 /// The first of two stages: a hash table of states, emptied into the output whenever it is full.
-/// A key may so appear many times, in input order, for [`summarise`] to merge.
+/// A key may so appear many times, in input order, for [`summarise`] to merge. A `trial` names a
+/// step and a number of rows: if the table fills before those with hardly a repeat, it gives up.
 pub fn partial_summary(
     input: Stream,
     keys: &[usize],
     aggregates: &[Aggregate],
+    mut trial: Option<(usize, usize)>,
     run: &Arc<Run>,
 ) -> Result<Stream> {
     let (mut groups, mut input, run) = (Groups::new(keys, aggregates)?, input.fuse(), run.clone());
-    let holds_values = aggregates.iter().any(|it| it.holds_values);
-    let most = run.working_bytes().min(if holds_values { HELD_VALUE_BYTES } else { 1 << 30 });
+    let selects = aggregates.iter().any(|it| it.holds_values && !it.counts_distinct());
+    let most = run.working_bytes().min(if selects { HELD_VALUE_BYTES } else { 1 << 30 });
     Ok(flatten(move || {
-        let mut index = KeyIndex::default();
-        while groups.count == 0 || groups.bytes() + index.bytes() <= most {
-            let Some(batch) = input.next().transpose()? else { break };
-            groups.add_hashed(&batch, &mut index)?;
+        let (mut rows, trial, mut held) = (0, trial.take(), HeldBytes::default());
+        let (mut index, mut places) = (KeyIndex::default(), KeyPlaces::within(most / 8));
+        while groups.count == 0 || groups.bytes() + index.bytes() + places.bytes() <= most {
+            let Some(batch) = input.next().transpose()? else {
+                rows = usize::MAX;
+                break;
+            };
+            rows += batch.rows;
+            let (numbers, new) = places.insert(&batch.select(&groups.key_columns), &mut index)?;
+            Membership::of(&numbers, |rows| groups.add(&batch, &new, rows))?;
+            held.set(groups.bytes() + index.bytes());
         }
-        drop(index);
+        drop((index, places));
+        if let Some((step, _)) = trial.filter(|it| rows < it.1 && groups.count > rows / 4 * 3) {
+            return Err(Error::setback(step, Assumption::KeysRepeat));
+        }
         (groups.count > 0)
             .then(|| Ok(in_batches(groups.emit(groups.count, &run)?, &run)))
             .transpose()
     }))
-}
-
-/// As [`summarise`], for batches that each hold all the rows of their keys, in any order. The
-/// table for one batch stays in the cache. The keys are left unsorted unless it `sorts`.
-pub fn summarise_batches(
-    input: Stream,
-    keys: Vec<usize>,
-    aggregates: Vec<Aggregate>,
-    sorts: bool,
-    run: &Arc<Run>,
-) -> Stream {
-    let (mut index, run) = (KeyIndex::default(), run.clone());
-    let mut input = non_empty(input);
-    flatten(move || {
-        let Some(batch) = input.next().transpose()? else { return Ok(None) };
-        let mut groups = Groups::new(&keys, &aggregates)?;
-        index.clear();
-        groups.add_hashed(&batch, &mut index)?;
-        let mut summary = groups.emit(groups.count, &run)?;
-        if sorts {
-            let keys = Keys::of_groups(&summary.columns[..keys.len()], summary.rows)?;
-            summary = summary.take(&sort_order(&keys, Presorted::No))?;
-        }
-        Ok(Some(in_batches(summary, &run)))
-    })
 }
 
 fn in_batches(table: Batch, run: &Run) -> Stream {

@@ -38,7 +38,7 @@ use waiting::WaitingRows;
 
 use super::folds::{Fold, FromFold, Resumed};
 use super::{Axis, Call, Form, Frame, Reach, Signature};
-use crate::base::{Error, Result, Run};
+use crate::base::{Error, Result, Run, flat};
 use crate::order::{KeyedStream, Marks};
 use crate::types::Type;
 
@@ -138,8 +138,9 @@ impl FromFold for &Setup<'_> {
 
 /// Appends to each batch the result of each call.
 pub fn window(input: KeyedStream, calls: &[BoundCall], run: &Arc<Run>) -> Result<KeyedStream> {
-    let start =
-        |call: &BoundCall| Ok((call.kernel(run)?, call.columns.clone(), ValueQueue::new(run)));
+    let start = |it: &BoundCall| {
+        Ok((it.kernel(run)?, (it.columns.clone(), it.call.takes_codes()), ValueQueue::new(run)))
+    };
     let mut kernels = calls.iter().map(start).collect::<Result<Vec<_>>>()?;
     let (mut input, mut waiting) = (Some(input), WaitingRows::new(run));
     let mut next = move || loop {
@@ -159,9 +160,10 @@ pub fn window(input: KeyedStream, calls: &[BoundCall], run: &Arc<Run>) -> Result
             kernels.iter_mut().try_for_each(|(kernel, _, values)| kernel.finish(values))?;
             continue;
         };
-        for (kernel, columns, values) in &mut kernels {
-            let args: SmallVec<[ArrayRef; 4]> =
-                columns.iter().map(|&at| keyed.batch.columns[at].clone()).collect();
+        for (kernel, (columns, takes_codes), values) in &mut kernels {
+            let each = columns.iter().map(|&at| &keyed.batch.columns[at]);
+            let args = each.map(|it| if *takes_codes { Ok(it.clone()) } else { flat(it) });
+            let args: SmallVec<[ArrayRef; 4]> = args.collect::<Result<_>>()?;
             kernel.push(&args, &keyed.marks, values)?;
         }
         waiting.push(keyed)?;

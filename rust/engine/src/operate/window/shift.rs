@@ -10,6 +10,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BooleanArray, new_null_array};
 use arrow_buffer::BooleanBufferBuilder;
 use arrow_schema::DataType;
@@ -17,7 +18,7 @@ use arrow_select::nullif::nullif;
 use smallvec::{SmallVec, smallvec};
 
 use super::{Kernel, Setup, Transfer, ValueQueue};
-use crate::base::{Batch, Result, Run, concat_arrays};
+use crate::base::{Batch, Result, Run, as_coded, coded, concat_arrays};
 use crate::operate::definition::{Arguments, Definition};
 use crate::operate::{Reach, Sensitivity, function};
 use crate::order::Marks;
@@ -35,6 +36,10 @@ impl Definition for function::Lag {
 
     fn sensitivity(&self) -> Sensitivity {
         Sensitivity::Rows
+    }
+
+    fn takes_codes(&self) -> bool {
+        true
     }
 
     fn reach(&self) -> Reach {
@@ -70,20 +75,26 @@ fn masked(pieces: &[ArrayRef], hidden: impl Iterator<Item = Range<usize>>) -> Re
     let moved = concat_arrays(&pieces)?;
     let mut mask = BooleanBufferBuilder::new(moved.len());
     mask.append_n(moved.len(), false);
-    hidden.flatten().for_each(|row| mask.set_bit(row, true));
-    Ok(nullif(&moved, &BooleanArray::new(mask.finish(), None))?)
+    hidden.for_each(|rows| rows.for_each(|row| mask.set_bit(row, true)));
+    let mask = BooleanArray::new(mask.finish(), None);
+    Ok(match as_coded(&moved) {
+        Some(it) => coded(nullif(it.keys(), &mask)?.as_primitive().clone(), it.values().clone()),
+        None => nullif(&moved, &mask)?,
+    })
 }
 
 struct Lag {
     n: usize,
     /// The last `n` values of the open key, or all that it has.
     recent: Spool,
+    /// The last `n` rows as they came, if they were coded.
+    recent_codes: Option<ArrayRef>,
     data: DataType,
 }
 
 impl Lag {
     fn new(n: usize, ty: &Type, run: &Arc<Run>) -> Self {
-        Self { n, recent: Spool::new(run), data: ty.data.clone() }
+        Self { n, recent: Spool::new(run), recent_codes: None, data: ty.data.clone() }
     }
 }
 
@@ -92,18 +103,22 @@ impl Kernel for Lag {
         let (column, rows, n) = (&args[0], marks.rows, self.n);
         let keep = marks.open_rows(self.recent.rows()).min(n);
         let mut filled = (n - self.recent.rows()).min(rows);
-        let mut pieces: SmallVec<[_; 4]> = smallvec![new_null_array(column.data_type(), filled)];
-        while filled < rows.min(n) {
-            let Some(earlier) = self.recent.pop(rows - filled)? else { break };
-            filled += earlier.rows;
-            pieces.extend(earlier.columns);
+        let starts = marks.started().map(|key| key.start..key.start + key.len().min(n));
+        let last = (n < rows && as_coded(column).is_some()).then(|| column.slice(rows - n, n));
+        if let Some(before) = std::mem::replace(&mut self.recent_codes, last).filter(|_| n < rows) {
+            let hidden = std::iter::once(0..filled).chain(starts);
+            out.push(masked(&[before, column.slice(0, rows - n)], hidden)?)?;
+        } else {
+            let mut pieces: SmallVec<[_; 4]> = smallvec![new_null_array(&self.data, filled)];
+            while filled < rows.min(n) {
+                let Some(earlier) = self.recent.pop(rows - filled)? else { break };
+                filled += earlier.rows;
+                pieces.extend(earlier.columns);
+            }
+            pieces.push(column.slice(0, rows - filled));
+            pieces.retain(|piece| !piece.is_empty());
+            out.push(masked(&pieces, starts)?)?;
         }
-        pieces.push(column.slice(0, rows - filled));
-        pieces.retain(|piece| !piece.is_empty());
-        out.push(masked(
-            &pieces,
-            marks.started().map(|key| key.start..key.start + key.len().min(n)),
-        )?)?;
 
         let fresh = keep.min(rows);
         self.recent.skip(self.recent.rows() - (keep - fresh))?;
@@ -111,6 +126,7 @@ impl Kernel for Lag {
     }
 
     fn transfer(&mut self, state: &mut Transfer) -> Result<()> {
+        self.recent_codes = None;
         let recent = std::iter::from_fn(|| self.recent.pop(usize::MAX).transpose());
         let ring = state.column(recent, &self.data)?;
         self.recent.push(ring)

@@ -18,7 +18,7 @@ use super::numbers::Flags;
 use super::page::Pager;
 use super::pages::{ChunkPages, PageReader};
 use super::values::PageValues;
-use crate::base::{Error, Kind, Result, array_bytes};
+use crate::base::{Coded, Error, Kind, Result, array_bytes, as_coded, flat};
 use crate::store::Store;
 use crate::types::{tag_of, without_tags};
 
@@ -105,12 +105,13 @@ impl<V: PageValues> Chunk<V> {
                 arrow_select::filter::filter(array, &present)?
             }
         };
-        self.index.push(&values, array.null_count());
+        let (bounded, is_all) = bounded_values(&values)?;
+        self.index.push(&bounded, array.null_count());
         if self.mode == ChunkMode::Undecided && values.is_empty() {
             self.vacant.push(array.len());
             return Ok(());
         }
-        self.intern(&values, &mut pager.codes)?;
+        self.intern(&values, pager)?;
         self.encode_vacant(pager)?;
         if has_tags {
             let doubles = tagged.as_primitive::<Float64Type>();
@@ -119,7 +120,7 @@ impl<V: PageValues> Chunk<V> {
         encode_presence(array.len(), array.nulls(), &mut pager.body);
         if self.mode == ChunkMode::Plain {
             pager.arrays_from = V::HAS_LENGTHS.then_some(pager.body.len());
-            V::plain(&values, &mut pager.body);
+            V::plain(&if is_all { bounded } else { flat(&values)? }, &mut pager.body);
         } else {
             encode_codes(&pager.codes, self.dictionary.entries(), &mut pager.body);
         }
@@ -162,9 +163,11 @@ impl<V: PageValues> Chunk<V> {
     }
 
     /// Gives the codes of a page's values, unless the page is to be plain.
-    fn intern(&mut self, values: &ArrayRef, codes: &mut Vec<u32>) -> Result<()> {
+    fn intern(&mut self, values: &ArrayRef, pager: &mut Pager) -> Result<()> {
+        let codes = &mut pager.codes;
         codes.clear();
         if self.mode == ChunkMode::Undecided {
+            self.dictionary = Dictionary::within(pager.dictionary_room);
             self.dictionary.intern::<V>(&values.slice(0, values.len().min(SAMPLE_ROWS)), codes)?;
             self.mode = ChunkMode::Dictionary;
             if is_too_varied(codes, self.dictionary.entries()) {
@@ -177,6 +180,16 @@ impl<V: PageValues> Chunk<V> {
         }
         Ok(())
     }
+}
+
+/// Flat values with the same bounds as these, and whether they are all of them. Text is dear to
+/// compare, so of a small dictionary each entry that is used comes once.
+fn bounded_values(values: &ArrayRef) -> Result<(ArrayRef, bool)> {
+    let is_few = |it: &&Coded| !it.value_type().is_primitive() && it.values().len() < it.len() / 2;
+    let Some(coded) = as_coded(values).filter(is_few) else { return Ok((flat(values)?, true)) };
+    let mut is_used = vec![false; coded.values().len()];
+    coded.keys().values().iter().for_each(|&code| is_used[code as usize] = true);
+    Ok((arrow_select::filter::filter(coded.values(), &is_used.into())?, false))
 }
 
 /// Whether a sample's codes foretell a dictionary that would cost more than it saves.

@@ -22,7 +22,7 @@ use super::bytes::ByteValues;
 use super::chunk::{Chunk, Encoder, FlagChunk, external};
 use super::numbers::Numbers;
 use super::page::Pager;
-use crate::base::{Batch, Error, Result, Run};
+use crate::base::{Batch, Error, Result, Run, flat};
 use crate::exchange::cast_exactly;
 use crate::store::Store;
 use crate::types::Class;
@@ -101,7 +101,7 @@ impl<'a> RowGroup<'a> {
                     encoder.push(&physical_array(array, field, *physical)?, &mut self.pager)?;
                 }
                 ColumnWriter::Library(leaves) => {
-                    let array = cast_exactly(array, field.data_type(), field.name())?;
+                    let array = cast_exactly(&flat(array)?, field.data_type(), field.name())?;
                     let values = compute_leaves(field, &array).map_err(Error::internal)?;
                     for (leaf, values) in leaves.iter_mut().zip(&values) {
                         leaf.write(values).map_err(Error::internal)?;

@@ -1,12 +1,12 @@
 //! Giving a column as its chunk's dictionary and codes, for a scan that may keep them.
 
-use std::sync::Arc;
-
-use arrow_array::{ArrayRef, DictionaryArray, UInt32Array};
+use arrow_array::{ArrayRef, UInt32Array};
 use arrow_buffer::NullBuffer;
 use bytes::Bytes;
 
 use super::flat::ValueDecoder;
+use super::hybrid::Hybrid;
+use crate::base::{coded, is_fit_dictionary};
 use crate::scan::parquet::damage::Flaw;
 
 /// Codes from here up stand for plain values. A page counts its values in 31 bits.
@@ -16,8 +16,8 @@ const PLAIN: u32 = 1 << 31;
 pub struct CodeDecoder<V: ValueDecoder> {
     values: V,
     dictionary: Vec<V::Item>,
-    /// The same, once an array has had it.
-    shared: Option<ArrayRef>,
+    /// The same once an array has wanted it, if it is fit for that.
+    shared: Option<Option<ArrayRef>>,
     /// The plain values since the last array.
     plain: Vec<V::Item>,
 }
@@ -37,6 +37,10 @@ impl<V: ValueDecoder> ValueDecoder for CodeDecoder<V> {
         Ok((0..self.dictionary.len() as u32).collect())
     }
 
+    fn look_up(codes: &mut Hybrid, count: usize, all: &[u32], out: &mut Vec<u32>) -> Result<(), Flaw> {
+        codes.numbers(count, all, out)
+    }
+
     fn plain(&mut self, page: &mut Bytes, count: usize, out: &mut Vec<u32>) -> Result<(), Flaw> {
         let before = self.plain.len();
         self.values.plain(page, count, &mut self.plain)?;
@@ -53,20 +57,28 @@ impl<V: ValueDecoder> ValueDecoder for CodeDecoder<V> {
     }
 
     fn array(&mut self, codes: Vec<u32>, nulls: Option<NullBuffer>) -> ArrayRef {
-        let codes = UInt32Array::new(codes.into(), nulls.clone());
         if self.plain.is_empty() && !self.dictionary.is_empty() {
-            let make = || self.values.array(self.dictionary.clone(), None);
-            return Arc::new(DictionaryArray::new(
-                codes,
-                self.shared.get_or_insert_with(make).clone(),
-            ));
+            let shared = self.shared.get_or_insert_with(|| {
+                let values = self.values.array(self.dictionary.clone(), None);
+                is_fit_dictionary(&values).then_some(values)
+            });
+            if let Some(shared) = shared {
+                return coded(UInt32Array::new(codes.into(), nulls), shared.clone());
+            }
         }
         let plain = std::mem::take(&mut self.plain);
-        let value = |code: Option<u32>| match code {
-            Some(code @ PLAIN..) => plain[(code - PLAIN) as usize],
-            Some(code) => self.dictionary[code as usize],
-            None => V::Item::default(),
+        if plain.len() == codes.len() {
+            return self.values.array(plain, nulls);
+        }
+        // A missing row has the code 0, which may be in no dictionary.
+        let value = |code: u32| match code {
+            PLAIN.. => plain[(code - PLAIN) as usize],
+            _ => self.dictionary.get(code as usize).copied().unwrap_or_default(),
         };
-        self.values.array(codes.iter().map(value).collect(), nulls)
+        let mut values: Vec<_> = codes.into_iter().map(value).collect();
+        if let Some(nulls) = &nulls {
+            (!nulls.inner()).set_indices().for_each(|row| values[row] = V::Item::default());
+        }
+        self.values.array(values, nulls)
     }
 }

@@ -9,7 +9,7 @@ use arrow_buffer::{BooleanBufferBuilder, NullBuffer};
 use bytes::Bytes;
 
 use super::data_page::{Encoded, OpenPage};
-use super::hybrid::{ArraySlot, STRIDE};
+use super::hybrid::{ArraySlot, Hybrid, STRIDE};
 use super::large::{self, Spilled};
 use super::{DecodeRequest, Decoder, ordinary};
 use crate::base::{Reservation, Result};
@@ -30,6 +30,10 @@ pub trait ValueDecoder: Send {
 
     /// Decodes a dictionary of `count` values.
     fn dictionary(&mut self, page: Bytes, count: usize) -> OrFlaw<Vec<Self::Item>>;
+    /// Appends the entries of the dictionary that the next `count` codes point to.
+    fn look_up(codes: &mut Hybrid, count: usize, dictionary: &[Self::Item], out: &mut Vec<Self::Item>) -> OrFlaw<()> {
+        codes.look_up(count, dictionary, out)
+    }
     /// Appends `count` values from the front of `page`, and moves past them.
     fn plain(&mut self, page: &mut Bytes, count: usize, out: &mut Vec<Self::Item>) -> OrFlaw<()>;
     /// Moves past `count` values at the front of `page`.
@@ -200,7 +204,7 @@ impl<V: ValueDecoder> Flat<V> {
         let decoded = match (&mut self.page.values, &self.dictionary) {
             (Encoded::Plain(bytes), _) => self.values.plain(bytes, present, out),
             (Encoded::Codes(codes), Some(ChunkDictionary::Held(held))) => {
-                codes.look_up(present, held, out)
+                V::look_up(codes, present, held, out)
             }
             (Encoded::Codes(codes), Some(ChunkDictionary::Spilled(spilled))) => {
                 let plain = spilled.fetch(codes, present, &self.pages)?;

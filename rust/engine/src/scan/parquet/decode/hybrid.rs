@@ -157,15 +157,25 @@ impl Hybrid {
     ) -> Result<(), Flaw> {
         vectorised(
             #[inline(always)]
-            || self.look_up_inline(count, dictionary, out),
+            || self.decode(count, dictionary, gather, out),
         )
     }
 
+    /// The same for a dictionary in which each entry is its own position.
+    pub fn numbers(&mut self, count: usize, dictionary: &[u32], out: &mut Vec<u32>) -> Result<(), Flaw> {
+        vectorised(
+            #[inline(always)]
+            || self.decode(count, dictionary, copy, out),
+        )
+    }
+
+    /// `gather` writes every slot that it is given, unless it fails.
     #[inline(always)]
-    fn look_up_inline<T: ArraySlot>(
+    fn decode<T: ArraySlot>(
         &mut self,
         count: usize,
         dictionary: &[T],
+        gather: impl Fn(&[T], &[u32], &mut [MaybeUninit<T>]) -> Result<(), Flaw>,
         out: &mut Vec<T>,
     ) -> Result<(), Flaw> {
         out.reserve(count + STRIDE);
@@ -222,4 +232,14 @@ fn gather<T: ArraySlot>(
         write(slots, codes)?;
     }
     write(last_room, last)
+}
+
+/// Writes to each slot its code, which must be a place in the dictionary.
+#[inline(always)]
+fn copy(dictionary: &[u32], codes: &[u32], slots: &mut [MaybeUninit<u32>]) -> Result<(), Flaw> {
+    let mut greatest = 0;
+    for (slot, &code) in slots.iter_mut().zip(codes) {
+        greatest = greatest.max(*slot.write(code));
+    }
+    ((greatest as usize) < dictionary.len()).then_some(()).ok_or(BAD_CODE)
 }

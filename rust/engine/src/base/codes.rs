@@ -1,0 +1,62 @@
+//! Columns that are codes into a dictionary, as parquet holds most of them.
+//!
+//! Only the stages that `physical/codes.rs` names are given such a column, and any batch may have
+//! it flat instead. The next batch may have another dictionary. One may repeat a value, or hold one
+//! that no row has. A row is missing only if its code is.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::UInt32Type;
+use arrow_array::{Array, ArrayRef, DictionaryArray, UInt32Array};
+use arrow_schema::DataType;
+
+use super::{Result, vectorised};
+
+/// No text in a dictionary is longer, so a batch's size can be bounded without looking at its rows.
+pub const LONGEST_ENTRY: usize = 64;
+
+/// A coded column.
+pub type Coded = DictionaryArray<UInt32Type>;
+
+/// Whether a column of this storage may be coded.
+pub fn can_code(data: &DataType) -> bool {
+    use DataType as D;
+    matches!(data, D::Utf8View | D::Int32 | D::Int64 | D::Float64 | D::Date32)
+}
+
+/// Whether these values may be a dictionary.
+pub fn is_fit_dictionary(values: &dyn Array) -> bool {
+    let is_short = |&view: &u128| view as u32 as usize <= LONGEST_ENTRY;
+    can_code(values.data_type())
+        && values.as_string_view_opt().is_none_or(|text| text.views().iter().all(is_short))
+}
+
+/// The column of these codes. Even those of missing rows are places in the dictionary.
+pub fn coded(codes: UInt32Array, dictionary: ArrayRef) -> ArrayRef {
+    let greatest = vectorised(
+        #[inline(always)]
+        || codes.values().iter().fold(0, |most, &code| most.max(code)),
+    );
+    assert!((greatest as usize) < dictionary.len(), "a code is not in its dictionary");
+    // SAFETY: every code is a place in the dictionary, as was just checked.
+    Arc::new(unsafe { Coded::new_unchecked(codes, dictionary) })
+}
+
+/// The column's codes and dictionary, unless it is flat.
+pub fn as_coded(column: &dyn Array) -> Option<&Coded> {
+    column.as_any().downcast_ref()
+}
+
+/// The column with a value in each row.
+pub fn flat(column: &ArrayRef) -> Result<ArrayRef> {
+    Ok(match as_coded(column) {
+        Some(it) => arrow_select::take::take(it.values(), it.keys(), None)?,
+        None => column.clone(),
+    })
+}
+
+/// Whether two dictionaries are the very same, so that their codes can be compared.
+pub fn is_same_dictionary(a: &ArrayRef, b: &ArrayRef) -> bool {
+    Arc::ptr_eq(a, b) || a.to_data().ptr_eq(&b.to_data())
+}

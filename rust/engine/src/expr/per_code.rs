@@ -1,0 +1,147 @@
+//! An expression of coded columns, worked out once for each entry of a small dictionary, or else
+//! once for each run of equal codes.
+//!
+//! An entry is tried only when a row has it, so warnings and errors are those of the rows.
+
+use std::sync::{Arc, Mutex, Weak};
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef, Int32Array, UInt32Array};
+use arrow_buffer::BooleanBuffer;
+use arrow_select::take::take;
+
+use super::arrays::recycle::{bit_buffer, logicals};
+use super::bound::Bound;
+use super::tree::Expr;
+use crate::base::{Batch, Coded, Result, Run, as_coded, coded, concat_arrays, is_fit_dictionary, locked};
+use crate::key::{Keys, run_starts, spread};
+use crate::types::{Column, raw_values};
+
+/// The results for a larger dictionary would be dearer to keep up than the rows are to work out.
+const MOST_ENTRIES: usize = 1 << 14;
+
+/// Runs are worth finding if they have so many rows on average.
+const RUN_ROWS: usize = 4;
+
+/// Gives each row the bit of its run. The rows where that flips are marked, and summed.
+fn spread_bits(bits: &BooleanBuffer, starts: &[u32], rows: usize) -> BooleanBuffer {
+    let (mut words, mut last) = (vec![0_u64; rows.div_ceil(64)], false);
+    for (&row, bit) in starts.iter().zip(bits) {
+        words[row as usize / 64] |= u64::from(bit != std::mem::replace(&mut last, bit)) << (row % 64);
+    }
+    let mut carried = 0;
+    for word in &mut words {
+        *word = [1, 2, 4, 8, 16, 32].iter().fold(*word, |sum, by| sum ^ sum << by) ^ carried;
+        carried = (*word >> 63).wrapping_neg();
+    }
+    bit_buffer(words, rows)
+}
+
+/// The results for one dictionary, and after them that for NA.
+struct Results {
+    dictionary: Weak<dyn Array>,
+    /// An entry that is not known has another's result.
+    values: ArrayRef,
+    is_known: Vec<bool>,
+    /// Whether every entry is known, though NA may not be.
+    is_complete: bool,
+    /// Whether `values` may be the dictionary of the results.
+    is_fit: bool,
+}
+
+/// An expression that takes coded columns, and may give one.
+pub struct PerCode {
+    bound: Bound,
+    /// Whether equal rows are sure to give equal results, and R needn't see them all.
+    is_pure: bool,
+    /// For the dictionaries that are being read, by any thread.
+    results: Mutex<Vec<Arc<Results>>>,
+}
+
+impl PerCode {
+    /// For batches of just the columns that the expression reads.
+    pub fn new(expr: &Expr, read: &[Column]) -> Result<Self> {
+        Ok(Self { bound: expr.bind(read)?, is_pure: !expr.calls_r(), results: Mutex::default() })
+    }
+
+    /// One value or code for each row.
+    pub fn eval(&self, batch: &Batch, run: &Run) -> Result<ArrayRef> {
+        if let Some(at) = self.bound.as_column() {
+            return Ok(batch.columns[at].clone());
+        }
+        let all = batch.columns.iter().map(|it| as_coded(it)).collect::<Option<Vec<_>>>();
+        match all.as_deref().filter(|_| self.is_pure && batch.rows > 0) {
+            Some([only]) if only.values().len() <= MOST_ENTRIES => self.of_codes(only, run),
+            Some(all @ [_, ..]) => self.of_runs(batch, all, run),
+            _ => self.bound.eval(&batch.flat()?, run),
+        }
+    }
+
+    fn of_runs(&self, batch: &Batch, columns: &[&Coded], run: &Run) -> Result<ArrayRef> {
+        let codes = |it: &&Coded| Arc::new(Int32Array::new(raw_values(it.keys()), it.nulls().cloned())) as _;
+        let codes = Keys::of_groups(&Vec::from_iter(columns.iter().map(codes)), batch.rows)?;
+        let starts = run_starts(&codes.columns, batch.rows);
+        if starts.count() * RUN_ROWS > batch.rows {
+            return self.bound.eval(&batch.flat()?, run);
+        }
+        let heads = UInt32Array::from(starts.to_rows());
+        let results = self.bound.eval(&batch.take(&heads)?.flat()?, run)?;
+        let Some(flags) = results.as_boolean_opt() else {
+            let runs = spread(&Vec::from_iter(0..heads.len() as u32), &starts, batch.rows);
+            return Ok(take(&results, &UInt32Array::from(runs), None)?);
+        };
+        let spread = |bits: &BooleanBuffer| spread_bits(bits, heads.values(), batch.rows);
+        Ok(logicals(spread(flags.values()), flags.nulls().map(|it| spread(it.inner()).into())))
+    }
+
+    fn of_codes(&self, column: &Coded, run: &Run) -> Result<ArrayRef> {
+        let (entries, codes) = (column.values().len(), column.keys());
+        let places = match codes.null_count() {
+            0 => codes.values().clone(),
+            _ => codes.iter().map(|code| code.unwrap_or(entries as u32)).collect(),
+        };
+        let results = self.results_for(column, &places, run)?;
+        let places = UInt32Array::new(places, None);
+        Ok(match results.is_fit {
+            true if results.values.is_null(entries) => coded(codes.clone(), results.values.clone()),
+            true => coded(places, results.values.clone()),
+            false => take(&results.values, &places, None)?,
+        })
+    }
+
+    /// The results for a column's dictionary, of which those at these `places` are known.
+    fn results_for(&self, column: &Coded, places: &[u32], run: &Run) -> Result<Arc<Results>> {
+        let (dictionary, entries) = (Arc::downgrade(column.values()), column.values().len());
+        let is_own = |it: &Arc<Results>| it.dictionary.ptr_eq(&dictionary);
+        let old = locked(&self.results).iter().find(|it| is_own(it)).cloned();
+        if let Some(old) = old.as_ref().filter(|it| it.is_complete && column.null_count() == 0) {
+            return Ok(old.clone());
+        }
+        let mut is_known = old.as_ref().map_or(vec![false; entries + 1], |it| it.is_known.clone());
+        let is_new = |&place: &u32| {
+            !is_known[place as usize] && !std::mem::replace(&mut is_known[place as usize], true)
+        };
+        let new: Vec<_> = places.iter().copied().filter(is_new).collect();
+        if let Some(old) = old.as_ref().filter(|_| new.is_empty()) {
+            return Ok(old.clone());
+        }
+
+        let codes = new.iter().map(|&place| ((place as usize) < entries).then_some(place));
+        let asked = take(column.values(), &UInt32Array::from_iter(codes), None)?;
+        let mut values = self.bound.eval(&Batch::new(vec![asked], new.len()), run)?;
+        let mut sources = vec![0; entries + 1];
+        if let Some(old) = &old {
+            values = concat_arrays(&[&values, &old.values])?;
+            sources = (new.len() as u32..).take(entries + 1).collect();
+        }
+        (0..).zip(new).for_each(|(at, place)| sources[place as usize] = at);
+        let values = take(&values, &UInt32Array::from(sources), None)?;
+        let is_fit = is_fit_dictionary(&values) && values.slice(0, entries).null_count() == 0;
+        let is_complete = !is_known[..entries].contains(&false);
+
+        let mut all = locked(&self.results);
+        all.retain(|it| it.dictionary.strong_count() > 0 && !is_own(it));
+        all.push(Arc::new(Results { dictionary, values, is_known, is_complete, is_fit }));
+        Ok(all[all.len() - 1].clone())
+    }
+}

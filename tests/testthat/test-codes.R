@@ -1,0 +1,123 @@
+# Work on codes, runs and shares is compared with dplyr, and exactly with the plainest path.
+
+# Text that repeats in runs or at random, with missing values, ties and both kinds of view.
+coded_rows <- function(seed, rows = 900) {
+  withr::local_seed(seed)
+  in_runs <- function(values) rep(sample(values, rows, TRUE), sample(1:12, rows, TRUE))[1:rows]
+  firms <- c("a1", "a2", "b1", "fourteen bytes", "a name that is longer than that", NA)
+  tibble(
+    id = sort(sample(c(sprintf("p%03d", 1:40), NA), rows, TRUE), na.last = TRUE),
+    firm = in_runs(firms), day = sample(c(format(as.Date("2021-01-25") + 0:9), NA), rows, TRUE),
+    area = sample(c(1:4, 900L, NA), rows, TRUE), pay = sample(c(1:9 / 2, NA), rows, TRUE),
+    row = seq_len(rows)
+  )
+}
+
+# Files of which one has plain pages, so that each column stops being coded midway.
+coded_files <- function(files, env = parent.frame()) {
+  need("arrow")
+  folder <- withr::local_tempdir(.local_envir = env)
+  for (at in seq_along(files)) {
+    path <- file.path(folder, sprintf("part-%d.parquet", at))
+    arrow::write_parquet(files[[at]], path, chunk_size = 170, use_dictionary = at != 2L)
+  }
+  list(rows = bind_rows(files), lazy = scan_parquet(folder))
+}
+
+coded_layouts <- function(seed, env = parent.frame()) {
+  rows <- coded_rows(seed)
+  list(
+    sorted = coded_files(cut_into_files(rows), env),
+    monthly = coded_files(split(rows, rows$row %% 3L), env),
+    shuffled = coded_files(cut_into_files(withr::with_seed(seed, slice_sample(rows, prop = 1))), env)
+  )
+}
+
+# Through `collect()`, and through a file, whose writer is given codes. `...` are further settings.
+expect_as_plain <- function(layout, pipeline, ...) {
+  ran <- function(finish, ...) with_engine(quietly(collect(finish(pipeline(layout$lazy)))), ...)
+  plain <- ran(identity, strategy = "bucket", ...)
+  expect_null(table_difference(plain, suppressWarnings(pipeline(layout$rows)), in_order = FALSE))
+  missing_keys <- last_run()$missing_keys
+  expect_identical(ran(identity, batch_rows = 100, threads = 3, ...), plain)
+  expect_identical(last_run()$missing_keys, missing_keys)
+  expect_identical(ran(identity, batch_rows = 7, memory = 3e4, ...), plain)
+  expect_identical(ran(compute, ...), plain)
+}
+
+test_that("filters, expressions, lags and groups give on codes what they give on values", {
+  pipelines <- list(
+    \(x) filter(x, firm != "a1", is.na(day) | day > "2021-01-27"),
+    \(x) mutate(x, kind = substr(firm, 1, 1), month = as.Date(day), known = coalesce(firm, "none")),
+    \(x) count(mutate(x, kind = substr(firm, 1, 1)), kind, day, area),
+    \(x) summarise(x, pay = sum(pay, na.rm = TRUE), top = last(firm), .by = c(firm, id)),
+    \(x) summarise(filter(x, pay > 1), n = n(), .by = c(id, day, firm)),
+    \(x) filter(mutate(x, was = lag(firm), long_ago = lag(firm, 3), .by = id), firm != was),
+    \(x) mutate(x, was = lag(day), both = paste(firm, lag(firm)), .by = c(id, firm)),
+    \(x) filter(mutate(x, day = as.Date(day)), lead(pay, order_by = row) > pay, .by = id),
+    \(x) summarise(x, firms = n_distinct(firm), pairs = n_distinct(day, area), .by = id),
+    \(x) summarise(x, firms = n_distinct(firm, na.rm = TRUE), n = n(), .by = c(area, day))
+  )
+  for (layout in coded_layouts(1)) {
+    lapply(pipelines, expect_as_plain, layout = layout)
+  }
+})
+
+test_that("a dictionary's entry that no row has raises no warning", {
+  days <- write_files(list(tibble(day = c("2021-01-01", "never"), n = 1:2)))
+  dated <- mutate(filter(days, n == 1L), day = lubridate::ymd(day))
+  expect_no_warning(found <- pull(dated, day))
+  expect_identical(found, as.Date("2021-01-01"))
+  expect_warning(collect(mutate(days, day = lubridate::ymd(day))), class = "keyplyr_warning")
+})
+
+test_that("joins give the same rows on codes, by a merge, or after their summary", {
+  people <- tibble(id = sprintf("p%03d", c(2:30, 30L, 35:45)), sex = rep_len(c("F", "M", NA), 41))
+  people$born <- rep_len(1980:1984, 41)
+  firms <- tibble(firm = c("a1", "b1", "fourteen bytes"), trade = c("x", NA, "x"), size = c(0, 2, 9))
+  others <- list(people = coded_files(list(people)), firms = coded_files(list(firms)))
+  other <- function(x, name) others[[name]][[if (is.data.frame(x)) "rows" else "lazy"]]
+  with_people <- function(x, join = inner_join) {
+    join(x, other(x, "people"), "id", relationship = "many-to-many")
+  }
+  with_both <- \(x) inner_join(with_people(x), other(x, "firms"), "firm")
+  by_sex <- \(x) summarise(x, pay = mean(pay, na.rm = TRUE), n = n(), .by = sex)
+  either <- \(x) filter(with_both(x), (sex == "F" & pay > 2) | (born > 1982 & area == 1L & size > 1))
+  pipelines <- list(
+    \(x) left_join(x, other(x, "firms"), "firm"), \(x) count(with_both(x), trade, sex),
+    \(x) by_sex(with_people(x)), \(x) by_sex(with_people(x, left_join)), either,
+    \(x) filter(with_people(x, left_join), is.na(sex)), \(x) anti_join(other(x, "people"), x, "id"),
+    \(x) mutate(with_people(x), was = lag(born), .by = id)
+  )
+  layouts <- coded_layouts(2)
+  for (layout in layouts) {
+    lapply(pipelines, expect_as_plain, layout = layout)
+    lapply(pipelines, expect_as_plain, layout = layout, large_rows = 100)
+  }
+  plan_of <- \(x, ...) with_engine(capture_output(explain(x)), ...)
+  expect_match(plan_of(by_sex(with_people(layouts$monthly$lazy))), "join.*Summarise by id")
+  expect_match(plan_of(with_people(layouts$sorted$lazy), large_rows = 100), "merge in key order")
+  expect_match(plan_of(either(layouts$sorted$lazy)), "Filter[^\n]*born[^\n]*\n *Scan 1 file: id, sex")
+})
+
+test_that("a summary whose keys don't repeat stops hashing them", {
+  shuffled <- coded_layouts(3)$shuffled
+  by_row <- \(x) summarise(x, pay = sum(pay), .by = c(area, row))
+  in_all <- \(x) summarise(by_row(x), n = n(), pay = sum(pay, na.rm = TRUE))
+  for (pipeline in list(by_row, in_all)) {
+    expect_as_plain(shuffled, pipeline)
+    analysed <- \() capture_output(explain(pipeline(shuffled$lazy), analyze = TRUE))
+    expect_match(with_engine(analysed(), batch_rows = 7, memory = 3e4), "Attempts: 2")
+  }
+})
+
+test_that("the other columns are read only for the few rows that pass a filter", {
+  rows <- mutate(coded_rows(4, 6000), tag = if_else(row %% 700L < 3L | row > 5000L, "b", "a"))
+  rows$tag[c(1, 2500)] <- c("c", NA)
+  layout <- list(rows = rows, lazy = write_files(list(rows), 2900))
+  expect_as_plain(layout, \(x) filter(x, tag == "b"))
+  expect_identical(nrow(collect(filter(layout$lazy, tag == "b"))), sum(rows$tag %in% "b"))
+  expect_identical(last_run()$rows_read, 6000L)
+  expect_as_plain(layout, \(x) filter(x, row %in% c(5L, 6L, 2899L, 2901L, 5999L) | is.na(tag)))
+  expect_as_plain(layout, \(x) distinct(filter(x, tag == "b", pay > 1), firm, .keep_all = TRUE))
+})
