@@ -158,7 +158,7 @@ test_that("a side that is large only as the sum of small tables is hashed", {
   people <- tibble(id = 1:14, born = 1:14 %% 3L)
   cohort <- \(x) filter(inner_join(x(people), x(select(people, id)), "id"), born == 1L)
   query <- inner_join(as_keyplyr(data[150:1, ]), cohort(as_keyplyr), "id")
-  with_engine(large_rows = 20, expect_no_match(plan_of(query), "merge in key order"))
+  with_engine(large_rows = 20, expect_match(plan_of(query), "^Strategy.*\n  Inner[^\n]*hash"))
   expect_query(
     query, arrange(inner_join(data[150:1, ], cohort(identity), "id"), id),
     lapply(variants, c, large_rows = 20)

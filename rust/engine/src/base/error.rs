@@ -109,7 +109,9 @@ impl Error {
             Assumption::LongKeysInOrder => {
                 (Kind::Order, "The rows of a long key are not in order.")
             }
-            Assumption::FitsInMemory | Assumption::DistinctValuesFit | Assumption::KeysRepeat => (Kind::Memory, "A step doesn't fit in memory."),
+            Assumption::FitsInMemory | Assumption::DistinctValuesFit | Assumption::KeysRepeat => {
+                (Kind::Memory, "A step doesn't fit in memory.")
+            }
         };
         Self { setback: Some(Setback { step, assumption }), ..Self::new(kind, message) }
     }

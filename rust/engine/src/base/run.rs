@@ -11,7 +11,9 @@ use std::thread;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Error, Kind, Mailbox, Pool, PrivateDir, Report, Result, SharedTime, StageCost, catch_panic};
+use super::{
+    Error, Kind, Mailbox, Pool, PrivateDir, Report, Result, SharedTime, StageCost, catch_panic,
+};
 
 /// What the pool leaves to the caller, whose own heap grows as it builds a query.
 const CALLER_BYTES: usize = 16 << 20;
@@ -204,14 +206,17 @@ impl Run {
             self.shared_time.note(false);
         };
         // Waiting for the others is no stage's work.
-        StageCost::charging(None, || thread::scope(|scope| {
-            for _ in 1..threads {
-                // If the system has no thread to give, those that it gave do the work.
-                let _ =
-                    thread::Builder::new().stack_size(Self::STACK_BYTES).spawn_scoped(scope, serve);
-            }
-            serve();
-        }));
+        StageCost::charging(None, || {
+            thread::scope(|scope| {
+                for _ in 1..threads {
+                    // If the system has no thread to give, those that it gave do the work.
+                    let _ = thread::Builder::new()
+                        .stack_size(Self::STACK_BYTES)
+                        .spawn_scoped(scope, serve);
+                }
+                serve();
+            })
+        });
         self.failed.store(false, Relaxed);
         let mut done = done.into_inner().unwrap_or_else(PoisonError::into_inner);
         // The cause is reported, not the interruptions that it brought about.

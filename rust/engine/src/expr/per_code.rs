@@ -10,10 +10,12 @@ use arrow_array::{Array, ArrayRef, Int32Array, UInt32Array};
 use arrow_buffer::BooleanBuffer;
 use arrow_select::take::take;
 
-use super::arrays::recycle::{bit_buffer, logicals};
+use super::arrays::recycle::{bit_buffer, logicals, repeat_bit};
 use super::bound::Bound;
 use super::tree::Expr;
-use crate::base::{Batch, Coded, Result, Run, as_coded, coded, concat_arrays, is_fit_dictionary, locked};
+use crate::base::{
+    Batch, Coded, Result, Run, as_coded, coded, concat_arrays, is_fit_dictionary, locked,
+};
 use crate::key::{Keys, run_starts, spread};
 use crate::types::{Column, raw_values};
 
@@ -25,9 +27,13 @@ const RUN_ROWS: usize = 4;
 
 /// Gives each row the bit of its run. The rows where that flips are marked, and summed.
 fn spread_bits(bits: &BooleanBuffer, starts: &[u32], rows: usize) -> BooleanBuffer {
+    if [0, bits.len()].contains(&bits.count_set_bits()) {
+        return repeat_bit(bits.value(0), rows);
+    }
     let (mut words, mut last) = (vec![0_u64; rows.div_ceil(64)], false);
     for (&row, bit) in starts.iter().zip(bits) {
-        words[row as usize / 64] |= u64::from(bit != std::mem::replace(&mut last, bit)) << (row % 64);
+        words[row as usize / 64] |=
+            u64::from(bit != std::mem::replace(&mut last, bit)) << (row % 64);
     }
     let mut carried = 0;
     for word in &mut words {
@@ -78,7 +84,9 @@ impl PerCode {
     }
 
     fn of_runs(&self, batch: &Batch, columns: &[&Coded], run: &Run) -> Result<ArrayRef> {
-        let codes = |it: &&Coded| Arc::new(Int32Array::new(raw_values(it.keys()), it.nulls().cloned())) as _;
+        let codes = |it: &&Coded| {
+            Arc::new(Int32Array::new(raw_values(it.keys()), it.nulls().cloned())) as _
+        };
         let codes = Keys::of_groups(&Vec::from_iter(columns.iter().map(codes)), batch.rows)?;
         let starts = run_starts(&codes.columns, batch.rows);
         if starts.count() * RUN_ROWS > batch.rows {

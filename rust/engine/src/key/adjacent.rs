@@ -182,6 +182,28 @@ pub fn changes(column: &KeyColumn, settled: &Bits) -> Bits {
 }
 
 impl KeyColumn {
+    /// Whether one quick look shows that no row sorts before the one above it.
+    pub fn is_plainly_sorted(&self) -> bool {
+        fn ascends<T: Copy, R: Ord>(values: &[T], rank: impl Fn(T) -> R) -> bool {
+            let pairs = values.iter().zip(values.iter().skip(1));
+            pairs.fold(true, |all, (&a, &b)| all & (rank(a) <= rank(b)))
+        }
+        match &self.values {
+            _ if self.nulls.is_some() || self.descending => false,
+            KeyValues::Narrow(values) => vectorised(
+                #[inline(always)]
+                || ascends(values, |x| x),
+            ),
+            KeyValues::Wide(values) => vectorised(
+                #[inline(always)]
+                || ascends(values, |x| x),
+            ),
+            KeyValues::Bytes(it) => {
+                it.data_buffers().is_empty() && ascends(it.views(), inline_rank)
+            }
+        }
+    }
+
     /// Those of `candidates`, which leave out the first row, that sort before the row above them.
     pub fn descents(&self, candidates: &Bits) -> Bits {
         let mut found = match (&self.values, &self.nulls, self.descending) {

@@ -42,9 +42,17 @@ impl KeyIndex {
     /// The memory that [`Self::of_all`] takes for these keys.
     pub fn bytes_for_all(keys: &Batch) -> Result<usize> {
         let width = width_of(&Keys::of_groups(&keys.slice(0..0).columns, 0)?);
-        let views = keys.columns.iter().filter(|it| matches!(it.data_type(), DataType::Utf8View | DataType::BinaryView)).map(|it| byte_views(it));
+        let views = keys
+            .columns
+            .iter()
+            .filter(|it| matches!(it.data_type(), DataType::Utf8View | DataType::BinaryView))
+            .map(|it| byte_views(it));
         let long = |text: BinaryViewArray| -> usize {
-            text.lengths().map(|it| it as usize).filter(|&it| it > PACKED).map(|it| 2 * it + 40).sum()
+            text.lengths()
+                .map(|it| it as usize)
+                .filter(|&it| it > PACKED)
+                .map(|it| 2 * it + 40)
+                .sum()
         };
         let words = keys.rows * width + (2 * keys.rows).next_power_of_two();
         Ok(8 * words + 4 * keys.rows + views.map(long).sum::<usize>())
@@ -57,12 +65,15 @@ impl KeyIndex {
         let (width, step) = (width_of(&keys_of(&keys.slice(0..0))?), run.settings.batch_rows);
         let batches: Vec<_> = keys.clone().chunks(step).collect();
         let (mut words, long) = (vec![0; keys.rows * width], Mutex::new(LongValues::default()));
-        run.parallel(words.chunks_mut(step * width).zip(&batches).collect(), |_, (words, batch)| {
-            let mut held = None;
-            let number = |value: &[u8]| held.get_or_insert_with(|| locked(&long)).insert(value);
-            words.copy_from_slice(&pack(&keys_of(batch)?, 0..batch.rows, width, number));
-            Ok(())
-        })?;
+        run.parallel(
+            words.chunks_mut(step * width).zip(&batches).collect(),
+            |_, (words, batch)| {
+                let mut held = None;
+                let number = |value: &[u8]| held.get_or_insert_with(|| locked(&long)).insert(value);
+                words.copy_from_slice(&pack(&keys_of(batch)?, 0..batch.rows, width, number));
+                Ok(())
+            },
+        )?;
 
         let size = (2 * keys.rows).next_power_of_two();
         let slots = Vec::from_iter((0..size).map(|_| AtomicU64::new(FREE)));
@@ -74,7 +85,8 @@ impl KeyIndex {
         })?;
         let slot = |it: AtomicU64| Slot((it.load(Relaxed) >> 32) as u32, it.into_inner() as u32);
         let long = std::mem::take(&mut *locked(&long));
-        let index = Self { slots: slots.into_iter().map(slot).collect(), words, count: keys.rows, long };
+        let index =
+            Self { slots: slots.into_iter().map(slot).collect(), words, count: keys.rows, long };
         let numbers = match repeats.into_inner() {
             true => run.parallel(batches, |_, batch| Ok(index.find(&keys_of(&batch)?)))?.concat(),
             false => (0..keys.rows as u32).collect(),

@@ -45,6 +45,21 @@ pub enum Point {
     Missing,
 }
 
+impl Point {
+    /// A number that is no greater for a point that sorts earlier. NA and descending text have none.
+    pub fn rank(&self) -> Option<i64> {
+        match self {
+            Self::Number(number) => Some(*number as i64),
+            Self::Bytes(bytes) => Some(rank_of_text(bytes)),
+            Self::Reversed(_) | Self::Missing => None,
+        }
+    }
+}
+
+fn rank_of_text(text: &[u8]) -> i64 {
+    i64::from_be_bytes(std::array::from_fn(|at| text.get(at).copied().unwrap_or(0))) ^ i64::MIN
+}
+
 #[derive(Clone, Debug)]
 pub(super) enum KeyValues {
     Narrow(ScalarBuffer<i32>),
@@ -207,14 +222,12 @@ impl KeyColumn {
     /// differ may have the same one.
     pub fn ranks(&self) -> Vec<i64> {
         let flip = -i64::from(self.descending);
-        let start = |text: &[u8]| {
-            let bytes = std::array::from_fn(|at| text.get(at).copied().unwrap_or(0));
-            i64::from_be_bytes(bytes) ^ i64::MIN
-        };
         let mut ranks: Vec<_> = match &self.values {
             KeyValues::Narrow(values) => values.iter().map(|&x| i64::from(x) ^ flip).collect(),
             KeyValues::Wide(values) => values.iter().map(|&x| x ^ flip).collect(),
-            KeyValues::Bytes(values) => values.iter().map(|x| x.map_or(0, start) ^ flip).collect(),
+            KeyValues::Bytes(values) => {
+                values.iter().map(|x| x.map_or(0, rank_of_text) ^ flip).collect()
+            }
         };
         if let Some(nulls) = &self.nulls {
             (!nulls.inner()).set_indices().for_each(|row| ranks[row] = i64::MAX);

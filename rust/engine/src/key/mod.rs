@@ -19,7 +19,7 @@ pub use adjacent::{Bits, changes, run_edges, run_starts, spread};
 pub use column::{KeyColumn, Keys, Point, SortKey, flip_bits, rank_of_double};
 pub use index::{ABSENT, KeyIndex, shares_of};
 pub use places::KeyPlaces;
-pub use runs::RunSorter;
 pub use positions::Positions;
 pub use radix::by_number;
+pub use runs::RunSorter;
 pub use sort::{Presorted, sort_order};

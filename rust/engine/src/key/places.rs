@@ -92,7 +92,8 @@ impl<'a> Placed<'a> {
             return Some(Self::Codes(codes));
         }
         let data = column.data_type();
-        let is_whole = data.is_integer() || data.is_temporal() || *data == arrow_schema::DataType::Boolean;
+        let is_whole =
+            data.is_integer() || data.is_temporal() || *data == arrow_schema::DataType::Boolean;
         let KeyColumn { values, nulls, .. } =
             is_whole.then(|| KeyColumn::new(column, SortKey::group(0)).ok())??;
         match values {
@@ -159,7 +160,8 @@ impl KeyPlaces {
 
     /// As [`KeyIndex::find`], for every column of `keys`.
     pub fn find(&mut self, keys: &Batch, index: &KeyIndex) -> Result<Vec<u32>> {
-        let find = |keys: Batch| Ok((index.find(&Keys::of_groups(&keys.columns, keys.rows)?), vec![]));
+        let find =
+            |keys: Batch| Ok((index.find(&Keys::of_groups(&keys.columns, keys.rows)?), vec![]));
         Ok(self.through(keys, find)?.0)
     }
 

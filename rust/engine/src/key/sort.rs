@@ -54,7 +54,12 @@ pub fn sort_order(keys: &Keys, presorted: Presorted) -> UInt32Array {
 }
 
 /// Sorts each of the `tied` stretches of `order`, whose rows are equal in `settled` columns.
-pub(super) fn sort_within(keys: &Keys, settled: usize, order: &mut [u32], mut tied: Vec<Range<usize>>) {
+pub(super) fn sort_within(
+    keys: &Keys,
+    settled: usize,
+    order: &mut [u32],
+    mut tied: Vec<Range<usize>>,
+) {
     let (mut digits, mut radix) = (Digits::new(&keys.columns[settled..]), Radix::default());
     let mut items = Vec::new();
     while !digits.is_done() {

@@ -93,7 +93,8 @@ fn the_sort_is_stable_whatever_is_known_of_the_order() {
         }
         let (rows, mut sorter) =
             (arranged(&keys, batch.rows / (2 + seed as usize % 9)), RunSorter::default());
-        let (own, expected) = (Keys::new(&rows, &keys).unwrap(), expected_order(&rows, &keys, rows.rows));
+        let (own, expected) =
+            (Keys::new(&rows, &keys).unwrap(), expected_order(&rows, &keys, rows.rows));
         let compare = comparator(&rows, &keys);
         let heads = expected.iter().filter(|&&row| row == 0 || compare(row - 1, row).is_ne());
         assert!(RunSorter::default().heads(&own).values().iter().eq(heads), "seed {seed}");
@@ -196,11 +197,15 @@ fn places_give_the_numbers_of_the_index_whatever_the_dictionaries() {
                 let column = coded(codes, dictionary.clone());
                 if seed % 3 == 0 || rng.u8(..10) == 0 { flat(&column).unwrap() } else { column }
             };
-            let batch = Batch::new(columns.iter().zip(&mut dictionaries).map(column).collect(), rows);
+            let batch =
+                Batch::new(columns.iter().zip(&mut dictionaries).map(column).collect(), rows);
             let keys = Keys::of_groups(&batch.columns, rows).unwrap();
             let found = KeyPlaces::within(1 << 20).find(&batch, &index).unwrap();
             assert!(found == plain.find(&keys), "seed {seed}");
-            assert!(places.insert(&batch, &mut index).unwrap() == plain.insert(&keys), "seed {seed}");
+            assert!(
+                places.insert(&batch, &mut index).unwrap() == plain.insert(&keys),
+                "seed {seed}"
+            );
         }
     }
 }

@@ -9,12 +9,14 @@ use std::sync::Arc;
 
 use arrow_array::{Array, ArrayRef, Int32Array};
 
-use super::keyed::{KeyedBatch, KeyedStream, Marks};
+use super::keyed::{KeyedBatch, KeyedStream, Marks, without_marks};
 use super::neighbours::Neighbours;
 use super::ranged::KeyRange;
 use super::sorter::Sorter;
-use crate::base::{Assumption, Batch, Error, Result, Run, Stream, as_coded, is_same_dictionary};
-use crate::key::{Keys, Presorted, SortKey, sort_order};
+use crate::base::{
+    Assumption, Batch, Error, Result, Run, Stream, as_coded, is_same_dictionary, no_rows, non_empty,
+};
+use crate::key::{KeyColumn, Keys, Presorted, SortKey, sort_order};
 use crate::scan::LastRead;
 use crate::store::Store;
 use crate::types::raw_values;
@@ -50,23 +52,35 @@ pub fn check_order(
     last_read: &LastRead,
     run: &Arc<Run>,
 ) -> KeyedStream {
-    let mut stage = Checker {
-        input: Some(input),
-        spec,
-        range: range.clone(),
-        last_read: last_read.clone(),
-        run: run.clone(),
-        last_in: None,
-        last_out: None,
-        dictionary: None,
-        held: Vec::new(),
-        held_bytes: 0,
-        held_is_sorted: true,
-        open_is_sorted: true,
-        long_key: LongKey::No,
-        ready: VecDeque::new(),
-    };
+    let mut stage = Checker::new(input, spec, range, last_read, run);
     Box::new(std::iter::from_fn(move || stage.next().transpose()))
+}
+
+/// The same without marks, which for one key is quicker.
+pub fn check_run(
+    input: Stream,
+    spec: OrderCheck,
+    range: &KeyRange,
+    last_read: &LastRead,
+    run: &Arc<Run>,
+) -> Stream {
+    let (&[key], 1) = (&spec.keys[..], spec.sorted_columns) else {
+        return without_marks(check_order(input, spec, range, last_read, run));
+    };
+    let mut checker = Checker::new(no_rows(), spec, range, last_read, run);
+    Box::new(non_empty(input).map(move |batch| {
+        let batch = batch?;
+        match KeyColumn::new(&batch.columns[key.column], key)?.is_plainly_sorted() {
+            true => checker.check(&ends_of(&batch)?, batch.rows)?,
+            false => checker.check(&batch, batch.rows)?,
+        };
+        Ok(batch)
+    }))
+}
+
+/// The first row and the last.
+fn ends_of(batch: &Batch) -> Result<Batch> {
+    batch.take(&vec![0, batch.rows as u32 - 1].into())
 }
 
 /// A batch, with its marks if it is as it was surveyed.
@@ -103,6 +117,31 @@ struct Checker {
 }
 
 impl Checker {
+    fn new(
+        input: Stream,
+        spec: OrderCheck,
+        range: &KeyRange,
+        last_read: &LastRead,
+        run: &Arc<Run>,
+    ) -> Self {
+        Self {
+            input: Some(input),
+            spec,
+            range: range.clone(),
+            last_read: last_read.clone(),
+            run: run.clone(),
+            last_in: None,
+            last_out: None,
+            dictionary: None,
+            held: Vec::new(),
+            held_bytes: 0,
+            held_is_sorted: true,
+            open_is_sorted: true,
+            long_key: LongKey::No,
+            ready: VecDeque::new(),
+        }
+    }
+
     fn next(&mut self) -> Result<Option<KeyedBatch>> {
         loop {
             match self.ready.pop_front() {
@@ -144,26 +183,31 @@ impl Checker {
     /// they are in a sorted file.
     fn with_ordered_codes(&mut self, batch: &Batch) -> Result<Option<Batch>> {
         let first = self.spec.keys.first().map(|key| key.column);
-        let Some((at, codes)) = first.and_then(|at| Some((at, as_coded(&batch.columns[at])?))) else {
+        let Some((at, codes)) = first.and_then(|at| Some((at, as_coded(&batch.columns[at])?)))
+        else {
             return Ok(None);
         };
         if !self.dictionary.as_ref().is_some_and(|it| is_same_dictionary(&it.0, codes.values())) {
-            let entries = Keys::of_groups(std::slice::from_ref(codes.values()), codes.values().len())?;
+            let entries =
+                Keys::of_groups(std::slice::from_ref(codes.values()), codes.values().len())?;
             let seen = (entries.rows > 0).then(|| Neighbours::new(&entries, None, 1, 1));
-            let ascends = seen.is_some_and(|it| it.broken_at.is_none() && it.marks.starts.len() == entries.rows);
+            let ascends = seen
+                .is_some_and(|it| it.broken_at.is_none() && it.marks.starts.len() == entries.rows);
             self.dictionary = Some((codes.values().clone(), ascends));
         }
         let mut batch = batch.clone();
-        batch.columns[at] = Arc::new(Int32Array::new(raw_values(codes.keys()), codes.nulls().cloned()));
+        batch.columns[at] =
+            Arc::new(Int32Array::new(raw_values(codes.keys()), codes.nulls().cloned()));
         Ok(self.dictionary.as_ref().filter(|it| it.1).map(|_| batch))
     }
 
-    fn check(&mut self, batch: &Batch) -> Result<Neighbours> {
+    /// Looks at a batch of so many `rows`, or at its ends.
+    fn check(&mut self, batch: &Batch, rows: usize) -> Result<Neighbours> {
         let stand_in = self.with_ordered_codes(batch)?;
         let keys = Keys::new(stand_in.as_ref().unwrap_or(batch), &self.spec.keys)?;
         // True keys, which start with the first row and end with the last.
         let ends = match stand_in {
-            Some(_) => Keys::new(&batch.take(&vec![0, batch.rows as u32 - 1].into())?, &self.spec.keys)?,
+            Some(_) => Keys::new(&ends_of(batch)?, &self.spec.keys)?,
             None => keys.clone(),
         };
         let OrderCheck { sorted_columns, group_columns, .. } = self.spec;
@@ -172,7 +216,7 @@ impl Checker {
         let is_outside = |&(end, _): &(usize, usize)| {
             ends.columns.first().is_some_and(|first| !self.range.contains(&first.point(end)))
         };
-        let outside = || [(0, 0), (ends.rows - 1, batch.rows - 1)].into_iter().find(is_outside);
+        let outside = || [(0, 0), (ends.rows - 1, rows - 1)].into_iter().find(is_outside);
         if let Some(row) = survey.broken_at.or_else(|| outside().map(|(_, row)| row)) {
             let place = self.last_read.describe(row);
             let message = format!("A key is out of order{place}.");
@@ -189,7 +233,7 @@ impl Checker {
         if batch.rows == 0 {
             return Ok(());
         }
-        let Neighbours { lead_starts, descents, marks, .. } = self.check(&batch)?;
+        let Neighbours { lead_starts, descents, marks, .. } = self.check(&batch, batch.rows)?;
         if self.spec.sorted_columns == self.spec.keys.len() {
             self.ready.push_back(Ready::Batch((batch, Some(marks))));
             return Ok(());

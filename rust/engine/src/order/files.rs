@@ -8,7 +8,9 @@ use super::merge::{MergeInput, merge_checked};
 use super::partition::KeySpan;
 use super::ranged::{KeyRange, Ranged};
 use super::spans::{KeySource, by_file, enclosing};
-use crate::base::{Assumption, Error, Result, Run, Stream, StreamWork, locked, no_rows, stream_from};
+use crate::base::{
+    Assumption, Error, Result, Run, Stream, StreamWork, locked, no_rows, stream_from,
+};
 use crate::key::{KeyColumn, Point, SortKey};
 use crate::scan::{IndexedTable, LastRead, Reader};
 
@@ -50,6 +52,11 @@ impl FileRuns {
     /// The number of runs: at most one for `stream`, and more for `merge`.
     pub fn runs(&self) -> usize {
         self.runs.len()
+    }
+
+    /// The bounds of every row group.
+    pub fn bounds(&self) -> impl Iterator<Item = &Point> {
+        self.bounds.iter().flatten().flat_map(|span| [&span.least, &span.most])
     }
 
     /// The row of a row group at which keys reach `split`. The tasks on both sides of a split

@@ -9,8 +9,7 @@ use std::sync::Arc;
 
 use arrow_array::UInt32Array;
 
-use super::check::{OrderCheck, check_order};
-use super::keyed::without_marks;
+use super::check::{OrderCheck, check_run};
 use super::ranged::KeyRange;
 use crate::base::{Assumption, Batch, Error, Part, Reservation, Result, Run, Stream, stream_from};
 use crate::key::{Keys, RunSorter, SortKey};
@@ -85,7 +84,7 @@ pub fn merge_checked(
     let checked = |MergeInput { open, bytes }| {
         let (spec, range, last_read, run) =
             (each_run.clone(), range.clone(), last_read.clone(), run.clone());
-        let open = move || Ok(without_marks(check_order(open()?, spec, &range, &last_read, &run)));
+        let open = move || Ok(check_run(open()?, spec, &range, &last_read, &run));
         MergeInput { open: Box::new(open), bytes }
     };
     let (inputs, keys) = (inputs.into_iter().map(checked).collect(), &each_run.keys);
@@ -199,7 +198,8 @@ impl Merge {
             Ok(Cursor { input: Some((input.open)()?), held: VecDeque::new(), taken: 0, wanted: 1 })
         };
         let cursors = inputs.into_iter().map(cursor).collect::<Result<_>>()?;
-        let (keys, run, (finer_keys, sorter, sorted)) = (keys.to_vec(), run.clone(), Default::default());
+        let (keys, run, (finer_keys, sorter, sorted)) =
+            (keys.to_vec(), run.clone(), Default::default());
         Ok(Self { cursors, keys, finer_keys, sorter, run, sorted, _room: room })
     }
 
@@ -212,7 +212,8 @@ impl Merge {
             }
             let rows = Batch::concat(&stretches)?;
             drop(stretches);
-            let order = self.sorter.order(&Keys::new(&rows, &[&self.keys[..], &self.finer_keys].concat())?);
+            let order =
+                self.sorter.order(&Keys::new(&rows, &[&self.keys[..], &self.finer_keys].concat())?);
             self.sorted = Some((rows, order));
         }
         let Some((rows, order)) = self.sorted.take() else { return Ok(None) };

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use super::keyed::Marks;
 use crate::base::{Batch, Result};
-use crate::key::{Bits, Keys, SortKey, changes};
+use crate::key::{Bits, Keys, Point, SortKey, changes};
 
 /// How each row of a batch stands to the row before it.
 #[derive(Debug)]
@@ -28,7 +28,12 @@ impl Neighbours {
 
     /// The same for `keys` that only compare among themselves as the batch's do. At the `edge` are
     /// the true keys of the batch before, and some that start with this one's first row.
-    pub fn of_stand_ins(keys: &Keys, edge: Option<(&Keys, &Keys)>, lead: usize, groups: usize) -> Self {
+    pub fn of_stand_ins(
+        keys: &Keys,
+        edge: Option<(&Keys, &Keys)>,
+        lead: usize,
+        groups: usize,
+    ) -> Self {
         // The rows that an earlier column has told apart from the row above.
         let mut settled = Bits::none(keys.rows);
         if edge.is_none() {
@@ -79,6 +84,8 @@ pub struct KeySample {
     rows: usize,
     keys: usize,
     is_unsorted: bool,
+    /// The ranks of the least and the greatest key that is not missing.
+    pub extent: Option<(i64, i64)>,
 }
 
 impl KeySample {
@@ -108,9 +115,19 @@ impl KeySample {
             let Neighbours { broken_at, marks, .. } = Neighbours::new(keys, previous, 1, 1);
             self.rows += keys.rows;
             self.keys += marks.starts.len();
+            let known = keys.columns[0].rows_before(&Point::Missing);
+            self.cover([0, known.max(1) - 1].map(|row| keys.columns[0].point(row)).iter());
             self.is_unsorted |= broken_at.is_some();
         }
         self.is_sorted()
+    }
+
+    /// Takes note of some keys that the source has.
+    pub fn cover<'a>(&mut self, points: impl Iterator<Item = &'a Point>) {
+        for rank in points.filter_map(Point::rank) {
+            let (least, most) = self.extent.unwrap_or((rank, rank));
+            self.extent = Some((least.min(rank), most.max(rank)));
+        }
     }
 
     /// Whether no row was out of order.

@@ -50,7 +50,8 @@ fn sorted(Share(blocks, bytes): Share, keys: Vec<SortKey>, run: Arc<Run>) -> Res
         return sorter.into_stream();
     }
     let rows = Batch::concat(&blocks.collect::<Result<Vec<_>>>()?)?;
-    let (order, step) = (RunSorter::default().order(&Keys::new(&rows, &keys)?), run.settings.batch_rows);
+    let (order, step) =
+        (RunSorter::default().order(&Keys::new(&rows, &keys)?), run.settings.batch_rows);
     Ok(Box::new((0..rows.rows).step_by(step).map(move |start| {
         run.check()?;
         rows.take(&order.slice(start, step.min(rows.rows - start)))

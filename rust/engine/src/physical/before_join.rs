@@ -20,7 +20,11 @@ use crate::plan::{Join, Key, Node, Op, columns_of};
 
 /// The first join under a summary by `keys`, and the columns of its left that the steps above read.
 /// `None` unless those are all keys of joins, and `args` are all of that left.
-fn first_join<'n>(mut node: &'n Node, keys: &[Key], args: &Need) -> Option<(&'n Join, Vec<String>)> {
+fn first_join<'n>(
+    mut node: &'n Node,
+    keys: &[Key],
+    args: &Need,
+) -> Option<(&'n Join, Vec<String>)> {
     let mut read: BTreeSet<_> = keys.iter().map(|key| key.column.clone()).collect();
     let mut joined = BTreeSet::new();
     loop {
@@ -47,7 +51,8 @@ fn first_join<'n>(mut node: &'n Node, keys: &[Key], args: &Need) -> Option<(&'n 
                 if join.left.is_row_wise() {
                     let lead = read.take(&join.left_order[0].column)?;
                     let is_of_joins = read.is_subset(&joined);
-                    return is_of_joins.then(|| (&**join, [lead].into_iter().chain(read).collect()));
+                    return is_of_joins
+                        .then(|| (&**join, [lead].into_iter().chain(read).collect()));
                 }
                 &join.left
             }
@@ -78,7 +83,8 @@ impl Planner<'_> {
         let Some(rows) = self.presorted(&join.left, &args.with(&columns), &wanted)? else {
             return Ok(None);
         };
-        let Some(Arrangement::Runs { keys_repeat: true, .. }) = self.facts.arrangement(&by[0]) else {
+        let Some(Arrangement::Runs { keys_repeat: true, .. }) = self.facts.arrangement(&by[0])
+        else {
             return Ok(None);
         };
         // Nothing needs the rows' numbers, so that column is free to count them.

@@ -61,10 +61,11 @@ impl CodePlanner<'_> {
         }
         let is_lighter = steps > 0 && (is_filtered || bytes <= self.row_bytes(stage));
         match &mut stage.work {
-            Work::ScanSorted { scan, runs: 2..=MOST_WORKED_RUNS, each_run, steps_on_runs, .. }
-                if is_lighter
-                    && scan.source.is_indexed()
-                    && each_run.keys.iter().all(|key| columns.contains(&key.column)) =>
+            Work::ScanSorted {
+                scan, runs: 2..=MOST_WORKED_RUNS, each_run, steps_on_runs, ..
+            } if is_lighter
+                && scan.source.is_indexed()
+                && each_run.keys.iter().all(|key| columns.contains(&key.column)) =>
             {
                 *steps_on_runs = steps;
                 true
@@ -102,9 +103,17 @@ impl CodePlanner<'_> {
                 let is_key = |it: &String| each_run.keys.iter().any(|key| key.column == *it);
                 wanted.retain(|it| is_on_runs && !is_key(it));
             }
-            Work::Window { check, items, .. } => asked = self.asked_by_window(stage, check, items, wanted),
+            Work::Window { check, items, .. } => {
+                asked = self.asked_by_window(stage, check, items, wanted)
+            }
             Work::Summary { check, .. } => {
-                asked = check.keys.iter().take(1).map(|it| it.column.clone()).filter(|it| self.is_text(it)).collect();
+                asked = check
+                    .keys
+                    .iter()
+                    .take(1)
+                    .map(|it| it.column.clone())
+                    .filter(|it| self.is_text(it))
+                    .collect();
                 wanted.clear();
             }
             Work::Rename { from, .. } => {
@@ -134,10 +143,17 @@ impl CodePlanner<'_> {
     }
 
     /// A window checks the order of its first key's codes, and moves those of a lag.
-    fn asked_by_window(&self, stage: &Stage, check: &Check, items: &Items, wanted: &Names) -> Names {
+    fn asked_by_window(
+        &self,
+        stage: &Stage,
+        check: &Check,
+        items: &Items,
+        wanted: &Names,
+    ) -> Names {
         let given: HashSet<_> = stage.columns.iter().collect();
         let is_welcome = |it: &String| wanted.contains(it) || !given.contains(it);
-        let mut as_values: Names = check.keys.iter().skip(1).map(|key| key.column.clone()).collect();
+        let mut as_values: Names =
+            check.keys.iter().skip(1).map(|key| key.column.clone()).collect();
         for (name, item) in items {
             if !matches!(item, PassColumn::Window(call) if call.takes_codes() && is_welcome(name)) {
                 as_values.extend(item.columns());
@@ -152,10 +168,13 @@ impl CodePlanner<'_> {
             wanted.clear();
             return Names::new();
         }
-        let passed = stage.columns.iter().zip(&join.outputs).filter_map(|(name, from)| match from {
-            JoinedColumn::Left(at) if wanted.contains(name) => Some(&stage.inputs[0].columns[*at]),
-            _ => None,
-        });
+        let passed =
+            stage.columns.iter().zip(&join.outputs).filter_map(|(name, from)| match from {
+                JoinedColumn::Left(at) if wanted.contains(name) => {
+                    Some(&stage.inputs[0].columns[*at])
+                }
+                _ => None,
+            });
         let mut asked: Names = passed.cloned().collect();
         for (key, _) in &join.keys {
             match self.is_text(key) {

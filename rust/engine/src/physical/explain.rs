@@ -23,7 +23,12 @@ pub fn merge_of(scan: &Stage) -> usize {
 }
 
 /// A line for each stage that does something which a user would ask about, with any of its `costs`.
-pub fn explain<'a>(plan: &'a Plan, root: &'a Stage, has_workers: bool, costs: &'a Costs) -> Vec<String> {
+pub fn explain<'a>(
+    plan: &'a Plan,
+    root: &'a Stage,
+    has_workers: bool,
+    costs: &'a Costs,
+) -> Vec<String> {
     let mut writer = Explainer {
         titles: Titles::new(plan),
         has_workers,

@@ -16,6 +16,8 @@ pub enum Arrangement {
         has_long_keys: bool,
         /// Whether a key has several rows, as far as can be told.
         keys_repeat: bool,
+        /// The [ranks](crate::key::Point::rank) of the least and the greatest key, if they are known.
+        extent: Option<(i64, i64)>,
     },
     /// They are in no useful order.
     Unsorted,
@@ -54,6 +56,17 @@ impl Facts {
     /// How the source of this key is arranged, if it has been looked at.
     pub fn arrangement(&self, key: &Key) -> Option<Arrangement> {
         self.arrangements.iter().find(|(known, _)| known == key).map(|(_, it)| *it)
+    }
+
+    /// Whether the keys of one source seem to leave out much of the range of another's.
+    pub fn covers_little(&self, key: &Key, other: &Key) -> bool {
+        let extent = |key| match self.arrangement(key)? {
+            Arrangement::Runs { extent, .. } => extent.map(|(a, b)| (a as f64, b as f64)),
+            _ => None,
+        };
+        extent(key).zip(extent(other)).is_some_and(|(own, other)| {
+            own.1.min(other.1) - own.0.max(other.0) < 0.75 * (other.1 - other.0)
+        })
     }
 
     /// Whether an assumption of this step has failed.

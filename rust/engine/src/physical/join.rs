@@ -180,13 +180,16 @@ impl Planner<'_> {
     }
 
     /// The right in key order, if it is so already and a merge would spare a large hash table. A
-    /// filter may leave a side small, and then that is hashed.
+    /// side that a filter may leave small is hashed, and so is one whose keys would narrow the other.
     fn right_to_merge(&mut self, join: &Join, need: &Need) -> Result<Option<RangedStage>> {
-        let hashed = if join.is_large[1] { &join.left } else { &join.right };
+        let mut both = [(&join.right, &join.right_order[0]), (&join.left, &join.left_order[0])];
+        both.rotate_left(usize::from(join.is_large[1]));
+        let [(hashed, own_key), (_, other_key)] = both;
         let ([_, right], [left_order, right_order]) = (sides(join, need).0, orders(join));
-        if !(join.is_dear_to_hash && join.takes_left_rows_alone() && join.keys == 1)
-            || !join.right.is_row_wise()
+        let can_merge = join.takes_left_rows_alone() && join.keys == 1 && join.right.is_row_wise();
+        if !(can_merge && join.is_dear_to_hash)
             || hashed.is_filtered()
+            || self.facts.covers_little(own_key, other_key)
             || self.facts.rules_out(left_order.step, Assumption::KeysInOrder)
         {
             return Ok(None);
@@ -198,7 +201,10 @@ impl Planner<'_> {
     fn merged_as_sorted(&mut self, join: &Join, need: &Need) -> Result<Option<Stage>> {
         let Some(right) = self.right_to_merge(join, need)? else { return Ok(None) };
         // Any other left would sort to be in key order, and be planned twice to no purpose.
-        if need.order && !streams_from_source(&join.left) && !join.left.order().starts_with(&join.left_order) {
+        if need.order
+            && !streams_from_source(&join.left)
+            && !join.left.order().starts_with(&join.left_order)
+        {
             return Ok(None);
         }
         let ([left, _], work) = sides(join, need);

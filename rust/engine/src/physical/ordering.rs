@@ -96,7 +96,11 @@ impl Planner<'_> {
         wanted: &WantedOrder,
     ) -> Result<Option<RangedStage>> {
         if let Some((stage, key)) = self.stand_in(node, need) {
-            return Ok((key == wanted.keys[0]).then_some(RangedStage { stage, sorted: 1, in_input_order: false }));
+            return Ok((key == wanted.keys[0]).then_some(RangedStage {
+                stage,
+                sorted: 1,
+                in_input_order: false,
+            }));
         }
         let node = bypassed(node, need);
         if let Some(RowWork { work, input, need: inner }) = self.row_work(node, need) {
@@ -151,7 +155,7 @@ impl Planner<'_> {
         let arrangement = self.facts.arrangement(key).unwrap_or_else(|| {
             let (scan, columns, key) = (scan.clone(), need.columns.clone(), key.clone());
             self.questions.push(Question { scan, columns, key });
-            Arrangement::Runs { count: 1, has_long_keys: false, keys_repeat: false }
+            Arrangement::Runs { count: 1, has_long_keys: false, keys_repeat: false, extent: None }
         });
         let Arrangement::Runs { count: runs, has_long_keys, .. } = arrangement else { return None };
         // Short keys are quicker to sort within once, after a merge by the first column alone.

@@ -350,7 +350,9 @@ impl Stage {
                 WorkTraits { streamed: none, is_spread: Some(*on_workers), ..holding }
             }
             Work::Kept(read) => WorkTraits { is_spread: Some(read.on_workers), ..passing },
-            Work::KeyStates { .. } | Work::SortInShares { .. } => WorkTraits { streamed: none, ..holding },
+            Work::KeyStates { .. } | Work::SortInShares { .. } => {
+                WorkTraits { streamed: none, ..holding }
+            }
             Work::InOrder(check) => WorkTraits { is_spread: None, ..keyed(from_ref(check)) },
             Work::Window { check, .. } => keyed(from_ref(check)),
             Work::Wider { check, .. } => WorkTraits { holds_rows: true, ..keyed(from_ref(check)) },
@@ -431,7 +433,8 @@ impl Stage {
             };
             let below: Vec<_> = inputs.iter().flat_map(|it| gather(it, root, seen)).collect();
             // What is sorted in shares, and then once more to put the keys in order, is one input.
-            let is_again = matches!(stage.work, Work::Sort { .. }) && stage.inputs[0].is_in_shares();
+            let is_again =
+                matches!(stage.work, Work::Sort { .. }) && stage.inputs[0].is_in_shares();
             below.into_iter().chain(stage.strategy().filter(|_| !is_again)).collect()
         }
         gather(&self.inputs[0], self, &mut HashSet::new())

@@ -140,7 +140,12 @@ impl Planner<'_> {
     }
 
     /// Sorted rows as a summary's input, whose result is `in_order` of the keys if that is asked.
-    pub fn by_key(&self, mut rows: RangedStage, wanted: &WantedOrder, in_order: bool) -> SummaryInput {
+    pub fn by_key(
+        &self,
+        mut rows: RangedStage,
+        wanted: &WantedOrder,
+        in_order: bool,
+    ) -> SummaryInput {
         match rows.stage.gather_keys() {
             true => SummaryInput::Gathered(rows.stage, in_order),
             false => SummaryInput::Sorted(rows.stage, self.check(wanted, rows.sorted)),
@@ -182,6 +187,7 @@ impl Planner<'_> {
         let (rows, wanted) = (self.flow(node, need)?, WantedOrder::of(node, keys, keys.len()));
         if !self.facts.rules_out(step, Assumption::KeysRepeat) {
             let is_cheap = node.is_row_wise() && !node.calls_r() && !self.facts.has_workers;
+            let is_cheap = is_cheap && !keys.is_empty();
             return Ok(SummaryInput::Unsorted(rows, is_cheap.then(|| node.source_rows())));
         }
         let (rows, check) = match by_key {
@@ -227,10 +233,13 @@ impl Planner<'_> {
         let need = Need::nothing(order).with_keys(&keys).with(args);
         let rows = if keys.len() == over.groups && self.can_hash(calls)? && !self.facts.always_sorts
         {
-            if let Some(rows) = self.sorted_input(input, &need, &mut keys, 0..over.groups, by_key)? {
+            if let Some(rows) =
+                self.sorted_input(input, &need, &mut keys, 0..over.groups, by_key)?
+            {
                 rows
             } else if !order
-                && let Some((rows, reduction)) = self.states_through_joins(input, &keys, calls, step)?
+                && let Some((rows, reduction)) =
+                    self.states_through_joins(input, &keys, calls, step)?
             {
                 return Ok(self.reduce(SummaryInput::Unsorted(rows, None), reduction, None));
             } else {
@@ -261,11 +270,15 @@ impl Planner<'_> {
         let Op::Summarise { input, over, .. } = &node.op else { unreachable!("not a summary") };
         let counted: Vec<_> = calls.iter().filter_map(|(_, call)| call.counted_values()).collect();
         let each = || calls.iter().map(|(_, call)| call);
-        if each().any(|call| call.sensitivity() != Sensitivity::None) || !each().any(Call::holds_values) {
+        if each().any(|call| call.sensitivity() != Sensitivity::None)
+            || !each().any(Call::holds_values)
+        {
             return Ok(None);
         }
-        let may_hold = over.groups > 0 && !self.facts.rules_out(node.id, Assumption::DistinctValuesFit);
-        if let Some(values) = counted.first().filter(|first| counted.iter().all(|it| it == *first)) {
+        let may_hold =
+            over.groups > 0 && !self.facts.rules_out(node.id, Assumption::DistinctValuesFit);
+        if let Some(values) = counted.first().filter(|first| counted.iter().all(|it| it == *first))
+        {
             return self.distinct_counts(node, calls, values, may_hold);
         }
         let is_held = counted.is_empty() || (may_hold && self.can_hash(calls)?);

@@ -6,9 +6,12 @@ use super::*;
 use crate::base::{Assumption, Setback};
 use crate::plan::{Plan, Query, label};
 
-const SORTED: Arrangement = Arrangement::Runs { count: 1, has_long_keys: false, keys_repeat: true };
-const MONTHLY: Arrangement = Arrangement::Runs { count: 12, has_long_keys: false, keys_repeat: true };
-const IN_FEW_KEYS: Arrangement = Arrangement::Runs { count: 1, has_long_keys: true, keys_repeat: true };
+const SORTED: Arrangement =
+    Arrangement::Runs { count: 1, has_long_keys: false, keys_repeat: true, extent: None };
+const MONTHLY: Arrangement =
+    Arrangement::Runs { count: 12, has_long_keys: false, keys_repeat: true, extent: None };
+const IN_FEW_KEYS: Arrangement =
+    Arrangement::Runs { count: 1, has_long_keys: true, keys_repeat: true, extent: None };
 
 fn query(rows: u64, steps: &[Value]) -> Value {
     let column = |name| json!({ "name": name, "type": { "data": "Int32" } });

@@ -135,7 +135,8 @@ impl Planner<'_> {
     fn by_shares(&mut self, window: Filtered) -> Result<Stage> {
         let Filtered { input, over, items, conditions, read, made, kept } = window;
         let rows = self.flow(input, &read)?;
-        let (rows, check) = self.in_shares(input, rows, &WantedOrder::of(input, &over.keys, over.groups));
+        let (rows, check) =
+            self.in_shares(input, rows, &WantedOrder::of(input, &over.keys, over.groups));
         let ties = ties_of(over, &items, &read);
         let rows = self.stage(Work::Window { check, items, ties }, [rows], &made.columns);
         Ok(self.filtered(rows, conditions, &kept))

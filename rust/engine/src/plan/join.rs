@@ -98,7 +98,10 @@ impl Join {
 
     /// Whether each row of the left gives rows that depend on it alone, and can't fail.
     pub fn takes_left_rows_alone(&self) -> bool {
-        self.as_of.is_none() && !self.is_look_up && !self.rules.has_checks() && !self.rules.keeps_right()
+        self.as_of.is_none()
+            && !self.is_look_up
+            && !self.rules.has_checks()
+            && !self.rules.keeps_right()
     }
 
     /// Whether a column comes from the right side.

@@ -44,9 +44,15 @@ fn implied(expr: &Expr, is_own: &impl Fn(&String) -> bool) -> Option<Expr> {
     let joined = |name, all: Vec<Expr>| all.into_iter().reduce(|a, b| Expr::call(name, vec![a, b]));
     let columns = columns_of(expr);
     match expr {
-        Expr::Call { .. } if !columns.is_empty() && columns.iter().all(is_own) => Some(expr.clone()),
-        Expr::Call { name, args } if name == "&" => joined("&", each(args).into_iter().flatten().collect()),
-        Expr::Call { name, args } if name == "|" => joined("|", each(args).into_iter().collect::<Option<_>>()?),
+        Expr::Call { .. } if !columns.is_empty() && columns.iter().all(is_own) => {
+            Some(expr.clone())
+        }
+        Expr::Call { name, args } if name == "&" => {
+            joined("&", each(args).into_iter().flatten().collect())
+        }
+        Expr::Call { name, args } if name == "|" => {
+            joined("|", each(args).into_iter().collect::<Option<_>>()?)
+        }
         _ => None,
     }
 }
@@ -90,7 +96,8 @@ fn tell_scan(node: &mut Node, expr: &Expr) {
 fn tell_sides(node: &mut Node, expr: &Expr, names: &mut Namespace) -> bool {
     match &mut node.op {
         Op::Join(join) => {
-            let of_right = implied(expr, &|it| join.is_of_right(it)).filter(|_| join.lets_pass_to_right());
+            let of_right =
+                implied(expr, &|it| join.is_of_right(it)).filter(|_| join.lets_pass_to_right());
             let of_left = implied(expr, &|it| !join.is_of_right(it));
             let of_left = of_left.filter(|it| join.lets_pass(&columns_of(it), true));
             let is_whole = [&of_left, &of_right].contains(&&Some(expr.clone()));
@@ -104,7 +111,9 @@ fn tell_sides(node: &mut Node, expr: &Expr, names: &mut Namespace) -> bool {
             None => false,
         },
         Op::Filter { input, .. } => tell_sides(input, expr, names),
-        Op::Number { input, name, .. } if names.rankings.contains(name) => tell_sides(input, expr, names),
+        Op::Number { input, name, .. } if names.rankings.contains(name) => {
+            tell_sides(input, expr, names)
+        }
         _ => false,
     }
 }

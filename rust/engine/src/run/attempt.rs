@@ -147,7 +147,9 @@ impl Attempt<'_> {
             (Rows::Parts(parts), Some(cost)) => {
                 let measured = |part: Part| -> Part {
                     let cost = cost.clone();
-                    Box::new(|| StageCost::charging(Some(cost.clone()), part).map(|it| cost.measure(it)))
+                    Box::new(|| {
+                        StageCost::charging(Some(cost.clone()), part).map(|it| cost.measure(it))
+                    })
                 };
                 Rows::Parts(parts.into_iter().map(measured).collect())
             }
@@ -217,7 +219,9 @@ impl Attempt<'_> {
             Work::BatchSummary { reduction, sorts } => {
                 self.batch_summary(input, reduction, *sorts)?
             }
-            Work::PartialSummary(reduction, trial) => self.partial_summary(input, reduction, *trial)?,
+            Work::PartialSummary(reduction, trial) => {
+                self.partial_summary(input, reduction, *trial)?
+            }
             Work::HashJoin { join, step } => self.hash_join(stage, join, *step)?,
             Work::KeepKeys(join) => self.keep_keys(stage, join)?,
             Work::MergeJoin { join, checks, as_of } => {

@@ -3,9 +3,9 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
-use std::sync::atomic::Ordering::Relaxed;
 
 use serde::Serialize;
 
@@ -53,7 +53,14 @@ impl<'a> Execution<'a> {
             always_sorts: run.settings.strategy.as_deref() == Some("bucket"),
             ..Facts::default()
         };
-        Self { plan, run, outcome: Outcome::default(), sources: Sources::new(tables, run), facts, costs: None }
+        Self {
+            plan,
+            run,
+            outcome: Outcome::default(),
+            sources: Sources::new(tables, run),
+            facts,
+            costs: None,
+        }
     }
 
     /// The stages for the next attempt, once the sources that they depend on have been looked at.
@@ -75,7 +82,8 @@ impl<'a> Execution<'a> {
 
     /// Chooses strategies, from footers and a look at the data, without running anything.
     pub fn explain(&mut self) -> Result<()> {
-        self.outcome.steps = explain(self.plan, &self.stages()?, self.facts.has_workers, &Costs::new());
+        self.outcome.steps =
+            explain(self.plan, &self.stages()?, self.facts.has_workers, &Costs::new());
         Ok(())
     }
 
@@ -83,7 +91,8 @@ impl<'a> Execution<'a> {
     pub fn analyse(&mut self) -> Result<()> {
         if self.facts.has_workers {
             let message = "Can't analyse a query that runs on workers.";
-            return Err(Error::new(Kind::Unsupported, message).hint("Analyse it on some of the files, here."));
+            return Err(Error::new(Kind::Unsupported, message)
+                .hint("Analyse it on some of the files, here."));
         }
         let (run, started) = (self.run, Instant::now());
         self.costs = Some(Mutex::default());
@@ -91,7 +100,8 @@ impl<'a> Execution<'a> {
             let count = |batch: Result<Batch>| batch.map(|it| run.report.rows_out.add(it.rows));
             run.parallel(parts, |_, part| part()?.try_for_each(count))
         })?;
-        let (seconds, costs) = (started.elapsed().as_secs_f64(), self.costs.take().unwrap_or_default());
+        let (seconds, costs) =
+            (started.elapsed().as_secs_f64(), self.costs.take().unwrap_or_default());
         self.outcome.steps = explain(self.plan, &self.stages()?, false, &locked(&costs));
         let alone = 100.0 * (1.0 - run.shared_time.total().as_secs_f64() / seconds).max(0.0);
         let (threads, spilled) = (run.settings.threads, run.report.bytes_spilled.get() >> 20);

@@ -142,7 +142,10 @@ impl Attempt<'_> {
         let (mut parts, mut reading) = (self.parts(input)?.into_iter(), VecDeque::new());
         loop {
             reading.extend(
-                parts.by_ref().take(run.settings.threads - reading.len()).map(|it| HashedPart::new(it, count)),
+                parts
+                    .by_ref()
+                    .take(run.settings.threads - reading.len())
+                    .map(|it| HashedPart::new(it, count)),
             );
             if reading.is_empty() {
                 break;

@@ -76,7 +76,9 @@ impl Attempt<'_> {
         let mut work: Vec<StreamWork> = Vec::new();
         for (at, stage) in stages.iter().enumerate().rev() {
             work.extend((at < steps.len()).then(|| self.row_work(stage)).transpose()?);
-            work.extend(self.cost(stage).map(|cost| Arc::new(move |rows| cost.clone().measure(rows)) as _));
+            work.extend(
+                self.cost(stage).map(|cost| Arc::new(move |rows| cost.clone().measure(rows)) as _),
+            );
         }
         let work = Arc::new(move |rows| work.iter().fold(rows, |rows, step| step(rows)));
         let check = OrderCheck {
@@ -86,7 +88,9 @@ impl Attempt<'_> {
         };
         let ranged = self.sources.ranges(scan, source, &each_run.keys[0], work, check)?;
         Ok(match self.costs {
-            Some(costs) => measured(ranged, locked(costs).entry(merge_of(source)).or_default().clone()),
+            Some(costs) => {
+                measured(ranged, locked(costs).entry(merge_of(source)).or_default().clone())
+            }
             None => ranged,
         })
     }
@@ -217,7 +221,12 @@ impl Attempt<'_> {
         })
     }
 
-    pub fn partial_summary(&mut self, input: &Stage, reduction: &Reduction, trial: Option<u64>) -> Result<Rows> {
+    pub fn partial_summary(
+        &mut self,
+        input: &Stage,
+        reduction: &Reduction,
+        trial: Option<u64>,
+    ) -> Result<Rows> {
         let ((keys, aggregates), run) = (by_position(reduction, input), self.run.clone());
         let parts = self.hashing_tasks(input, !keys.is_empty())?;
         // Starting again is worth it only while most of the rows are yet to be read.

@@ -113,7 +113,12 @@ impl Attempt<'_> {
     }
 
     /// Of batches that hold `have`, the columns `kept` of the rows that meet the conditions.
-    pub fn sieve(&self, have: &[String], conditions: &[Expr], kept: &[String]) -> Result<BatchWork> {
+    pub fn sieve(
+        &self,
+        have: &[String],
+        conditions: &[Expr],
+        kept: &[String],
+    ) -> Result<BatchWork> {
         let places: std::collections::HashMap<_, _> = have.iter().zip(0..).collect();
         let tests = conditions.iter().map(|expr| self.evaluator(expr, |it| places[it]));
         let (tests, picks) = (tests.collect::<Result<Vec<_>>>()?, positions(have, kept));
@@ -137,7 +142,12 @@ impl Attempt<'_> {
         }))
     }
 
-    fn count_missing(&mut self, stage: &Stage, keys: &[String], weight: &Option<String>) -> BatchWork {
+    fn count_missing(
+        &mut self,
+        stage: &Stage,
+        keys: &[String],
+        weight: &Option<String>,
+    ) -> BatchWork {
         let weight = stage.positions(weight).pop();
         let (tally, keys) = (self.tally(stage.id), stage.positions(keys));
         Box::new(move |batch| {

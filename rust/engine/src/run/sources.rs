@@ -12,7 +12,9 @@ use crate::order::{FileRuns, KeySample, OrderCheck, Ranged, SampledRuns};
 use crate::order::{has_statistics, sample_keys, sorted_table};
 use crate::physical::{Arrangement, Question, Stage, positions};
 use crate::plan::{Key, Scan, Source, columns_of, conditions};
-use crate::scan::{Encoding, Format, IndexedTable, OpenScan, OpenTable, Reader, ScanRequest, Sieve};
+use crate::scan::{
+    Encoding, Format, IndexedTable, OpenScan, OpenTable, Reader, ScanRequest, Sieve,
+};
 use crate::types::Column;
 
 /// A table in memory is cut into parts of this many batches.
@@ -104,10 +106,17 @@ impl<'a> Sources<'a> {
     }
 
     /// A reading of a scan that gives these columns.
-    fn reader(&self, open: &OpenScan, scan: &Scan, columns: &[String], coded: &HashSet<String>) -> Result<Arc<Reader>> {
+    fn reader(
+        &self,
+        open: &OpenScan,
+        scan: &Scan,
+        columns: &[String],
+        coded: &HashSet<String>,
+    ) -> Result<Arc<Reader>> {
         let read = Vec::from_iter(stored(scan, columns));
         let coded = (0..read.len()).filter(|&at| coded.contains(read[at]));
-        let is_plain = self.run.settings.strategy.is_some() || !scan.source.format().is_some_and(|it| it.is_columnar());
+        let is_plain = self.run.settings.strategy.is_some()
+            || !scan.source.format().is_some_and(|it| it.is_columnar());
         let sieve = if is_plain { None } else { sieve(scan, &read, self.run)? };
         let open = open.with(coded.map(|at| (at, Encoding::Dictionary)).collect(), sieve);
         Ok(open.reader(columns.iter().position(|column| *column == scan.number)))
@@ -150,7 +159,12 @@ impl<'a> Sources<'a> {
     pub fn answer(&self, Question { scan, columns, key }: &Question) -> Result<Arrangement> {
         let on_cluster = self.run.settings.workers.is_some();
         let seen = |key_sample: &KeySample, runs: usize| match key_sample.is_sorted() {
-            true => Arrangement::Runs { count: runs, has_long_keys: key_sample.has_long_keys(), keys_repeat: key_sample.repeats_in(runs) },
+            true => Arrangement::Runs {
+                count: runs,
+                has_long_keys: key_sample.has_long_keys(),
+                keys_repeat: key_sample.repeats_in(runs),
+                extent: key_sample.extent,
+            },
             false => Arrangement::Unsorted,
         };
         let Some(format) = scan.source.format() else {
@@ -170,9 +184,13 @@ impl<'a> Sources<'a> {
                 if on_cluster && !has_statistics(&**table, column)? {
                     return Ok(Arrangement::Unindexed);
                 }
-                let sample = sample_keys(table, column, &Counter::default())?;
-                let runs = || self.file_runs(scan, table, columns, key).map(|it| it.runs());
-                seen(&sample, if sample.is_sorted() { runs()? } else { 0 })
+                let mut sample = sample_keys(table, column, &Counter::default())?;
+                if !sample.is_sorted() {
+                    return Ok(Arrangement::Unsorted);
+                }
+                let runs = self.file_runs(scan, table, columns, key)?;
+                sample.cover(runs.bounds());
+                seen(&sample, runs.runs())
             }
             OpenTable::Sequential(_) if on_cluster => Arrangement::Unindexed,
             OpenTable::Sequential(_) => {
@@ -185,7 +203,9 @@ impl<'a> Sources<'a> {
     /// A stage's columns of a source, in input order.
     pub fn parts(&self, scan: &Scan, Stage { columns, coded, .. }: &Stage) -> Result<Vec<Part>> {
         if let Some(format) = scan.source.format() {
-            return Ok(self.reader(&*self.open(scan, format, columns)?, scan, columns, coded)?.parts());
+            return Ok(self
+                .reader(&*self.open(scan, format, columns)?, scan, columns, coded)?
+                .parts());
         }
         let part = |batches: &[Batch]| -> Part {
             let (batches, run) = (batches.to_vec(), self.run.clone());
@@ -220,9 +240,10 @@ impl<'a> Sources<'a> {
             OpenTable::Indexed(table) => {
                 self.file_runs(scan, table, columns, key)?.ranged(reader, work, each_run, run)
             }
-            OpenTable::Sequential(_) => {
-                self.sampled(scan, format, key)?.ranged(reader, rows, each_run, run).map(move |rows| work(rows))
-            }
+            OpenTable::Sequential(_) => self
+                .sampled(scan, format, key)?
+                .ranged(reader, rows, each_run, run)
+                .map(move |rows| work(rows)),
         })
     }
 }

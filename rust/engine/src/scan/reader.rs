@@ -135,7 +135,8 @@ impl Reader {
         }
         let (path, mut row) = (place.path.clone(), place.first_row + first.start as u64);
         let (width, encodings) = (scan.request.columns.len(), &scan.request.encodings[..]);
-        let (read, all) = (GroupRead { table, group, width, encodings, batch_rows }, Vec::from_iter(0..width));
+        let (read, all) =
+            (GroupRead { table, group, width, encodings, batch_rows }, Vec::from_iter(0..width));
         let (batches, wanted) = match &scan.sieve {
             None => (read.columns(&all, &wanted)?, wanted),
             Some(sieve) => {

@@ -81,7 +81,12 @@ impl Sieve {
     }
 
     /// Tests these rows for as long as that pays.
-    pub(super) fn sift(&self, read: &GroupRead, rows: &[Range<usize>], run: &Run) -> Result<Sifted> {
+    pub(super) fn sift(
+        &self,
+        read: &GroupRead,
+        rows: &[Range<usize>],
+        run: &Run,
+    ) -> Result<Sifted> {
         let mut sifted = Sifted::default();
         if self.resting.fetch_update(Relaxed, Relaxed, |it| it.checked_sub(1)).is_ok() {
             return Ok(sifted);
@@ -97,7 +102,8 @@ impl Sieve {
             // Each column's decoder has its own list of the rows.
             if all * ROWS_PER_STRETCH > tested
                 || passed * ROWS_PER_PASS > tested
-                || bytes + all * read.width * size_of::<Range<usize>>() > HELD_BYTES.min(run.working_bytes())
+                || bytes + all * read.width * size_of::<Range<usize>>()
+                    > HELD_BYTES.min(run.working_bytes())
             {
                 self.resting.store(if sifted.end == 0 { REST } else { 0 }, Relaxed);
                 break;

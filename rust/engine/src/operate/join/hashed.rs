@@ -78,7 +78,9 @@ fn with_codes(column: &ArrayRef, run: &Run) -> Result<ArrayRef> {
     if as_coded(column).is_some() || column.is_empty() || !is_fit_dictionary(column) {
         return Ok(column.clone());
     }
-    let of = |codes: Vec<u32>, values| coded(UInt32Array::new(codes.into(), column.nulls().cloned()), values);
+    let of = |codes: Vec<u32>, values| {
+        coded(UInt32Array::new(codes.into(), column.nulls().cloned()), values)
+    };
     if column.data_type().is_primitive() {
         let each_row = || of((0..column.len() as u32).collect(), column.clone());
         return Ok(if column.len() <= MOST_ENTRIES { each_row() } else { column.clone() });
@@ -118,7 +120,8 @@ impl Hashed {
         let run = &matching.run;
         let Some((rows, room)) = matching.load_right(&right, 0)? else { return Ok(None) };
         drop(right);
-        let Some((keys, numbers)) = CountedIndex::of_all(&rows.select(&matching.right.keys), matching)?
+        let Some((keys, numbers)) =
+            CountedIndex::of_all(&rows.select(&matching.right.keys), matching)?
         else {
             return Ok(None);
         };
@@ -149,7 +152,10 @@ impl Hashed {
             let Some(left) = left.next().transpose()? else { return Ok(None) };
             let keys = numbers(&this, &left)?;
             if let Some(only_rows) = &this.only_rows {
-                return this.matching.look_up((&left, keys), (&this.rows.rows, only_rows)).map(Some);
+                return this
+                    .matching
+                    .look_up((&left, keys), (&this.rows.rows, only_rows))
+                    .map(Some);
             }
             let (right, seen) = (this.rows.clone(), this.seen.clone());
             Probe { left, right, seen, keys, passed: Vec::new() }

@@ -86,7 +86,15 @@ impl WholeKeys {
         let numbers = spread(&Vec::from_iter(0..starts.len() as u32 - 1), &edges, rows.rows);
         let seen = MatchedRows::new(rows.rows, &matching.rules);
         let rows = Arc::new(Candidates::new(rows, &numbers, starts.len() - 1, matching)?);
-        Ok(Self { only_rows: rows.only_rows(matching), rows, keys, starts, seen, passed: 0, _room: room })
+        Ok(Self {
+            only_rows: rows.only_rows(matching),
+            rows,
+            keys,
+            starts,
+            seen,
+            passed: 0,
+            _room: room,
+        })
     }
 
     /// Looks up left rows, none of which is beyond the last key.
@@ -106,7 +114,8 @@ impl WholeKeys {
             }
             if order.is_eq() { key as u32 } else { NONE }
         };
-        let numbers = spread(&Vec::from_iter(edges.to_rows().windows(2).map(number)), &edges, left.rows);
+        let numbers =
+            spread(&Vec::from_iter(edges.to_rows().windows(2).map(number)), &edges, left.rows);
         self.passed = self.starts[key];
         if let Some(only_rows) = &self.only_rows {
             return matching.look_up((&left, numbers), (&self.rows.rows, only_rows));

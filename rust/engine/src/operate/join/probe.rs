@@ -83,7 +83,8 @@ impl Matching {
             *key = only_rows.get(*key as usize).copied().unwrap_or(NONE);
         }
         let kind = self.rules.kind;
-        let is_kept = |right, _| kind == JoinKind::Left || (right == NONE) == (kind == JoinKind::Anti);
+        let is_kept =
+            |right, _| kind == JoinKind::Left || (right == NONE) == (kind == JoinKind::Anti);
         let kept = Bits(bits_where(&rights, &rights, is_kept));
         let lefts = match kept.count() == left.rows {
             true => Vec::from_iter(0..left.rows as u32),

@@ -62,7 +62,17 @@ fn entries(states: &ArrayRef) -> (Batch, Vec<u32>) {
 impl DistinctValues {
     pub fn new(&Aggregate { takes, gives, .. }: &Aggregate) -> Self {
         let (index, values, value_bytes, pairs, recent, groups) = Default::default();
-        Self { takes, gives, index, values, value_bytes, pairs, recent, groups, most_pairs: LEAST_SIFTED }
+        Self {
+            takes,
+            gives,
+            index,
+            values,
+            value_bytes,
+            pairs,
+            recent,
+            groups,
+            most_pairs: LEAST_SIFTED,
+        }
     }
 
     /// Adds each row of `values` to its group, unless that is [`ABSENT`].
@@ -81,7 +91,8 @@ impl DistinctValues {
             let place = pair.0.wrapping_mul(0x9E37_79B9).rotate_left(13).wrapping_add(pair.1);
             let before = std::mem::replace(&mut recent[place as usize % RECENT_PAIRS], pair);
             pairs[held] = pair;
-            held += usize::from((before.0 != pair.0) | (before.1 != pair.1)) & usize::from(pair.0 != ABSENT);
+            held += usize::from((before.0 != pair.0) | (before.1 != pair.1))
+                & usize::from(pair.0 != ABSENT);
         }
         self.pairs.truncate(held);
         if held > self.most_pairs {
@@ -141,7 +152,8 @@ impl DistinctValues {
             }
         }
         entries.extend([0; STRIDE]);
-        let entry = |&number: &u32| edges[number as usize] as usize..edges[number as usize + 1] as usize;
+        let entry =
+            |&number: &u32| edges[number as usize] as usize..edges[number as usize + 1] as usize;
         let size: usize = numbers.iter().map(|number| entry(number).len()).sum();
         u32::try_from(size).map_err(Error::internal)?;
         let (mut bytes, mut start, mut sizes) = (Vec::with_capacity(size + STRIDE), 0, Vec::new());
@@ -159,7 +171,9 @@ impl DistinctValues {
         }
         let mut states = BinaryViewBuilder::with_capacity(ends.len());
         let block = states.append_block(Buffer::from_vec(bytes));
-        sizes.into_iter().try_for_each(|(start, size)| states.try_append_view(block, start, size))?;
+        sizes
+            .into_iter()
+            .try_for_each(|(start, size)| states.try_append_view(block, start, size))?;
         Ok(Arc::new(states.finish()))
     }
 }
@@ -170,16 +184,23 @@ impl Accumulator for DistinctValues {
         let mut groups = Vec::with_capacity(args[0].len());
         match rows {
             Membership::Rows(own) => groups.extend_from_slice(own),
-            Membership::Stretches(_) => rows.each(|group, own| groups.resize(own.end, group as u32)),
+            Membership::Stretches(_) => {
+                rows.each(|group, own| groups.resize(own.end, group as u32))
+            }
         }
         if self.takes != Takes::Values {
             let (values, from) = entries(&args[0]);
-            return self.hold(&values, &Vec::from_iter(from.into_iter().map(|it| groups[it as usize])));
+            return self
+                .hold(&values, &Vec::from_iter(from.into_iter().map(|it| groups[it as usize])));
         }
         let (filter, args) = args.split_last().expect("a count of distinct values has a filter");
         let wanted = WantedRows::new(Some(filter));
         if filter.as_boolean().true_count() < groups.len() {
-            groups.iter_mut().enumerate().filter(|it| !wanted.has(it.0)).for_each(|it| *it.1 = ABSENT);
+            groups
+                .iter_mut()
+                .enumerate()
+                .filter(|it| !wanted.has(it.0))
+                .for_each(|it| *it.1 = ABSENT);
         }
         self.hold(&Batch::new(args.to_vec(), groups.len()), &groups)
     }

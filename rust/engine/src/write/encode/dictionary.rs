@@ -38,12 +38,14 @@ impl Dictionary {
 
     /// Appends each value's position in the dictionary, to which new values are added.
     pub fn intern<V: PageValues>(&mut self, values: &ArrayRef, codes: &mut Vec<u32>) -> Result<()> {
-        let (numbers, _) = self.places.through(&Batch::new(vec![values.clone()], values.len()), |it| {
-            let values = &it.columns[0];
-            let (numbers, new) = self.index.insert(&Keys::of_groups(&[V::keys(values)], it.rows)?);
-            V::plain(&take(values, &UInt32Array::from(new), None)?, &mut self.plain);
-            Ok((numbers, Vec::new()))
-        })?;
+        let (numbers, _) =
+            self.places.through(&Batch::new(vec![values.clone()], values.len()), |it| {
+                let values = &it.columns[0];
+                let (numbers, new) =
+                    self.index.insert(&Keys::of_groups(&[V::keys(values)], it.rows)?);
+                V::plain(&take(values, &UInt32Array::from(new), None)?, &mut self.plain);
+                Ok((numbers, Vec::new()))
+            })?;
         match codes.is_empty() {
             true => *codes = numbers,
             false => codes.extend(numbers),

@@ -37,7 +37,12 @@ impl<V: ValueDecoder> ValueDecoder for CodeDecoder<V> {
         Ok((0..self.dictionary.len() as u32).collect())
     }
 
-    fn look_up(codes: &mut Hybrid, count: usize, all: &[u32], out: &mut Vec<u32>) -> Result<(), Flaw> {
+    fn look_up(
+        codes: &mut Hybrid,
+        count: usize,
+        all: &[u32],
+        out: &mut Vec<u32>,
+    ) -> Result<(), Flaw> {
         codes.numbers(count, all, out)
     }
 

@@ -31,7 +31,12 @@ pub trait ValueDecoder: Send {
     /// Decodes a dictionary of `count` values.
     fn dictionary(&mut self, page: Bytes, count: usize) -> OrFlaw<Vec<Self::Item>>;
     /// Appends the entries of the dictionary that the next `count` codes point to.
-    fn look_up(codes: &mut Hybrid, count: usize, dictionary: &[Self::Item], out: &mut Vec<Self::Item>) -> OrFlaw<()> {
+    fn look_up(
+        codes: &mut Hybrid,
+        count: usize,
+        dictionary: &[Self::Item],
+        out: &mut Vec<Self::Item>,
+    ) -> OrFlaw<()> {
         codes.look_up(count, dictionary, out)
     }
     /// Appends `count` values from the front of `page`, and moves past them.

@@ -162,7 +162,12 @@ impl Hybrid {
     }
 
     /// The same for a dictionary in which each entry is its own position.
-    pub fn numbers(&mut self, count: usize, dictionary: &[u32], out: &mut Vec<u32>) -> Result<(), Flaw> {
+    pub fn numbers(
+        &mut self,
+        count: usize,
+        dictionary: &[u32],
+        out: &mut Vec<u32>,
+    ) -> Result<(), Flaw> {
         vectorised(
             #[inline(always)]
             || self.decode(count, dictionary, copy, out),
