@@ -121,3 +121,12 @@ test_that("the other columns are read only for the few rows that pass a filter",
   expect_as_plain(layout, \(x) filter(x, row %in% c(5L, 6L, 2899L, 2901L, 5999L) | is.na(tag)))
   expect_as_plain(layout, \(x) distinct(filter(x, tag == "b", pay > 1), firm, .keep_all = TRUE))
 })
+
+test_that("tagged missing values keep their tags where others keep their codes", {
+  need("haven")
+  rows <- tibble(id = 1:60, x = rep(c(1, haven::tagged_na("a"), NA, haven::tagged_na("b")), 15))
+  stored <- compute(as_keyplyr(rows))
+  for (copy in list(stored, left_join(select(stored, id), stored, "id"), filter(stored, id > 0L))) {
+    expect_identical(haven::na_tag(pull(compute(mutate(copy, y = 1)), x)), haven::na_tag(rows$x))
+  }
+})

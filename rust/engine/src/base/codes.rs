@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::UInt32Type;
+use arrow_array::types::{Float64Type, UInt32Type};
 use arrow_array::{Array, ArrayRef, DictionaryArray, UInt32Array};
 use arrow_schema::DataType;
 
@@ -25,10 +25,11 @@ pub fn can_code(data: &DataType) -> bool {
     matches!(data, D::Utf8View | D::Int32 | D::Int64 | D::Float64 | D::Date32)
 }
 
-/// Whether these values may be a dictionary.
+/// Whether these values may be a dictionary. A NaN may not be in one, since it may be a tagged `NA`.
 pub fn is_fit_dictionary(values: &dyn Array) -> bool {
     let is_short = |&view: &u128| view as u32 as usize <= LONGEST_ENTRY;
     can_code(values.data_type())
+        && values.as_primitive_opt::<Float64Type>().is_none_or(|it| !it.values().iter().any(|x| x.is_nan()))
         && values.as_string_view_opt().is_none_or(|text| text.views().iter().all(is_short))
 }
 

@@ -13,6 +13,7 @@ use crate::expr::{Expr, PerCode, convert};
 use crate::operate::Aggregate;
 use crate::physical::{Stage, Work, positions};
 use crate::plan::{Formula, columns_of};
+use crate::types::without_tags;
 
 /// Makes a column for a batch.
 pub(super) type Maker = Box<dyn Fn(&Batch) -> Result<ArrayRef> + Send + Sync>;
@@ -151,7 +152,8 @@ impl Attempt<'_> {
         let weight = stage.positions(weight).pop();
         let (tally, keys) = (self.tally(stage.id), stage.positions(keys));
         Box::new(move |batch| {
-            let nulls = NullBuffer::union_many(keys.iter().map(|&at| batch.columns[at].nulls()));
+            let keys = Vec::from_iter(keys.iter().map(|&at| without_tags(&batch.columns[at])));
+            let nulls = NullBuffer::union_many(keys.iter().map(|it| it.nulls()));
             tally.missing_keys.add(match (nulls, weight) {
                 (None, _) => 0,
                 (Some(nulls), None) => nulls.null_count(),

@@ -53,6 +53,11 @@ impl<V: ValueDecoder> ValueDecoder for CodeDecoder<V> {
         Ok(())
     }
 
+    fn tagged(&mut self, tag: u8) -> Option<u32> {
+        self.plain.push(self.values.tagged(tag)?);
+        Some(PLAIN + self.plain.len() as u32 - 1)
+    }
+
     fn skip(&self, page: &mut Bytes, count: usize) -> Result<(), Flaw> {
         self.values.skip(page, count)
     }
@@ -72,7 +77,7 @@ impl<V: ValueDecoder> ValueDecoder for CodeDecoder<V> {
             }
         }
         let plain = std::mem::take(&mut self.plain);
-        if plain.len() == codes.len() {
+        if codes.iter().zip(PLAIN..).fold(true, |all, (&code, next)| all & (code == next)) {
             return self.values.array(plain, nulls);
         }
         // A missing row has the code 0, which may be in no dictionary.

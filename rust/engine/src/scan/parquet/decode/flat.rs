@@ -46,7 +46,7 @@ pub trait ValueDecoder: Send {
     /// The bytes that the plain values since the last array keep alive.
     fn held_bytes(&self) -> usize;
     /// The missing value with this tag, if the type has such.
-    fn tagged(&self, _tag: u8) -> Option<Self::Item> {
+    fn tagged(&mut self, _tag: u8) -> Option<Self::Item> {
         None
     }
     /// The array of values decoded since the last one.
@@ -234,7 +234,7 @@ impl<V: ValueDecoder> Flat<V> {
 
     /// Makes values of the nulls that have tags, among the `rows` that were just read.
     #[cold]
-    fn restore_tags(&self, rows: usize, out: &mut [V::Item], valid: &mut BooleanBufferBuilder) {
+    fn restore_tags(&mut self, rows: usize, out: &mut [V::Item], valid: &mut BooleanBufferBuilder) {
         let tags = self.tags.iter().rev().skip(self.page.rows).take(rows);
         for (row, &tag) in (0..out.len()).rev().zip(tags).filter(|(_, tag)| **tag != 0) {
             if let Some(value) = self.values.tagged(tag) {

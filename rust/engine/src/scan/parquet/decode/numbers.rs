@@ -62,7 +62,7 @@ impl<W: Word> ValueDecoder for WordDecoder<W> {
         0
     }
 
-    fn tagged(&self, tag: u8) -> Option<W> {
+    fn tagged(&mut self, tag: u8) -> Option<W> {
         let bits = usize::try_from(tagged_na(tag).to_bits()).ok();
         W::from_usize(bits.filter(|_| self.0 == DataType::Float64)?)
     }
