@@ -130,3 +130,12 @@ test_that("tagged missing values keep their tags where others keep their codes",
     expect_identical(haven::na_tag(pull(compute(mutate(copy, y = 1)), x)), haven::na_tag(rows$x))
   }
 })
+
+test_that("a data frame that was bound from sorted pieces is merged", {
+  rows <- coded_rows(5, 5000)
+  rows <- bind_rows(split(rows, rows$row %% 3L))
+  layout <- list(rows = rows, lazy = as_keyplyr(rows))
+  expect_match(capture_output(explain(count(layout$lazy, id))), "3 runs")
+  expect_as_plain(layout, \(x) mutate(x, was = lag(firm, order_by = day), .by = id))
+  expect_as_plain(layout, \(x) summarise(x, n = n(), top = first(day), .by = c(id, firm)))
+})

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use arrow_array::UInt32Array;
 
 use super::check::{OrderCheck, check_run};
-use super::ranged::KeyRange;
+use super::ranged::{KeyRange, Ranged};
 use crate::base::{Assumption, Batch, Error, Part, Reservation, Result, Run, Stream, stream_from};
 use crate::key::{Keys, RunSorter, SortKey};
 use crate::scan::LastRead;
@@ -97,6 +97,19 @@ pub fn merge_checked(
     }
     merge.finer_keys.clone_from(&each_run.finer_keys);
     Ok(stream_from(move || merge.next()))
+}
+
+/// The merge of tables that each hold about so many `bytes` while they are open.
+pub fn merge_ranges(tables: Vec<Ranged>, each_run: OrderCheck, bytes: usize, run: &Arc<Run>) -> Ranged {
+    let (spans, run) = (tables.iter().flat_map(|table| table.spans.clone()).collect(), run.clone());
+    let open = move |range: &KeyRange, last_read: &LastRead| {
+        let input = |table: &Ranged| {
+            let (open, range, last_read) = (table.open.clone(), range.clone(), last_read.clone());
+            MergeInput { open: Box::new(move || open(&range, &last_read)), bytes }
+        };
+        merge_checked(tables.iter().map(input).collect(), &each_run, range, last_read, &run)
+    };
+    Ranged { open: Arc::new(open), spans }
 }
 
 fn keep(stream: Stream, store: &Store) -> Result<MergeInput> {

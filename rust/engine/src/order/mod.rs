@@ -13,6 +13,7 @@
 
 mod check;
 mod files;
+mod in_memory;
 mod keyed;
 mod merge;
 mod neighbours;
@@ -27,8 +28,9 @@ mod spans;
 
 pub use check::{OrderCheck, check_order};
 pub use files::FileRuns;
+pub use in_memory::TableRuns;
 pub use keyed::{KeyedBatch, KeyedStream, Marks, without_marks};
-pub use merge::{MergeInput, merge, merge_checked};
+pub use merge::{MergeInput, merge, merge_checked, merge_ranges};
 pub use neighbours::{KeySample, Neighbours};
 pub use partition::{
     Detail, KeySpan, Split, distinct_splits, exact_splits, find_splits, search_splits,
@@ -37,7 +39,7 @@ pub use ranged::{KeyRange, Ranged};
 pub use sampled::SampledRuns;
 pub use shared::SharedRows;
 pub use shares::{share_count, sort_in_shares};
-pub use sorter::{Sorter, bucket, sorted_blocks, sorted_table};
+pub use sorter::{Sorter, bucket, sorted_blocks};
 pub use spans::{SplitCost, extents, has_statistics, index_spans, sample_keys, table_spans};
 
 pub use crate::scan::LastRead;

@@ -92,34 +92,23 @@ impl KeySample {
     /// Keys are long if they have this many rows on average.
     const LONG_KEY_ROWS: usize = 1024;
 
-    /// Of a whole table.
-    pub fn of_all(batches: &[Batch], key: SortKey) -> Result<Self> {
-        let (mut key_sample, mut previous) = (Self::default(), None);
-        for batch in batches {
-            let keys = Keys::new(batch, &[key])?;
-            if !key_sample.add_keys(&keys, previous.as_ref()) {
-                break;
-            }
-            previous = Some(keys);
-        }
-        Ok(key_sample)
-    }
-
     /// Looks at one more batch, on its own, and says whether all so far are sorted.
     pub fn add(&mut self, batch: &Batch, key: SortKey) -> Result<bool> {
-        Ok(self.add_keys(&Keys::new(batch, &[key])?, None))
+        if batch.rows > 0 {
+            let keys = Keys::new(batch, &[key])?;
+            let seen = Neighbours::new(&keys, None, 1, 1);
+            self.count(&keys, &seen);
+            self.is_unsorted |= seen.broken_at.is_some();
+        }
+        Ok(self.is_sorted())
     }
 
-    fn add_keys(&mut self, keys: &Keys, previous: Option<&Keys>) -> bool {
-        if keys.rows > 0 {
-            let Neighbours { broken_at, marks, .. } = Neighbours::new(keys, previous, 1, 1);
-            self.rows += keys.rows;
-            self.keys += marks.starts.len();
-            let known = keys.columns[0].rows_before(&Point::Missing);
-            self.cover([0, known.max(1) - 1].map(|row| keys.columns[0].point(row)).iter());
-            self.is_unsorted |= broken_at.is_some();
-        }
-        self.is_sorted()
+    /// Takes note of a batch's keys, but not of their order.
+    pub fn count(&mut self, keys: &Keys, seen: &Neighbours) {
+        self.rows += keys.rows;
+        self.keys += seen.marks.starts.len();
+        let known = keys.columns[0].rows_before(&Point::Missing);
+        self.cover([0, known.max(1) - 1].map(|row| keys.columns[0].point(row)).iter());
     }
 
     /// Takes note of some keys that the source has.

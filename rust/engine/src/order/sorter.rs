@@ -152,13 +152,7 @@ pub fn bucket(parts: Vec<Part>, keys: Vec<SortKey>, run: &Arc<Run>) -> Result<Ra
     Ok(ranged(runs.concat(), keys, run))
 }
 
-/// A table in memory that is sorted by `key`, as one run. None of the batches is empty.
-pub fn sorted_table(batches: Vec<Batch>, key: SortKey, run: &Arc<Run>) -> Result<Ranged> {
-    let blocks = batches.into_iter().map(|batch| Arc::new(Stored::unreserved(batch)));
-    sorted_blocks(blocks.collect(), key, run)
-}
-
-/// The same for batches that have been put away.
+/// Batches that are sorted by `key` and have been put away, as one run. None of them is empty.
 pub fn sorted_blocks(blocks: Vec<Arc<Stored>>, key: SortKey, run: &Arc<Run>) -> Result<Ranged> {
     let mut runs = Vec::new();
     if let Some(last) = blocks.last() {

@@ -340,8 +340,8 @@ impl Stage {
             | Work::Union => passing,
             Work::Top { .. } | Work::BatchSummary { .. } | Work::PartialSummary(..) => holding,
             Work::Scan(_) => WorkTraits { is_spread: Some(true), ..passing },
-            Work::ScanSorted { scan, .. } => {
-                let may_fail = !scan.source.files().is_empty();
+            Work::ScanSorted { scan, runs, .. } => {
+                let may_fail = *runs > 1 || !scan.source.files().is_empty();
                 WorkTraits { may_fail, is_spread: Some(true), ..passing }
             }
             Work::Head(_) | Work::OneRange => WorkTraits { is_spread: Some(false), ..passing },

@@ -10,8 +10,8 @@ use crate::base::{Result, Stream, StreamWork, locked};
 use crate::operate::{
     Aggregate, BoundCall, TieWatch, partial_summary, summarise, summarise_batches, watch, window,
 };
-use crate::order::{KeyRange, KeyedBatch, KeyedStream, LastRead, MergeInput, OrderCheck, Ranged};
-use crate::order::{check_order, merge_checked, without_marks};
+use crate::order::{KeyRange, KeyedBatch, KeyedStream, LastRead, OrderCheck, Ranged};
+use crate::order::{check_order, merge_ranges, without_marks};
 use crate::physical::{Check, Reduction, Stage, Work, merge_of};
 use crate::plan::{Key, PassColumn};
 
@@ -251,17 +251,7 @@ impl Attempt<'_> {
     pub fn merge_union(&mut self, stage: &Stage, check: &Check) -> Result<Rows> {
         let inputs =
             stage.inputs.iter().map(|input| self.ranges(input)).collect::<Result<Vec<_>>>()?;
-        let (spec, run) = (self.each_run(check, stage), self.run.clone());
-        let spans = inputs.iter().flat_map(|input| input.spans.clone()).collect();
-        let bytes = stage.columns.len() * COLUMN_BYTES;
-        let open = move |range: &KeyRange, last_read: &LastRead| {
-            let input = |input: &Ranged| {
-                let (open, range, last_read) =
-                    (input.open.clone(), range.clone(), last_read.clone());
-                MergeInput { open: Box::new(move || open(&range, &last_read)), bytes }
-            };
-            merge_checked(inputs.iter().map(input).collect(), &spec, range, last_read, &run)
-        };
-        Ok(Rows::Ranges(Ranged { open: Arc::new(open), spans }))
+        let (spec, bytes) = (self.each_run(check, stage), stage.columns.len() * COLUMN_BYTES);
+        Ok(Rows::Ranges(merge_ranges(inputs, spec, bytes, self.run)))
     }
 }

@@ -9,7 +9,7 @@ use crate::base::{Batch, Counter, Error, Part, Result, Run, Stream, StreamWork, 
 use crate::expr::{Expr, PerCode, equal_to};
 use crate::key::SortKey;
 use crate::order::{FileRuns, KeySample, OrderCheck, Ranged, SampledRuns};
-use crate::order::{has_statistics, sample_keys, sorted_table};
+use crate::order::{TableRuns, has_statistics, sample_keys};
 use crate::physical::{Arrangement, Question, Stage, positions};
 use crate::plan::{Key, Scan, Source, columns_of, conditions};
 use crate::scan::{
@@ -172,7 +172,8 @@ impl<'a> Sources<'a> {
                 return Ok(Arrangement::Unsorted);
             }
             let batches = self.batches(scan, std::slice::from_ref(&key.column))?;
-            return Ok(seen(&KeySample::of_all(&batches, sort_key(key, 0))?, 1));
+            let found = TableRuns::find(batches, sort_key(key, 0))?;
+            return Ok(found.map_or(Arrangement::Unsorted, |it| seen(&it.1, it.0.runs())));
         };
         // Statistics describe an ascending order.
         if format.is_indexed() && *key != Key::ascending(&key.column) {
@@ -231,8 +232,9 @@ impl<'a> Sources<'a> {
         let (run, rows) = (self.run, scan.source.rows() as usize);
         let Some(format) = scan.source.format() else {
             run.report.rows_read.add(rows);
-            let table = sorted_table(self.batches(scan, columns)?, each_run.keys[0], run)?;
-            return Ok(table.map(move |rows| work(rows)));
+            let found = TableRuns::find(self.batches(scan, columns)?, each_run.keys[0])?;
+            let (runs, _) = found.ok_or_else(|| Error::internal("a table's order has changed"))?;
+            return Ok(runs.ranged(each_run, run)?.map(move |rows| work(rows)));
         };
         let open = self.open(scan, format, columns)?;
         let reader = self.reader(&open, scan, columns, coded)?;
