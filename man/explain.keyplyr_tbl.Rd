@@ -4,9 +4,9 @@
 \alias{explain.keyplyr_tbl}
 \alias{print.keyplyr_tbl}
 \alias{glimpse.keyplyr_tbl}
-\title{Look at a lazy table without running it}
+\title{Look at a lazy table and its plan}
 \usage{
-\method{explain}{keyplyr_tbl}(x, ...)
+\method{explain}{keyplyr_tbl}(x, ..., analyze = FALSE)
 
 \method{print}{keyplyr_tbl}(x, ..., n = 10, width = NULL)
 
@@ -16,6 +16,8 @@
 \item{x}{A lazy table.}
 
 \item{...}{Not used.}
+
+\item{analyze}{Whether to run the query and show what each step cost. It can't be on workers.}
 
 \item{n}{The number of rows to show.}
 
@@ -31,6 +33,12 @@ million. Otherwise they show the columns and the steps.
 \code{explain()} shows the plan, last step first, with the strategy for each input that must be put
 in key order and the reason for it. It reads footers and a few thousand keys. Constants are
 shown by their type alone.
+
+With \code{analyze = TRUE} it runs the query, drops the result, and gives three figures for each step:
+the rows that it gave, its time on all threads without that of the steps below it, and the most
+memory that it held for sorted rows and hash tables. The last line says for how much of the run
+only one task could work, which more threads would not shorten. More than one attempt means that
+the data was not as the first plan assumed; the steps shown are those of the last.
 }
 \examples{
 library(dplyr, warn.conflicts = FALSE)
@@ -38,6 +46,7 @@ pay <- as_keyplyr(tibble(id = c(1, 2, 1, 2), gross = c(5, 6, 8, 7)))
 changes <- mutate(pay, change = gross - lag(gross), .by = id)
 changes
 explain(changes)
+explain(changes, analyze = TRUE)
 
 # Rows that are stored in key order need no sort
 path <- tempfile(fileext = ".parquet")

@@ -85,7 +85,7 @@ whole_group_calls <- c(frame_calls, rlang::exprs(
 aggregate_calls <- c(whole_group_calls, rlang::exprs(
   first(a), first(a), last(a), last(a), nth(a, 2), last(a, na_rm = TRUE),
   first(a, order_by = z), last(a, order_by = z), sum(m > lag(m), na.rm = TRUE), a[1], a[n()],
-  Reduce(function(s, x) (s + is.na(x)) %% 3 + 1, a, 0),
+  Reduce(function(s, x) (s + is.na(x)) %% 3 + 1, as.double(m), 0),
   first(a[which(m > 0)]), sum(m[!is.na(a)], na.rm = TRUE), length(unique(a))
 ))
 

@@ -29,7 +29,9 @@ pub fn can_code(data: &DataType) -> bool {
 pub fn is_fit_dictionary(values: &dyn Array) -> bool {
     let is_short = |&view: &u128| view as u32 as usize <= LONGEST_ENTRY;
     can_code(values.data_type())
-        && values.as_primitive_opt::<Float64Type>().is_none_or(|it| !it.values().iter().any(|x| x.is_nan()))
+        && values
+            .as_primitive_opt::<Float64Type>()
+            .is_none_or(|it| !it.values().iter().any(|x| x.is_nan()))
         && values.as_string_view_opt().is_none_or(|text| text.views().iter().all(is_short))
 }
 

@@ -163,11 +163,22 @@ fn relate(relation: Relation, a: &ArrayRef, b: &ArrayRef) -> Result<BooleanBuffe
     fn longs(x: &ArrayRef) -> &[i64] {
         x.as_primitive::<Int64Type>().values()
     }
+    /// The one value of a constant that is a whole number, as in `n() > 1`.
+    fn whole(x: &ArrayRef) -> Option<i64> {
+        let &[only] = doubles(x) else { return None };
+        (only.fract() == 0.0 && only.abs() < 1e18).then_some(only as i64)
+    }
     let wanted = relation.wanted();
     Ok(match (a.data_type(), b.data_type()) {
         (D::Utf8View, _) if relation.equality => equal_text(a.as_string_view(), b.as_string_view()),
         (D::Float64, D::Float64) => relation.test(doubles(a), doubles(b)),
         (D::Int64, D::Int64) => relation.test(longs(a), longs(b)),
+        (D::Float64, D::Int64) if whole(a).is_some() => {
+            relation.test(whole(a).as_slice(), longs(b))
+        }
+        (D::Int64, D::Float64) if whole(b).is_some() => {
+            relation.test(longs(a), whole(b).as_slice())
+        }
         (D::Float64, D::Int64) => {
             test_pairs(doubles(a), longs(b), |x, y| exact_order(x, y) == wanted)
         }

@@ -181,25 +181,40 @@ pub fn changes(column: &KeyColumn, settled: &Bits) -> Bits {
     changed
 }
 
+/// Whether inline views are in the order of their values. Read as bytes, each part is one load.
+fn views_ascend(views: &[u8]) -> bool {
+    let (mut before, mut descents) = (0, 0);
+    for view in views.as_chunks::<16>().0 {
+        let [length, a, b, c] = view.as_chunks::<4>().0 else {
+            unreachable!("a view has 16 bytes")
+        };
+        let start = u64::from_be_bytes(*[*a, *b].as_flattened().first_chunk().expect("8 bytes"));
+        let end = u64::from(u32::from_be_bytes(*c)) << 32 | u64::from(u32::from_le_bytes(*length));
+        let rank = u128::from(start) << 64 | u128::from(end);
+        descents += usize::from(rank < std::mem::replace(&mut before, rank));
+    }
+    descents == 0
+}
+
 impl KeyColumn {
     /// Whether one quick look shows that no row sorts before the one above it.
     pub fn is_plainly_sorted(&self) -> bool {
-        fn ascends<T: Copy, R: Ord>(values: &[T], rank: impl Fn(T) -> R) -> bool {
-            let pairs = values.iter().zip(values.iter().skip(1));
-            pairs.fold(true, |all, (&a, &b)| all & (rank(a) <= rank(b)))
+        #[inline(always)]
+        fn ascends<T: Copy + Ord>(values: &[T]) -> bool {
+            values.iter().zip(values.iter().skip(1)).fold(true, |all, (a, b)| all & (a <= b))
         }
         match &self.values {
             _ if self.nulls.is_some() || self.descending => false,
             KeyValues::Narrow(values) => vectorised(
                 #[inline(always)]
-                || ascends(values, |x| x),
+                || ascends(values),
             ),
             KeyValues::Wide(values) => vectorised(
                 #[inline(always)]
-                || ascends(values, |x| x),
+                || ascends(values),
             ),
             KeyValues::Bytes(it) => {
-                it.data_buffers().is_empty() && ascends(it.views(), inline_rank)
+                it.data_buffers().is_empty() && views_ascend(it.views().inner().as_slice())
             }
         }
     }

@@ -4,10 +4,11 @@ use std::cmp::{Ordering, Reverse};
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Decimal256Type, Float64Type, UInt64Type};
-use arrow_array::{Array, ArrayRef, BinaryViewArray};
+use arrow_array::{Array, ArrayRef, BinaryViewArray, UInt32Array};
 use arrow_buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 use arrow_cast::cast;
 use arrow_schema::DataType;
+use arrow_select::take::take;
 use serde::{Deserialize, Serialize};
 
 use super::adjacent::Bits;
@@ -164,6 +165,24 @@ impl KeyColumn {
         Ok(Self { values, nulls: nulls.and_then(unless_all), descending })
     }
 
+    /// The rows at these positions.
+    pub(super) fn take(&self, rows: &[u32]) -> Self {
+        let each = || rows.iter().map(|&row| row as usize);
+        let values = match &self.values {
+            KeyValues::Narrow(values) => KeyValues::Narrow(each().map(|row| values[row]).collect()),
+            KeyValues::Wide(values) => KeyValues::Wide(each().map(|row| values[row]).collect()),
+            KeyValues::Bytes(values) => {
+                let taken = take(values, &UInt32Array::from(rows.to_vec()), None);
+                KeyValues::Bytes(
+                    taken.expect("the rows are in the column").as_binary_view().clone(),
+                )
+            }
+        };
+        let nulls =
+            self.nulls.as_ref().map(|nulls| each().map(|row| nulls.is_valid(row)).collect());
+        Self { values, nulls, descending: self.descending }
+    }
+
     /// The number of rows.
     pub fn rows(&self) -> usize {
         match &self.values {
@@ -281,6 +300,9 @@ impl Keys {
     /// Compares a row with a row of other keys of the same types.
     #[inline]
     pub fn compare(&self, row: usize, other: &Self, other_row: usize) -> Ordering {
+        if let ([own], [others]) = (&self.columns[..], &other.columns[..]) {
+            return own.compare(row, others, other_row);
+        }
         let pairs = self.columns.iter().zip(&other.columns);
         let mut orders = pairs.map(|(a, b)| a.compare(row, b, other_row));
         orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)

@@ -95,6 +95,13 @@ pub fn by_number(
     count: usize,
 ) -> (Vec<u32>, Vec<u32>) {
     let mut edges = vec![0; count + 1];
+    // Counting a run would wait on each of its rows.
+    if rows.clone().is_sorted_by_key(|row| numbers[row as usize]) {
+        let order: Vec<_> = rows.collect();
+        (1..).zip(&order).for_each(|(end, &row)| edges[numbers[row as usize] as usize + 1] = end);
+        (1..=count).for_each(|number| edges[number] = edges[number].max(edges[number - 1]));
+        return (order, edges);
+    }
     rows.clone().for_each(|row| edges[numbers[row as usize] as usize] += 1);
     (1..=count).for_each(|number| edges[number] += edges[number - 1]);
     let mut order = vec![0; edges[count] as usize];

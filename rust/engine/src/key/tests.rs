@@ -114,6 +114,10 @@ fn changes_and_descents_are_those_of_neighbours() {
         let rows_where = |test: fn(Ordering) -> bool| {
             Vec::from_iter((1..batch.rows as u32).filter(|&row| test(compare(row - 1, row))))
         };
+        assert!(
+            !column.is_plainly_sorted() || rows_where(Ordering::is_gt).is_empty(),
+            "seed {seed}"
+        );
         let changed = changes(column, &Bits::none(batch.rows));
         assert!(changed.to_rows() == rows_where(Ordering::is_ne), "seed {seed}");
         let mut settled = Bits::none(batch.rows);

@@ -32,7 +32,9 @@ impl TableRuns {
             }
             sample.count(&keys, &seen);
             let mut start = 0;
-            for (end, is_last) in seen.descents.iter().map(|row| (row, false)).chain([(batch.rows, true)]) {
+            for (end, is_last) in
+                seen.descents.iter().map(|row| (row, false)).chain([(batch.rows, true)])
+            {
                 let last = runs.len() - 1;
                 runs[last].extend((start < end).then(|| batch.slice(start..end)));
                 runs.extend((!is_last).then(Vec::new));

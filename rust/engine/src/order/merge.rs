@@ -100,7 +100,12 @@ pub fn merge_checked(
 }
 
 /// The merge of tables that each hold about so many `bytes` while they are open.
-pub fn merge_ranges(tables: Vec<Ranged>, each_run: OrderCheck, bytes: usize, run: &Arc<Run>) -> Ranged {
+pub fn merge_ranges(
+    tables: Vec<Ranged>,
+    each_run: OrderCheck,
+    bytes: usize,
+    run: &Arc<Run>,
+) -> Ranged {
     let (spans, run) = (tables.iter().flat_map(|table| table.spans.clone()).collect(), run.clone());
     let open = move |range: &KeyRange, last_read: &LastRead| {
         let input = |table: &Ranged| {
@@ -198,6 +203,8 @@ struct Merge {
     keys: Vec<SortKey>,
     /// Each step is sorted by these too.
     finer_keys: Vec<SortKey>,
+    is_finer_of_use: bool,
+    steps: usize,
     sorter: RunSorter,
     run: Arc<Run>,
     /// The rows of the last step, and the order of those that have yet to go out.
@@ -213,7 +220,18 @@ impl Merge {
         let cursors = inputs.into_iter().map(cursor).collect::<Result<_>>()?;
         let (keys, run, (finer_keys, sorter, sorted)) =
             (keys.to_vec(), run.clone(), Default::default());
-        Ok(Self { cursors, keys, finer_keys, sorter, run, sorted, _room: room })
+        let (is_finer_of_use, steps) = (false, 0);
+        Ok(Self {
+            cursors,
+            keys,
+            finer_keys,
+            is_finer_of_use,
+            steps,
+            sorter,
+            run,
+            sorted,
+            _room: room,
+        })
     }
 
     fn next(&mut self) -> Result<Option<Batch>> {
@@ -225,8 +243,7 @@ impl Merge {
             }
             let rows = Batch::concat(&stretches)?;
             drop(stretches);
-            let order =
-                self.sorter.order(&Keys::new(&rows, &[&self.keys[..], &self.finer_keys].concat())?);
+            let order = self.order_of(&rows)?;
             self.sorted = Some((rows, order));
         }
         let Some((rows, order)) = self.sorted.take() else { return Ok(None) };
@@ -235,6 +252,22 @@ impl Merge {
         self.sorted =
             (count < order.len()).then(|| (rows, order.slice(count, order.len() - count)));
         Ok(Some(batch))
+    }
+
+    /// The order of a step's rows. Runs are often in the order of the finer keys already, as files
+    /// for each month are, so now and then a step shows whether sorting by those is of any use.
+    fn order_of(&mut self, rows: &Batch) -> Result<UInt32Array> {
+        const TRIED_EVERY: usize = 32;
+        let is_trial = self.steps.is_multiple_of(TRIED_EVERY) && !self.finer_keys.is_empty();
+        self.steps += 1;
+        let mut order = |finer: &[SortKey]| -> Result<_> {
+            Ok(self.sorter.order(&Keys::new(rows, &[&self.keys, finer].concat())?))
+        };
+        let found = order(if is_trial || self.is_finer_of_use { &self.finer_keys } else { &[] })?;
+        if is_trial {
+            self.is_finer_of_use = found != order(&[])?;
+        }
+        Ok(found)
     }
 
     /// Reads on, and gives the run whose last key in hand is least, with its keys. `None` if every
@@ -272,7 +305,7 @@ impl Merge {
     fn advance(&mut self) -> Result<Vec<Batch>> {
         let frontier = self.frontier()?;
         let mut stretches = Vec::new();
-        if !self.finer_keys.is_empty() {
+        if self.is_finer_of_use {
             // A key that two steps share may have to be sorted again.
             let keys = frontier.as_ref().map(|(_, keys)| keys);
             self.cursors.iter_mut().for_each(|cursor| cursor.take(keys, false, &mut stretches));
