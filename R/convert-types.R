@@ -30,9 +30,9 @@
 #' be in the session's.
 #'
 #' @section Tagged missing values:
-#' haven's tagged `NA`s, which are `.a` to `.z` in Stata and SAS, are `NA` to every function. A
-#' value that is moved, as by a join, `lag()` or `if_else()`, keeps its tag. As in R, the result of
-#' a calculation may or may not.
+#' haven's tagged `NA`s, which are `.a` to `.z` in Stata and SAS, are `NA` to every function but
+#' haven's own, such as `as_factor()` and `na_tag()`. A value that is moved, as by a join, `lag()`
+#' or `if_else()`, keeps its tag. As in R, the result of a calculation may or may not.
 #'
 #' In parquet they are nulls, and keyplyr keeps their tags where other readers don't look. CSV files
 #' and Arrow streams have plain missing values. So do date-times, and dates in parquet, with a

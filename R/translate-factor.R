@@ -30,7 +30,7 @@ by_values <- function(package, name, x, arguments, scope, levels_suffice = FALSE
     values <- factor(c(levels(values), NA), levels(values), ordered = is.ordered(values))
     return(mapped(x, values, apply(values), scope))
   }
-  values <- distinct_values(x, scope)
+  values <- with_label_tags(distinct_values(x, scope))
   results <- apply(values)
   # Levels that come from labels are the same in every group.
   of_none <- function() suppressWarnings(try_fetch(apply(values[0]), error = function(cause) NULL))
@@ -45,7 +45,7 @@ by_values <- function(package, name, x, arguments, scope, levels_suffice = FALSE
       label = attr(results, "label", exact = TRUE)
     )
   }
-  mapped(x, values, results, scope)
+  looked_up(tagged_position(x, values, scope), results, scope)
 }
 
 # For each group in dplyr's order, the values of an expression that no earlier one has, if any.

@@ -80,7 +80,8 @@
 #' * forcats: `as_factor()`, `fct_collapse()`, `fct_drop()`, `fct_expand()`, `fct_explicit_na()`,
 #'   `fct_na_value_to_level()`, `fct_other()`, `fct_recode()`, `fct_relabel()`, `fct_relevel()`,
 #'   `fct_rev()`.
-#' * haven: `zap_formats()`, `zap_label()`, `zap_labels()`, `zap_missing()`, `zap_widths()`.
+#' * haven: `zap_formats()`, `zap_label()`, `zap_labels()`, `zap_missing()`, `zap_widths()`,
+#'   `na_tag()`, `is_tagged_na()`.
 #' * Text: `paste()`, `paste0()`, `sprintf()`, `formatC()`, `glue()`, `substr()`, `substring()`,
 #'   `nchar()`, `nzchar()`, `toupper()`, `tolower()`, `trimws()`, `startsWith()`,
 #'   `endsWith()`, `grepl()`, `sub()`, `gsub()`.

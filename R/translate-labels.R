@@ -86,6 +86,50 @@ labelled_text <- function(result, arguments, scope) {
   if (is.character(ptype)) typed_like(result, ptype, scope) else result
 }
 
+# Distinct values have one `NA` for all tags, but each tag may have a label of its own.
+with_label_tags <- function(values) {
+  labels <- attr(values, "labels", exact = TRUE)
+  if (!has_tags(labels)) {
+    return(values)
+  }
+  vctrs::vec_restore(c(bare(values), NA, unname(labels[is.na(labels)])), values)
+}
+
+# As `match(x, values)`, but a tagged `NA` finds its own tag, or else the plain `NA`.
+tagged_position <- function(x, values, scope) {
+  position <- function(x, values) expr_call("match", x, expr_literal(values, scope$call))
+  if (!has_tags(attr(values, "labels", exact = TRUE))) {
+    return(position(x, values))
+  }
+  tags <- intToUtf8(na_tags(bare(values)), multiple = TRUE)
+  plain <- which(na_tags(bare(values)) == 0L)
+  tagged <- which(na_tags(bare(values)) != 0L)
+  expr_call(
+    "coalesce",
+    looked_up(position(expr_call("na_tag", x), tags[tagged]), tagged, scope),
+    looked_up(position(x, bare(values)[plain]), plain, scope)
+  )
+}
+
+tag_translations <- function() {
+  tag_of <- function(x, scope) {
+    x <- translate(x, scope)
+    if (!is.double(ptype_of(x, scope))) {
+      stop_untranslated(scope, "Only doubles have tags.")
+    }
+    expr_call("na_tag", x)
+  }
+  list(
+    na_tag = translation("haven", function(x, .scope) tag_of(x, .scope)),
+    is_tagged_na = translation("haven", function(x, tag = NULL, .scope) {
+      is_tag <- function(tag) is.null(tag) || is_string(tag) && nchar(tag, "bytes") == 1L
+      tag <- if (!is.null(tag)) option(tag, .scope, is_tag, "one character", "tag")
+      found <- tag_of(x, .scope)
+      if (is.null(tag)) is_known(found) else call_with_options("%in%", found, tag)
+    })
+  )
+}
+
 zappers <- paste0("zap_", c("formats", "label", "labels", "missing", "widths"))
 
 # haven says what each does to a column's attributes, and to a code that is declared missing.
@@ -102,11 +146,18 @@ zap_translations <- function() {
           x <- call_with_options("if_else", is_missing_value(x, .scope), NA, x)
         }
       }
+      if (is.double(ptype) && inherits(ptype, "haven_labelled") && !keeps_tags(zap, ptype)) {
+        x <- call_with_options("if_else", expr_call("is.na", x), NA, x)
+      }
       zapped <- to_storage(tibble::tibble(x = zap(ptype)), .scope$call)
       type["attributes"] <- list(zapped$schema[[1]]$type$attributes)
       expr_call("convert", x, list(literal = list(type = type, values = I(NA))))
     })
   })
+}
+
+keeps_tags <- function(fn, ptype) {
+  has_tags(fn(vctrs::vec_restore(with_tags(NA_real_, utf8ToInt("a")), ptype)))
 }
 
 # haven's methods for a data frame. Its default for most is to do nothing.

@@ -24,7 +24,7 @@ translations <- function() {
       lookup_translations(), row_translations(), text_translations(), pattern_translations(),
       format_translations(), time_translations(), lubridate_translations(),
       calendar_translations(), interval_translations(), window_translations(),
-      data_table_translations(), other_table_translations(), zap_translations()
+      data_table_translations(), other_table_translations(), zap_translations(), tag_translations()
     )
     all <- all[order(vapply(all, function(found) is.null(found$when), NA))]
     keeps <- names(all) %in% label_keepers

@@ -105,6 +105,33 @@ test_that("a tagged value is NA, and not NaN", {
   expect_identical(stream$get_next()$children$y$null_count, 6L)
 })
 
+test_that("haven's functions tell one tag from another", {
+  need("haven")
+  tag <- haven::tagged_na
+  labels <- c(Yes = 1, Refused = tag("a"), Unasked = tag("z"))
+  columns <- list(
+    c(1, tag("a", "z", "k"), NA, 2), c(NA, tag("z", "a"), 1, NaN, 1), c(tag("z", "k"), NA, 1:3),
+    c(1, 1, 1, 1, 1, 1)
+  )
+  for (values in columns) {
+    answers <- tibble(id = rep(1:2, each = 3), x = haven::labelled(values, labels), y = values)
+    pipelines <- list(
+      haven::as_factor, haven::zap_missing, haven::zap_labels,
+      \(d) mutate(d, a = haven::as_factor(x, "labels"), b = haven::as_factor(x, "both")),
+      \(d) mutate(d, a = haven::as_factor(x, "values")),
+      \(d) mutate(d, a = as.character(haven::as_factor(x, "labels")), .by = id),
+      \(d) mutate(d, a = haven::as_factor(x), .by = id),
+      \(d) mutate(d, a = haven::na_tag(x), b = haven::is_tagged_na(y), c = haven::na_tag(lag(y))),
+      \(d) filter(d, !haven::is_tagged_na(x, "z"))
+    )
+    for (lazy in list(as_keyplyr(answers), scan_parquet(written(answers)))) {
+      for (pipeline in pipelines) {
+        expect_same_columns(collect(pipeline(lazy)), pipeline(answers), deparse1(pipeline))
+      }
+    }
+  }
+})
+
 test_that("labels of different tags are merged apart", {
   need("haven")
   part <- function(tag) {

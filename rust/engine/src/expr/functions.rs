@@ -67,6 +67,7 @@ fn bind_call(name: &str, args: &[Bound]) -> Result<Bound> {
         }
         ("is.na", 1) => Ok(logic::is_na(arg(0))),
         ("is.nan", 1) => logic::classify(name, arg(0).untagged(), f64::is_nan),
+        ("na_tag", 1) => Ok(logic::na_tag(arg(0))),
         ("is.finite", 1) => logic::classify(name, arg(0), f64::is_finite),
         ("is.infinite", 1) => logic::classify(name, arg(0), f64::is_infinite),
 

@@ -1,13 +1,16 @@
 //! Three-valued logic, and tests for missing values.
 
+use std::sync::Arc;
+
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef};
+use arrow_array::types::Float64Type;
+use arrow_array::{Array, ArrayRef, StringViewArray};
 
 use super::arrays::recycle::{doubles, equal_to, known, logicals, repeat_bit, test, unknown};
 use super::bound::{Bound, wrong_types};
 use super::time;
 use crate::base::Result;
-use crate::types::{Class, Mode, Type, unless_all};
+use crate::types::{Class, Mode, Type, tag_of, unless_all};
 
 /// A number as a logical: true unless it is zero.
 pub fn truth(name: &str, x: Bound) -> Result<Bound> {
@@ -45,6 +48,17 @@ fn decide(decisive: bool, a: &ArrayRef, b: &ArrayRef) -> ArrayRef {
 
 pub fn is_na(x: Bound) -> Bound {
     x.map(Type::LOGICAL, |x, _| Ok(logicals(unknown(x), None)))
+}
+
+/// The tag of each tagged `NA`, and `NA` for any other value.
+pub fn na_tag(x: Bound) -> Bound {
+    x.map(Type::TEXT, |x, _| {
+        let Some(values) = x.as_primitive_opt::<Float64Type>() else {
+            return Ok(Arc::new(StringViewArray::new_null(x.len())));
+        };
+        let tags = values.iter().map(|x| x.map(tag_of).filter(|&tag| tag != 0));
+        Ok(Arc::new(StringViewArray::from_iter(tags.map(|tag| Some(char::from(tag?).to_string())))))
+    })
 }
 
 /// `is.nan()`, `is.finite()` and `is.infinite()`, which are false for `NA` and for text.

@@ -18,7 +18,7 @@ use crate::base::Result;
 use crate::types::Mode;
 
 /// Functions that take less time for a row than finding its code does.
-const QUICK: [&str; 30] = [
+const QUICK: [&str; 31] = [
     "+",
     "-",
     "==",
@@ -31,6 +31,7 @@ const QUICK: [&str; 30] = [
     "%in%",
     "is.na",
     "is.nan",
+    "na_tag",
     "is.finite",
     "is.infinite",
     "if_else",
