@@ -36,8 +36,8 @@
 #'   `explain()`, `group_keys()`, `group_size()`, `n_groups()`.
 #'
 #' @section Verbs of keyplyr:
-#' * In: [scan_parquet()], [scan_csv()], [scan_fwf()], [as_keyplyr()], [bind_tables()],
-#'   [sample_keys()].
+#' * In: [scan_parquet()], [scan_csv()], [scan_fwf()], [scan_sas()], [scan_stata()], [scan_spss()],
+#'   [as_keyplyr()], [bind_tables()], [sample_keys()].
 #' * Within each key: [window_order()], [window_frame()], [window_range()], [switches()],
 #'   [spells()], [washout()], [split_intervals()], [overlay_intervals()], [recency()],
 #'   [asof_join()], [summarise_join()], [split_join()], [map_keys()].

@@ -47,8 +47,8 @@ expression that nests over 100 calls, or chains over 500 operators such as \code
 \section{Verbs of keyplyr}{
 
 \itemize{
-\item In: \code{\link[=scan_parquet]{scan_parquet()}}, \code{\link[=scan_csv]{scan_csv()}}, \code{\link[=scan_fwf]{scan_fwf()}}, \code{\link[=as_keyplyr]{as_keyplyr()}}, \code{\link[=bind_tables]{bind_tables()}},
-\code{\link[=sample_keys]{sample_keys()}}.
+\item In: \code{\link[=scan_parquet]{scan_parquet()}}, \code{\link[=scan_csv]{scan_csv()}}, \code{\link[=scan_fwf]{scan_fwf()}}, \code{\link[=scan_sas]{scan_sas()}}, \code{\link[=scan_stata]{scan_stata()}}, \code{\link[=scan_spss]{scan_spss()}},
+\code{\link[=as_keyplyr]{as_keyplyr()}}, \code{\link[=bind_tables]{bind_tables()}}, \code{\link[=sample_keys]{sample_keys()}}.
 \item Within each key: \code{\link[=window_order]{window_order()}}, \code{\link[=window_frame]{window_frame()}}, \code{\link[=window_range]{window_range()}}, \code{\link[=switches]{switches()}},
 \code{\link[=spells]{spells()}}, \code{\link[=washout]{washout()}}, \code{\link[=split_intervals]{split_intervals()}}, \code{\link[=overlay_intervals]{overlay_intervals()}}, \code{\link[=recency]{recency()}},
 \code{\link[=asof_join]{asof_join()}}, \code{\link[=summarise_join]{summarise_join()}}, \code{\link[=split_join]{split_join()}}, \code{\link[=map_keys]{map_keys()}}.
@@ -97,7 +97,8 @@ collect the table. Verbs that give a list of tables, such as \code{group_split()
 \item forcats: \code{as_factor()}, \code{fct_collapse()}, \code{fct_drop()}, \code{fct_expand()}, \code{fct_explicit_na()},
 \code{fct_na_value_to_level()}, \code{fct_other()}, \code{fct_recode()}, \code{fct_relabel()}, \code{fct_relevel()},
 \code{fct_rev()}.
-\item haven: \code{zap_formats()}, \code{zap_label()}, \code{zap_labels()}, \code{zap_missing()}, \code{zap_widths()}.
+\item haven: \code{zap_formats()}, \code{zap_label()}, \code{zap_labels()}, \code{zap_missing()}, \code{zap_widths()},
+\code{na_tag()}, \code{is_tagged_na()}.
 \item Text: \code{paste()}, \code{paste0()}, \code{sprintf()}, \code{formatC()}, \code{glue()}, \code{substr()}, \code{substring()},
 \code{nchar()}, \code{nzchar()}, \code{toupper()}, \code{tolower()}, \code{trimws()}, \code{startsWith()},
 \code{endsWith()}, \code{grepl()}, \code{sub()}, \code{gsub()}.

@@ -36,9 +36,9 @@ be in the session's.
 
 \section{Tagged missing values}{
 
-haven's tagged \code{NA}s, which are \code{.a} to \code{.z} in Stata and SAS, are \code{NA} to every function. A
-value that is moved, as by a join, \code{lag()} or \code{if_else()}, keeps its tag. As in R, the result of
-a calculation may or may not.
+haven's tagged \code{NA}s, which are \code{.a} to \code{.z} in Stata and SAS, are \code{NA} to every function but
+haven's own, such as \code{as_factor()} and \code{na_tag()}. A value that is moved, as by a join, \code{lag()}
+or \code{if_else()}, keeps its tag. As in R, the result of a calculation may or may not.
 
 In parquet they are nulls, and keyplyr keeps their tags where other readers don't look. CSV files
 and Arrow streams have plain missing values. So do date-times, and dates in parquet, with a
