@@ -155,3 +155,12 @@ test_that("a date-time, and a date in a file, lose their tags with a warning", {
   expect_warning(read <- pull(scan_stata(path)), class = "keyplyr_warning_tags")
   expect_identical(is.na(read), is.na(instants$at))
 })
+
+# The fixture stands for the files that users have, so it is never written again.
+test_that("tags of version 1 are read", {
+  need("haven")
+  x <- pull(scan_parquet(test_path("fixtures", "tags-v1.parquet")), x)
+  expect_identical(haven::na_tag(x), c(NA, "a", NA, NA, "z"))
+  expect_identical(is.nan(x), c(FALSE, FALSE, FALSE, TRUE, FALSE))
+  expect_identical(x[[1]], 1.5)
+})

@@ -6,13 +6,14 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{Date32Type, Int32Type};
 use arrow_array::{Array, ArrayRef, Float64Array, Int64Array, ListArray};
 use arrow_array::{StringViewArray, StructArray};
-use arrow_buffer::{BooleanBuffer, ScalarBuffer};
+use arrow_buffer::{NullBuffer, ScalarBuffer};
 use arrow_schema::DataType;
 use arrow_select::take::{TakeOptions, take};
 
 use super::cast_exactly;
 use super::clock::to_ticks;
 use crate::base::{Error, Kind, Result};
+use crate::expr::test;
 use crate::types::{Class, Column, ENDLESS, is_plain_na, per_second, unless_all};
 
 /// One column of a data frame.
@@ -55,13 +56,13 @@ fn store_doubles(
     is_endless: bool,
 ) -> Result<ArrayRef> {
     let values = array.values();
-    let present = |test: &dyn Fn(f64) -> bool| {
-        unless_all(BooleanBuffer::collect_bool(values.len(), |row| test(values[row])))
-    };
-    let times = || Float64Array::new(values.clone(), present(&|x| !x.is_nan()));
+    fn present(values: &[f64], is_known: impl Fn(f64) -> bool) -> Option<NullBuffer> {
+        unless_all(test(values, is_known))
+    }
+    let times = || Float64Array::new(values.clone(), present(values, |x| !x.is_nan()));
     Ok(match to {
         DataType::Int64 => {
-            let nulls = present(&|x| x.to_bits() as i64 != i64::MIN);
+            let nulls = present(values, |x| x.to_bits() as i64 != i64::MIN);
             Arc::new(Int64Array::new(ScalarBuffer::from(values.inner().clone()), nulls))
         }
         DataType::Date32 => Arc::new(times().unary::<_, Date32Type>(|days| days as i32)),
@@ -76,6 +77,6 @@ fn store_doubles(
             })?;
             cast_exactly(&ticks, to, name)?
         }
-        _ => Arc::new(Float64Array::new(values.clone(), present(&|x| !is_plain_na(x)))),
+        _ => Arc::new(Float64Array::new(values.clone(), present(values, |x| !is_plain_na(x)))),
     })
 }

@@ -37,11 +37,9 @@ impl Digest {
 
     fn of_ends(file: &OpenFile, run: &Run) -> Result<Self> {
         let size = file.bytes();
-        if size <= SMALL_BYTES {
-            return Self::of_ranges(size, file, &[(0, size)], run);
-        }
-        let tail = size.saturating_sub(footer_length(file) + END_BYTES);
-        Self::of_ranges(size, file, &[(0, END_BYTES), (tail, size)], run)
+        let tail = || size.saturating_sub(footer_length(file) + END_BYTES);
+        let ends = (size > SMALL_BYTES).then(|| vec![(0, END_BYTES), (tail(), size)]);
+        Self::of_ranges(size, file, &ends.unwrap_or(vec![(0, size)]), run)
     }
 
     fn add_array(&mut self, data: &ArrayData) {
@@ -73,10 +71,7 @@ pub fn stamp(file: &FileRef, run: &Run) -> Result<String> {
     let handle = stored.open()?;
     let mut digest = Digest::of_ends(&handle, run)?;
     // Two members of an archive may have one label.
-    if !file.can_seek() {
-        own.hash(&mut digest.0);
-    }
-    file.modified.hash(&mut digest.0);
+    (own, &file.modified).hash(&mut digest.0);
     #[cfg(unix)]
     handle.last_change().hash(&mut digest.0);
     Ok(digest.text())

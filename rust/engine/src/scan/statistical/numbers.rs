@@ -4,12 +4,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Float64Array, TimestampMicrosecondArray};
-use arrow_buffer::BooleanBuffer;
+use arrow_buffer::NullBuffer;
 
 use super::cursor::{Order, word};
 use super::dictionary::{DeclaredMissing, Meaning};
 use crate::base::{Error, Kind, Result, Run};
 use crate::exchange::to_ticks;
+use crate::expr::test;
 use crate::types::{NA_REAL, is_plain_na, tag_of, unless_all};
 
 /// One variable's bytes in some rows.
@@ -56,6 +57,10 @@ pub fn drop_declared(values: &mut [f64], missing: &DeclaredMissing) {
     }
 }
 
+fn present(values: &[f64], is_missing: impl Fn(f64) -> bool) -> Option<NullBuffer> {
+    unless_all(test(values, |x| !is_missing(x)))
+}
+
 /// The array for the numbers of the column `name`, in [`Variable::ty`](super::dictionary::Variable::ty).
 pub fn array(
     mut values: Vec<f64>,
@@ -64,11 +69,6 @@ pub fn array(
     path: &Path,
     run: &Run,
 ) -> Result<ArrayRef> {
-    let present = |values: &[f64], is_missing: fn(f64) -> bool| {
-        let has_gaps = values.iter().fold(false, |any, x| any | x.is_nan());
-        let known = || BooleanBuffer::collect_bool(values.len(), |row| !is_missing(values[row]));
-        has_gaps.then(known).and_then(unless_all)
-    };
     if let Meaning::Date { per_day, origin } = meaning {
         values.iter_mut().for_each(|x| *x = if x.is_nan() { *x } else { *x / per_day - origin });
     }

@@ -51,32 +51,55 @@ pub fn runs(input: &[u8], length: usize, out: &mut [u8]) -> Option<()> {
 }
 
 pub fn binary(input: &[u8], length: usize, out: &mut [u8]) -> Option<()> {
-    let mut input = input[..length].iter().map(|&byte| usize::from(byte));
-    // A bit for each of the next items, from the top, which is set if it is not a plain byte.
-    let (mut flags, mut flags_left, mut to) = (0, 0, 0);
-    while to + SLACK < out.len() {
-        if flags_left == 0 {
-            (flags, flags_left) = (input.next()? << 8 | input.next()?, 16);
-        }
-        flags_left -= 1;
-        let control = input.next()?;
-        if flags >> flags_left & 1 == 0 {
-            out[to] = control as u8;
-            to += 1;
-            continue;
-        }
-        let (command, low, second) = (control >> 4, control & 15, input.next()?);
-        to = match command {
-            0 => fill(out, to, second as u8, low + 3)?,
-            1 => fill(out, to, input.next()? as u8, (second << 4) + low + 19)?,
-            _ => {
-                let from = to.checked_sub((second << 4) + low + 3)?;
-                let count = if command == 2 { input.next()? + 16 } else { command };
-                let both = out.get_mut(from..to + count)?;
-                (0..count).for_each(|at| both[to - from + at] = both[at]);
-                to + count
+    /// The items that one word of flags describes, and so the longest stretch of plain bytes.
+    const ITEMS: usize = 16;
+    let (mut from, mut to, size) = (0, 0, out.len() - SLACK);
+    while to < size {
+        // A bit for each item, from the top, which is set if it is not a plain byte. One more bit
+        // marks the end.
+        let mut flags =
+            u32::from(u16::from_be_bytes(*input.get(from..)?.first_chunk()?)) << 16 | 1 << 15;
+        from += 2;
+        loop {
+            let plain = (flags.leading_zeros() as usize).min(size - to);
+            match input.get(from..from + ITEMS) {
+                Some(bytes) => out[to..to + ITEMS].copy_from_slice(bytes),
+                None => out[to..to + plain].copy_from_slice(input.get(from..from + plain)?),
             }
-        };
+            (from, to, flags) = (from + plain, to + plain, flags << plain << 1);
+            if flags == 0 || to == size {
+                break;
+            }
+            let mut next = || {
+                from += 1;
+                input.get(from - 1).map(|&byte| usize::from(byte))
+            };
+            let (control, second) = (next()?, next()?);
+            let (command, low) = (control >> 4, control & 15);
+            to = match command {
+                0 => fill(out, to, second as u8, low + 3)?,
+                1 => fill(out, to, next()? as u8, (second << 4) + low + 19)?,
+                _ => {
+                    let count = if command == 2 { next()? + 16 } else { command };
+                    repeat(out, to, (second << 4) + low + 3, count)?
+                }
+            };
+            if to >= size {
+                break;
+            }
+        }
     }
-    (to + SLACK == out.len()).then_some(())
+    (from <= length && to == size).then_some(())
+}
+
+/// Writes `length` bytes from so far `back`. If they overlap, a pattern repeats.
+#[inline]
+fn repeat(out: &mut [u8], at: usize, back: usize, length: usize) -> Option<usize> {
+    const SHORT: usize = SLACK / 2;
+    let both = out.get_mut(at.checked_sub(back)?..at + length.max(SHORT))?;
+    match length <= back.min(SHORT) {
+        true => both.copy_within(..SHORT, back),
+        false => (0..length).for_each(|at| both[back + at] = both[at]),
+    }
+    Some(at + length)
 }
