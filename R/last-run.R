@@ -13,7 +13,8 @@
 #'   that statistics ruled out.
 #' * `bytes_spilled`: the bytes written under `keyplyr.temp_dir`.
 #' * `peak_memory`: the most bytes that the engine held at once, a collected result included.
-#' * `ties`: the rows equal to the row before in both key and window order.
+#' * `ties`: the rows equal to the row before in both key and window order. For a slice, only
+#'   those that tie with a row that it looks at.
 #' * `missing_keys`: the rows with a missing value in the key of a window, a summary or an as-of
 #'   join's `x`.
 #' * `seconds`: the time in the engine.

@@ -17,7 +17,8 @@ refresh, the saved states that it reads are sources too.
 that statistics ruled out.
 \item \code{bytes_spilled}: the bytes written under \code{keyplyr.temp_dir}.
 \item \code{peak_memory}: the most bytes that the engine held at once, a collected result included.
-\item \code{ties}: the rows equal to the row before in both key and window order.
+\item \code{ties}: the rows equal to the row before in both key and window order. For a slice, only
+those that tie with a row that it looks at.
 \item \code{missing_keys}: the rows with a missing value in the key of a window, a summary or an as-of
 join's \code{x}.
 \item \code{seconds}: the time in the engine.

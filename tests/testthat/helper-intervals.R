@@ -55,7 +55,8 @@ split_join_by_days <- function(x, y, by, from, to, at) {
   is_cut <- duplicated(days$.row[is_first], fromLast = TRUE)
   pieces[[to]][is_cut] <- days$.day[!duplicated(piece, fromLast = TRUE)][is_cut]
   added <- vctrs::vec_slice(y[setdiff(names(y), c(by, ".change", ".on"))], holding[is_first])
-  pieces[paste0(names(added), ifelse(names(added) %in% names(x), ".y", ""))] <- added
+  both <- cross_join(x[0, ], added[0, ], suffix = c("", ".y"))
+  pieces[setdiff(names(both), names(x))] <- added
   pieces
 }
 

@@ -246,3 +246,12 @@ test_that("the groups of reframe() are seen as they first appear, even after a w
   }
   expect_like_dplyr(data, \(x) numbered(window_order(x, t)), \(x) numbered(arrange(x, t)))
 })
+
+test_that("the one row of a summary needs no order to be numbered in", {
+  expect_like_dplyr(jobs, function(x) {
+    summarise(x, weeks = n_distinct(week), low = quantile(row, 0.25, names = FALSE)) |>
+      mutate(place = dense_rank(desc(low)), .by = weeks) |>
+      summarise(places = n_distinct(place), .by = c(weeks, low)) |>
+      mutate(after = lead(places))
+  })
+})

@@ -74,6 +74,59 @@ test_that("the top rows are found without sorting the rest", {
   )
 })
 
+test_that("the top rows of monthly files are picked before the files are merged", {
+  for (data in list(payments(7), payments(8), mutate(payments(7), id = pmin(id, 2L)))) {
+    months <- split(data, data$row %% 4L)
+    pipelines <- list(
+      \(x) slice_max(group_by(x, id), pay, n = 2),
+      \(x) slice_min(group_by(x, id, firm), week, with_ties = FALSE),
+      \(x) slice_min(group_by(filter(x, week > 3), id), firm, n = 4, na_rm = TRUE)
+    )
+    for (pipeline in pipelines) {
+      lazy <- write_files(months, 20)
+      expect_shortcut(bind_rows(months), "Drop rows.*merge", pipeline, lazy = lazy)
+    }
+  }
+})
+
+test_that("a slice counts the same ties on every path", {
+  data <- tibble(id = c(rep(1, 7), NA, NA), week = c(1, 1, 1, 2, 2, 3, 3, 4, 5), row = 1:9)
+  for (lazy in list(as_keyplyr(data), as_keyplyr(data[9:1, ]), write_files(split(data, 1:3)))) {
+    for (rows in c(1, 2, 8192)) {
+      with_engine(collect(slice_min(lazy, week, by = id)), batch_rows = rows)
+      expect_identical(last_run()[c("ties", "missing_keys")], list(ties = 2L, missing_keys = 2L))
+    }
+  }
+})
+
+test_that("the first rows of a large table are found with few of its other columns read", {
+  data <- withr::with_seed(1, tibble(
+    pay = sample(c(1:2000, NA), 5000, TRUE), row = 1:5000, firm = paste("the firm numbered", row)
+  ))
+  lazy <- write_files(split(data, data$row > 2000), 1000)
+  for (by in rlang::exprs(pay, desc(pay), desc(row), firm)) {
+    expect_like_dplyr(
+      data, \(x) head(arrange(x, !!by), 3), lazy = lazy,
+      variants = list(list(batch_rows = 500), list(batch_rows = 8192, threads = 3))
+    )
+  }
+})
+
+test_that("a filtering join merges one row of each run of a key", {
+  data <- payments(9)
+  months <- split(data, data$row %% 3L)
+  people <- tibble(id = c(0:6, NA), firm = "a")
+  for (join in list(semi_join, anti_join)) {
+    for (by in list("id", c("id", "firm"))) {
+      for (lazy in list(write_files(months, 20), as_keyplyr(data))) {
+        joined <- join(as_keyplyr(people), lazy, by, na_matches = "na")
+        actual <- with_engine(collect(joined), batch_rows = 7, large_rows = 0)
+        expect_same_table(actual, join(people, data, by))
+      }
+    }
+  }
+})
+
 test_that("a whole-key aggregate is looked up, and only the rows that pass are sorted", {
   above <- function(x) {
     mutate(x, usual = mean(week * 2L, na.rm = TRUE), share = week / usual, n = n(), .by = firm) |>

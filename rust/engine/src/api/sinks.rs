@@ -38,6 +38,12 @@ fn as_tasks(parts: Vec<Part>, run: &Run) -> Vec<Part> {
     coalesce(parts, if threads == 1 { 1 } else { 4 * threads })
 }
 
+/// For one file, in which what a task makes may have to wait for the tasks before it.
+fn as_short_tasks(parts: Vec<Part>, run: &Run) -> Vec<Part> {
+    let threads = run.settings.threads;
+    coalesce(parts, if threads == 1 { 1 } else { 32.max(4 * threads) })
+}
+
 /// Runs a query into parquet, and gives the output's files.
 fn write_query(
     execution: &mut Execution,
@@ -48,7 +54,7 @@ fn write_query(
     let layout = Layout::new(&execution.plan.schema, &sorted, options)?;
     let output = SinkTarget { folder: staging.into(), sorted, options: options.clone() };
     let files = execution.write(&output, |parts| match to.shape() {
-        OutputShape::ParquetFile => write_joined(as_tasks(parts, run), &layout, staging, run),
+        OutputShape::ParquetFile => write_joined(as_short_tasks(parts, run), &layout, staging, run),
         _ => Ok(write_parts(as_tasks(parts, run), &layout, staging, run)?.concat()),
     });
     let files = files.map_err(|it| to.claim(it))?;

@@ -135,6 +135,19 @@ impl Run {
         (bytes / row_bytes.max(1)).clamp(1, self.settings.batch_rows)
     }
 
+    /// Where each of so many tasks should end, as a share of all their work. Each round of tasks is
+    /// shorter than the one before, so that no thread waits long for the last.
+    pub fn task_ends(&self, tasks: usize) -> Vec<f64> {
+        let threads = self.settings.threads;
+        let weights = (0..tasks).map(|at| tasks.div_ceil(threads) - at / threads);
+        let (total, mut done) = (weights.clone().sum::<usize>() as f64, 0);
+        let end = |weight| {
+            done += weight;
+            done as f64 / total
+        };
+        weights.map(end).collect()
+    }
+
     /// Tells every thread to stop.
     pub fn cancel(&self) {
         self.cancelled.store(true, Relaxed);

@@ -17,7 +17,7 @@ use super::cast::{as_character, level};
 use super::unify::unify;
 use super::{logic, time};
 use crate::base::{Result, bits_where_differ};
-use crate::key::Positions;
+use crate::key::{Positions, compare_bytes};
 use crate::types::{Class, Mode, Type, common_type, difftime, is_inline, per_second, time_unit};
 
 /// A comparison, reduced to `==` or `<` by swapping the sides and negating the answer.
@@ -226,10 +226,11 @@ pub fn equal_text(a: &StringViewArray, b: &StringViewArray) -> BooleanBuffer {
         let buffer = buffers.get((view >> 64) as u32 as usize)?;
         buffer.get((view >> 96) as usize..)?.get(..view as u32 as usize)
     }
+    let is_same = |x: Option<_>, y| x.zip(y).is_some_and(|(x, y)| compare_bytes(x, y).is_eq());
     test_pairs(a.views(), b.views(), |x, y| {
         if is_inline(x) {
             return x == y;
         }
-        (shared && x == y) || (x as u64 == y as u64 && text(left, x) == text(right, y))
+        (shared && x == y) || (x as u64 == y as u64 && is_same(text(left, x), text(right, y)))
     })
 }

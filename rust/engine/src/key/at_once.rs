@@ -14,6 +14,8 @@ use crate::types::byte_views;
 
 /// How many rows ahead a slot is fetched.
 const AHEAD: usize = 16;
+/// A huge page of them.
+const FILLED_SLOTS: usize = 1 << 18;
 /// A slot is a hash and then a row, so that of two rows with one key the earlier is the lesser.
 const FREE: u64 = ABSENT as u64;
 
@@ -76,7 +78,13 @@ impl KeyIndex {
         )?;
 
         let size = (2 * keys.rows).next_power_of_two();
-        let slots = Vec::from_iter((0..size).map(|_| AtomicU64::new(FREE)));
+        // Threads share the first touch of that memory, and atomics then take it over in place.
+        let mut slots = vec![0; size];
+        run.parallel(slots.chunks_mut(FILLED_SLOTS).collect(), |_, some| {
+            some.fill(FREE);
+            Ok(())
+        })?;
+        let slots = Vec::from_iter(slots.into_iter().map(AtomicU64::new));
         let repeats = AtomicBool::new(false);
         run.parallel((0..keys.rows).step_by(step).collect(), |_, first| {
             let rows = first..keys.rows.min(first + step);

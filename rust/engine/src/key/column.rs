@@ -84,7 +84,7 @@ pub(super) fn inline_rank(view: u128) -> u128 {
 
 /// Compares bytes. Ids are mostly of one length, and few are longer than two words that overlap.
 #[inline]
-pub(super) fn compare_bytes(a: &[u8], b: &[u8]) -> Ordering {
+pub fn compare_bytes(a: &[u8], b: &[u8]) -> Ordering {
     let ends = |bytes: &[u8]| {
         let (start, end) = (bytes.first_chunk()?, bytes.last_chunk()?);
         Some(u128::from(u64::from_be_bytes(*start)) << 64 | u128::from(u64::from_be_bytes(*end)))

@@ -25,6 +25,10 @@ const SPARSE: u128 = 4;
 /// Up to this many rows are sorted as quickly by codes with gaps, which are quicker to make.
 const SHORT_STRETCH: usize = 64;
 
+/// Text is coded for so many rows at a time, one place after another, so that places where they all
+/// have the same byte cost nothing.
+const BLOCK: usize = 128;
+
 /// The next digit of a column.
 #[derive(Clone, Copy)]
 enum Next {
@@ -225,11 +229,18 @@ impl<'a> Digits<'a> {
         mut measure: impl FnMut(u32),
     ) -> Option<usize> {
         let mut seen = [[false; 256]; STEP];
-        for item in &*items {
-            let view = read(item.row as usize);
-            measure(view as u32);
-            for (seen, byte) in seen.iter_mut().zip(&view.to_le_bytes()[4..]) {
-                seen[usize::from(*byte)] = true;
+        let mut views = [[0; 16]; BLOCK];
+        for items in items.chunks(BLOCK) {
+            let (first, mut varying) = (read(items[0].row as usize), 0);
+            for (view, item) in views.iter_mut().zip(items) {
+                let own = read(item.row as usize);
+                measure(own as u32);
+                (*view, varying) = (own.to_le_bytes(), varying | (own ^ first));
+            }
+            for (at, seen) in seen.iter_mut().enumerate() {
+                let looked_at =
+                    if byte_of(&varying.to_le_bytes(), at) == 0 { 1 } else { items.len() };
+                views[..looked_at].iter().for_each(|view| seen[byte_of(view, at)] = true);
             }
         }
         let sizes = seen.each_ref().map(|seen| seen.iter().filter(|&&seen| seen).count() as u128);
@@ -243,10 +254,25 @@ impl<'a> Digits<'a> {
             }
             span *= sizes[at];
         }
-        self.push(items, span, |row| {
-            let view = read(row).to_le_bytes();
-            worths.iter().zip(&view[4..]).map(|(worths, byte)| worths[usize::from(*byte)]).sum()
-        })?;
+        self.room /= span;
+        for items in items.chunks_mut(BLOCK).filter(|_| span > 1) {
+            let mut codes = [0; BLOCK];
+            for ((view, code), item) in views.iter_mut().zip(&mut codes).zip(&*items) {
+                *view = read(item.row as usize).to_le_bytes();
+                *code = item.code * span as u64;
+            }
+            for at in (0..fitting).filter(|&at| sizes[at] > 1) {
+                let pairs = codes[..items.len()].iter_mut().zip(&views);
+                pairs.for_each(|(code, view)| *code += worths[at][byte_of(view, at)]);
+            }
+            items.iter_mut().zip(codes).for_each(|(item, code)| item.code = code);
+        }
         Some(fitting)
     }
+}
+
+/// The byte of an inline view's text at this place.
+#[inline(always)]
+fn byte_of(view: &[u8; 16], at: usize) -> usize {
+    view[4 + at].into()
 }

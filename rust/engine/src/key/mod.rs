@@ -16,7 +16,7 @@ mod sort;
 mod tests;
 
 pub use adjacent::{Bits, changes, run_edges, run_starts, spread};
-pub use column::{KeyColumn, Keys, Point, SortKey, flip_bits, rank_of_double};
+pub use column::{KeyColumn, Keys, Point, SortKey, compare_bytes, flip_bits, rank_of_double};
 pub use index::{ABSENT, KeyIndex, shares_of};
 pub use places::KeyPlaces;
 pub use positions::Positions;

@@ -27,6 +27,6 @@ pub use repeat::{Copies, Repeat};
 pub use states::KeyStates;
 pub use summary::{Aggregate, Takes, partial_summary, summarise, summarise_batches};
 pub use ties::{Tally, TieWatch, watch};
-pub use top::top_rows;
+pub use top::{Leaders, top_of_batches, top_rows};
 pub use wider::{SpreadColumn, Widening, widen};
 pub use window::{BoundCall, Kernel, Transfer, ValueQueue, window};

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crate::base::{Batch, Counter, Result};
 use crate::key::Keys;
-use crate::order::{KeyedBatch, KeyedStream};
+use crate::order::{KeyedBatch, KeyedStream, Marks};
 
 /// What one keyed step has seen.
 #[derive(Debug, Default)]
@@ -28,6 +28,9 @@ pub struct TieWatch {
     pub first: Vec<usize>,
     /// If the rows are the last of their key.
     pub last: Vec<usize>,
+    /// If only so many of a key's first rows are kept, ties among the others are not seen. Some
+    /// strategies drop those rows before they sort.
+    pub limit: Option<usize>,
 }
 
 /// Whether each of `rows` differs in these columns from the row above, which for row 0 is the
@@ -50,6 +53,7 @@ fn differences(
     Ok(rows.iter().map(differs).collect())
 }
 
+#[derive(Default)]
 struct Watcher {
     columns: TieWatch,
     previous: Option<Batch>,
@@ -57,9 +61,31 @@ struct Watcher {
     at_key_start: bool,
     /// Whether the rows that tie with the last row seen differ in the `last` columns.
     tail_differs: bool,
+    /// The rows that the last key has had.
+    open_rows: usize,
+    /// Whether the last row seen ties with one that is within the limit.
+    is_tail_kept: bool,
 }
 
 impl Watcher {
+    /// Leaves the ties of rows that are within the `limit`, or tie with one that is.
+    fn narrow(&mut self, marks: &mut Marks, limit: usize) {
+        let Marks { ties, starts, rows, .. } = marks;
+        let (mut started, mut follows) = (0, self.is_tail_kept.then_some(0));
+        ties.retain(|&row| {
+            started += starts[started..].iter().take_while(|&&start| start < row).count();
+            let above = match started {
+                0 => self.open_rows + row as usize,
+                _ => (row - starts[started - 1]) as usize,
+            };
+            let is_kept = above <= limit || follows == Some(row);
+            follows = is_kept.then_some(row + 1);
+            is_kept
+        });
+        self.is_tail_kept = follows == Some(*rows as u32);
+        self.open_rows = marks.open_rows(self.open_rows);
+    }
+
     /// Whether this batch shows that a tie matters.
     fn look(&mut self, KeyedBatch { batch, marks }: &KeyedBatch) -> Result<bool> {
         let previous = self.previous.replace(batch.clone()).unwrap_or_else(|| batch.clone());
@@ -92,12 +118,15 @@ impl Watcher {
 pub fn watch(mut input: KeyedStream, columns: TieWatch, tally: Arc<Tally>) -> KeyedStream {
     let is_watching =
         !(columns.anywhere.is_empty() && columns.first.is_empty() && columns.last.is_empty());
-    let mut watcher = Watcher { columns, previous: None, at_key_start: false, tail_differs: false };
+    let mut watcher = Watcher { columns, ..Watcher::default() };
     let mut next = move || {
-        let Some(keyed) = input.next().transpose()? else {
+        let Some(mut keyed) = input.next().transpose()? else {
             tally.ties_matter.fetch_or(watcher.tail_differs, Relaxed);
             return Ok(None);
         };
+        if let Some(limit) = watcher.columns.limit {
+            watcher.narrow(&mut keyed.marks, limit);
+        }
         tally.ties.add(keyed.marks.ties.len());
         tally.missing_keys.add(keyed.marks.missing);
         if is_watching && !tally.ties_matter.load(Relaxed) && watcher.look(&keyed)? {

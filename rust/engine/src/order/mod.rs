@@ -33,7 +33,7 @@ pub use keyed::{KeyedBatch, KeyedStream, Marks, without_marks};
 pub use merge::{MergeInput, merge, merge_checked, merge_ranges};
 pub use neighbours::{KeySample, Neighbours};
 pub use partition::{
-    Detail, KeySpan, Split, distinct_splits, exact_splits, find_splits, search_splits,
+    Detail, KeySpan, Split, distinct_splits, exact_splits, find_splits, search_splits, splits_near,
 };
 pub use ranged::{KeyRange, Ranged};
 pub use sampled::SampledRuns;

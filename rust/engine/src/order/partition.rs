@@ -168,10 +168,21 @@ pub fn search_splits(
     theta: f64,
     run: &Run,
 ) -> Result<Vec<Split>> {
-    let share = spans.iter().map(|span| span.rows).sum::<usize>() as f64 / ranges as f64;
-    let found = run.parallel((1..ranges).collect(), |_, at| {
-        let search = Search { target: at as f64 * share, below: 0, spans: spans.to_vec() };
-        search.run(theta * share, run)
+    let ends = Vec::from_iter((1..=ranges).map(|at| at as f64 / ranges as f64));
+    splits_near(spans, &ends, theta, run)
+}
+
+/// As [`search_splits`], for ranges that end at these shares of the rows.
+pub fn splits_near(
+    spans: &[Arc<KeySpan>],
+    ends: &[f64],
+    theta: f64,
+    run: &Run,
+) -> Result<Vec<Split>> {
+    let rows = spans.iter().map(|span| span.rows).sum::<usize>() as f64;
+    let found = run.parallel(ends[..ends.len().saturating_sub(1)].to_vec(), |_, end| {
+        let search = Search { target: end * rows, below: 0, spans: spans.to_vec() };
+        search.run(theta * rows / ends.len() as f64, run)
     })?;
     Ok(found.into_iter().flatten().collect())
 }

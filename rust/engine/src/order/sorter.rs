@@ -13,7 +13,7 @@ use super::merge::{MergeInput, block_bytes, merge, rows_within};
 use super::ranged::{KeyRange, Ranged};
 use super::sorted_run::SortedRun;
 use crate::base::{Batch, Part, Result, Run, Stream, array_bytes, compact_array};
-use crate::key::{Keys, Presorted, SortKey, sort_order};
+use crate::key::{Keys, RunSorter, SortKey};
 use crate::store::{Store, Stored};
 
 /// A small chunk stays in the processor's caches. Chunks grow with the input, so that there are
@@ -57,6 +57,7 @@ fn stored_run(
 pub struct Sorter {
     keys: Vec<SortKey>,
     store: Store,
+    sorter: RunSorter,
     chunk: Vec<Batch>,
     chunk_bytes: usize,
     runs: Vec<KeptRun>,
@@ -65,7 +66,8 @@ pub struct Sorter {
 impl Sorter {
     /// A sorter with no rows yet. There is at least one key.
     pub fn new(keys: Vec<SortKey>, store: Store) -> Self {
-        Self { keys, store, chunk: Vec::new(), chunk_bytes: 0, runs: Vec::new() }
+        let (sorter, chunk, chunk_bytes, runs) = Default::default();
+        Self { keys, store, sorter, chunk, chunk_bytes, runs }
     }
 
     /// Adds rows.
@@ -89,7 +91,7 @@ impl Sorter {
         let run = &self.store.run;
         let rows = Batch::concat(&std::mem::take(&mut self.chunk))?;
         self.chunk_bytes = 0;
-        let order = sort_order(&Keys::new(&rows, &self.keys)?, Presorted::No);
+        let order = self.sorter.order(&Keys::new(&rows, &self.keys)?);
         let step = rows_within(block_bytes(run), &rows, run);
         let (mut blocks, mut largest) = (Vec::new(), 0);
         for start in (0..rows.rows).step_by(step) {

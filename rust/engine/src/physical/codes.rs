@@ -48,7 +48,7 @@ impl CodePlanner<'_> {
         let (mut stage, mut steps, mut is_filtered) = (top, 0, false);
         loop {
             let is_row_wise = match &stage.work {
-                Work::Select | Work::CountMissing(..) => true,
+                Work::Select | Work::DropRepeats | Work::CountMissing(..) => true,
                 Work::Compute(formulas) => !formulas.iter().any(|it| it.1.calls_r()),
                 Work::Filter(conditions) => !conditions.iter().any(Expr::calls_r),
                 _ => false,
@@ -56,7 +56,7 @@ impl CodePlanner<'_> {
             if !is_row_wise {
                 break;
             }
-            is_filtered |= matches!(stage.work, Work::Filter(_));
+            is_filtered |= matches!(stage.work, Work::Filter(_) | Work::DropRepeats);
             (stage, steps) = (&mut stage.inputs[0], steps + 1);
         }
         let is_lighter = steps > 0 && (is_filtered || bytes <= self.row_bytes(stage));
@@ -120,7 +120,7 @@ impl CodePlanner<'_> {
                 let pairs = stage.columns.iter().zip(from).filter(|it| wanted.contains(it.0));
                 asked = pairs.filter_map(|(_, from)| from.clone()).collect();
             }
-            Work::Filter(_) => {
+            Work::Filter(_) | Work::DropRepeats => {
                 // Values are made only for the rows that pass.
                 asked.extend(stage.inputs[0].columns.iter().filter(|it| self.is_text(it)).cloned());
             }

@@ -126,7 +126,7 @@ impl<'a> Explainer<'a> {
                 format!("Pivot wider{}: {}", self.over(check), list(cells))
             }
             Work::Head(n) => format!("First {n} rows"),
-            Work::Top { groups, by, n } => {
+            Work::Top { groups, by, n, .. } => {
                 let each = if groups.is_empty() { "" } else { " of each group" };
                 let by = titles.keys(std::slice::from_ref(by));
                 format!("Drop rows that can't be in the first {n}{each} by {by}")
@@ -188,6 +188,7 @@ impl<'a> Explainer<'a> {
             Work::Select
             | Work::Rename { .. }
             | Work::Compute(_)
+            | Work::DropRepeats
             | Work::Number(_)
             | Work::CountMissing(..)
             | Work::Keep { .. }

@@ -224,7 +224,7 @@ impl Planner<'_> {
     fn merge_of(
         &mut self,
         join: &Join,
-        [mut left, right]: [RangedStage; 2],
+        [mut left, mut right]: [RangedStage; 2],
         work: JoinWork,
         need: &Need,
     ) -> RangedStage {
@@ -234,6 +234,14 @@ impl Planner<'_> {
         if join.as_of.is_some() {
             let keys = work.keys.iter().map(|(left, _)| left.clone()).collect();
             left.stage = self.wrap(Work::CountMissing(keys, None), left.stage);
+        }
+        // One row of a key is as good as all.
+        if join.rules.is_filter()
+            && !(join.rules.has_checks() || self.facts.always_sorts)
+            && join.inequalities.is_empty()
+            && !matches!(right.stage.work, Work::Sort { .. } | Work::OneRange)
+        {
+            right.stage = self.wrap(Work::DropRepeats, right.stage);
         }
         let keeps_order = left.in_input_order && join.keys == 1 && !join.rules.keeps_right();
         let work =

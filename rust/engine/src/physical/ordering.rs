@@ -10,6 +10,9 @@ use crate::base::{Assumption, Result};
 use crate::plan::{Formula, Key, Node, Op, Scan};
 use crate::types::Type;
 
+/// A slice of more rows drops too few of a short key to spare a merge.
+const FEW_ROWS: usize = 4;
+
 /// The order that a step wants.
 #[derive(Clone, Copy)]
 pub(super) struct WantedOrder<'a> {
@@ -45,6 +48,19 @@ pub(super) struct RangedStage {
     pub sorted: usize,
     /// Whether key order is also the table's own order.
     pub in_input_order: bool,
+}
+
+/// The scan whose every row a stage gives, with no work that could fail or warn.
+fn plain_scan(stage: &mut Stage) -> Option<&mut Scan> {
+    let is_harmless = |formula: &Formula| matches!(formula, Formula::Expr(it) if it.is_harmless());
+    match &mut stage.work {
+        Work::Scan(scan) => Some(scan),
+        Work::Select => plain_scan(&mut stage.inputs[0]),
+        Work::Compute(formulas) if formulas.iter().all(|it| is_harmless(&it.1)) => {
+            plain_scan(&mut stage.inputs[0])
+        }
+        _ => None,
+    }
 }
 
 impl Planner<'_> {
@@ -232,7 +248,16 @@ impl Planner<'_> {
         {
             return self.sorted(input, need, wanted, limit);
         }
-        if let Some(rows) = self.presorted(node, need, wanted)? {
+        if let Some(mut rows) = self.presorted(node, need, wanted)? {
+            // A few rows of each key are quicker to pick from sorted runs than from their merge.
+            let few = limit.filter(|&n| n <= FEW_ROWS);
+            if wanted.groups > 0
+                && wanted.keys.len() > wanted.groups
+                && few.is_some()
+                && rows.stage.gather_keys()
+            {
+                rows.stage = self.top(rows.stage, wanted.keys.split_at(wanted.groups), few, true);
+            }
             return Ok(rows);
         }
         if wanted.keys.is_empty() {
@@ -241,22 +266,28 @@ impl Planner<'_> {
             return Ok(RangedStage { stage, sorted: 0, in_input_order: true });
         }
         let rows = self.flow(node, need)?;
-        let rows = self.top(rows, wanted.keys.split_at(wanted.groups), limit);
+        let rows = self.top(rows, wanted.keys.split_at(wanted.groups), limit, false);
         Ok(self.bucketed(rows, wanted))
     }
 
     fn top(
         &mut self,
-        rows: Stage,
+        mut rows: Stage,
         (groups, order): (&[Key], &[Key]),
         limit: Option<usize>,
+        has_whole_keys: bool,
     ) -> Stage {
-        match limit.zip(order.first()).filter(|_| !self.facts.always_sorts) {
-            Some((n, by)) => {
-                self.wrap(Work::Top { groups: groups.to_vec(), by: by.clone(), n }, rows)
-            }
-            None => rows,
+        let Some((n, by)) = limit.zip(order.first()).filter(|_| !self.facts.always_sorts) else {
+            return rows;
+        };
+        if !groups.is_empty() {
+            rows = self.count_missing(rows, groups);
+        } else if let Some(scan) =
+            plain_scan(&mut rows).filter(|it| it.columns.contains(&by.column))
+        {
+            scan.leading = Some((by.clone(), n));
         }
+        self.wrap(Work::Top { groups: groups.to_vec(), by: by.clone(), n, has_whole_keys }, rows)
     }
 
     /// The needed columns of a node, sorted by these keys. The first `limit` rows may be all that
@@ -268,10 +299,14 @@ impl Planner<'_> {
         keys: &[Key],
         limit: Option<usize>,
     ) -> Result<Stage> {
+        // The keys of a table with one row have all been dropped.
+        if keys.is_empty() {
+            return self.flow(node, need);
+        }
         let (inner, wanted) = (need.with_keys(keys), WantedOrder::of(node, keys, 1));
         let rows = if limit.is_some() {
             let rows = self.flow(node, &inner)?;
-            let rows = self.top(rows, (&[], keys), limit);
+            let rows = self.top(rows, (&[], keys), limit, false);
             self.bucketed(rows, &wanted)
         } else {
             self.sorted(node, &inner, &wanted, None)?

@@ -120,14 +120,18 @@ pub enum Work {
     },
     Compute(Vec<(String, Formula)>),
     Filter(Vec<Expr>),
+    /// Drops some of the rows that are the same as the one before.
+    DropRepeats,
     Repeat(Repeat),
     Number(String),
     Head(usize),
-    /// Drops rows that can't be among the first `n` of their group in the order `by`.
+    /// Drops rows that can't be among the first `n` of their group in the order `by`. If each
+    /// batch `has_whole_keys`, it is taken alone, and what is left of it is sorted by the first key.
     Top {
         groups: Vec<Key>,
         by: Key,
         n: usize,
+        has_whole_keys: bool,
     },
     /// Counts the rows in which one of these columns is missing, or those that they stand for.
     CountMissing(Vec<String>, Option<String>),
@@ -255,13 +259,18 @@ impl Stage {
         Self { id, work, inputs, columns, coded: HashSet::new() }
     }
 
+    fn takes_batches_alone(&self) -> bool {
+        use Work as W;
+        matches!(
+            self.work,
+            W::Select | W::Compute(_) | W::Filter(_) | W::DropRepeats | W::CountMissing(..)
+        )
+    }
+
     /// If this is a merge, or the last of its steps on each run: those steps, and then its scan.
     pub fn down_to_merge(&self) -> Option<Vec<&Self>> {
-        let below = std::iter::successors(Some(self), |stage| match &stage.work {
-            Work::Select | Work::Compute(_) | Work::Filter(_) | Work::CountMissing(..) => {
-                stage.inputs.first()
-            }
-            _ => None,
+        let below = std::iter::successors(Some(self), |stage| {
+            stage.inputs.first().filter(|_| stage.takes_batches_alone())
         });
         let stages: Vec<_> = below.collect();
         let Work::ScanSorted { steps_on_runs, .. } = stages.last()?.work else { return None };
@@ -334,6 +343,7 @@ impl Stage {
             | Work::Rename { .. }
             | Work::Compute(_)
             | Work::Filter(_)
+            | Work::DropRepeats
             | Work::Repeat(_)
             | Work::Number(_)
             | Work::CountMissing(..)
@@ -400,10 +410,7 @@ impl Stage {
                 *gathers_keys = each_run.trusts_long_keys;
                 *gathers_keys
             }
-            Work::Select | Work::Compute(_) | Work::Filter(_) | Work::CountMissing(..) => {
-                self.inputs[0].gather_keys()
-            }
-            _ => false,
+            _ => self.takes_batches_alone() && self.inputs[0].gather_keys(),
         }
     }
 

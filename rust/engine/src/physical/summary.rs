@@ -119,7 +119,7 @@ impl Planner<'_> {
         self.stage(Work::Summary { check, reduction, ties: None }, [states], &columns)
     }
 
-    fn count_missing(&mut self, rows: Stage, keys: &[Key]) -> Stage {
+    pub fn count_missing(&mut self, rows: Stage, keys: &[Key]) -> Stage {
         self.wrap(Work::CountMissing(names(keys), None), rows)
     }
 

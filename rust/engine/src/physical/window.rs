@@ -39,7 +39,7 @@ pub(super) fn tie_watch<'a>(
     }
     anywhere.extend(&have[..whole_rows]);
     let [first, last, anywhere] = [first, last, anywhere].map(|it| positions(have, it));
-    (!over.is_internal).then_some(TieWatch { anywhere, first, last })
+    (!over.is_internal).then_some(TieWatch { anywhere, first, last, limit: None })
 }
 
 /// The same for a window that makes these `items` from what it has `read`.
@@ -59,9 +59,9 @@ impl Planner<'_> {
         let calls: Vec<_> = calls(&items).map(|(_, call)| call).collect();
         let order = need.order || calls.iter().any(|call| call.sensitivity() != Sensitivity::None);
         let inner = Need::nothing(order).with_keys(&over.keys).with(&read.columns);
-        let ties = ties_of(over, &items, &inner);
         let looks_back = calls.into_iter().all(|it| it.looks_only_back() && !it.uses_states());
         let limit = limit.filter(|&rows| looks_back && rows <= MOST_TOP_ROWS);
+        let ties = ties_of(over, &items, &inner).map(|watch| TieWatch { limit, ..watch });
 
         let wanted = WantedOrder::of(input, &over.keys, over.groups);
         let rows = self.sorted(input, &inner, &wanted, limit)?;

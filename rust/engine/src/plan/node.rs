@@ -152,12 +152,14 @@ pub struct Scan {
     pub filters: Vec<Expr>,
     /// What a run has learnt, from the other side of a join, of the rows that can match.
     pub joined: Vec<Condition>,
+    /// Only the first so many rows in the order of this column are needed, and those that tie.
+    pub leading: Option<(Key, usize)>,
 }
 
 impl Scan {
     /// A reading of all of a source.
     pub(super) fn new(source: Source, columns: Vec<String>, number: String) -> Self {
-        Self { source, columns, number, filters: Vec::new(), joined: Vec::new() }
+        Self { source, columns, number, filters: Vec::new(), joined: Vec::new(), leading: None }
     }
 
     /// The source's own column for one of the tree's.

@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 
 use super::kept::Kept;
-use super::parts::{coalesce, first_rows, map_parts, numbered, select};
+use super::parts::{coalesce, first_rows, map_parts, numbered, select, tapered};
 use super::remote::{Remote, RoundEnd, RoundOutcome};
 use super::sources::Sources;
 use crate::base::{Error, Part, Result, Run, StageCost, Stream, chain, locked};
 use crate::key::Point;
-use crate::operate::{Tally, attach, top_rows};
-use crate::order::{KeyRange, LastRead, Ranged, SharedRows, bucket, find_splits};
-use crate::order::{share_count, sort_in_shares};
+use crate::operate::{Tally, attach, top_of_batches, top_rows};
+use crate::order::{KeyRange, LastRead, Ranged, SharedRows, bucket};
+use crate::order::{distinct_splits, share_count, sort_in_shares, splits_near};
 use crate::physical::{Costs, Stage, Work, positions};
 use crate::types::{Column, Schema, Type};
 
@@ -77,7 +77,7 @@ impl Attempt<'_> {
         self.remote.as_ref().map_or(4 * self.run.settings.threads, Remote::most_parts)
     }
 
-    /// A stage as parts. Ranges are cut to about equal size.
+    /// A stage as parts. Ranges are cut by [`Run::task_ends`].
     pub fn parts(&mut self, stage: &Stage) -> Result<Vec<Part>> {
         match self.open(stage)? {
             Rows::Parts(parts) => Ok(parts),
@@ -99,7 +99,14 @@ impl Attempt<'_> {
 
     /// A stage as parts that are few enough to give each its own state.
     pub fn tasks(&mut self, stage: &Stage) -> Result<Vec<Part>> {
-        Ok(coalesce(self.parts(stage)?, self.most_parts()))
+        self.parts(stage).map(|parts| self.as_tasks(parts))
+    }
+
+    pub fn as_tasks(&self, parts: Vec<Part>) -> Vec<Part> {
+        match self.remote {
+            Some(_) => coalesce(parts, self.most_parts()),
+            None => tapered(parts, self.most_parts(), self.run),
+        }
     }
 
     /// As [`Self::tasks`], for work that remembers each key of a part. If it `has_keys`, fewer parts
@@ -126,8 +133,8 @@ impl Attempt<'_> {
             None => (&ranged.spans, self.most_parts(), THETA),
         };
         let count = (ranged.rows() / (8 * settings.batch_rows)).clamp(1, most);
-        let splits = find_splits(spans, count, theta, self.run)?;
-        Ok(splits.into_iter().map(|split| split.point).collect())
+        let splits = splits_near(spans, &self.run.task_ends(count), theta, self.run)?;
+        Ok(distinct_splits(splits).into_iter().map(|split| split.point).collect())
     }
 
     /// What a stage has cost, if the run is being analysed.
@@ -167,6 +174,7 @@ impl Attempt<'_> {
             | Work::Rename { .. }
             | Work::Compute(_)
             | Work::Filter(_)
+            | Work::DropRepeats
             | Work::CountMissing(..) => {
                 let work = self.row_work(stage)?;
                 self.open(input)?.map(move |rows| work(rows))
@@ -180,11 +188,15 @@ impl Attempt<'_> {
                 let (parts, n) = (self.parts(input)?, *n);
                 Rows::Parts(vec![Box::new(move || Ok(first_rows(chain(parts), n)))])
             }
-            Work::Top { groups, by, n } => {
-                let groups = input.positions(groups.iter().map(|key| &key.column));
+            Work::Top { groups, by, n, has_whole_keys } => {
+                let groups = input.sort_keys(groups);
                 let (by, n) = (input.sort_keys(std::slice::from_ref(by))[0], *n);
-                let parts = Rows::Parts(self.hashing_tasks(input, !groups.is_empty())?);
-                parts.map(move |rows| top_rows(rows, groups.clone(), by, n, &run))
+                if *has_whole_keys {
+                    self.open(input)?.map(move |rows| top_of_batches(rows, groups.clone(), by, n))
+                } else {
+                    let parts = Rows::Parts(self.hashing_tasks(input, !groups.is_empty())?);
+                    parts.map(move |rows| top_rows(rows, groups.clone(), by, n, &run))
+                }
             }
             Work::Sort { keys, last_round, .. } => {
                 let keys = input.sort_keys(keys);
@@ -192,7 +204,7 @@ impl Attempt<'_> {
                     RoundOutcome::Shared(files) => {
                         SharedRows::ranged(files, keys, &run).map(self.keeper())
                     }
-                    made => bucket(coalesce(self.parts_of(made), self.most_parts()), keys, &run)?,
+                    made => bucket(self.as_tasks(self.parts_of(made)), keys, &run)?,
                 };
                 self.remote.take_if(|_| *last_round && Remote::leaves_to_driver(ranged.rows()));
                 Rows::Ranges(ranged)

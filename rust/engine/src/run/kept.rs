@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::attempt::{Attempt, Rows};
-use super::parts::{coalesce, drained_after, map_parts};
+use super::parts::{drained_after, map_parts};
 use super::remote::{RoundEnd, RoundOutcome};
 use crate::base::{Part, Result};
 use crate::order::{SharedRows, sorted_blocks};
@@ -29,7 +29,7 @@ impl Attempt<'_> {
             RoundOutcome::Shared(files) => return Ok(Kept::OnWorkers(files)),
             made => self.parts_of(made),
         };
-        let parts = coalesce(parts, self.most_parts());
+        let parts = self.as_tasks(parts);
         let parts = map_parts(parts, move |_, rows| Ok(drained_after(rows, most)));
         let spare = if is_shared { self.run.pool.size() / 2 } else { 0 };
         KeptRows::fill_leaving(parts, spare, self.run).map(Kept::Here)

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::Int64Array;
 
-use crate::base::{Part, Result, Stream, chain, stream_from};
+use crate::base::{Part, Result, Run, Stream, chain, stream_from};
 use crate::scan::ROW_BITS;
 
 /// The parts, with each one's stream and position passed through `stage`.
@@ -23,12 +23,24 @@ pub fn map_parts(
 /// The same table in at most `most` parts.
 pub fn coalesce(parts: Vec<Part>, most: usize) -> Vec<Part> {
     let (total, count) = (parts.len(), parts.len().min(most));
-    let mut rest = parts.into_iter();
-    let share = |at: usize| -> Part {
-        let parts = rest.by_ref().take((at + 1) * total / count - at * total / count).collect();
+    joined_at(parts, (1..=count).map(|at| at * total / count))
+}
+
+/// The same, with parts that are shorter towards the end: see [`Run::task_ends`].
+pub fn tapered(parts: Vec<Part>, most: usize, run: &Run) -> Vec<Part> {
+    let count = parts.len().min(most);
+    let spare = (parts.len() - count) as f64;
+    let end = |(at, share): (usize, f64)| at + (share * spare).round() as usize;
+    joined_at(parts, (1..).zip(run.task_ends(count)).map(end))
+}
+
+fn joined_at(parts: Vec<Part>, ends: impl Iterator<Item = usize>) -> Vec<Part> {
+    let (mut rest, mut start) = (parts.into_iter(), 0);
+    let share = |end: usize| -> Part {
+        let parts = rest.by_ref().take(end - std::mem::replace(&mut start, end)).collect();
         Box::new(|| Ok(chain(parts)))
     };
-    (0..count).map(share).collect()
+    ends.map(share).collect()
 }
 
 /// The first `n` rows. The rest are not read.

@@ -8,12 +8,13 @@ use arrow_array::{Array, ArrayRef, BooleanArray, Int32Array};
 use arrow_buffer::NullBuffer;
 
 use super::attempt::{Attempt, Rows};
-use crate::base::{Batch, Result, StreamWork, flat};
+use crate::base::{Batch, Result, StreamWork, as_coded, flat};
 use crate::expr::{Expr, PerCode, convert};
+use crate::key::{Keys, run_starts};
 use crate::operate::Aggregate;
 use crate::physical::{Stage, Work, positions};
 use crate::plan::{Formula, columns_of};
-use crate::types::without_tags;
+use crate::types::{raw_values, without_tags};
 
 /// Makes a column for a batch.
 pub(super) type Maker = Box<dyn Fn(&Batch) -> Result<ArrayRef> + Send + Sync>;
@@ -54,6 +55,7 @@ impl Attempt<'_> {
             Work::Rename { from, input: number } => renamer(input, from, *number),
             Work::Compute(formulas) => self.compute(stage, formulas)?,
             Work::Filter(conditions) => self.sieve(&input.columns, conditions, &stage.columns)?,
+            Work::DropRepeats => Box::new(|batch| without_repeats(&batch)),
             Work::CountMissing(keys, weight) => self.count_missing(stage, keys, weight),
             _ => {
                 let picks = input.positions(&stage.columns);
@@ -164,6 +166,20 @@ impl Attempt<'_> {
             });
             Ok(batch)
         })
+    }
+}
+
+/// Codes stand in for their values, so a value that has two codes may stay twice.
+fn without_repeats(batch: &Batch) -> Result<Batch> {
+    let stand_in = |column: &ArrayRef| match as_coded(column) {
+        Some(it) => Arc::new(Int32Array::new(raw_values(it.keys()), it.nulls().cloned())) as _,
+        None => column.clone(),
+    };
+    let keys = Keys::of_groups(&Vec::from_iter(batch.columns.iter().map(stand_in)), batch.rows)?;
+    let starts = run_starts(&keys.columns, batch.rows);
+    match starts.count() == batch.rows {
+        true => Ok(batch.clone()),
+        false => batch.take(&starts.to_rows().into()),
     }
 }
 

@@ -3,11 +3,14 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
+use arrow_buffer::BooleanBuffer;
+
 use super::execution::Tables;
 use super::parts::{numbered, select};
 use crate::base::{Batch, Counter, Error, Part, Result, Run, Stream, StreamWork, locked};
 use crate::expr::{Expr, PerCode, equal_to};
 use crate::key::SortKey;
+use crate::operate::Leaders;
 use crate::order::{FileRuns, KeySample, OrderCheck, Ranged, SampledRuns};
 use crate::order::{TableRuns, has_statistics, sample_keys};
 use crate::physical::{Arrangement, Question, Stage, positions};
@@ -65,8 +68,16 @@ fn sort_key(key: &Key, column: usize) -> SortKey {
     SortKey { column, descending: key.descending, nan_is_missing: key.nan_is_missing }
 }
 
-/// A test of a scan's filters that only compare, if some of the columns read are not in those.
+/// A test of a scan's filters that only compare, or of whether a row may be among those that lead,
+/// if some of the columns read are not in that.
 fn sieve(scan: &Scan, read: &[&String], run: &Arc<Run>) -> Result<Option<Arc<Sieve>>> {
+    if let Some((key, n)) = scan.leading.as_ref().filter(|_| read.len() > 1) {
+        let leaders = Leaders::new(sort_key(key, 0), *n);
+        let columns = positions(read.iter().copied(), [&key.column]);
+        return Ok(Some(Sieve::new(columns, move |batch| {
+            Ok(BooleanBuffer::new(leaders.offer(batch)?.0.into(), 0, batch.rows).into())
+        })));
+    }
     let is_of_read = |expr: &&Expr| columns_of(expr).iter().all(|it| read.contains(&it));
     let tests = scan.filters.iter().filter(|it| it.is_harmless()).filter(is_of_read).cloned();
     let Some(test) = tests.reduce(|a, b| Expr::call("&", vec![a, b])) else { return Ok(None) };

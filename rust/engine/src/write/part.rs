@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::encode::RowGroup;
+use super::encode::{EncodedGroup, RowGroup};
 use super::file::ParquetFile;
 use super::layout::Layout;
 use crate::base::{Batch, Error, Part, Result, Run, Stream, as_coded};
@@ -70,6 +70,9 @@ struct UnpagedRows {
     bytes: usize,
 }
 
+/// Takes a row group, or gives it back.
+type Outlet<'a> = &'a dyn Fn(EncodedGroup) -> Result<Option<EncodedGroup>>;
+
 /// Writes one part's rows to new files. With no rows it writes none.
 pub struct PartWriter<'a> {
     layout: &'a Layout,
@@ -85,6 +88,7 @@ pub struct PartWriter<'a> {
     file_rows: usize,
     file_groups: usize,
     files: Vec<PathBuf>,
+    outlet: Option<Outlet<'a>>,
 }
 
 impl<'a> PartWriter<'a> {
@@ -104,7 +108,13 @@ impl<'a> PartWriter<'a> {
             file_rows,
             file_groups,
             files,
+            outlet: None,
         }
+    }
+
+    /// The same, but row groups go to an `outlet` instead, until it gives one back.
+    pub(super) fn with_outlet(self, outlet: Outlet<'a>) -> Self {
+        Self { outlet: Some(outlet), ..self }
     }
 
     /// Makes do with less memory from now on.
@@ -207,7 +217,12 @@ impl<'a> PartWriter<'a> {
     }
 
     fn end_group(&mut self) -> Result<()> {
-        let Some(group) = self.group.take() else { return Ok(()) };
+        let mut group = self.group.take().map(RowGroup::finish).transpose()?;
+        if let Some(outlet) = self.outlet {
+            group = group.map_or(Ok(None), outlet)?;
+        }
+        let Some(group) = group else { return Ok(()) };
+        self.outlet = None;
         let file = match &mut self.file {
             Some(file) => file,
             empty => {

@@ -3,11 +3,11 @@
 //! Their footers alone say where each chunk will lie, so any thread can copy any piece. On Linux
 //! the bytes never leave the kernel.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::fs::{self, File};
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use parquet::column::writer::ColumnCloseResult;
 use parquet::file::metadata::{PageIndexPolicy, ParquetMetaData};
@@ -16,59 +16,12 @@ use parquet::file::metadata::{ParquetMetaDataOptions, ParquetMetaDataReader};
 use super::durable::start_sync;
 use super::file::{ParquetFile, write_error};
 use super::layout::Layout;
-use super::part::{PartWriter, each_part, write_parts};
-use crate::base::{Error, Part, Result, Run, locked};
+use crate::base::{Error, Result, Run};
 
 /// On a network drive every read waits for a round trip.
 const READ_BYTES: u64 = 1 << 20;
 /// The most that a thread copies before it looks for an interrupt. Tests cut chunks too.
 const PIECE_BYTES: u64 = if cfg!(test) { 20_000 } else { 16 << 20 };
-
-/// As [`write_parts`], but gives the files of several parts as one. Parts are joined as soon as
-/// their turn comes, so that copying, and the disk's own work, go on while later parts are made.
-/// One thread at a time does that, since most file systems would make a second wait.
-pub fn write_joined(
-    parts: Vec<Part>,
-    layout: &Layout,
-    parent: &Path,
-    run: &Arc<Run>,
-) -> Result<Vec<PathBuf>> {
-    if parts.len() <= 1 {
-        return Ok(write_parts(parts, layout, parent, run)?.concat());
-    }
-    // Another attempt makes the file afresh.
-    let whole = Joined::create(&parent.join(".joined"), layout)?;
-    let layout = Layout { is_draft: true, ..layout.clone() };
-    let count = parts.len();
-    let (joined, finished) = (Mutex::new((whole, 0)), Mutex::new(HashMap::new()));
-    let finished = || locked(&finished);
-    let catch_up = |(whole, next): &mut (Joined, usize)| -> Result<()> {
-        // The closure lets go of the lock before any footer is read.
-        let take = |part: usize| finished().remove(&part);
-        while let Some::<Vec<PathBuf>>(files) = take(*next) {
-            whole.append(&files, run)?;
-            *next += 1;
-        }
-        Ok(())
-    };
-    each_part(parts, parent, run, |at, rows, folder| {
-        let files = PartWriter::new(&layout, folder, at.to_string(), run).write_all(rows)?;
-        finished().insert(at, files);
-        let Ok(mut joined) = joined.try_lock() else { return Ok(()) };
-        loop {
-            catch_up(&mut joined)?;
-            // Once all parts are made, every thread is free to copy.
-            let (whole, next) = &mut *joined;
-            let Some(piece) = (*next < count).then(|| whole.pieces.pop_front()).flatten() else {
-                return Ok(());
-            };
-            piece.copy_into(&whole.path, run)?;
-        }
-    })?;
-    let mut joined = joined.into_inner().unwrap_or_else(PoisonError::into_inner);
-    catch_up(&mut joined)?;
-    Ok(vec![joined.0.finish(run)?])
-}
 
 /// Writes the row groups of `files` to `path`.
 pub fn stitch(files: &[PathBuf], path: &Path, layout: &Layout, run: &Run) -> Result<()> {
@@ -78,19 +31,19 @@ pub fn stitch(files: &[PathBuf], path: &Path, layout: &Layout, run: &Run) -> Res
 }
 
 /// A file with gaps, and what is still to be copied into them.
-struct Joined {
+pub(super) struct Joined {
     path: PathBuf,
-    file: ParquetFile,
+    pub file: ParquetFile,
     pieces: VecDeque<Piece>,
 }
 
 impl Joined {
-    fn create(path: &Path, layout: &Layout) -> Result<Self> {
+    pub fn create(path: &Path, layout: &Layout) -> Result<Self> {
         let file = ParquetFile::create(path.into(), layout)?;
         Ok(Self { path: path.into(), file, pieces: VecDeque::new() })
     }
 
-    fn append(&mut self, files: &[PathBuf], run: &Run) -> Result<()> {
+    pub fn append(&mut self, files: &[PathBuf], run: &Run) -> Result<()> {
         for path in files {
             run.check()?;
             let (footer, source) = (read_footer(path)?, Arc::new(Staged(path.clone())));
@@ -125,7 +78,12 @@ impl Joined {
         }
     }
 
-    fn finish(self, run: &Run) -> Result<PathBuf> {
+    /// Copies a piece, and says whether there was one.
+    pub fn copy_some(&mut self, run: &Run) -> Result<bool> {
+        self.pieces.pop_front().map_or(Ok(false), |it| it.copy_into(&self.path, run).map(|()| true))
+    }
+
+    pub fn finish(self, run: &Run) -> Result<PathBuf> {
         run.parallel(self.pieces.into(), |_, piece: Piece| piece.copy_into(&self.path, run))?;
         self.file.finish()
     }

@@ -24,13 +24,13 @@ fn number(column: &KeyColumn, row: usize) -> Option<i64> {
 }
 
 impl Matching {
-    /// Rows of the right as one batch, if the pool has room for that, for their [`Candidates`] and
+    /// Rows of the right in memory, if the pool has room for one batch of them, for their [`Candidates`] and
     /// for `more` bytes a row.
     pub(super) fn load_right(
         &self,
         rows: &KeptRows,
         more: usize,
-    ) -> Result<Option<(Batch, Reservation)>> {
+    ) -> Result<Option<(Vec<Batch>, Reservation)>> {
         let bytes = rows.bytes + rows.rows * (Candidates::ROW_BYTES + more);
         // Rows are numbered in 32 bits, and nested columns are indexed in 31.
         let is_indexable = rows.rows.max(rows.bytes) < i32::MAX as usize;
@@ -42,7 +42,7 @@ impl Matching {
             self.run.check()?;
             batches.push(block.load()?);
         }
-        Ok(Some((Batch::concat(&batches)?, room)))
+        Ok(Some((batches, room)))
     }
 }
 

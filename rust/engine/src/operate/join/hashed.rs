@@ -14,7 +14,7 @@ use super::candidates::Candidates;
 use super::probe::{MatchedRows, Probe};
 use super::{JoinedColumn, Matching, NONE, Side};
 use crate::base::{Batch, Error, Kind, Part, Reservation, Result, Run, Stream, flatten};
-use crate::base::{as_coded, coded, is_fit_dictionary};
+use crate::base::{as_coded, coded, concat_arrays, is_fit_dictionary};
 use crate::key::{KeyIndex, KeyPlaces, Keys};
 use crate::store::KeptRows;
 
@@ -98,6 +98,17 @@ fn with_codes(column: &ArrayRef, run: &Run) -> Result<ArrayRef> {
     Ok(of(codes, take(column, &UInt32Array::from(firsts), None)?))
 }
 
+/// The batches as one. For a large side, most of that work is the first touch of new memory.
+fn concat_on_threads(batches: Vec<Batch>, run: &Run) -> Result<Batch> {
+    if batches.len() <= LEAST_SHARED_BATCHES {
+        return Batch::concat(&batches);
+    }
+    let columns = run.parallel((0..batches[0].columns.len()).collect(), |_, at| {
+        concat_arrays(&Vec::from_iter(batches.iter().map(|it| it.columns[at].as_ref())))
+    })?;
+    Ok(Batch::new(columns, batches.iter().map(|it| it.rows).sum()))
+}
+
 /// A right side that has been hashed by key.
 pub struct Hashed {
     matching: Arc<Matching>,
@@ -120,6 +131,7 @@ impl Hashed {
         let run = &matching.run;
         let Some((rows, room)) = matching.load_right(&right, 0)? else { return Ok(None) };
         drop(right);
+        let rows = concat_on_threads(rows, run)?;
         let Some((keys, numbers)) =
             CountedIndex::of_all(&rows.select(&matching.right.keys), matching)?
         else {

@@ -38,7 +38,8 @@ impl StoredKey {
 
     /// All the rows, if the pool has room after all for them and for one row's pairs.
     pub fn load(&self) -> Result<Option<(Batch, Reservation)>> {
-        self.matching.load_right(&self.kept, 16)
+        let loaded = self.matching.load_right(&self.kept, 16)?;
+        loaded.map(|(batches, room)| Ok((Batch::concat(&batches)?, room))).transpose()
     }
 
     /// The result's rows for right rows with no match, to be read once all the left has been.

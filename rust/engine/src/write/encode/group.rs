@@ -12,7 +12,8 @@ use arrow_array::types::{BinaryViewType, Decimal128Type, Int32Type, Int64Type, S
 use arrow_array::{ArrayRef, StringViewArray};
 use arrow_schema::{DataType, Field, Schema};
 use parquet::arrow::ArrowSchemaConverter;
-use parquet::arrow::arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves};
+use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowColumnWriter};
+use parquet::arrow::arrow_writer::{ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::basic::Type as Physical;
 use parquet::column::writer::ColumnCloseResult;
 use parquet::errors::Result as ParquetResult;
@@ -22,6 +23,7 @@ use super::bytes::ByteValues;
 use super::chunk::{Chunk, Encoder, FlagChunk, external};
 use super::numbers::Numbers;
 use super::page::Pager;
+use super::pages::PageReader;
 use crate::base::{Batch, Error, Result, Run, flat};
 use crate::exchange::cast_exactly;
 use crate::store::Store;
@@ -113,7 +115,8 @@ impl<'a> RowGroup<'a> {
         Ok(())
     }
 
-    pub fn append_to(mut self, group: &mut RowGroupWriter) -> ParquetResult<()> {
+    /// Does all the work that is left, short of writing it.
+    pub fn finish(mut self) -> Result<EncodedGroup> {
         let is_indexed = self.writers.len() <= ALWAYS_INDEXED_COLUMNS
             || !self.is_wide(thread_share(&self.store.run));
         let trim = |close: &mut ColumnCloseResult| {
@@ -121,23 +124,48 @@ impl<'a> RowGroup<'a> {
                 (close.column_index, close.offset_index) = (None, None);
             }
         };
+        let mut group = EncodedGroup { chunks: Vec::new(), bytes: 0 };
         for writer in self.writers {
             match writer {
                 ColumnWriter::Own(encoder, _) => {
-                    let (pages, mut close) = encoder.finish(&mut self.pager)?;
+                    let (pages, mut close) =
+                        encoder.finish(&mut self.pager).map_err(Error::internal)?;
                     trim(&mut close);
-                    group.append_column(&pages, close)?;
+                    group.bytes += close.bytes_written as usize;
+                    group.chunks.push(EncodedChunk::Own(pages, close));
                 }
                 ColumnWriter::Library(leaves) => {
                     for leaf in leaves {
-                        let mut chunk = leaf.close()?;
+                        let mut chunk = leaf.close().map_err(Error::internal)?;
                         trim(chunk.close_mut());
-                        chunk.append_to_row_group(group)?;
+                        group.bytes += chunk.close_mut().bytes_written as usize;
+                        group.chunks.push(EncodedChunk::Library(chunk));
                     }
                 }
             }
         }
-        Ok(())
+        Ok(group)
+    }
+}
+
+enum EncodedChunk {
+    Own(PageReader, ColumnCloseResult),
+    Library(ArrowColumnChunk),
+}
+
+/// A row group that is ready for a file.
+pub struct EncodedGroup {
+    chunks: Vec<EncodedChunk>,
+    /// Its size there.
+    pub bytes: usize,
+}
+
+impl EncodedGroup {
+    pub fn append_to(self, group: &mut RowGroupWriter) -> ParquetResult<()> {
+        self.chunks.into_iter().try_for_each(|chunk| match chunk {
+            EncodedChunk::Own(pages, close) => group.append_column(&pages, close),
+            EncodedChunk::Library(chunk) => chunk.append_to_row_group(group),
+        })
     }
 }
 

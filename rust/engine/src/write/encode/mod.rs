@@ -18,4 +18,4 @@ mod snappy;
 mod values;
 
 pub use bytes::BOUND_BYTES;
-pub use group::RowGroup;
+pub use group::{EncodedGroup, RowGroup};

@@ -60,8 +60,11 @@ fn random_tables_read_back_with_true_statistics() {
             Box::new(|| Ok(part))
         }));
         let layout = Layout::new(&schema, &[], &options).unwrap();
+        // Row groups may all wait in memory for their turn, or only a few, or none.
+        let (threads, memory) = (rng.usize(1..4), [1 << 30, 400_000, 0][rng.usize(..3)]);
+        let narrow = Run::new(Settings { threads, memory, ..Settings::default() });
         let staged = match rng.bool() {
-            true => write_joined(parts, &layout, output.staging(), &run).unwrap(),
+            true => write_joined(parts, &layout, output.staging(), &narrow).unwrap(),
             false => write_parts(parts, &layout, output.staging(), &run).unwrap().concat(),
         };
         let files = output.commit(staged, &layout, &run).unwrap();
