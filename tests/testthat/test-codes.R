@@ -29,7 +29,9 @@ coded_layouts <- function(seed, env = parent.frame()) {
   list(
     sorted = coded_files(cut_into_files(rows), env),
     monthly = coded_files(split(rows, rows$row %% 3L), env),
-    shuffled = coded_files(cut_into_files(withr::with_seed(seed, slice_sample(rows, prop = 1))), env)
+    shuffled = withr::with_seed(seed, slice_sample(rows, prop = 1)) |>
+      cut_into_files() |>
+      coded_files(env)
   )
 }
 
@@ -74,7 +76,9 @@ test_that("a dictionary's entry that no row has raises no warning", {
 test_that("joins give the same rows on codes, by a merge, or after their summary", {
   people <- tibble(id = sprintf("p%03d", c(2:30, 30L, 35:45)), sex = rep_len(c("F", "M", NA), 41))
   people$born <- rep_len(1980:1984, 41)
-  firms <- tibble(firm = c("a1", "b1", "fourteen bytes"), trade = c("x", NA, "x"), size = c(0, 2, 9))
+  firms <- tibble(
+    firm = c("a1", "b1", "fourteen bytes"), trade = c("x", NA, "x"), size = c(0, 2, 9)
+  )
   others <- list(people = coded_files(list(people)), firms = coded_files(list(firms)))
   other <- function(x, name) others[[name]][[if (is.data.frame(x)) "rows" else "lazy"]]
   with_people <- function(x, join = inner_join) {
@@ -82,7 +86,9 @@ test_that("joins give the same rows on codes, by a merge, or after their summary
   }
   with_both <- \(x) inner_join(with_people(x), other(x, "firms"), "firm")
   by_sex <- \(x) summarise(x, pay = mean(pay, na.rm = TRUE), n = n(), .by = sex)
-  either <- \(x) filter(with_both(x), (sex == "F" & pay > 2) | (born > 1982 & area == 1L & size > 1))
+  either <- function(x) {
+    filter(with_both(x), (sex == "F" & pay > 2) | (born > 1982 & area == 1L & size > 1))
+  }
   pipelines <- list(
     \(x) left_join(x, other(x, "firms"), "firm"), \(x) count(with_both(x), trade, sex),
     \(x) by_sex(with_people(x)), \(x) by_sex(with_people(x, left_join)), either,
@@ -97,7 +103,8 @@ test_that("joins give the same rows on codes, by a merge, or after their summary
   plan_of <- \(x, ...) with_engine(capture_output(explain(x)), ...)
   expect_match(plan_of(by_sex(with_people(layouts$monthly$lazy))), "join.*Summarise by id")
   expect_match(plan_of(with_people(layouts$sorted$lazy), large_rows = 100), "merge in key order")
-  expect_match(plan_of(either(layouts$sorted$lazy)), "Filter[^\n]*born[^\n]*\n *Scan 1 file: id, sex")
+  plan <- plan_of(either(layouts$sorted$lazy))
+  expect_match(plan, "Filter[^\n]*born[^\n]*\n *Scan 1 file: id, sex")
 })
 
 test_that("a summary whose keys don't repeat stops hashing them", {

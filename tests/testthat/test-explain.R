@@ -80,7 +80,8 @@ test_that("explain() gives functions the names that they have in R", {
 
 test_that("an analysis runs the query, and gives each step's rows", {
   lines <- capture_output_lines(explain(count(filter(pay, gross > 1), firm), analyze = TRUE))
-  rows_of <- \(step) sub(".*\\[(\\d+) rows, [0-9.]+ s, \\d+ MiB\\]$", "\\1", lines[grep(step, lines)])
+  figures <- ".*\\[(\\d+) rows, [0-9.]+ s, \\d+ MiB\\]$"
+  rows_of <- \(step) sub(figures, "\\1", lines[grep(step, lines)])
   expect_identical(vapply(c("Scan", "Filter", "Summarise"), rows_of, ""), c(
     Scan = "6", Filter = "4", Summarise = "2"
   ))
