@@ -22,16 +22,20 @@ pub fn vector(vector: &RVector, may_wait: bool) -> Robj {
 }
 
 unsafe fn copied<T: Copy>(
-    values: &[T],
+    chunks: &[impl AsRef<[T]>],
     kind: SEXPTYPE,
     start: unsafe extern "C" fn(SEXP) -> *mut T,
 ) -> SEXP {
     // SAFETY: the new vector has room for the values. One with none has no valid start.
     unsafe {
-        let made = Rf_allocVector(kind, values.len() as R_xlen_t);
-        if !values.is_empty() {
-            in_huge_pages(start(made).cast(), size_of_val(values));
-            start(made).copy_from_nonoverlapping(values.as_ptr(), values.len());
+        let count: usize = chunks.iter().map(|it| it.as_ref().len()).sum();
+        let made = Rf_allocVector(kind, count as R_xlen_t);
+        if count > 0 {
+            let mut next = in_huge_pages(start(made).cast(), count * size_of::<T>()).cast::<T>();
+            for values in chunks.iter().map(AsRef::as_ref) {
+                next.copy_from_nonoverlapping(values.as_ptr(), values.len());
+                next = next.add(values.len());
+            }
         }
         made
     }
@@ -42,7 +46,7 @@ unsafe fn raw_vectors(values: &LargeBinaryArray) -> SEXP {
     unsafe {
         let made = Rf_protect(Rf_allocVector(SEXPTYPE::VECSXP, values.len() as R_xlen_t));
         for (at, bytes) in values.iter().enumerate() {
-            let bytes = bytes.map_or(R_NilValue, |bytes| copied(bytes, SEXPTYPE::RAWSXP, RAW));
+            let bytes = bytes.map_or(R_NilValue, |bytes| copied(&[bytes], SEXPTYPE::RAWSXP, RAW));
             SET_VECTOR_ELT(made, at as R_xlen_t, bytes);
         }
         Rf_unprotect(1);

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{DecimalType, Float64Type, Int32Type, Int64Type};
 use arrow_array::{ArrayRef, ArrowPrimitiveType, StringViewArray};
+use arrow_buffer::ScalarBuffer;
 use arrow_schema::DataType;
 
 use super::clock::to_seconds;
 use super::to_r::{Converted, Converter, VectorForm};
-use super::vectors::{NA_INTEGER, NA_INTEGER64, all, gather};
+use super::vectors::{NA_INTEGER, NA_INTEGER64, all, filled, gather};
 use crate::base::{Error, Kind, RVector, Result};
 use crate::types::{NA_REAL, endless_seconds};
 
@@ -17,13 +18,13 @@ use crate::types::{NA_REAL, endless_seconds};
 const DOUBLE_DIGITS: usize = 15;
 const DOUBLE_INTEGERS: u64 = 1 << 53;
 
-pub fn as_doubles(values: Vec<f64>) -> Converted {
+pub fn as_doubles(values: Vec<ScalarBuffer<f64>>) -> Converted {
     Converted::flat(VectorForm::Double, RVector::Doubles(values))
 }
 
 /// 32-bit integers, none of which is R's NA.
 pub fn exact_integers(form: VectorForm, chunks: Vec<ArrayRef>) -> Converted {
-    Converted::flat(form, RVector::Integers(gather::<Int32Type, _>(chunks, NA_INTEGER, |x| x)))
+    Converted::flat(form, RVector::Integers(filled::<Int32Type>(chunks, NA_INTEGER)))
 }
 
 fn bits(value: i64) -> f64 {
@@ -31,7 +32,7 @@ fn bits(value: i64) -> f64 {
 }
 
 pub fn float64(chunks: Vec<ArrayRef>) -> Converted {
-    as_doubles(gather::<Float64Type, _>(chunks, NA_REAL, |x| x))
+    as_doubles(filled::<Float64Type>(chunks, NA_REAL))
 }
 
 pub fn int32(chunks: Vec<ArrayRef>) -> Converted {

@@ -23,14 +23,14 @@ fn vectors_of(array: impl Array + 'static, ty: Option<Type>) -> (Vec<RVector>, V
     (vectors, described["columns"][0].take())
 }
 
-fn integers(vector: &RVector) -> &[i32] {
+fn integers(vector: &RVector) -> Vec<i32> {
     let RVector::Integers(values) = vector else { panic!("{vector:?}") };
-    values
+    values.iter().flatten().copied().collect()
 }
 
-fn doubles(vector: &RVector) -> &[f64] {
+fn doubles(vector: &RVector) -> Vec<f64> {
     let RVector::Doubles(values) = vector else { panic!("{vector:?}") };
-    values
+    values.iter().flatten().copied().collect()
 }
 
 #[test]

@@ -236,7 +236,7 @@ impl Converter<'_> {
             }
             items.extend(spans.into_iter().map(|span| values.slice(span.start, span.len())));
         }
-        let mut list = Converted::flat(VectorForm::List, RVector::Integers(sizes));
+        let mut list = Converted::flat(VectorForm::List, RVector::Integers(vec![sizes.into()]));
         self.child(&mut list, item, items)?;
         Ok(list)
     }
