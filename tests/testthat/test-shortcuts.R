@@ -135,6 +135,29 @@ test_that("a whole-key aggregate is looked up, and only the rows that pass are s
   expect_shortcut(payments(4), "hash `y`", above, \(x) arrange(above(x), firm))
 })
 
+test_that("a window with no key reads a large table twice, so that its parts run at once", {
+  need("slider")
+  data <- payments(10)
+  files <- split(data, cut(data$row, c(0, 1, 40, 41, 100, 150)))
+  large <- lapply(c(1, 3, 8192), \(rows) list(batch_rows = rows, threads = 3, large_rows = 0))
+  pipelines <- list(
+    "before each part" = \(x) mutate(x, n = row_number(), a = lag(firm, 2), b = cumsum(row)),
+    "before each part" = \(x) mutate(filter(x, row > 45), a = row - lag(pay), b = cummax(week)),
+    "before each part" = \(x) filter(x, slider::slide_dbl(row / 2, sum, .before = 3) > 50),
+    "before each part" = \(x) mutate(x, s = Reduce(\(s, x) s / 2 + x, row / 2, accumulate = TRUE)),
+    "Pair each row" = \(x) mutate(x, share = row / sum(row), top = max(week, na.rm = TRUE)),
+    "Pair each row" = \(x) filter(x, week > mean(week, na.rm = TRUE), row < n() / 2),
+    "^First 3 rows\n *Window: " = \(x) head(mutate(x, a = lag(firm)), 3)
+  )
+  for (lazy in list(write_files(files, 20), write_files(list(data), 200), as_keyplyr(data))) {
+    for (at in seq_along(pipelines)) {
+      plan <- with_engine(plan_of(pipelines[[at]](lazy)), large_rows = 0)
+      expect_match(plan, names(pipelines)[[at]])
+      expect_like_dplyr(data, pipelines[[at]], lazy = lazy, variants = large)
+    }
+  }
+})
+
 test_that("a log in time order is run from each key's state", {
   log <- payments(5) |>
     distinct(id, week, .keep_all = TRUE) |>

@@ -6,6 +6,7 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use arrow_array::{LargeBinaryArray, StringViewArray};
+use arrow_buffer::ScalarBuffer;
 use serde_json::Value;
 
 use super::{Batch, Error, Kind, Result, locked};
@@ -13,14 +14,14 @@ use super::{Batch, Error, Kind, Result, locked};
 /// How often a thread that waits for an answer sees whether it should give up.
 const PATIENCE: Duration = Duration::from_millis(20);
 
-/// The values of one of R's bare vectors. Missing numbers are already R's own.
+/// The values of one of R's bare vectors, mostly in chunks. Missing numbers are already R's own.
 #[derive(Debug)]
 pub enum RVector {
     /// Integers, logicals, or the codes of a factor.
-    Integers(Vec<i32>),
+    Integers(Vec<ScalarBuffer<i32>>),
     /// Doubles, or the bits of 64-bit integers.
-    Doubles(Vec<f64>),
-    /// Text with no NUL, in the chunks that the engine had.
+    Doubles(Vec<ScalarBuffer<f64>>),
+    /// Text with no NUL.
     Text(Vec<StringViewArray>),
     /// A list of raw vectors.
     Bytes(LargeBinaryArray),

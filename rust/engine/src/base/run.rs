@@ -44,7 +44,8 @@ pub struct Settings {
     pub timezone: String,
     /// The folder of time zones' files.
     pub zone_dir: PathBuf,
-    /// A join whose sides both read more rows than this is in key order. Only tests change it.
+    /// A join whose sides both read more rows than this is in key order, and a window with no key is
+    /// shared among threads. Only tests change it.
     pub large_rows: u64,
     /// For tests: `"bucket"` has every step take its plainest path, which sorts.
     pub strategy: Option<String>,

@@ -308,7 +308,7 @@ impl KeyIndex {
         self.make_room();
     }
 
-    /// With no waits for memory to overlap, one loop is quicker than several.
+    /// Where the waits for memory are short, it is quicker to finish each key before the next.
     #[inline(always)]
     fn insert_cached(
         &mut self,
@@ -317,8 +317,13 @@ impl KeyIndex {
         numbers: &mut [u32],
         mut new: impl FnMut(usize),
     ) {
-        for (at, (number, key)) in numbers.iter_mut().zip(words.chunks_exact(width)).enumerate() {
-            let digest = hash(key);
+        let mut digests = [0; STEP];
+        for (digest, key) in digests.iter_mut().zip(words.chunks_exact(width)) {
+            *digest = hash(key);
+            prefetch(&self.slots, *digest as usize & (self.slots.len() - 1));
+        }
+        let keys = words.chunks_exact(width).zip(digests);
+        for (at, (number, (key, digest))) in numbers.iter_mut().zip(keys).enumerate() {
             let place = self.place_of(key, digest);
             *number = self.slots[place].1;
             if *number == ABSENT {

@@ -29,4 +29,4 @@ pub use summary::{Aggregate, Takes, partial_summary, summarise, summarise_batche
 pub use ties::{Tally, TieWatch, watch};
 pub use top::{Leaders, top_of_batches, top_rows};
 pub use wider::{SpreadColumn, Widening, widen};
-pub use window::{BoundCall, Kernel, Transfer, ValueQueue, window};
+pub use window::{BoundCall, Kernel, Relay, Transfer, ValueQueue, window};

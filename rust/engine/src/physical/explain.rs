@@ -146,6 +146,9 @@ impl<'a> Explainer<'a> {
             Work::Window { check, items, .. } => {
                 format!("Window{}: {}", self.over(check), self.made(items, stage))
             }
+            Work::Relay(items) => {
+                format!("Window, from its state before each part: {}", self.made(items, stage))
+            }
             Work::Summary { check, reduction: Reduction { aggregates, .. }, .. } => {
                 format!("Summarise{}: {}", self.over(check), self.made(aggregates, stage))
             }
@@ -220,6 +223,9 @@ impl<'a> Explainer<'a> {
     fn join(&self, join: &JoinWork, kind: &str, how: &str) -> String {
         let keys = join.keys.iter().map(|(left, _)| left);
         let columns = keys.chain(join.inequalities.iter().map(|it| &it.left));
+        if columns.clone().next().is_none() {
+            return "Pair each row of `x` with every row of `y`".into();
+        }
         format!("{kind} join by {}: {how}", self.titles.columns(columns))
     }
 

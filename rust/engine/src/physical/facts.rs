@@ -50,6 +50,9 @@ pub struct Facts {
     /// Whether to take only the plainest path, which sorts, so that the others can be compared
     /// with it.
     pub always_sorts: bool,
+    /// With more rows than this, a table is worth reading twice to give each thread some. `None`
+    /// if there is one thread.
+    pub large_rows: Option<u64>,
 }
 
 impl Facts {

@@ -26,6 +26,7 @@ pub fn plan_stages(plan: &Plan, facts: &Facts) -> Result<(Stage, Vec<Question>)>
             kept_tables: KeptTables::default(),
             limits: HashMap::new(),
             stand_ins: HashMap::new(),
+            may_stop_early: false,
         };
         planner.kept_tables.alone = alone;
         let rows = planner.flow(&plan.root, &Need::nothing(true).with(&plan.columns))?;
@@ -54,6 +55,8 @@ pub(super) struct Planner<'a> {
     pub limits: HashMap<usize, usize>,
     /// See [`Self::stand_in`].
     pub stand_ins: HashMap<usize, (Stage, Key)>,
+    /// Whether a step above may read only the first rows.
+    pub may_stop_early: bool,
 }
 
 /// The work of steps that take each row alone, and what it needs of the node below them.
@@ -217,7 +220,9 @@ impl Planner<'_> {
             let below = derived(input).1;
             self.limits.extend(matches!(below.op, Op::Sort { .. }).then_some((below.id, n)));
         }
+        let above = std::mem::replace(&mut self.may_stop_early, true);
         let mut rows = self.serial(input, &need.in_order(true), n)?;
+        self.may_stop_early = above;
         // The very last row may belong first, so an order is checked to the end.
         if rows.may_fail() && n > 0 {
             rows = self.keep(rows, n);

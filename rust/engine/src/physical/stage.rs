@@ -161,6 +161,8 @@ pub enum Work {
         items: Vec<(String, PassColumn)>,
         ties: Option<TieWatch>,
     },
+    /// Calls with no key that look only back. It reads its second input, their arguments, now.
+    Relay(Vec<(String, PassColumn)>),
     Summary {
         check: Check,
         reduction: Reduction,
@@ -374,7 +376,7 @@ impl Stage {
             Work::MergeJoin { checks, .. } => keyed(checks),
             Work::Walk { checks, .. } => keyed(checks),
             Work::MergeUnion(check) => WorkTraits { may_fail: check.keys.len() > 1, ..passing },
-            Work::HashJoin { .. } | Work::Attach | Work::Result => {
+            Work::HashJoin { .. } | Work::Relay(_) | Work::Attach | Work::Result => {
                 WorkTraits { streamed: &all[..1], ..passing }
             }
             Work::KeepKeys(_) => WorkTraits { streamed: &all[1..], ..passing },

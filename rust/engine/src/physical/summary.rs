@@ -7,8 +7,9 @@ use super::planner::Planner;
 use super::stage::{Check, Reduction, SortReason, Stage, Work};
 use super::window::tie_watch;
 use crate::base::{Assumption, Result};
+use crate::expr::Expr;
 use crate::operate::{Aggregate, Call, Form, Function, Sensitivity, Takes, TieWatch};
-use crate::plan::{Key, Node, Op, Over};
+use crate::plan::{Formula, Key, Node, Op, Over};
 use crate::types::Type;
 
 pub(super) type Calls = [(String, Call)];
@@ -40,6 +41,17 @@ fn final_summary(node: &Node) -> Option<usize> {
         | Op::Number { input, .. }
         | Op::Head { input, .. } => final_summary(input),
         _ => None,
+    }
+}
+
+/// Whether a column was made just below this node, as the constant `TRUE`.
+fn is_true(node: &Node, column: &String) -> bool {
+    match &node.op {
+        Op::Derive { name, formula, .. } if name == column => {
+            matches!(formula, Formula::Expr(it) if *it == Expr::logical(Some(true)))
+        }
+        Op::Derive { input, .. } => is_true(input, column),
+        _ => false,
     }
 }
 
@@ -297,6 +309,10 @@ impl Planner<'_> {
     ) -> Result<Option<Stage>> {
         let Op::Summarise { input, over, .. } = &node.op else { unreachable!("not a summary") };
         let groups = over.group_keys();
+        // With no condition, every pair counts, and the first step has nothing to work out.
+        let counts_all = |call: &Call| {
+            call.counted_values().is_some() && call.filter.iter().all(|it| is_true(input, it))
+        };
         let first_step = |(name, call): &(String, Call)| match call.counted_values() {
             Some(_) => {
                 let is_counted = call.filter.iter().cloned().collect();
@@ -304,7 +320,8 @@ impl Planner<'_> {
             }
             None => (name.clone(), call.clone()),
         };
-        let first_calls: Vec<_> = calls.iter().map(first_step).collect();
+        let first_calls: Vec<_> =
+            calls.iter().filter(|it| !counts_all(&it.1)).map(first_step).collect();
         let all = Need::nothing(false).with_keys(groups).with(values);
         if !self.can_hash(&first_calls)? {
             return Ok(None);
@@ -316,7 +333,8 @@ impl Planner<'_> {
         let rows = match self.sorted_input(input, &need, &mut keys, may_lead, !groups.is_empty())? {
             Some(rows) => rows,
             None if may_hold => {
-                let rows = self.flow(input, &need)?;
+                let rows =
+                    self.flow(input, &need.with(calls.iter().flat_map(|it| &it.1.filter)))?;
                 let rows = self.count_missing(rows, groups);
                 let reduction = self.reduction(groups, calls, &rows, node.id)?;
                 return Ok(Some(self.reduce(SummaryInput::Unsorted(rows, None), reduction, None)));
@@ -336,16 +354,22 @@ impl Planner<'_> {
         };
 
         let mut first = self.reduction(&keys, &first_calls, rows.stage(), node.id)?;
-        let mut second = Reduction { keys: groups.to_vec(), ..first.clone() };
-        let both = first.aggregates.iter_mut().zip(&mut second.aggregates);
-        for (at, (((_, first), (_, second)), (name, call))) in (keys.len()..).zip(both.zip(calls)) {
-            second.args = vec![at];
-            if call.counted_values().is_some() {
-                let count = Call::new(Function::Sum { na_rm: true }, vec![name.clone()]);
-                *second = Aggregate::new(&count, &[Type::LOGICAL], vec![at])?;
-            } else {
-                (first.gives, second.takes) = (Form::States, Takes::States);
-            }
+        let mut second = Reduction { keys: groups.to_vec(), aggregates: Vec::new(), step: node.id };
+        let mut firsts = (keys.len()..).zip(&mut first.aggregates);
+        for (name, call) in calls {
+            let aggregate = match (!counts_all(call)).then(|| firsts.next()).flatten() {
+                None => Aggregate::new(&Call::new(Function::Count, Vec::new()), &[], Vec::new())?,
+                Some((at, _)) if call.counted_values().is_some() => {
+                    let count = Call::new(Function::Sum { na_rm: true }, vec![name.clone()]);
+                    Aggregate::new(&count, &[Type::LOGICAL], vec![at])?
+                }
+                Some((at, (_, first))) => {
+                    let whole = Aggregate { args: vec![at], takes: Takes::States, ..first.clone() };
+                    first.gives = Form::States;
+                    whole
+                }
+            };
+            second.aggregates.push((name.clone(), aggregate));
         }
         let pairs = self.reduce(rows, first, None);
         let pairs = if !groups.is_empty() && keys.starts_with(groups) {

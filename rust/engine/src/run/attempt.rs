@@ -221,6 +221,7 @@ impl Attempt<'_> {
             Work::OneRange => Rows::Ranges(one_range(self.parts(input)?)),
             Work::InOrder(check) => self.in_order(stage, check)?,
             Work::Window { check, items, ties } => self.window(stage, check, items, ties)?,
+            Work::Relay(items) => self.relay(stage, items)?,
             Work::Summary { check, reduction, ties } => {
                 self.summary(stage, check, reduction, ties)?
             }

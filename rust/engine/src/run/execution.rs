@@ -51,6 +51,7 @@ impl<'a> Execution<'a> {
         let facts = Facts {
             has_workers: run.settings.workers.is_some(),
             always_sorts: run.settings.strategy.as_deref() == Some("bucket"),
+            large_rows: (run.settings.threads > 1).then_some(run.settings.large_rows),
             ..Facts::default()
         };
         Self {

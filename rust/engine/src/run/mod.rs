@@ -10,6 +10,7 @@ mod keyed;
 mod narrow;
 mod partitions;
 mod parts;
+mod relay;
 mod remote;
 mod reshape;
 mod row_wise;

@@ -217,7 +217,7 @@ impl<'a> Sources<'a> {
         if let Some(format) = scan.source.format() {
             return Ok(self
                 .reader(&*self.open(scan, format, columns)?, scan, columns, coded)?
-                .parts());
+                .parts_for_threads(scan.columns.len()));
         }
         let part = |batches: &[Batch]| -> Part {
             let (batches, run) = (batches.to_vec(), self.run.clone());

@@ -16,6 +16,10 @@ use crate::base::{Batch, Part, Result, Run, Stream, locked, no_rows, stream_from
 /// Every row of a row group or a part.
 const ALL_ROWS: Range<usize> = 0..usize::MAX;
 
+/// A piece of a row group has at least as many values as so many batches of one column, since it
+/// reads the dictionaries again.
+const BATCHES_PER_PIECE: usize = 32;
+
 /// A request that a source has taken up. It can be read any number of times.
 pub struct OpenScan {
     /// What the format made of it.
@@ -85,11 +89,28 @@ impl Reader {
 
     /// The table in input order: a part for each row group, or for each of its own.
     pub fn parts(self: &Arc<Self>) -> Vec<Part> {
-        let part = |share: usize| -> Part {
-            let (this, batch_rows) = (self.clone(), self.scan.run.settings.batch_rows);
-            Box::new(move || this.read(share, &ALL_ROWS, batch_rows, &LastRead::default()))
+        self.parts_for_threads(0)
+    }
+
+    /// The same, with large row groups cut if they are too few for the threads. That goes by the
+    /// `width` of the whole source, so that every reading of it has the same parts.
+    pub fn parts_for_threads(self: &Arc<Self>, width: usize) -> Vec<Part> {
+        let settings = &self.scan.run.settings;
+        let part = |(share, rows): (usize, Range<usize>)| -> Part {
+            let (this, batch_rows) = (self.clone(), settings.batch_rows);
+            Box::new(move || this.read(share, &rows, batch_rows, &LastRead::default()))
         };
-        (0..self.touched.len()).map(part).collect()
+        let pieces = |share: usize| match &self.scan.table {
+            OpenTable::Indexed(table) if settings.workers.is_none() => {
+                let rows = table.groups()[share].rows;
+                let worth = rows * width / (BATCHES_PER_PIECE * settings.batch_rows);
+                let count = settings.threads.div_ceil(self.touched.len()).min(worth).max(1);
+                Vec::from_iter((0..count).map(|at| at * rows / count..(at + 1) * rows / count))
+            }
+            _ => vec![ALL_ROWS],
+        };
+        let each = |share| pieces(share).into_iter().map(move |rows| (share, rows));
+        (0..self.touched.len()).flat_map(each).map(part).collect()
     }
 
     /// Those of the `rows` of a row group or a part that the request doesn't rule out. A

@@ -9,6 +9,7 @@ use arrow_buffer::Buffer;
 use arrow_schema::DataType;
 
 use super::codec::{aligned_zeros, decode, encode};
+use super::slab::Slab;
 use crate::base::{
     ARRAY_OVERHEAD, Batch, Error, PrivateDir, Reservation, Result, Run, locked, read_exact_at,
     write_all_at,
@@ -42,7 +43,7 @@ pub struct Stored(Location);
 
 enum Location {
     Memory { batch: Batch, _reserved: Option<Reservation> },
-    Encoded { bytes: Buffer, types: Vec<DataType>, rows: usize, _reserved: Reservation },
+    Encoded { bytes: Buffer, types: Vec<DataType>, rows: usize, _reserved: Arc<Reservation> },
     Disk { file: Arc<SpillFile>, offset: u64, bytes: usize, rows: usize, checksum: u32 },
 }
 
@@ -90,13 +91,14 @@ pub struct Store {
     /// The run whose pool and folder it uses.
     pub run: Arc<Run>,
     file: Arc<Mutex<Option<Arc<SpillFile>>>>,
+    slab: Arc<Mutex<Slab>>,
     spare: usize,
 }
 
 impl Store {
     /// An empty store.
     pub fn new(run: &Arc<Run>) -> Self {
-        Self { run: run.clone(), file: Arc::default(), spare: 0 }
+        Self { run: run.clone(), file: Arc::default(), slab: Arc::default(), spare: 0 }
     }
 
     /// The same store, whose [`Self::put`] leaves about so many bytes of the pool to others.
@@ -121,14 +123,13 @@ impl Store {
     /// load decodes it.
     pub fn put_small(&self, batch: &Batch) -> Result<Stored> {
         let encoded = encode(&batch.compact());
-        let size = encoded.len() + ARRAY_OVERHEAD + batch.columns.len() * size_of::<DataType>();
-        let Some(_reserved) = self.run.pool.reserve(size) else {
+        let overhead = ARRAY_OVERHEAD + batch.columns.len() * size_of::<DataType>();
+        let Some((bytes, _reserved)) = locked(&self.slab).copy(&encoded, overhead, &self.run.pool)
+        else {
             return self.write(batch, &encoded);
         };
-        let mut bytes = aligned_zeros(encoded.len());
-        bytes.copy_from_slice(&encoded);
         let types = batch.columns.iter().map(|column| column.data_type().clone()).collect();
-        Ok(Stored(Location::Encoded { bytes: bytes.into(), types, rows: batch.rows, _reserved }))
+        Ok(Stored(Location::Encoded { bytes, types, rows: batch.rows, _reserved }))
     }
 
     /// Puts a batch on disk, and leaves the pool to others.

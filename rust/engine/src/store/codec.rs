@@ -13,7 +13,7 @@ use arrow_schema::DataType;
 use super::trim;
 use crate::base::Batch;
 
-const ALIGN: usize = 16;
+pub const ALIGN: usize = 16;
 
 /// Zeros that are aligned as [`decode`] needs.
 pub fn aligned_zeros(bytes: usize) -> MutableBuffer {

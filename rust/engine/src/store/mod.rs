@@ -3,6 +3,7 @@
 mod batches;
 mod codec;
 mod kept;
+mod slab;
 mod spool;
 mod trim;
 

@@ -136,22 +136,35 @@ impl Sum {
 
 impl Fold for Sum {
     type State = Total;
-    type Input = NumberColumn<f64>;
+    /// The values, and whether each is known and counts.
+    type Input = (NumberColumn<f64>, bool);
 
     const SHORT_FRAME: usize = 32;
 
     fn read(&self, args: &[ArrayRef]) -> Result<Self::Input> {
-        self.numbers.doubles(&args[0])
+        let values = self.numbers.doubles(&args[0])?;
+        let has_nan = |values: &[f64]| {
+            vectorised(
+                #[inline(always)]
+                || values.iter().fold(false, |any, value| any | value.is_nan()),
+            )
+        };
+        let all = values.all_known(0..args[0].len());
+        let all_count = all.is_some_and(|all| !(self.na_rm && has_nan(all)));
+        Ok((values, all_count))
     }
 
     #[inline(always)]
-    fn is_usual(&self, input: &Self::Input) -> bool {
-        input.is_all_known()
+    fn is_usual(&self, (values, all_count): &Self::Input) -> bool {
+        *all_count && values.is_all_known()
     }
 
     #[inline(always)]
-    fn add(&self, state: &mut Total, input: &Self::Input, row: usize) {
-        let (value, count) = self.term(input.get(row));
+    fn add(&self, state: &mut Total, (values, all_count): &Self::Input, row: usize) {
+        let (value, count) = match values.get(row) {
+            Some(value) if *all_count => (value, 1.0),
+            value => self.term(value),
+        };
         state.add(value, count);
     }
 
@@ -176,6 +189,7 @@ impl Fold for Sum {
 
     /// Adds one place of every frame at a time, which vectorises.
     fn short_frames(&self, input: &Self::Input, frames: &ShortFrames, _: &Run) -> Result<ArrayRef> {
+        let (input, _) = input;
         let keys = frames.key_numbers();
         let [mut values, mut weights, mut sums, mut errors, mut counts] =
             std::array::from_fn(|_| vec![0.0; keys.len()]);

@@ -2,12 +2,10 @@
 
 use std::sync::Arc;
 
-use arrow_array::{Array, ArrayRef};
-use arrow_select::interleave::interleave;
 use serde::{Deserialize, Serialize};
 
 use super::{BatchCopies, Copier};
-use crate::base::{Batch, Result, Run};
+use crate::base::{Batch, Error, Result, Run, concat_arrays};
 use crate::expr::{Bound, in_one_type};
 use crate::types::Type;
 
@@ -39,16 +37,16 @@ impl Longer {
         let (sources, types): (Vec<_>, Vec<_>) = bound.into_iter().unzip();
         let count = self.count;
         let copier = move |batch: &Batch, run: &Run| {
-            let read = |from: &Vec<Bound>| from.iter().map(|it| it.eval(batch, run)).collect();
-            let sources: Vec<Vec<ArrayRef>> = sources.iter().map(read).collect::<Result<_>>()?;
+            let end_to_end = |from: &Vec<Bound>| {
+                let from = from.iter().map(|it| it.eval(batch, run)).collect::<Result<Vec<_>>>()?;
+                concat_arrays(&Vec::from_iter(from.iter().map(AsRef::as_ref)))
+            };
+            let values = sources.iter().map(end_to_end).collect::<Result<_>>()?;
+            let length = u32::try_from(batch.rows * count as usize).map_err(Error::internal)?;
+            let (values, step) = (Batch::new(values, length as usize), batch.rows as u32);
             let make = move |rows: &[u32], index: &[i32]| {
-                let place = |(&row, &copy): (&u32, &i32)| (copy as usize - 1, row as usize);
-                let places: Vec<_> = rows.iter().zip(index).map(place).collect();
-                let stack = |from: &Vec<ArrayRef>| {
-                    let from: Vec<&dyn Array> = from.iter().map(AsRef::as_ref).collect();
-                    Ok(interleave(&from, &places)?)
-                };
-                sources.iter().map(stack).collect()
+                let place = |(&row, &copy): (&u32, &i32)| (copy as u32 - 1) * step + row;
+                Ok(values.take(&Vec::from_iter(rows.iter().zip(index).map(place)).into())?.columns)
             };
             Ok(BatchCopies { counts: vec![count; batch.rows], make: Box::new(make) })
         };

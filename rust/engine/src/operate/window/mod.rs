@@ -13,6 +13,7 @@ mod frame_nth;
 mod frame_quantile;
 mod paged;
 mod rank;
+mod relay;
 mod scan;
 mod shift;
 #[cfg(test)]
@@ -30,6 +31,7 @@ use arrow_array::ArrayRef;
 use frame::Contents;
 pub(super) use frame_quantile::FrameQuantile;
 pub use rank::Ranking;
+pub use relay::Relay;
 use smallvec::SmallVec;
 pub use transfer::Transfer;
 use two_stacks::TwoStacks;
