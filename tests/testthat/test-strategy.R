@@ -91,6 +91,17 @@ test_that("a long key streams without spill if it is in order, and is sorted if 
   expect_gt(last_run()$bytes_spilled, 0)
 })
 
+test_that("fewer threads merge, if that lets each do so in one pass", {
+  data <- tibble(id = rep(1:4000, 12), t = rep(1:12, each = 4000), x = as.double(1:48000))
+  lags <- \(x) mutate(x, before = lag(x), .by = id)
+  tight <- list(list(threads = 8, batch_rows = 64, memory = 2e6))
+  lazy <- write_files(split(data, data$t), 4000)
+  expect_like_dplyr(data, lags, \(x) arrange(lags(x), id), lazy, tight)
+  expect_identical(
+    last_run()[c("strategy", "bytes_spilled")], list(strategy = "merge", bytes_spilled = 0)
+  )
+})
+
 test_that("what is sorted once streams afterwards, and nothing spills if all fits", {
   data <- random_panel(1, 500)
   data$id <- paste0(strrep("x", 100), data$id)

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use super::check::OrderCheck;
-use super::merge::{MergeInput, merge_checked};
+use super::merge::{MergeInput, merge_checked, pool_bytes};
 use super::partition::KeySpan;
 use super::ranged::{KeyRange, Ranged};
 use super::spans::{KeySource, by_file, enclosing};
@@ -123,6 +123,19 @@ impl FileRuns {
         each_run: OrderCheck,
         run: &Arc<Run>,
     ) -> Ranged {
+        // Many runs take smaller batches, so that a step of the merge stays in cache.
+        let most_rows = run.settings.batch_rows;
+        let batch_rows = move |runs: usize| ((1 << 16) / runs.max(1)).max(512).min(most_rows);
+        let (table, width) = (self.table.clone(), reader.width());
+        let bytes_of = move |group: usize, batch_rows: usize| {
+            let rows = batch_rows.min(table.groups()[group].rows);
+            table.reader_bytes(group) + MergeInput::bytes_for(rows * width * 16)
+        };
+        let largest = |groups: &Vec<usize>| {
+            groups.iter().map(|&group| bytes_of(group, batch_rows(self.runs.len()))).max()
+        };
+        let merged = self.runs.iter().filter_map(largest).filter(|_| self.runs.len() > 2);
+        let pool_bytes = pool_bytes(merged, run);
         let (spans, layout, run) = (self.spans.clone(), self, run.clone());
         let open = move |range: &KeyRange, last_read: &LastRead| {
             let in_range = |&group: &usize| {
@@ -131,15 +144,9 @@ impl FileRuns {
             };
             let runs = layout.runs.iter().map(|run| run.iter().filter_map(in_range).collect());
             let runs: Vec<Vec<_>> = runs.filter(|groups: &Vec<_>| !groups.is_empty()).collect();
-            // Many runs take smaller batches, so that a step of the merge stays in cache.
-            let batch_rows = ((1 << 16) / runs.len().max(1)).max(512).min(run.settings.batch_rows);
+            let batch_rows = batch_rows(runs.len());
             let input = |groups: Vec<(usize, Arc<KeySpan>)>| {
-                let bytes = |(group, _): &(usize, _)| {
-                    let rows = batch_rows.min(layout.table.groups()[*group].rows);
-                    layout.table.reader_bytes(*group)
-                        + MergeInput::bytes_for(rows * reader.width() * 16)
-                };
-                let bytes = groups.iter().map(bytes).max().unwrap_or(0);
+                let bytes = groups.iter().map(|it| bytes_of(it.0, batch_rows)).max().unwrap_or(0);
                 let (range, last_read) = (range.clone(), last_read.clone());
                 let task =
                     RangeReading { reader: reader.clone(), range, last_read, step: each_run.step };
@@ -148,7 +155,7 @@ impl FileRuns {
             };
             merge_checked(runs.into_iter().map(input).collect(), &each_run, range, last_read, &run)
         };
-        Ranged { open: Arc::new(open), spans }
+        Ranged { pool_bytes, ..Ranged::new(spans, open) }
     }
 }
 

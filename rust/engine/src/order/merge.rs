@@ -44,12 +44,31 @@ pub fn merge(inputs: Vec<MergeInput>, keys: &[SortKey], run: &Arc<Run>) -> Resul
 /// Runs that can be open at once, and what they take from the pool to be so.
 type Openable = (Vec<MergeInput>, Option<Reservation>);
 
+/// A merge in two passes takes about so many times as long as in one.
+const TWO_PASS_COST: usize = 4;
+
+/// What a thread's merge may hold without asking the pool.
+fn allowance(run: &Run) -> usize {
+    2 * run.working_bytes()
+}
+
+/// What a merge takes from the pool to have runs of these sizes open at once.
+pub(super) fn pool_bytes(runs: impl IntoIterator<Item = usize>, run: &Run) -> usize {
+    runs.into_iter().sum::<usize>().saturating_sub(allowance(run))
+}
+
+/// The most ranges to cut a table into, if leaving some threads idle lets the others merge in one
+/// pass, and that is the quicker way.
+pub fn ranges_that_fit(table: &Ranged, run: &Run) -> Option<usize> {
+    let (fit, threads) = (run.pool.free().checked_div(table.pool_bytes)?, run.settings.threads);
+    (fit < threads && fit * TWO_PASS_COST >= threads).then_some(fit)
+}
+
 fn few_enough(mut inputs: Vec<MergeInput>, keys: &[SortKey], run: &Arc<Run>) -> Result<Openable> {
-    let allowance = 2 * run.working_bytes();
+    let allowance = allowance(run);
     loop {
-        let bytes: usize = inputs.iter().map(|input| input.bytes).sum();
-        let excess = bytes.saturating_sub(allowance);
-        let is_fair = excess <= run.pool.size() / run.settings.threads;
+        let excess = pool_bytes(inputs.iter().map(|input| input.bytes), run);
+        let is_fair = excess <= run.pool.size() / run.settings.threads.div_ceil(TWO_PASS_COST);
         let room = if is_fair { run.pool.reserve(excess) } else { None };
         if room.is_some() || inputs.len() <= 2 {
             return Ok((inputs, room));
@@ -106,15 +125,14 @@ pub fn merge_ranges(
     bytes: usize,
     run: &Arc<Run>,
 ) -> Ranged {
-    let (spans, run) = (tables.iter().flat_map(|table| table.spans.clone()).collect(), run.clone());
-    let open = move |range: &KeyRange, last_read: &LastRead| {
+    let run = run.clone();
+    Ranged::of_all(tables, move |tables, range, last_read| {
         let input = |table: &Ranged| {
             let (open, range, last_read) = (table.open.clone(), range.clone(), last_read.clone());
             MergeInput { open: Box::new(move || open(&range, &last_read)), bytes }
         };
         merge_checked(tables.iter().map(input).collect(), &each_run, range, last_read, &run)
-    };
-    Ranged { open: Arc::new(open), spans }
+    })
 }
 
 fn keep(stream: Stream, store: &Store) -> Result<MergeInput> {

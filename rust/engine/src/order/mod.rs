@@ -30,7 +30,7 @@ pub use check::{OrderCheck, check_order};
 pub use files::FileRuns;
 pub use in_memory::TableRuns;
 pub use keyed::{KeyedBatch, KeyedStream, Marks, without_marks};
-pub use merge::{MergeInput, merge, merge_checked, merge_ranges};
+pub use merge::{MergeInput, merge, merge_checked, merge_ranges, ranges_that_fit};
 pub use neighbours::{KeySample, Neighbours};
 pub use partition::{
     Detail, KeySpan, Split, distinct_splits, exact_splits, find_splits, search_splits, splits_near,

@@ -60,9 +60,40 @@ pub struct Ranged {
     pub open: Arc<Open>,
     /// How the keys are spread, from which to choose ranges.
     pub spans: Vec<Arc<KeySpan>>,
+    /// The size of its rows if they have been put away, and otherwise zero.
+    pub kept_bytes: usize,
+    /// What each open range takes from the pool, so as to merge its runs in one pass.
+    pub pool_bytes: usize,
 }
 
 impl Ranged {
+    /// A table that keeps no rows, and merges none.
+    pub fn new(
+        spans: Vec<Arc<KeySpan>>,
+        open: impl Fn(&KeyRange, &LastRead) -> Result<Stream> + Send + Sync + 'static,
+    ) -> Self {
+        Self { open: Arc::new(open), spans, kept_bytes: 0, pool_bytes: 0 }
+    }
+
+    /// A table that opens the same range of each of these `inputs`.
+    pub fn of_all(
+        inputs: Vec<Self>,
+        open: impl Fn(&[Self], &KeyRange, &LastRead) -> Result<Stream> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            spans: inputs.iter().flat_map(|it| it.spans.clone()).collect(),
+            kept_bytes: inputs.iter().map(|it| it.kept_bytes).sum(),
+            pool_bytes: inputs.iter().map(|it| it.pool_bytes).sum(),
+            open: Arc::new(move |range, last_read| open(&inputs, range, last_read)),
+        }
+    }
+
+    /// The same table, which is not to be cut unless it `has_key`.
+    #[must_use]
+    pub fn cut_if(self, has_key: bool) -> Self {
+        if has_key { self } else { Self { spans: Vec::new(), ..self } }
+    }
+
     /// About how many rows there are.
     pub fn rows(&self) -> usize {
         self.spans.iter().map(|span| span.rows).sum()
@@ -103,7 +134,7 @@ impl Ranged {
             let stretches = KeyRange::between(splits.iter().filter(is_within).cloned());
             Ok(chain(stretches.into_iter().map(stretch).collect()))
         };
-        Self { open: Arc::new(open), spans: self.spans.clone() }
+        Self { open: Arc::new(open), ..self.clone() }
     }
 
     /// The same table with each range passed through a stage that keeps its order.

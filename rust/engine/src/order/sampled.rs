@@ -8,7 +8,7 @@ use arrow_array::{ArrayRef, BooleanArray};
 use arrow_buffer::BooleanBuffer;
 
 use super::check::OrderCheck;
-use super::merge::{MergeInput, merge_checked};
+use super::merge::{MergeInput, merge_checked, pool_bytes};
 use super::neighbours::KeySample;
 use super::partition::KeySpan;
 use super::ranged::{KeyRange, Ranged};
@@ -113,7 +113,8 @@ impl SampledRuns {
         run: &Arc<Run>,
     ) -> Ranged {
         let spans = self.spans(rows, run.settings.threads);
-        let run = run.clone();
+        let (pool_bytes, run) =
+            (pool_bytes(self.runs.iter().map(|_| PART_BYTES), run), run.clone());
         let open = move |range: &KeyRange, last_read: &LastRead| {
             let mut parts: Vec<_> = reader.parts().into_iter().map(Some).collect();
             let mut input = |samples: &Vec<SampledPart>| {
@@ -132,7 +133,7 @@ impl SampledRuns {
                 &run,
             )
         };
-        Ranged { open: Arc::new(open), spans }
+        Ranged { pool_bytes, ..Ranged::new(spans, open) }
     }
 }
 

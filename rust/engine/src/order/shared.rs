@@ -199,11 +199,10 @@ impl SharedRows {
     pub fn ranged(files: Vec<Arc<Self>>, keys: Vec<SortKey>, run: &Arc<Run>) -> Ranged {
         let spans = files.iter().filter_map(|file| file.span(keys[0], run)).collect();
         let run = run.clone();
-        let open = Arc::new(move |range: &KeyRange, _: &_| {
+        Ranged::new(spans, move |range, _| {
             let inputs = files.iter().filter_map(|file| file.input(range, keys[0], &run));
             merge(inputs.collect(), &keys, &run)
-        });
-        Ranged { open, spans }
+        })
     }
 }
 

@@ -28,8 +28,8 @@ const SPILL_FILES: usize = 8;
 /// Edges stay in memory, so there are this many bytes of rows for each byte of one.
 const BYTES_PER_EDGE_BYTE: usize = 512;
 
-/// A run, and the size of its largest block.
-type KeptRun = (Arc<SortedRun>, usize);
+/// A run, and the sizes of its largest block and of them all.
+type KeptRun = (Arc<SortedRun>, usize, usize);
 
 /// The run of blocks in a store, which has an edge at every `stretch` of them with these `values`.
 fn stored_run(
@@ -106,7 +106,7 @@ impl Sorter {
         let edges = order.values().iter().step_by(step * stretch).chain(order.values().last());
         let edges = rows.select(&[key.column]).take(&edges.copied().collect())?;
         let edges = (compact_array(&edges.columns[0]), stretch);
-        self.runs.push((stored_run(blocks, edges, key, run)?, largest));
+        self.runs.push((stored_run(blocks, edges, key, run)?, largest, rows.bytes()));
         Ok(())
     }
 
@@ -128,7 +128,7 @@ fn read_runs(
     range: &KeyRange,
     run: &Arc<Run>,
 ) -> Result<Stream> {
-    let input = |(sorted, block_bytes): &KeptRun| {
+    let input = |(sorted, block_bytes, _): &KeptRun| {
         let rows = sorted.rows(range)?;
         Some(MergeInput { open: Box::new(|| Ok(rows)), bytes: MergeInput::bytes_for(*block_bytes) })
     };
@@ -136,10 +136,12 @@ fn read_runs(
 }
 
 fn ranged(runs: Vec<KeptRun>, keys: Vec<SortKey>, run: &Arc<Run>) -> Ranged {
-    let spans = runs.iter().flat_map(|(sorted, _)| sorted.spans(false)).collect();
-    let run = run.clone();
-    let open = Arc::new(move |range: &KeyRange, _: &_| read_runs(&runs, &keys, range, &run));
-    Ranged { open, spans }
+    let spans = runs.iter().flat_map(|(sorted, ..)| sorted.spans(false)).collect();
+    let (kept_bytes, run) = (runs.iter().map(|(.., bytes)| bytes).sum(), run.clone());
+    Ranged {
+        kept_bytes,
+        ..Ranged::new(spans, move |range, _| read_runs(&runs, &keys, range, &run))
+    }
 }
 
 /// Reads `parts` now, in parallel, and keeps their rows sorted by `keys`.
@@ -164,7 +166,7 @@ pub fn sorted_blocks(blocks: Vec<Arc<Stored>>, key: SortKey, run: &Arc<Run>) -> 
                 Ok(edge.0.load()?.select(&[key.column]).slice(edge.1..edge.1 + 1).compact())
             })?;
         let edges = Batch::concat(&edges)?.columns.remove(0);
-        runs.push((stored_run(blocks, (edges, 1), key, run)?, 0));
+        runs.push((stored_run(blocks, (edges, 1), key, run)?, 0, 0));
     }
     Ok(ranged(runs, vec![key], run))
 }

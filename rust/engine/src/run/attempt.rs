@@ -11,7 +11,7 @@ use crate::base::{Error, Part, Result, Run, StageCost, Stream, chain, locked};
 use crate::key::Point;
 use crate::operate::{Tally, attach, top_of_batches, top_rows};
 use crate::order::{KeyRange, LastRead, Ranged, SharedRows, bucket};
-use crate::order::{distinct_splits, share_count, sort_in_shares, splits_near};
+use crate::order::{distinct_splits, ranges_that_fit, share_count, sort_in_shares, splits_near};
 use crate::physical::{Costs, Stage, Work, positions};
 use crate::types::{Column, Schema, Type};
 
@@ -20,6 +20,8 @@ use crate::types::{Column, Schema, Type};
 const THETA: f64 = 0.5;
 /// Where splits are dear there is one range for each thread, so they must be more nearly equal.
 const CLOSE_THETA: f64 = 0.02;
+/// A larger row, such as the state of a median, is the work of several.
+const USUAL_ROW_BYTES: usize = 64;
 
 /// What a stage gives.
 pub(super) enum Rows {
@@ -132,7 +134,9 @@ impl Attempt<'_> {
             None if settings.threads == 1 => return Ok(Vec::new()),
             None => (&ranged.spans, self.most_parts(), THETA),
         };
-        let count = (ranged.rows() / (8 * settings.batch_rows)).clamp(1, most);
+        let most = ranges_that_fit(ranged, self.run).unwrap_or(most);
+        let work = ranged.rows().max(ranged.kept_bytes / USUAL_ROW_BYTES);
+        let count = (work / (8 * settings.batch_rows)).clamp(1, most);
         let splits = splits_near(spans, &self.run.task_ends(count), theta, self.run)?;
         Ok(distinct_splits(splits).into_iter().map(|split| split.point).collect())
     }
@@ -270,17 +274,15 @@ impl Attempt<'_> {
 }
 
 /// The same ranges, charged to a stage.
-pub(super) fn measured(Ranged { open, spans }: Ranged, cost: Arc<StageCost>) -> Ranged {
-    let open = move |range: &KeyRange, last_read: &LastRead| {
-        let rows = StageCost::charging(Some(cost.clone()), || open(range, last_read))?;
+pub(super) fn measured(table: Ranged, cost: Arc<StageCost>) -> Ranged {
+    Ranged::of_all(vec![table], move |table, range, last_read| {
+        let rows = StageCost::charging(Some(cost.clone()), || (table[0].open)(range, last_read))?;
         Ok(cost.clone().measure(rows))
-    };
-    Ranged { open: Arc::new(open), spans }
+    })
 }
 
 /// A table with no key, which is read once and whole.
 fn one_range(parts: Vec<Part>) -> Ranged {
     let parts = Mutex::new(parts);
-    let open = move |_: &KeyRange, _: &LastRead| Ok(chain(std::mem::take(&mut locked(&parts))));
-    Ranged { open: Arc::new(open), spans: Vec::new() }
+    Ranged::new(Vec::new(), move |_, _| Ok(chain(std::mem::take(&mut locked(&parts)))))
 }

@@ -13,7 +13,7 @@ use crate::operate::Axis;
 use crate::operate::join::{
     AsOf, Direction, Hashed, JoinKind, KeyFilter, Matching, Side, merge_join,
 };
-use crate::order::{KeyRange, KeyedStream, LastRead, Ranged, check_order, without_marks};
+use crate::order::{KeyedStream, LastRead, Ranged, check_order, without_marks};
 use crate::physical::{Check, JoinWork, Stage};
 use crate::store::KeptRows;
 
@@ -155,21 +155,19 @@ impl Attempt<'_> {
                 merge_join(left, right, &matching)
             })
         };
-        let sides = [
+        let sides = vec![
             self.ranges_for(&stage.inputs[0], &checks[0])?,
             self.ranges_for(&stage.inputs[1], &checks[1])?,
         ];
         let specs = [0, 1].map(|at| self.order_check(&checks[at], &stage.inputs[at]));
-        // With no key, the whole table is one group.
-        let keyed = sides.iter().filter(|_| checks[0].groups > 0);
-        let (spans, run) = (keyed.flat_map(|side| side.spans.clone()).collect(), self.run.clone());
-        let open = move |range: &KeyRange, last_read: &LastRead| {
+        let run = self.run.clone();
+        let joined = Ranged::of_all(sides, move |sides, range, last_read| {
             let read = |side: usize, last_read: &LastRead| -> Result<_> {
                 let rows = (sides[side].open)(range, last_read)?;
                 Ok(check_order(rows, specs[side].clone(), range, last_read, &run))
             };
             Ok(joiner(read(0, last_read)?, read(1, &LastRead::default())?))
-        };
-        Ok(Rows::Ranges(Ranged { open: Arc::new(open), spans }))
+        });
+        Ok(Rows::Ranges(joined.cut_if(checks[0].groups > 0)))
     }
 }

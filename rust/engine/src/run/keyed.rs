@@ -10,7 +10,7 @@ use crate::base::{Result, Stream, StreamWork, locked};
 use crate::operate::{
     Aggregate, BoundCall, TieWatch, partial_summary, summarise, summarise_batches, watch, window,
 };
-use crate::order::{KeyRange, KeyedBatch, KeyedStream, LastRead, OrderCheck, Ranged};
+use crate::order::{KeyedBatch, KeyedStream, OrderCheck, Ranged};
 use crate::order::{check_order, merge_ranges, without_marks};
 use crate::physical::{Check, Reduction, Stage, Work, merge_of};
 use crate::plan::{Key, PassColumn};
@@ -118,13 +118,11 @@ impl Attempt<'_> {
                 work(check_order(rows, spec.clone(), &all, &last_read, &run))
             })));
         }
-        let Ranged { open, spans } = self.ranges_for(input, check)?;
-        // With no key, the whole table is one group.
-        let spans = if check.groups == 0 { Vec::new() } else { spans };
-        let open = move |range: &KeyRange, last_read: &LastRead| {
-            work(check_order(open(range, last_read)?, spec.clone(), range, last_read, &run))
-        };
-        Ok(Rows::Ranges(Ranged { open: Arc::new(open), spans }))
+        let table = self.ranges_for(input, check)?.cut_if(check.groups > 0);
+        Ok(Rows::Ranges(Ranged::of_all(vec![table], move |table, range, last_read| {
+            let rows = (table[0].open)(range, last_read)?;
+            work(check_order(rows, spec.clone(), range, last_read, &run))
+        })))
     }
 
     pub fn watcher(

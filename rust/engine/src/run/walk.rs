@@ -1,12 +1,10 @@
 //! Opening the walks along intervals.
 
-use std::sync::Arc;
-
 use super::attempt::{Attempt, Rows};
 use crate::base::{Batch, Result, Stream};
 use crate::operate::walk::{Limit, Overlay, Paired, Search, Splitting, summarise_matches};
 use crate::operate::{Aggregate, Axis, Call};
-use crate::order::{KeyRange, LastRead, Ranged, check_order};
+use crate::order::{LastRead, Ranged, check_order};
 use crate::physical::{Check, Stage};
 use crate::plan::{Inequality, Matches, WalkWork};
 
@@ -79,15 +77,14 @@ impl Attempt<'_> {
         kept: Vec<usize>,
         work: impl Fn(Paired) -> Result<Stream> + Send + Sync + 'static,
     ) -> Result<Rows> {
-        let sides = [self.ranges(&stage.inputs[0])?, self.ranges(&stage.inputs[1])?];
+        let sides = vec![self.ranges(&stage.inputs[0])?, self.ranges(&stage.inputs[1])?];
         let specs = [0, 1].map(|at| self.order_check(&checks[at], &stage.inputs[at]));
         let keys = specs.each_ref().map(|spec| {
             Vec::from_iter(spec.keys[..spec.group_columns].iter().map(|key| key.column))
         });
-        let spans = sides.iter().flat_map(|side| side.spans.clone()).collect();
         let (no_right, run) =
             (Batch::empty(&self.schema(&stage.inputs[1].columns)), self.run.clone());
-        let open = move |range: &KeyRange, last_read: &LastRead| {
+        Ok(Rows::Ranges(Ranged::of_all(sides, move |sides, range, last_read| {
             let read = |side: usize, last_read: &LastRead| -> Result<_> {
                 let rows = (sides[side].open)(range, last_read)?;
                 Ok(check_order(rows, specs[side].clone(), range, last_read, &run))
@@ -99,7 +96,6 @@ impl Attempt<'_> {
                 no_right: no_right.clone(),
                 run: run.clone(),
             })
-        };
-        Ok(Rows::Ranges(Ranged { open: Arc::new(open), spans }))
+        })))
     }
 }
