@@ -113,7 +113,7 @@ column_list <- function(x, width) {
 }
 
 not_run <- function(x) {
-  unsaid <- c("select", "order", "number", "place", "put_back")
+  unsaid <- c("select", "order", "number", "steady_number", "place", "put_back")
   kinds <- setdiff(vapply(x$steps, names, ""), unsaid)
   c(
     if (length(kinds) > 0L) paste("Steps:", toString(kinds)),

@@ -198,7 +198,8 @@
 #' @section Differences in numbers:
 #' * `NA` combined with `NaN` is `NA`, and so is `NA_real_ %% 0`. In R it depends on the processor.
 #' * Where R uses extended precision, the last digits may differ: `%%` with a fractional divisor,
-#'   `as.double()` of text, and rounding to more than 22 decimal places.
+#'   `as.double()` of text, and rounding to more than 22 decimal places. So may those of `var()`,
+#'   `sd()`, `cor()` and `prod()`, which also depend on how the rows were shared among threads.
 #' * Counts and sums of integers don't overflow in later arithmetic. They come to R as doubles if
 #'   they outgrow an integer.
 #' * An integer64 compares exactly with a double, where bit64 truncates the double. Arithmetic

@@ -41,7 +41,7 @@ sample_rows <- function(x, by, size, weight_by, replace, call) {
   grouped <- group_for_verb(x, by, call, "by")
   scope <- window_scope(grouped, grouped$groups, call)
   row <- hidden_name("_row")
-  gather(scope, step("number", name = row))
+  gather(scope, step("steady_number", name = row))
   # The seed is drawn now, so the table has the same rows each time that it runs.
   draw <- call_with_options("draw", sample.int(.Machine$integer.max, 1L), expr_column(row))
   conditions <- NULL

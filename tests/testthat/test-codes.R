@@ -65,6 +65,32 @@ test_that("filters, expressions, lags and groups give on codes what they give on
   }
 })
 
+test_that("doubles that are whole, such as years, group as other doubles do", {
+  rows <- mutate(coded_rows(6), year = 2020 + row %% 3, code = as.double(area) - 2)
+  odd <- c(NaN, -0, 0.5, 2^31, -2^31, 2^32, 2^51, Inf)
+  rows$code[seq(420, by = 60, length.out = 8)] <- odd
+  layout <- list(rows = rows, lazy = as_keyplyr(rows))
+  others <- tibble(code = c(0, 1, 0.5, 2^31), found = 1:4)
+  expect_as_plain(layout, \(x) summarise(x, n = n(), at = sum(row), .by = c(year, code)))
+  expect_as_plain(layout, \(x) left_join(x, others, "code"))
+})
+
+test_that("the ends of a long stretch are R's, with NaN, NA and either zero", {
+  x <- sin(1:300)
+  rows <- tibble(
+    id = rep(1:6, each = 300), whole = as.integer(rep(x * 1e6, 6)) + id,
+    x = c(x, replace(x, 299, NaN), replace(x, 9, NaN), pmax(x, 0) * -1, -pmax(-x, 0), x + 2)
+  )
+  ends <- function(x) {
+    summarise(
+      x, across(c(x, whole), list(min = min, max = max)),
+      known = max(x, na.rm = TRUE), sign = 1 / max(x), .by = id
+    )
+  }
+  expect_like_dplyr(rows, ends)
+  expect_like_dplyr(mutate(rows, whole = replace(whole, 70, NA)), ends)
+})
+
 test_that("a dictionary's entry that no row has raises no warning", {
   days <- write_files(list(tibble(day = c("2021-01-01", "never"), n = 1:2)))
   dated <- mutate(filter(days, n == 1L), day = lubridate::ymd(day))

@@ -42,6 +42,21 @@ test_that("decimals are never rounded", {
   expect_digits("-12345678901234.567", arrow::decimal128(30, 3))
 })
 
+test_that("a decimal of any width is computed with as its nearest double", {
+  need("arrow")
+  long <- c("22517998136852.47", "-22517998136852.48", "22517998136852.49", "184467440737095516.17")
+  values <- c(lapply(long, c, NA), list(c("-0.07", "0.00", "9.99"), c("-1234567.89", "0.29")))
+  for (text in values) {
+    for (digits in c(max(nchar(gsub("\\D", "", text)), na.rm = TRUE), 38)) {
+      x <- arrow::Array$create(text)$cast(arrow::decimal128(digits, 2))
+      path <- withr::local_tempfile(fileext = ".parquet")
+      arrow::write_parquet(arrow::arrow_table(x = x), path)
+      found <- pull(transmute(scan_parquet(path), x = x * 1))
+      expect_identical(found, as.vector(arrow::Array$create(text)$cast(arrow::float64())))
+    }
+  }
+})
+
 test_that("times in every unit are seconds, with a warning if they are rounded", {
   for (unit in c("s", "ms", "us", "ns")) {
     ticks <- c(paste0("7", strrep("000", match(unit, c("s", "ms", "us", "ns")) - 1)), NA)

@@ -54,6 +54,28 @@ test_that("a sample follows R's seed and the weights, whatever the batches", {
   expect_error(draw(1, replace = TRUE), class = "keyplyr_error_unsupported")
 })
 
+test_that("a sample is the same on any threads, whatever is read of it and however often", {
+  data <- tibble(row = 1:600, id = (row * 37L) %% 101L, x = row / 2, y = 1)
+  csv <- withr::local_tempfile(fileext = ".csv")
+  utils::write.csv(data, csv, row.names = FALSE)
+  before <- list(
+    identity, \(x) arrange(x, id), \(x) filter(x, row_number() > 3),
+    \(x) left_join(x, tibble(id = c(1:50, 1L), z = 1), "id", relationship = "many-to-many"),
+    \(x) tidyr::pivot_longer(x, c(x, y)), \(x) union_all(x, mutate(x, row = -row)),
+    \(x) summarise(x, x = sum(x), .by = c(id, row)), \(x) mutate(x, y = lag(x), .by = id)
+  )
+  for (lazy in list(as_keyplyr(data), write_files(list(data), 600), scan_csv(csv))) {
+    for (table in lapply(before, \(step) step(lazy))) {
+      some <- withr::with_seed(1, slice_sample(table, n = 40))
+      rows <- with_engine(quietly(collect(some)), threads = 1)$row
+      expect_identical(with_engine(quietly(pull(some, row)), 2, 4), rows)
+      expect_identical(with_engine(quietly(collect(some)), 3, 3, memory = 20000)$row, rows)
+      again <- semi_join(table, some, "row")
+      expect_setequal(with_engine(quietly(pull(again, row)), 2, 4), rows)
+    }
+  }
+})
+
 test_that("filter_out() keeps the rows whose conditions are missing", {
   skip_if_not_installed("dplyr", "1.2.0")
   expect_verb(~ filter_out(.x, gross > 20, firm == "a"))

@@ -10,7 +10,7 @@ use arrow_array::{Array, ArrayRef, Int32Array, UInt32Array};
 use arrow_buffer::BooleanBuffer;
 use arrow_select::take::take;
 
-use super::arrays::recycle::{bit_buffer, logicals, repeat_bit};
+use super::arrays::recycle::{bit_buffer, logicals, repeat_bit, test};
 use super::bound::Bound;
 use super::tree::Expr;
 use crate::base::{
@@ -41,6 +41,17 @@ fn spread_bits(bits: &BooleanBuffer, starts: &[u32], rows: usize) -> BooleanBuff
         carried = (*word >> 63).wrapping_neg();
     }
     bit_buffer(words, rows)
+}
+
+/// The bit at each place. A byte is quicker to look up than a bit.
+fn bits_at(bits: &BooleanBuffer, places: &[u32]) -> BooleanBuffer {
+    if [0, bits.len()].contains(&bits.count_set_bits()) {
+        return repeat_bit(bits.value(0), places.len());
+    } else if bits.len() > places.len() / 2 {
+        return BooleanBuffer::collect_bool(places.len(), |row| bits.value(places[row] as usize));
+    }
+    let bytes = Vec::from_iter(bits);
+    test(&Vec::from_iter(places.iter().map(|&place| bytes[place as usize])), |it| it)
 }
 
 /// The results for one dictionary, and after them that for NA.
@@ -113,7 +124,16 @@ impl PerCode {
         Ok(match results.is_fit {
             true if results.values.is_null(entries) => coded(codes.clone(), results.values.clone()),
             true => coded(places, results.values.clone()),
-            false => take(&results.values, &places, None)?,
+            false => match results.values.as_boolean_opt() {
+                Some(flags) => {
+                    let known = flags.nulls().filter(|nulls| {
+                        column.null_count() > 0 || nulls.slice(0, entries).null_count() > 0
+                    });
+                    let of = |bits| bits_at(bits, places.values());
+                    logicals(of(flags.values()), known.map(|it| of(it.inner()).into()))
+                }
+                None => take(&results.values, &places, None)?,
+            },
         })
     }
 

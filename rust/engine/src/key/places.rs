@@ -4,6 +4,8 @@
 //! A key of such columns is a place in an array, which remembers its number. Only the first row
 //! with each place is hashed, so a new dictionary or a wider range merely starts a new array.
 
+use arrow_array::cast::AsArray;
+use arrow_array::types::Float64Type;
 use arrow_array::{Array, ArrayRef, UInt32Array};
 use arrow_buffer::{NullBuffer, ScalarBuffer};
 
@@ -86,10 +88,27 @@ fn range_of<T: Copy + Ord + Into<i64>>(values: &[T], nulls: Option<&NullBuffer>)
     Extent::Range(least.into(), most.into())
 }
 
+/// Doubles as integers if they all are such, as years and months are in R.
+fn small_integers(values: &[f64]) -> Option<ScalarBuffer<i32>> {
+    // Its last place is one, so the sum's low bits are the integer, and that vectorises.
+    let integer = |x: f64| (x + (3_u64 << 51) as f64).to_bits() as i32;
+    let is_whole = |x: f64| f64::from(integer(x)).to_bits() == x.to_bits();
+    vectorised(
+        #[inline(always)]
+        || {
+            let all = |some: &[f64]| some.iter().fold(true, |all, &x| all & is_whole(x));
+            values.chunks(256).all(all).then(|| values.iter().map(|&x| integer(x)).collect())
+        },
+    )
+}
+
 impl<'a> Placed<'a> {
     fn of(column: &'a ArrayRef) -> Option<Self> {
         if let Some(codes) = as_coded(column) {
             return Some(Self::Codes(codes));
+        }
+        if let Some(doubles) = column.as_primitive_opt::<Float64Type>() {
+            return Some(Self::Narrow(small_integers(doubles.values())?, column.nulls().cloned()));
         }
         let data = column.data_type();
         let is_whole =

@@ -192,7 +192,7 @@ impl<'a> Explainer<'a> {
             | Work::Rename { .. }
             | Work::Compute(_)
             | Work::DropRepeats
-            | Work::Number(_)
+            | Work::Number { .. }
             | Work::CountMissing(..)
             | Work::Keep { .. }
             | Work::Kept(_)

@@ -190,8 +190,8 @@ impl Planner<'_> {
             Op::Join(join) => self.join(join, need, node.id)?,
             Op::Walk(walk) => self.walk(walk, need)?,
             Op::Union(union) => self.union(union, need)?,
-            Op::Number { input, name, detour } => {
-                self.number(input, name, detour.as_ref(), need)?
+            Op::Number { input, name, detour, is_dense } => {
+                self.number(input, (name, *is_dense), detour.as_ref(), need)?
             }
             Op::Attach { input, side, number, columns } => {
                 self.attach([input, side], number, columns, need)?
@@ -233,11 +233,11 @@ impl Planner<'_> {
     fn number(
         &mut self,
         input: &Node,
-        name: &String,
+        (name, is_dense): (&String, bool),
         detour: Option<&(Vec<Key>, Vec<Key>)>,
         need: &Need,
     ) -> Result<Stage> {
-        let work = Work::Number(name.clone());
+        let work = Work::Number { name: name.clone(), is_dense };
         let Some((there, back)) = detour else {
             let rows = self.flow(input, &need.without([name]).in_order(true))?;
             return Ok(self.stage(work, [rows], &need.columns));

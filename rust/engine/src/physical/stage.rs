@@ -123,7 +123,10 @@ pub enum Work {
     /// Drops some of the rows that are the same as the one before.
     DropRepeats,
     Repeat(Repeat),
-    Number(String),
+    Number {
+        name: String,
+        is_dense: bool,
+    },
     Head(usize),
     /// Drops rows that can't be among the first `n` of their group in the order `by`. If each
     /// batch `has_whole_keys`, it is taken alone, and what is left of it is sorted by the first key.
@@ -347,7 +350,7 @@ impl Stage {
             | Work::Filter(_)
             | Work::DropRepeats
             | Work::Repeat(_)
-            | Work::Number(_)
+            | Work::Number { .. }
             | Work::CountMissing(..)
             | Work::Union => passing,
             Work::Top { .. } | Work::BatchSummary { .. } | Work::PartialSummary(..) => holding,

@@ -105,6 +105,7 @@ impl<'a> Table<'a> {
         names.steps += query.steps.len();
         check_size(names.steps, MAX_BUILT)?;
         let (source, number) = (query.source.clone(), names.position());
+        names.steady_positions.insert(number.clone());
         let new_column = |it: &Column| (it.name.clone(), names.column(&it.name, it.ty.clone()));
         let (shown, columns): (Vec<_>, Vec<_>) = source.schema().iter().map(new_column).unzip();
         let order = RowOrder::by(vec![Key::ascending(&number)]);
@@ -271,6 +272,10 @@ impl<'a> Table<'a> {
             }
             Step::Number { name } => {
                 let column = self.number_in(self.order.view(false).to_vec());
+                self.show(name, column);
+            }
+            Step::SteadyNumber { name } => {
+                let column = self.steady_number();
                 self.show(name, column);
             }
             Step::Identify { name } => {

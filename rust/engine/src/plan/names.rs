@@ -24,6 +24,8 @@ pub(super) struct Namespace {
     pub levels: HashMap<String, String>,
     /// The columns that number a table's rows.
     pub positions: HashSet<String>,
+    /// Those that a scan makes, whose values don't depend on how the work is cut into parts.
+    pub steady_positions: HashSet<String>,
     /// Those whose rows may be filtered before they are numbered.
     pub rankings: HashSet<String>,
     pub asked: HashMap<String, AskedCall>,

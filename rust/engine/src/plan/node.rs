@@ -216,6 +216,9 @@ pub enum Op {
         input: Box<Node>,
         name: String,
         detour: Option<(Vec<Key>, Vec<Key>)>,
+        /// Whether it counts every row from zero, on one thread. Otherwise it leaves gaps between
+        /// parts, and so its values depend on where those are cut.
+        is_dense: bool,
     },
     /// Row-wise: each row gives any number of rows, in its place.
     Repeat {

@@ -55,7 +55,7 @@ impl Table<'_> {
         part.filter.iter().for_each(|expr| self.filter(expr.clone()));
         let name = self.names.position();
         self.order = RowOrder::by(vec![Key::ascending(&name)]);
-        self.wrap(|input| Op::Number { input, name, detour: None });
+        self.wrap(|input| Op::Number { input, name, detour: None, is_dense: false });
         // A join knows its right side's columns by their numbers, so each needs one of this tree's.
         let own =
             |it: &String| self.derive(label(it), self.type_of(it), Formula::Convert(it.into()));

@@ -196,6 +196,10 @@ pub enum Step {
     Number {
         name: String,
     },
+    /// The same, with values that no setting changes, nor what later steps ask for.
+    SteadyNumber {
+        name: String,
+    },
     /// Makes a column that ascends with the rows, and is the same in every reading of the table.
     Identify {
         name: String,

@@ -138,6 +138,9 @@ impl Table<'_> {
         columns.iter_mut().for_each(&mut rename);
         order.rename(&mut rename);
         for (theirs, column) in &own {
+            if self.names.steady_positions.contains(theirs) {
+                self.names.steady_positions.insert(column.clone());
+            }
             let level = self.names.levels.get(theirs).and_then(|level| own.get(level)).cloned();
             self.names.levels.extend(level.map(|level| (column.clone(), level)));
         }

@@ -114,9 +114,23 @@ impl Table<'_> {
         {
             return only.column.clone();
         }
+        self.new_number(order, false)
+    }
+
+    /// See [`Step::SteadyNumber`](super::query::Step::SteadyNumber).
+    pub(super) fn steady_number(&mut self) -> String {
+        match self.order.view(false) {
+            [only] if !only.descending && self.names.steady_positions.contains(&only.column) => {
+                only.column.clone()
+            }
+            order => self.new_number(order.to_vec(), true),
+        }
+    }
+
+    fn new_number(&mut self, order: Vec<Key>, is_dense: bool) -> String {
         let (name, present) = (self.names.position(), self.order.present.clone());
         let detour = (order != present).then_some((order, present));
-        self.wrap(|input| Op::Number { input, name: name.clone(), detour });
+        self.wrap(|input| Op::Number { input, name: name.clone(), detour, is_dense });
         name
     }
 

@@ -83,14 +83,14 @@ impl Attempt<'_> {
     pub fn parts(&mut self, stage: &Stage) -> Result<Vec<Part>> {
         match self.open(stage)? {
             Rows::Parts(parts) => Ok(parts),
-            Rows::Ranges(ranged) => self.cut(stage, ranged),
+            Rows::Ranges(ranged) => self.cut(stage, ranged, self.most_parts()),
         }
     }
 
-    fn cut(&mut self, stage: &Stage, ranged: Ranged) -> Result<Vec<Part>> {
+    fn cut(&mut self, stage: &Stage, ranged: Ranged, most: usize) -> Result<Vec<Part>> {
         let splits = match &mut self.remote {
             Some(remote) => remote.splits(stage.id, &ranged, self.run)?,
-            None => self.local_splits(&ranged)?,
+            None => self.local_splits(&ranged, most)?,
         };
         let part = |range: KeyRange| -> Part {
             let open = ranged.open.clone();
@@ -116,7 +116,10 @@ impl Attempt<'_> {
     pub fn hashing_tasks(&mut self, stage: &Stage, has_keys: bool) -> Result<Vec<Part>> {
         let is_local = has_keys && self.remote.is_none();
         let most = if is_local { self.run.settings.threads } else { self.most_parts() };
-        Ok(coalesce(self.parts(stage)?, most))
+        Ok(match self.open(stage)? {
+            Rows::Parts(parts) => coalesce(parts, most),
+            Rows::Ranges(ranged) => coalesce(self.cut(stage, ranged, most)?, most),
+        })
     }
 
     pub fn ranges(&mut self, stage: &Stage) -> Result<Ranged> {
@@ -126,13 +129,13 @@ impl Attempt<'_> {
         }
     }
 
-    fn local_splits(&self, ranged: &Ranged) -> Result<Vec<Point>> {
+    fn local_splits(&self, ranged: &Ranged, most: usize) -> Result<Vec<Point>> {
         let settings = &self.run.settings;
         let sampled = ranged.sampled_spans();
         let (spans, most, theta) = match &sampled {
             Some(spans) => (spans, settings.threads, CLOSE_THETA),
             None if settings.threads == 1 => return Ok(Vec::new()),
-            None => (&ranged.spans, self.most_parts(), THETA),
+            None => (&ranged.spans, most, THETA * most as f64 / self.most_parts() as f64),
         };
         let most = ranges_that_fit(ranged, self.run).unwrap_or(most);
         let work = ranged.rows().max(ranged.kept_bytes / USUAL_ROW_BYTES);
@@ -184,8 +187,9 @@ impl Attempt<'_> {
                 self.open(input)?.map(move |rows| work(rows))
             }
             Work::Repeat(repeat) => self.repeat(stage, repeat)?,
-            Work::Number(name) => {
-                let parts = map_parts(self.parts(input)?, |part, rows| Ok(numbered(rows, part)));
+            Work::Number { name, is_dense } => {
+                let parts = coalesce(self.parts(input)?, if *is_dense { 1 } else { usize::MAX });
+                let parts = map_parts(parts, |part, rows| Ok(numbered(rows, part)));
                 Rows::Parts(parts).chosen(input.columns.iter().chain([name]), stage)
             }
             Work::Head(n) => {
@@ -217,7 +221,7 @@ impl Attempt<'_> {
                 let (keys, parts) = (input.sort_keys(&check.keys), self.tasks(input)?);
                 Rows::Parts(match share_count(*most_rows as usize, input.columns.len(), &run) {
                     Some(count) => sort_in_shares(parts, (keys, check.groups), count, &run)?,
-                    None => self.cut(stage, bucket(parts, keys, &run)?)?,
+                    None => self.cut(stage, bucket(parts, keys, &run)?, self.most_parts())?,
                 })
             }
             Work::Keep { .. } => self.keep_once(stage)?,

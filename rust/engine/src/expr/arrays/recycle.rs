@@ -15,6 +15,8 @@ use crate::types::unless_all;
 pub fn widen(array: &ArrayRef, rows: usize) -> Result<ArrayRef> {
     if array.len() == rows {
         return Ok(array.clone());
+    } else if let Some(flag) = array.as_boolean_opt() {
+        return Ok(logicals(widen_bits(flag.values(), rows), widen_nulls(array, rows)));
     }
     Ok(arrow_select::take::take(array, &UInt32Array::from(vec![0; rows]), None)?)
 }

@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Date32Type, Decimal128Type, Float64Type, Int64Type};
-use arrow_array::{Array, ArrayRef, Int64Array, make_array};
+use arrow_array::{Array, ArrayRef, Float64Array, Int64Array, make_array};
 use arrow_buffer::BooleanBuffer;
 use arrow_cast::{CastOptions, cast, cast_with_options};
 use arrow_schema::DataType as D;
 
 use super::recycle::{doubles, test_pairs};
-use crate::base::{Error, Kind, Result};
+use crate::base::{Error, Kind, Result, vectorised};
 use crate::types::{ENDLESS, Type, per_second, time_unit, working_type};
 
 /// The array in its [`working_type`]. Only decimals and long durations are rounded.
@@ -65,17 +65,34 @@ pub fn cast_storage(array: &ArrayRef, to: &D) -> Result<ArrayRef> {
 /// As [`cast_storage`], with a decimal taken to the nearest double.
 pub fn cast_rounding(array: &ArrayRef, to: &D) -> Result<ArrayRef> {
     match (array.data_type(), to) {
-        (D::Decimal128(_, 0..=22), D::Float64) if is_short(array) => cast_storage(array, to),
         (D::Decimal128(..) | D::Decimal256(..), D::Float64) => {
-            cast_storage(&cast(array, &D::Utf8View)?, to)
+            short_decimals(array).map_or_else(|| cast_storage(&cast(array, &D::Utf8View)?, to), Ok)
         }
         _ => cast_storage(array, to),
     }
 }
 
-/// Whether a double holds each decimal's digits exactly, so that one division rounds rightly.
-fn is_short(decimals: &ArrayRef) -> bool {
-    decimals.as_primitive::<Decimal128Type>().values().iter().all(|x| x.unsigned_abs() <= 1 << 53)
+/// Decimals as doubles, if a double holds their digits and their power of ten exactly, so that one
+/// division rounds rightly.
+fn short_decimals(array: &ArrayRef) -> Option<ArrayRef> {
+    /// Its last place is one, so adding to its bits converts an integer, and that vectorises.
+    const SHIFT: f64 = (3_u64 << 51) as f64;
+    const HALF_RANGE: u64 = 1 << 51;
+    let &D::Decimal128(_, scale @ 0..=22) = array.data_type() else { return None };
+    let (digits, power) =
+        (array.as_primitive::<Decimal128Type>().values(), 10_i128.pow(scale as u32) as f64);
+    let (mut values, mut beyond) = (vec![0.0; digits.len()], 0);
+    vectorised(
+        #[inline(always)]
+        || {
+            for (value, &digits) in values.iter_mut().zip(&digits[..]) {
+                let (low, high) = (digits as u64, (digits >> 64) as u64);
+                beyond |= low.wrapping_add(HALF_RANGE) >> 52 | high.wrapping_add(low >> 63);
+                *value = (f64::from_bits(SHIFT.to_bits().wrapping_add(low)) - SHIFT) / power;
+            }
+        },
+    );
+    (beyond == 0).then(|| Arc::new(Float64Array::new(values.into(), array.nulls().cloned())) as _)
 }
 
 /// The counts in an array of date-times, durations or times of day.

@@ -1,6 +1,7 @@
 //! `min()` and `max()`.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use arrow_array::ArrayRef;
 use arrow_schema::DataType;
@@ -9,7 +10,7 @@ use serde::de::DeserializeOwned;
 
 use super::numbers::Conversion;
 use super::{Cell, Cells, Fold, FromFold, NumberColumn};
-use crate::base::{Result, Run};
+use crate::base::{Result, Run, vectorised};
 use crate::operate::definition::{Arguments, Definition, Signature};
 use crate::operate::{Sensitivity, function};
 use crate::types::{Class, ENDLESS, Type};
@@ -79,6 +80,34 @@ fn extreme<B: FromFold>(of: &Signature, is_max: bool, na_rm: bool, builder: B) -
     }
 }
 
+/// From so many rows on, vectors find their ends sooner.
+const LONG_STRETCH: usize = 64;
+
+/// The least and the greatest of some numbers, unless one is NaN.
+fn ends_of<T: Copy + PartialOrd>(values: &[T]) -> Option<[T; 2]> {
+    const LANES: usize = 8;
+    let widen = |(least, most, is_ordered): (T, T, bool), x: T| {
+        let is_ordered = is_ordered & x.partial_cmp(&x).is_some();
+        (if x < least { x } else { least }, if x > most { x } else { most }, is_ordered)
+    };
+    let ((chunks, rest), first) = (values.as_chunks::<LANES>(), *values.first()?);
+    let (mut least, mut most, mut is_ordered) = ([first; LANES], [first; LANES], true);
+    vectorised(
+        #[inline(always)]
+        || {
+            for chunk in chunks {
+                for at in 0..LANES {
+                    (least[at], most[at], is_ordered) =
+                        widen((least[at], most[at], is_ordered), chunk[at]);
+                }
+            }
+        },
+    );
+    let all = least.iter().chain(&most).chain(rest).copied();
+    let (least, most, is_ordered) = all.fold((first, first, is_ordered), widen);
+    is_ordered.then_some([least, most])
+}
+
 /// A kind of value that has an order.
 trait Ordered: Send + 'static {
     type Value: Clone + Send + Serialize + DeserializeOwned;
@@ -88,6 +117,11 @@ trait Ordered: Send + 'static {
     fn get(input: &Self::Input, row: usize) -> Option<Self::Value>;
     fn is_less(&self, a: &Self::Value, b: &Self::Value) -> bool;
     fn column(&self, values: Vec<Option<Self::Value>>) -> Result<ArrayRef>;
+
+    /// The least and the greatest in these rows, if that is quick to tell and none is missing.
+    fn ends(_: &Self::Input, _rows: Range<usize>) -> Option<[Self::Value; 2]> {
+        None
+    }
 
     fn is_nan(_: &Self::Value) -> bool {
         false
@@ -137,6 +171,14 @@ impl<O: Ordered> Fold for Extreme<O> {
     }
 
     #[inline]
+    fn add_rows(&self, state: &mut Self::State, input: &Self::Input, rows: Range<usize>) {
+        match (rows.len() >= LONG_STRETCH).then(|| O::ends(input, rows.clone())).flatten() {
+            Some(ends) => self.consider(&mut state.0, &ends[usize::from(self.is_max)]),
+            None => self.add_some(state, input, rows),
+        }
+    }
+
+    #[inline]
     fn merge(&self, state: &mut Self::State, later: &Self::State) {
         state.1 |= later.1;
         if let Some(value) = &later.0 {
@@ -174,6 +216,15 @@ impl Ordered for Doubles {
         self.0.double_column(values.into_iter())
     }
 
+    /// Of two zeros the first is kept, whatever its sign, and vectors don't keep that order.
+    fn ends(input: &Self::Input, rows: Range<usize>) -> Option<[f64; 2]> {
+        let values = input.all_known(rows)?;
+        let first_equal =
+            |end| if end == 0.0 { values.iter().find(|&&x| x == end).copied() } else { Some(end) };
+        let [least, most] = ends_of(values)?;
+        Some([first_equal(least)?, first_equal(most)?])
+    }
+
     fn is_nan(value: &f64) -> bool {
         value.is_nan()
     }
@@ -195,6 +246,10 @@ impl Ordered for Integers {
 
     fn get(input: &Self::Input, row: usize) -> Option<i64> {
         input.get(row)
+    }
+
+    fn ends(input: &Self::Input, rows: Range<usize>) -> Option<[i64; 2]> {
+        ends_of(input.all_known(rows)?)
     }
 
     fn is_less(&self, a: &i64, b: &i64) -> bool {

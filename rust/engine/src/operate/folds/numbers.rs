@@ -55,10 +55,11 @@ pub struct WantedRows(Option<BooleanBuffer>);
 impl WantedRows {
     /// The rows where `array` is true, or all if there is none.
     pub fn new(array: Option<&ArrayRef>) -> Self {
-        Self(array.map(|array| equal_to(true, array, array.len())))
+        let flags = array.map(|array| equal_to(true, array, array.len()));
+        Self(flags.filter(|flags| flags.count_set_bits() < flags.len()))
     }
 
-    /// Whether there is no condition.
+    /// Whether every row is let through.
     pub fn is_all(&self) -> bool {
         self.0.is_none()
     }

@@ -55,7 +55,7 @@ impl Compiler<'_> {
     /// The order that a node's rows were numbered in, unless `number` is their place in the files.
     pub fn numbered_in(&self, node: &Node, number: &Key) -> Vec<Key> {
         match &node.op {
-            Op::Number { input, name, detour } if *name == number.column => {
+            Op::Number { input, name, detour, .. } if *name == number.column => {
                 detour.as_ref().map_or_else(|| self.present(input), |(there, _)| there.clone())
             }
             _ => node.inputs().first().map_or(Vec::new(), |it| self.numbered_in(it, number)),

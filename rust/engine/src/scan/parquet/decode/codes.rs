@@ -30,7 +30,10 @@ impl<V: ValueDecoder> CodeDecoder<V> {
 
 impl<V: ValueDecoder> ValueDecoder for CodeDecoder<V> {
     type Item = u32;
-    const WIDTH: Option<usize> = V::WIDTH;
+
+    fn width(&self) -> Option<usize> {
+        self.values.width()
+    }
 
     fn dictionary(&mut self, page: Bytes, count: usize) -> Result<Vec<u32>, Flaw> {
         self.dictionary = self.values.dictionary(page, count)?;

@@ -25,11 +25,14 @@ type OrFlaw<T> = std::result::Result<T, Flaw>;
 pub trait ValueDecoder: Send {
     /// One value, as Arrow holds it.
     type Item: ArraySlot;
-    /// The size of a plain value, if all have the same.
-    const WIDTH: Option<usize>;
 
+    /// The size of a plain value, if all have the same.
+    fn width(&self) -> Option<usize>;
     /// Decodes a dictionary of `count` values.
-    fn dictionary(&mut self, page: Bytes, count: usize) -> OrFlaw<Vec<Self::Item>>;
+    fn dictionary(&mut self, mut page: Bytes, count: usize) -> OrFlaw<Vec<Self::Item>> {
+        let mut values = Vec::new();
+        self.plain(&mut page, count, &mut values).map(|()| values)
+    }
     /// Appends the entries of the dictionary that the next `count` codes point to.
     fn look_up(
         codes: &mut Hybrid,
@@ -44,7 +47,9 @@ pub trait ValueDecoder: Send {
     /// Moves past `count` values at the front of `page`.
     fn skip(&self, page: &mut Bytes, count: usize) -> OrFlaw<()>;
     /// The bytes that the plain values since the last array keep alive.
-    fn held_bytes(&self) -> usize;
+    fn held_bytes(&self) -> usize {
+        0
+    }
     /// The missing value with this tag, if the type has such.
     fn tagged(&mut self, _tag: u8) -> Option<Self::Item> {
         None
@@ -131,7 +136,8 @@ impl<V: ValueDecoder> Flat<V> {
         if is_large && let Some(mut body) = self.pages.stream(&header)? {
             let levels = large::levels(&mut body, &header, optional);
             let levels = levels.map_err(|cause| self.pages.stream_error(cause))?;
-            let step = if V::WIDTH.is_some() { usize::MAX } else { large::step(&header) };
+            let step =
+                if self.values.width().is_some() { usize::MAX } else { large::step(&header) };
             let values = Encoded::Streamed(body, step);
             let page = OpenPage::new(header.values, optional.then_some(levels), values);
             self.page = page.map_err(|flaw| self.pages.flaw(flaw))?;
@@ -154,7 +160,7 @@ impl<V: ValueDecoder> Flat<V> {
         let (most, is_wide) = (self.request.page_bytes, large::is_wide(&header));
         let is_held = self.may_hold(&header, most * if is_wide { 1 } else { 8 })
             || !is_wide && header.uncompressed <= 2 * most;
-        if V::WIDTH.is_none()
+        if self.values.width().is_none()
             && !is_held
             && let Some(body) = self.pages.stream(&header)?
         {
@@ -185,7 +191,7 @@ impl<V: ValueDecoder> Flat<V> {
             Encoded::Codes(codes) => codes.skip(present).map_err(flaw),
             Encoded::Plain(bytes) => self.values.skip(bytes, present).map_err(flaw),
             Encoded::Streamed(body, _) => {
-                large::pass_values(body, present, V::WIDTH, &mut io::sink())
+                large::pass_values(body, present, self.values.width(), &mut io::sink())
                     .map_err(|cause| self.pages.stream_error(cause))
             }
         }
@@ -219,7 +225,7 @@ impl<V: ValueDecoder> Flat<V> {
             (Encoded::Codes(codes), _) => codes.look_up(present, &[], out),
             (Encoded::Streamed(body, _), _) => {
                 let mut plain = Vec::new();
-                large::pass_values(body, present, V::WIDTH, &mut plain)
+                large::pass_values(body, present, self.values.width(), &mut plain)
                     .map_err(|cause| self.pages.stream_error(cause))?;
                 plain.shrink_to_fit();
                 self.values.plain(&mut plain.into(), present, out)

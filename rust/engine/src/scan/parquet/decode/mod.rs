@@ -7,6 +7,7 @@
 
 mod codes;
 mod data_page;
+mod decimals;
 mod flat;
 mod hybrid;
 mod large;
@@ -28,6 +29,7 @@ use super::page::PageWalker;
 use super::schema::ColumnStorage;
 use crate::base::Result;
 use codes::CodeDecoder;
+use decimals::DecimalDecoder;
 use flat::{Flat, ValueDecoder};
 use numbers::WordDecoder;
 use ordinary::CrateDecoder;
@@ -88,6 +90,9 @@ fn fastest(request: DecodeRequest, keeps_codes: bool) -> Result<Box<dyn Decoder>
     use DataType as D;
     let [ColumnChunk { simple: true, .. }] = request.chunks[..] else { return ordinary(request) };
     let read = request.stored.read.clone();
+    if let Some(decimals) = DecimalDecoder::new(&request.stored.schema.column(0), &read) {
+        return Ok(Box::new(Flat::new(request, decimals)));
+    }
     Ok(match (request.stored.schema.column(0).physical_type(), read.primitive_width(), &read) {
         (Physical::INT32 | Physical::FLOAT, Some(4), _) => {
             own(request, WordDecoder::<u32>::new(read), keeps_codes)

@@ -30,6 +30,10 @@ impl Word for u64 {
     }
 }
 
+pub fn skip_bytes(page: &mut Bytes, length: usize) -> Result<(), Flaw> {
+    (length <= page.len()).then(|| page.advance(length)).ok_or(SHORT_PAGE)
+}
+
 pub struct WordDecoder<W>(DataType, PhantomData<W>);
 
 impl<W: Word> WordDecoder<W> {
@@ -41,11 +45,9 @@ impl<W: Word> WordDecoder<W> {
 
 impl<W: Word> ValueDecoder for WordDecoder<W> {
     type Item = W;
-    const WIDTH: Option<usize> = Some(size_of::<W>());
 
-    fn dictionary(&mut self, mut page: Bytes, count: usize) -> Result<Vec<W>, Flaw> {
-        let mut words = Vec::new();
-        self.plain(&mut page, count, &mut words).map(|()| words)
+    fn width(&self) -> Option<usize> {
+        Some(size_of::<W>())
     }
 
     fn plain(&mut self, page: &mut Bytes, count: usize, out: &mut Vec<W>) -> Result<(), Flaw> {
@@ -54,12 +56,7 @@ impl<W: Word> ValueDecoder for WordDecoder<W> {
     }
 
     fn skip(&self, page: &mut Bytes, count: usize) -> Result<(), Flaw> {
-        let length = count * size_of::<W>();
-        (length <= page.len()).then(|| page.advance(length)).ok_or(SHORT_PAGE)
-    }
-
-    fn held_bytes(&self) -> usize {
-        0
+        skip_bytes(page, count * size_of::<W>())
     }
 
     fn tagged(&mut self, tag: u8) -> Option<W> {

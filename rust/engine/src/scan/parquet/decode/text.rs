@@ -65,7 +65,10 @@ impl TextDecoder {
 
 impl ValueDecoder for TextDecoder {
     type Item = u128;
-    const WIDTH: Option<usize> = None;
+
+    fn width(&self) -> Option<usize> {
+        None
+    }
 
     fn dictionary(&mut self, mut page: Bytes, count: usize) -> Result<Vec<u128>, Flaw> {
         let mut views = Vec::with_capacity(count);

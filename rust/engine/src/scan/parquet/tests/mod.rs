@@ -148,6 +148,9 @@ fn random_table(rng: &mut Rng, rows: usize) -> Vec<(&'static str, ArrayRef)> {
         ("time", D::Timestamp(arrow_schema::TimeUnit::Microsecond, Some("Asia/Tokyo".into()))),
         ("flag", D::Boolean),
         ("decimal", D::Decimal128(24, 2)),
+        ("cents", D::Decimal128(9, 1)),
+        ("amount", D::Decimal128(18, 2)),
+        ("longest", D::Decimal128(38, 25)),
         ("list", D::new_list(D::Int64, true)),
     ]
     .map(|(name, data)| (name, random_column(rng, &data, rows)))
