@@ -234,7 +234,8 @@ whole double beside an integer64 in \code{if_else()}, one difftime divided by an
 \itemize{
 \item \code{NA} combined with \code{NaN} is \code{NA}, and so is \code{NA_real_ \%\% 0}. In R it depends on the processor.
 \item Where R uses extended precision, the last digits may differ: \code{\%\%} with a fractional divisor,
-\code{as.double()} of text, and rounding to more than 22 decimal places.
+\code{as.double()} of text, and rounding to more than 22 decimal places. So may those of \code{var()},
+\code{sd()}, \code{cor()} and \code{prod()}, which also depend on how the rows were shared among threads.
 \item Counts and sums of integers don't overflow in later arithmetic. They come to R as doubles if
 they outgrow an integer.
 \item An integer64 compares exactly with a double, where bit64 truncates the double. Arithmetic

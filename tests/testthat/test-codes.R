@@ -75,6 +75,26 @@ test_that("doubles that are whole, such as years, group as other doubles do", {
   expect_as_plain(layout, \(x) left_join(x, others, "code"))
 })
 
+test_that("decimals of any precision are keys", {
+  need("arrow")
+  rows <- mutate(coded_rows(7), pay = pay - 2)
+  lazy_of <- function(data, digits) {
+    table <- arrow::as_arrow_table(data)
+    table$pay <- table$pay$cast(arrow::decimal128(digits, 2))
+    as_keyplyr(table)
+  }
+  rates <- tibble(pay = c(-1.5, 0, 2.5), rate = 1:3)
+  for (digits in c(9, 18, 30)) {
+    other <- \(x) if (is.data.frame(x)) rates else lazy_of(rates, 20)
+    pipelines <- list(
+      \(x) count(x, pay, area), \(x) head(arrange(x, desc(pay), row), 30),
+      \(x) slice_min(x, pay, n = 2, by = firm), \(x) left_join(x, other(x), "pay"),
+      \(x) inner_join(x, other(x), join_by(pay > pay)), \(x) filter(x, pay %in% c(-1, 2.5))
+    )
+    lapply(pipelines, expect_as_plain, layout = list(rows = rows, lazy = lazy_of(rows, digits)))
+  }
+})
+
 test_that("the ends of a long stretch are R's, with NaN, NA and either zero", {
   x <- sin(1:300)
   rows <- tibble(

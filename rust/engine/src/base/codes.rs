@@ -9,6 +9,7 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, UInt32Type};
 use arrow_array::{Array, ArrayRef, DictionaryArray, UInt32Array};
+use arrow_buffer::NullBuffer;
 use arrow_schema::DataType;
 
 use super::{Result, vectorised};
@@ -49,6 +50,18 @@ pub fn coded(codes: UInt32Array, dictionary: ArrayRef) -> ArrayRef {
 /// The column's codes and dictionary, unless it is flat.
 pub fn as_coded(column: &dyn Array) -> Option<&Coded> {
     column.as_any().downcast_ref()
+}
+
+/// The numbers, with `missing` in each row that `nulls` marks.
+pub fn with_missing_as(
+    mut numbers: Vec<u32>,
+    nulls: Option<&NullBuffer>,
+    missing: u32,
+) -> Vec<u32> {
+    if let Some(nulls) = nulls {
+        (!nulls.inner()).set_indices().for_each(|row| numbers[row] = missing);
+    }
+    numbers
 }
 
 /// The column with a value in each row.

@@ -17,7 +17,9 @@ pub use batch::{
     ARRAY_OVERHEAD, Batch, Part, Stream, StreamWork, array_bytes, chain, compact_array,
     concat_arrays, flatten, no_rows, non_empty, stream_from,
 };
-pub use codes::{Coded, as_coded, can_code, coded, flat, is_fit_dictionary, is_same_dictionary};
+pub use codes::{
+    Coded, as_coded, can_code, coded, flat, is_fit_dictionary, is_same_dictionary, with_missing_as,
+};
 pub use error::{Assumption, Error, Kind, Result, Setback, catch_panic};
 pub use machine::Machine;
 pub use mailbox::{Mailbox, RAnswer, RQuestion, RVector};

@@ -15,6 +15,7 @@ use super::bound::Bound;
 use super::tree::Expr;
 use crate::base::{
     Batch, Coded, Result, Run, as_coded, coded, concat_arrays, is_fit_dictionary, locked,
+    with_missing_as,
 };
 use crate::key::{Keys, run_starts, spread};
 use crate::types::{Column, raw_values};
@@ -117,7 +118,7 @@ impl PerCode {
         let (entries, codes) = (column.values().len(), column.keys());
         let places = match codes.null_count() {
             0 => codes.values().clone(),
-            _ => codes.iter().map(|code| code.unwrap_or(entries as u32)).collect(),
+            _ => with_missing_as(codes.values().to_vec(), codes.nulls(), entries as u32).into(),
         };
         let results = self.results_for(column, &places, run)?;
         let places = UInt32Array::new(places, None);
@@ -142,7 +143,10 @@ impl PerCode {
         let (dictionary, entries) = (Arc::downgrade(column.values()), column.values().len());
         let is_own = |it: &Arc<Results>| it.dictionary.ptr_eq(&dictionary);
         let old = locked(&self.results).iter().find(|it| is_own(it)).cloned();
-        if let Some(old) = old.as_ref().filter(|it| it.is_complete && column.null_count() == 0) {
+        let has_all = |it: &&Arc<Results>| {
+            it.is_complete && (it.is_known[entries] || column.null_count() == 0)
+        };
+        if let Some(old) = old.as_ref().filter(has_all) {
             return Ok(old.clone());
         }
         let mut is_known = old.as_ref().map_or(vec![false; entries + 1], |it| it.is_known.clone());

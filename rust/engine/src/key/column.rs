@@ -12,7 +12,7 @@ use arrow_select::take::take;
 use serde::{Deserialize, Serialize};
 
 use super::adjacent::Bits;
-use crate::base::{Batch, Error, Result, bits_where, flat};
+use crate::base::{Batch, Error, Kind, Result, bits_where, flat};
 use crate::types::{byte_views, is_inline, nulls_for_tags, raw_values, unless_all};
 
 /// A column to order by, and how.
@@ -74,6 +74,8 @@ pub struct KeyColumn {
     pub(super) values: KeyValues,
     pub(super) nulls: Option<NullBuffer>,
     pub(super) descending: bool,
+    /// Whether it is of `Decimal128`, whose points are bytes however its rows are seen.
+    pub(super) is_decimal: bool,
 }
 
 /// A number that sorts as the value of an inline view does: its bytes, and then its length.
@@ -108,12 +110,24 @@ pub fn rank_of_double(x: f64) -> i64 {
 }
 
 /// Big-endian two's complement sorts as bytes once its sign bit is flipped.
+fn sortable<const N: usize>(mut bytes: [u8; N]) -> [u8; N] {
+    bytes[0] ^= 0x80;
+    bytes
+}
+
 fn signed_bytes<const N: usize>(values: impl Iterator<Item = [u8; N]>) -> KeyValues {
-    let flipped = values.map(|mut bytes| {
-        bytes[0] ^= 0x80;
-        bytes
-    });
-    KeyValues::Bytes(BinaryViewArray::from_iter_values(flipped))
+    KeyValues::Bytes(BinaryViewArray::from_iter_values(values.map(sortable)))
+}
+
+/// The digits of decimals whose type says that 64 bits hold them.
+fn short_digits(array: &ArrayRef) -> Result<KeyValues> {
+    let (digits, fits) = (raw_values::<i128>(array), |x: i128| i128::from(x as i64) == x);
+    if !digits.iter().fold(true, |all, &x| all & fits(x))
+        && (0..digits.len()).any(|row| array.is_valid(row) && !fits(digits[row]))
+    {
+        return Err(Error::new(Kind::Corrupt, "A decimal has more digits than its type allows."));
+    }
+    Ok(KeyValues::Wide(digits.iter().map(|&x| x as i64).collect()))
 }
 
 impl KeyColumn {
@@ -147,6 +161,7 @@ impl KeyColumn {
                 let sign = if std::mem::take(&mut descending) { -1.0 } else { 1.0 };
                 KeyValues::Wide(doubles.iter().map(|&x| rank_of_double(sign * x)).collect())
             }
+            D::Decimal128(..=18, _) => short_digits(array)?,
             D::Decimal256(..) => {
                 let values = array.as_primitive::<Decimal256Type>().values();
                 signed_bytes(values.iter().map(|x| x.to_be_bytes()))
@@ -162,7 +177,8 @@ impl KeyColumn {
                 _ => return Err(Error::internal(format!("{other} was used as a key"))),
             },
         };
-        Ok(Self { values, nulls: nulls.and_then(unless_all), descending })
+        let is_decimal = matches!(array.data_type(), D::Decimal128(..));
+        Ok(Self { values, nulls: nulls.and_then(unless_all), descending, is_decimal })
     }
 
     /// The rows at these positions.
@@ -180,7 +196,7 @@ impl KeyColumn {
         };
         let nulls =
             self.nulls.as_ref().map(|nulls| each().map(|row| nulls.is_valid(row)).collect());
-        Self { values, nulls, descending: self.descending }
+        Self { values, nulls, ..*self }
     }
 
     /// The number of rows.
@@ -226,14 +242,18 @@ impl KeyColumn {
     /// The value in this row.
     pub fn point(&self, row: usize) -> Point {
         let number = |x: i64| Point::Number((if self.descending { !x } else { x }).into());
+        let bytes = |x: &[u8]| match self.descending {
+            true => Point::Reversed(Reverse(x.to_vec())),
+            false => Point::Bytes(x.to_vec()),
+        };
         match &self.values {
             _ if self.is_missing(row) => Point::Missing,
             KeyValues::Narrow(values) => number(values[row].into()),
-            KeyValues::Wide(values) => number(values[row]),
-            KeyValues::Bytes(values) if self.descending => {
-                Point::Reversed(Reverse(values.value(row).to_vec()))
+            KeyValues::Wide(values) if self.is_decimal => {
+                bytes(&sortable(i128::from(values[row]).to_be_bytes()))
             }
-            KeyValues::Bytes(values) => Point::Bytes(values.value(row).to_vec()),
+            KeyValues::Wide(values) => number(values[row]),
+            KeyValues::Bytes(values) => bytes(values.value(row)),
         }
     }
 
@@ -245,7 +265,14 @@ impl KeyColumn {
             KeyValues::Narrow(values) => values.iter().map(|&x| i64::from(x) ^ flip).collect(),
             KeyValues::Wide(values) => values.iter().map(|&x| x ^ flip).collect(),
             KeyValues::Bytes(values) => {
-                values.iter().map(|x| x.map_or(0, rank_of_text) ^ flip).collect()
+                let rank = |bytes: &[u8]| match bytes.try_into().ok().filter(|_| self.is_decimal) {
+                    Some(bytes) => {
+                        let digits = i128::from_be_bytes(sortable(bytes));
+                        digits.clamp(i64::MIN.into(), i64::MAX.into()) as i64
+                    }
+                    None => rank_of_text(bytes),
+                };
+                values.iter().map(|x| x.map_or(0, rank) ^ flip).collect()
             }
         };
         if let Some(nulls) = &self.nulls {

@@ -46,7 +46,8 @@ macro_rules! for_width {
 /// Numbers for text that is too long to pack.
 #[derive(Debug, Default)]
 pub(super) struct LongValues {
-    table: HashTable<usize>,
+    /// Each value's hash is kept, so that the table grows without reading the values.
+    table: HashTable<Slot>,
     bytes: Vec<u8>,
     ends: Vec<usize>,
 }
@@ -56,17 +57,26 @@ impl LongValues {
         &bytes[number.checked_sub(1).map_or(0, |before| ends[before])..ends[number]]
     }
 
+    fn digest(value: &[u8]) -> u32 {
+        FixedState::default().hash_one(value) as u32
+    }
+
+    /// The table reads both ends of a hash.
+    fn widened(digest: u32) -> u64 {
+        u64::from(digest).wrapping_mul(0x9E37_79B9_7F4A_7C15)
+    }
+
     fn find(&self, value: &[u8]) -> Option<usize> {
-        let is_it = |&number: &usize| Self::value(&self.bytes, &self.ends, number) == value;
-        self.table.find(FixedState::default().hash_one(value), is_it).copied()
+        let (Self { table, bytes, ends }, digest) = (self, Self::digest(value));
+        let is_it = |it: &Slot| it.0 == digest && Self::value(bytes, ends, it.1 as usize) == value;
+        table.find(Self::widened(digest), is_it).map(|it| it.1 as usize)
     }
 
     pub fn insert(&mut self, value: &[u8]) -> usize {
-        let Self { table, bytes, ends } = self;
-        let hash = |value: &[u8]| FixedState::default().hash_one(value);
-        let is_it = |&number: &usize| Self::value(bytes, ends, number) == value;
-        let entry = table.entry(hash(value), is_it, |&it| hash(Self::value(bytes, ends, it)));
-        let number = *entry.or_insert(ends.len()).get();
+        let (Self { table, bytes, ends }, digest) = (self, Self::digest(value));
+        let is_it = |it: &Slot| it.0 == digest && Self::value(bytes, ends, it.1 as usize) == value;
+        let entry = table.entry(Self::widened(digest), is_it, |it| Self::widened(it.0));
+        let number = entry.or_insert(Slot(digest, ends.len() as u32)).get().1 as usize;
         if number == ends.len() {
             bytes.extend_from_slice(value);
             ends.push(bytes.len());

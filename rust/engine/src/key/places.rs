@@ -4,6 +4,8 @@
 //! A key of such columns is a place in an array, which remembers its number. Only the first row
 //! with each place is hashed, so a new dictionary or a wider range merely starts a new array.
 
+use std::slice::from_ref;
+
 use arrow_array::cast::AsArray;
 use arrow_array::types::Float64Type;
 use arrow_array::{Array, ArrayRef, UInt32Array};
@@ -12,11 +14,16 @@ use arrow_buffer::{NullBuffer, ScalarBuffer};
 use super::adjacent::Bits;
 use super::column::{KeyColumn, KeyValues, Keys, SortKey};
 use super::index::{ABSENT, KeyIndex};
-use crate::base::{Batch, Coded, Result, as_coded, bits_where, is_same_dictionary, vectorised};
+use crate::base::{
+    Batch, Coded, Result, as_coded, bits_where, is_same_dictionary, vectorised, with_missing_as,
+};
 
 const UNKNOWN: u32 = ABSENT - 1;
 /// A larger array is no nearer to the processor than the hash table is.
 const MOST_PLACES: usize = 1 << 21;
+/// A larger array is too dear to start again for each row group's dictionary.
+const CHEAP_PLACES: usize = 1 << 14;
+const MOST_ENTRIES: usize = 1 << 10;
 /// A row whose place was unknown costs about as much as so many others save.
 const MISS_COST: isize = 4;
 
@@ -27,6 +34,8 @@ pub type Numbered = (Vec<u32>, Vec<u32>);
 #[derive(Clone)]
 enum Extent {
     Dictionary(ArrayRef),
+    /// So many of a column's [`Entries`].
+    Entries(usize),
     /// The least and the greatest.
     Range(i64, i64),
 }
@@ -35,6 +44,7 @@ impl Extent {
     fn places(&self) -> usize {
         match self {
             Self::Dictionary(values) => values.len() + 1,
+            Self::Entries(count) => count + 1,
             Self::Range(least, most) => most.abs_diff(*least).min(u32::MAX.into()) as usize + 2,
         }
     }
@@ -42,6 +52,7 @@ impl Extent {
     fn covers(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Dictionary(a), Self::Dictionary(b)) => is_same_dictionary(a, b),
+            (Self::Entries(a), Self::Entries(b)) => a >= b,
             (Self::Range(a, b), Self::Range(least, most)) => a <= least && most <= b,
             _ => false,
         }
@@ -56,6 +67,7 @@ impl Extent {
                 let spare = (most.abs_diff(least) / 8) as i64;
                 Self::Range(least.saturating_sub(spare), most.saturating_add(spare))
             }
+            (Self::Entries(_), Self::Entries(count)) => Self::Entries(count + count / 2),
             _ => other.clone(),
         }
     }
@@ -65,9 +77,33 @@ fn places_in(extents: &[Extent]) -> usize {
     extents.iter().fold(1, |all, it| all.saturating_mul(it.places()))
 }
 
+/// Numbers for the entries of one column's small dictionaries, which outlast each of them.
+#[derive(Default)]
+struct Entries {
+    index: KeyIndex,
+    dictionary: Option<ArrayRef>,
+    /// The number of each code of that dictionary.
+    numbers: Vec<u32>,
+}
+
+impl Entries {
+    /// Numbers a dictionary's entries, and gives whether there are still few in all.
+    fn learn(&mut self, dictionary: &ArrayRef) -> bool {
+        if !self.dictionary.as_ref().is_some_and(|it| is_same_dictionary(it, dictionary)) {
+            let is_few = self.index.count().max(dictionary.len()) <= MOST_ENTRIES;
+            let keys = is_few.then(|| Keys::of_groups(from_ref(dictionary), dictionary.len()));
+            let Some(Ok(keys)) = keys else { return false };
+            (self.numbers, self.dictionary) =
+                (self.index.insert(&keys).0, Some(dictionary.clone()));
+        }
+        true
+    }
+}
+
 /// A column whose values may have places.
 enum Placed<'a> {
     Codes(&'a Coded),
+    Entries(&'a Coded, &'a Entries),
     Narrow(ScalarBuffer<i32>, Option<NullBuffer>),
     Wide(ScalarBuffer<i64>, Option<NullBuffer>),
 }
@@ -125,6 +161,7 @@ impl<'a> Placed<'a> {
     fn extent(&self) -> Extent {
         match self {
             Self::Codes(codes) => Extent::Dictionary(codes.values().clone()),
+            Self::Entries(_, entries) => Extent::Entries(entries.index.count()),
             Self::Narrow(values, nulls) => range_of(values, nulls.as_ref()),
             Self::Wide(values, nulls) => range_of(values, nulls.as_ref()),
         }
@@ -133,9 +170,13 @@ impl<'a> Placed<'a> {
     /// Each row's place in an extent that covers it.
     fn places(&self, extent: &Extent) -> ScalarBuffer<u32> {
         let least = if let Extent::Range(least, _) = extent { *least as u32 } else { 0 };
-        let (mut places, nulls): (Vec<_>, _) = match self {
+        let (places, nulls): (Vec<_>, _) = match self {
             Self::Codes(codes) if codes.null_count() == 0 => return codes.keys().values().clone(),
             Self::Codes(codes) => (codes.keys().values().to_vec(), codes.nulls()),
+            Self::Entries(codes, Entries { numbers, .. }) => {
+                let number = |&code: &u32| numbers.get(code as usize).copied().unwrap_or(0);
+                (codes.keys().values().iter().map(number).collect(), codes.nulls())
+            }
             Self::Narrow(values, nulls) => {
                 (values.iter().map(|&x| (x as u32).wrapping_sub(least)).collect(), nulls.as_ref())
             }
@@ -143,17 +184,15 @@ impl<'a> Placed<'a> {
                 (values.iter().map(|&x| (x as u32).wrapping_sub(least)).collect(), nulls.as_ref())
             }
         };
-        if let Some(nulls) = nulls {
-            let last = extent.places() as u32 - 1;
-            (!nulls.inner()).set_indices().for_each(|row| places[row] = last);
-        }
-        places.into()
+        with_missing_as(places, nulls, extent.places() as u32 - 1).into()
     }
 }
 
 /// The numbers that one index has given to the keys of one stream.
 pub struct KeyPlaces {
     extents: Vec<Extent>,
+    /// For each column.
+    entries: Vec<Entries>,
     numbers: Vec<u32>,
     /// An array is paid for with as many rows as it has places, so starting one is never dear.
     credit: isize,
@@ -164,7 +203,8 @@ impl KeyPlaces {
     /// Knows no keys yet, and will hold at most so many bytes.
     pub fn within(bytes: usize) -> Self {
         let most_places = MOST_PLACES.min(bytes / size_of::<u32>());
-        Self { extents: Vec::new(), numbers: Vec::new(), credit: 1 << 10, most_places }
+        let (extents, entries, numbers) = Default::default();
+        Self { extents, entries, numbers, credit: 1 << 10, most_places }
     }
 
     /// The memory held.
@@ -211,8 +251,21 @@ impl KeyPlaces {
     /// Each row's place, if all have one in this array or in a new one.
     fn places(&mut self, keys: &Batch) -> Option<ScalarBuffer<u32>> {
         let columns = keys.columns.iter().filter(|_| keys.rows > 0).map(Placed::of);
-        let columns = columns.collect::<Option<Vec<_>>>().filter(|it| !it.is_empty())?;
-        let own: Vec<_> = columns.iter().map(Placed::extent).collect();
+        let mut columns = columns.collect::<Option<Vec<_>>>().filter(|it| !it.is_empty())?;
+        let mut own: Vec<_> = columns.iter().map(Placed::extent).collect();
+        if (CHEAP_PLACES..=self.most_places).contains(&places_in(&own)) {
+            self.entries.resize_with(columns.len(), Entries::default);
+            for ((column, extent), entries) in
+                columns.iter_mut().zip(&mut own).zip(&mut self.entries)
+            {
+                if let Placed::Codes(codes) = *column
+                    && entries.learn(codes.values())
+                {
+                    *column = Placed::Entries(codes, entries);
+                    *extent = column.extent();
+                }
+            }
+        }
         let pairs = || self.extents.iter().zip(&own);
         if self.extents.is_empty() || !pairs().all(|(old, own)| old.covers(own)) {
             let wider = Vec::from_iter(pairs().map(|(old, own)| old.widened(own)));

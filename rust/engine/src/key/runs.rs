@@ -87,7 +87,7 @@ impl RunSorter {
                 break;
             }
             let values = KeyValues::Narrow(Buffer::from_vec(ranker.ranks(column).0).into());
-            *column = KeyColumn { values, nulls: None, descending: false };
+            *column = KeyColumn { values, nulls: None, descending: false, is_decimal: false };
         }
         sort_within(&keys, 1, order, tied());
     }

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use arrow_array::{Array, ArrayRef, BinaryViewArray, Int32Array, Int64Array};
+use arrow_array::{Array, ArrayRef, BinaryViewArray, Decimal128Array, Int32Array, Int64Array};
 use arrow_ord::ord::make_comparator;
 use arrow_schema::SortOptions;
 use fastrand::Rng;
@@ -34,7 +34,14 @@ fn random_column(rng: &mut Rng, rows: usize) -> ArrayRef {
     if shift == 0 && distinct > 1 {
         numbers[..2].copy_from_slice(&[i64::MIN, i64::MAX]);
     }
-    match rng.u8(..4) {
+    match rng.u8(..5) {
+        4 => {
+            let (digits, times) = [(18, 1), (38, 1), (38, 1 << 20)][rng.usize(..3)];
+            let values = picks.iter().map(|at| at.map(|at| i128::from(numbers[at] / 16) * times));
+            Arc::new(
+                Decimal128Array::from_iter(values).with_precision_and_scale(digits, 2).unwrap(),
+            )
+        }
         0 => Arc::new(Int64Array::from_iter(picks.iter().map(|at| at.map(|at| numbers[at])))),
         1 => {
             Arc::new(Int32Array::from_iter(picks.iter().map(|at| at.map(|at| numbers[at] as i32))))
@@ -168,6 +175,18 @@ fn the_index_numbers_equal_keys_alike_and_ranks_follow_the_order() {
     }
 }
 
+/// Clustered tables store them.
+#[test]
+fn a_decimal_s_point_is_its_sixteen_bytes_whatever_its_precision() {
+    let column = |value: i128, digits| {
+        let array = Decimal128Array::from(vec![value]).with_precision_and_scale(digits, 2).unwrap();
+        KeyColumn::new(&(Arc::new(array) as ArrayRef), SortKey::group(0))
+    };
+    let minus_two = Point::Bytes([&[0x7F][..], &[0xFF; 14], &[0xFE]].concat());
+    assert_eq!([9, 38].map(|it| column(-2, it).unwrap().point(0)), [minus_two.clone(), minus_two]);
+    assert!(column(1 << 64, 18).is_err());
+}
+
 #[test]
 fn a_value_s_position_is_that_of_its_first_equal() {
     let mut rng = Rng::with_seed(6);
@@ -186,7 +205,9 @@ fn a_value_s_position_is_that_of_its_first_equal() {
 fn places_give_the_numbers_of_the_index_whatever_the_dictionaries() {
     for seed in 0..200 {
         let mut rng = Rng::with_seed(seed);
-        let columns = Vec::from_iter((0..rng.usize(1..4)).map(|_| random_column(&mut rng, 40)));
+        let half = [20, 150][rng.usize(..2)];
+        let columns =
+            Vec::from_iter((0..rng.usize(1..4)).map(|_| random_column(&mut rng, 2 * half)));
         let (mut plain, mut index, mut places) =
             (KeyIndex::default(), KeyIndex::default(), KeyPlaces::within(1 << 20));
         let mut dictionaries = columns.clone();
@@ -194,7 +215,7 @@ fn places_give_the_numbers_of_the_index_whatever_the_dictionaries() {
             let rows = rng.usize(..3000);
             let column = |(all, dictionary): (&ArrayRef, &mut ArrayRef)| {
                 if rng.u8(..10) == 0 {
-                    *dictionary = all.slice(rng.usize(..20), rng.usize(1..20));
+                    *dictionary = all.slice(rng.usize(..half), rng.usize(1..half));
                 }
                 let codes = (0..rows).map(|_| rng.usize(..dictionary.len()));
                 let codes = codes.map(|at| dictionary.is_valid(at).then_some(at as u32)).collect();

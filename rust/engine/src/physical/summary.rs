@@ -287,11 +287,11 @@ impl Planner<'_> {
         {
             return Ok(None);
         }
-        let may_hold =
-            over.groups > 0 && !self.facts.rules_out(node.id, Assumption::DistinctValuesFit);
+        let may_hold = !self.facts.rules_out(node.id, Assumption::DistinctValuesFit);
         if let Some(values) = counted.first().filter(|first| counted.iter().all(|it| it == *first))
         {
-            return self.distinct_counts(node, calls, values, may_hold);
+            // The values of a single group would all meet on one thread.
+            return self.distinct_counts(node, calls, values, may_hold && over.groups > 0);
         }
         let is_held = counted.is_empty() || (may_hold && self.can_hash(calls)?);
         is_held.then(|| self.plain_summary(input, over, calls, (node.id, by_key))).transpose()

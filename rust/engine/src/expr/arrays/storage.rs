@@ -79,18 +79,20 @@ fn short_decimals(array: &ArrayRef) -> Option<ArrayRef> {
     const SHIFT: f64 = (3_u64 << 51) as f64;
     const HALF_RANGE: u64 = 1 << 51;
     let &D::Decimal128(_, scale @ 0..=22) = array.data_type() else { return None };
-    let (digits, power) =
-        (array.as_primitive::<Decimal128Type>().values(), 10_i128.pow(scale as u32) as f64);
-    let (mut values, mut beyond) = (vec![0.0; digits.len()], 0);
-    vectorised(
+    let halves = array.as_primitive::<Decimal128Type>().values().inner().typed_data::<u64>();
+    let (mut values, power) = (vec![0.0; array.len()], 10_i128.pow(scale as u32) as f64);
+    let convert = |values: &mut [f64], halves: &[[u64; 2]], power: f64| {
+        let (low_at, mut beyond) = (usize::from(cfg!(target_endian = "big")), 0);
+        for (value, halves) in values.iter_mut().zip(halves) {
+            let (low, high) = (halves[low_at], halves[1 - low_at]);
+            beyond |= low.wrapping_add(HALF_RANGE) >> 52 | high.wrapping_add(low >> 63);
+            *value = (f64::from_bits(SHIFT.to_bits().wrapping_add(low)) - SHIFT) / power;
+        }
+        beyond
+    };
+    let beyond = vectorised(
         #[inline(always)]
-        || {
-            for (value, &digits) in values.iter_mut().zip(&digits[..]) {
-                let (low, high) = (digits as u64, (digits >> 64) as u64);
-                beyond |= low.wrapping_add(HALF_RANGE) >> 52 | high.wrapping_add(low >> 63);
-                *value = (f64::from_bits(SHIFT.to_bits().wrapping_add(low)) - SHIFT) / power;
-            }
-        },
+        || convert(&mut values, halves.as_chunks().0, power),
     );
     (beyond == 0).then(|| Arc::new(Float64Array::new(values.into(), array.nulls().cloned())) as _)
 }

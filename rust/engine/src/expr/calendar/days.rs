@@ -1,5 +1,7 @@
 //! The Gregorian calendar, for any day that a date can hold.
 
+use std::cell::Cell;
+
 use chrono::{Datelike, NaiveDate};
 
 /// Leap seconds are not counted, as in R.
@@ -46,6 +48,22 @@ impl Civil {
     /// Months since January of the year 0.
     pub fn months(self) -> i64 {
         self.year * 12 + i64::from(self.month) - 1
+    }
+}
+
+/// `work`, remembering its results for the days that come up in so many `rows`.
+pub fn once_a_day<T: Copy>(rows: usize, work: impl Fn(i64) -> T) -> impl Fn(i64) -> T {
+    /// Any eleven years of days have a place each.
+    const PLACES: usize = 4096;
+    let known = vec![Cell::new(None); (rows / 4).next_power_of_two().min(PLACES)];
+    move |day| {
+        let place = &known[day as usize & (known.len() - 1)];
+        let (_, result) = place.get().filter(|it: &(i64, T)| it.0 == day).unwrap_or_else(|| {
+            let found = (day, work(day));
+            place.set(Some(found));
+            found
+        });
+        result
     }
 }
 

@@ -11,7 +11,7 @@ use super::read::from_text;
 use crate::base::{Error, Kind, Result};
 use crate::expr::arrays::storage::{ticks, ticks_to_seconds};
 use crate::expr::bound::{Bound, wrong_types};
-use crate::expr::calendar::days::{Civil, SECONDS_PER_DAY, iso_week, weekday};
+use crate::expr::calendar::days::{Civil, SECONDS_PER_DAY, iso_week, once_a_day, weekday};
 use crate::expr::calendar::zone::Zone;
 use crate::types::{Mode, Type, per_second, time_unit};
 
@@ -22,9 +22,8 @@ fn by_day(name: &str, x: Bound, f: impl Fn(i64) -> i64 + Send + Sync + 'static) 
         return Err(wrong_types(name, &[&x]));
     }
     Ok(day_in(Zone::of(x.ty())?, x).map(Type::INTEGER, move |x, _| {
-        Ok(Arc::new(
-            x.as_primitive::<Date32Type>().unary::<_, Int32Type>(|day| f(day.into()) as i32),
-        ))
+        let f = once_a_day(x.len(), |day| f(day) as i32);
+        Ok(Arc::new(x.as_primitive::<Date32Type>().unary::<_, Int32Type>(|day| f(day.into()))))
     }))
 }
 

@@ -13,7 +13,7 @@ use crate::base::{Error, Kind, Result};
 use crate::expr::arrays::recycle::try_zip;
 use crate::expr::arrays::storage::{cast_storage, ticks};
 use crate::expr::bound::{Bound, wrong_types};
-use crate::expr::calendar::days::{Civil, SECONDS_PER_DAY, month_start, weekday};
+use crate::expr::calendar::days::{Civil, SECONDS_PER_DAY, month_start, once_a_day, weekday};
 use crate::expr::calendar::zone::Zone;
 use crate::types::{Mode, Type, per_second, time_unit};
 
@@ -30,13 +30,17 @@ enum Grid {
 impl Grid {
     /// The marks on either side of a time on the clock. The first may be that time.
     fn around(self, clock: i64) -> (i64, i64) {
-        let day = clock.div_euclid(SECONDS_PER_DAY);
+        let Self::Clock { step, within } = self else {
+            return self.around_day(clock.div_euclid(SECONDS_PER_DAY));
+        };
+        let first = clock - clock.rem_euclid(within) % step;
+        (first, first.saturating_add(step))
+    }
+
+    /// The same for the marks that are at midnight, which are alike for a whole day.
+    fn around_day(self, day: i64) -> (i64, i64) {
         let (first, next) = match self {
-            Self::Clock { step, within } => {
-                let first = clock - clock.rem_euclid(within) % step;
-                return (first, first.saturating_add(step));
-            }
-            Self::Days(1) => (day, day + 1),
+            Self::Clock { .. } | Self::Days(1) => (day, day + 1),
             Self::Days(n) => {
                 let first = day - i64::from(Civil::of(day).day - 1) % n;
                 (first, first + n)
@@ -91,10 +95,13 @@ fn round_to(name: &str, x: Bound, grid: Grid) -> Result<Bound> {
         let (first, next) = grid.around(i64::from(day) * SECONDS_PER_DAY);
         (if up { next } else { first } / SECONDS_PER_DAY).try_into().ok()
     };
-    let time = move |tick: i64, per: i64| {
+    let time = move |tick: i64, per: i64, around_day: &dyn Fn(i64) -> (i64, i64)| {
         let instant = tick.div_euclid(per);
         let clock = zone.clock(instant);
-        let (first, next) = grid.around(clock);
+        let (first, next) = match grid {
+            Grid::Clock { .. } => grid.around(clock),
+            _ => around_day(clock.div_euclid(SECONDS_PER_DAY)),
+        };
         let mark = if up && (first < clock || tick % per != 0) { next } else { first };
         // Of two instants that show the mark, the nearer on the side that we are rounding to.
         let found = match zone.instants(mark) {
@@ -107,7 +114,10 @@ fn round_to(name: &str, x: Bound, grid: Grid) -> Result<Bound> {
     Ok(x.map(ty.clone(), move |x, _| {
         let rounded: ArrayRef = match per {
             None => Arc::new(x.as_primitive::<Date32Type>().unary_opt::<_, Date32Type>(date)),
-            Some(per) => Arc::new(ticks(x)?.unary_opt::<_, Int64Type>(|tick| time(tick, per))),
+            Some(per) => {
+                let around = once_a_day(x.len(), |day| grid.around_day(day));
+                Arc::new(ticks(x)?.unary_opt::<_, Int64Type>(|tick| time(tick, per, &around)))
+            }
         };
         if rounded.null_count() > x.null_count() {
             return Err(out_of_range());

@@ -85,27 +85,23 @@ const LONG_STRETCH: usize = 64;
 
 /// The least and the greatest of some numbers, unless one is NaN.
 fn ends_of<T: Copy + PartialOrd>(values: &[T]) -> Option<[T; 2]> {
-    const LANES: usize = 8;
-    let widen = |(least, most, is_ordered): (T, T, bool), x: T| {
-        let is_ordered = is_ordered & x.partial_cmp(&x).is_some();
-        (if x < least { x } else { least }, if x > most { x } else { most }, is_ordered)
-    };
+    const LANES: usize = 16;
+    let lesser = |least: T, x: T| if x < least { x } else { least };
+    let greater = |most: T, x: T| if x > most { x } else { most };
     let ((chunks, rest), first) = (values.as_chunks::<LANES>(), *values.first()?);
-    let (mut least, mut most, mut is_ordered) = ([first; LANES], [first; LANES], true);
     vectorised(
         #[inline(always)]
         || {
+            let (mut least, mut most) = ([first; LANES], [first; LANES]);
             for chunk in chunks {
-                for at in 0..LANES {
-                    (least[at], most[at], is_ordered) =
-                        widen((least[at], most[at], is_ordered), chunk[at]);
-                }
+                least = std::array::from_fn(|at| lesser(least[at], chunk[at]));
+                most = std::array::from_fn(|at| greater(most[at], chunk[at]));
             }
+            let is_ordered = values.iter().fold(true, |all, x| all & x.partial_cmp(x).is_some());
+            let all = || least.iter().chain(&most).chain(rest).copied();
+            is_ordered.then(|| [all().fold(first, lesser), all().fold(first, greater)])
         },
-    );
-    let all = least.iter().chain(&most).chain(rest).copied();
-    let (least, most, is_ordered) = all.fold((first, first, is_ordered), widen);
-    is_ordered.then_some([least, most])
+    )
 }
 
 /// A kind of value that has an order.

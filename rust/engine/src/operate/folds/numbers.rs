@@ -25,7 +25,20 @@ impl<T: ArrowNativeType> NumberColumn<T> {
     /// The number in this row.
     #[inline(always)]
     pub fn get(&self, row: usize) -> Option<T> {
-        self.nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)).then(|| self.values[row])
+        let (value, is_known) = self.stored(row);
+        is_known.then_some(value)
+    }
+
+    /// What this row stores, and whether that is its number. Missing values can't be foretold, so
+    /// a loop does better with this and no branch.
+    #[inline(always)]
+    pub fn stored(&self, row: usize) -> (T, bool) {
+        (self.values[row], self.nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)))
+    }
+
+    /// The stored values, and which are known unless all are.
+    pub fn into_parts(self) -> (ScalarBuffer<T>, Option<NullBuffer>) {
+        (self.values, self.nulls)
     }
 
     /// Whether none is missing.

@@ -1,17 +1,20 @@
 //! Sums and means. Those of integers are exact. Those of doubles keep the rounding error beside
 //! the sum, which stands in for R's long double.
 
+use std::hint::select_unpredictable;
+
 use arrow_array::ArrayRef;
+use arrow_buffer::{NullBuffer, ScalarBuffer};
 use arrow_schema::DataType;
 use serde::{Deserialize, Serialize};
 
 use super::numbers::Conversion;
 use super::{Fold, FromFold, NumberColumn, ShortFrames};
 use crate::base::{Result, Run, vectorised};
-use crate::expr::warn_of_overflow;
+use crate::expr::{test, warn_of_overflow};
 use crate::operate::definition::{Arguments, Definition, Signature};
 use crate::operate::{Sensitivity, function};
-use crate::types::Type;
+use crate::types::{Type, unless_all};
 
 impl Definition for function::Sum {
     fn r_name(&self) -> &'static str {
@@ -123,49 +126,39 @@ struct Sum {
     is_mean: bool,
 }
 
-impl Sum {
-    /// What a value adds to the sum, and to the count.
-    #[inline(always)]
-    fn term(&self, value: Option<f64>) -> (f64, f64) {
-        match value {
-            Some(value) if !(self.na_rm && value.is_nan()) => (value, 1.0),
-            _ => (0.0, if self.na_rm { 0.0 } else { f64::NAN }),
-        }
-    }
+/// What each row adds to the sum, and to the count unless that is always one. Missing values can't
+/// be foretold, so they are dealt with once, and adding a row takes no branch.
+struct Terms {
+    values: ScalarBuffer<f64>,
+    counts: Option<Vec<f64>>,
 }
 
 impl Fold for Sum {
     type State = Total;
-    /// The values, and whether each is known and counts.
-    type Input = (NumberColumn<f64>, bool);
+    type Input = Terms;
 
     const SHORT_FRAME: usize = 32;
 
-    fn read(&self, args: &[ArrayRef]) -> Result<Self::Input> {
-        let values = self.numbers.doubles(&args[0])?;
-        let has_nan = |values: &[f64]| {
-            vectorised(
-                #[inline(always)]
-                || values.iter().fold(false, |any, value| any | value.is_nan()),
-            )
+    fn read(&self, args: &[ArrayRef]) -> Result<Terms> {
+        let (values, nulls) = self.numbers.doubles(&args[0])?.into_parts();
+        let numbers = self.na_rm.then(|| unless_all(test(&values, |x| !x.is_nan()))).flatten();
+        let Some(known) = NullBuffer::union(nulls.as_ref(), numbers.as_ref()) else {
+            return Ok(Terms { values, counts: None });
         };
-        let all = values.all_known(0..args[0].len());
-        let all_count = all.is_some_and(|all| !(self.na_rm && has_nan(all)));
-        Ok((values, all_count))
+        let (mut values, mut counts) = (values.to_vec(), vec![1.0; values.len()]);
+        let count = if self.na_rm { 0.0 } else { f64::NAN };
+        (!known.inner()).set_indices().for_each(|row| (values[row], counts[row]) = (0.0, count));
+        Ok(Terms { values: values.into(), counts: Some(counts) })
     }
 
     #[inline(always)]
-    fn is_usual(&self, (values, all_count): &Self::Input) -> bool {
-        *all_count && values.is_all_known()
+    fn is_usual(&self, terms: &Terms) -> bool {
+        terms.counts.is_none()
     }
 
     #[inline(always)]
-    fn add(&self, state: &mut Total, (values, all_count): &Self::Input, row: usize) {
-        let (value, count) = match values.get(row) {
-            Some(value) if *all_count => (value, 1.0),
-            value => self.term(value),
-        };
-        state.add(value, count);
+    fn add(&self, state: &mut Total, Terms { values, counts }: &Terms, row: usize) {
+        state.add(values[row], counts.as_ref().map_or(1.0, |counts| counts[row]));
     }
 
     #[inline]
@@ -189,22 +182,15 @@ impl Fold for Sum {
 
     /// Adds one place of every frame at a time, which vectorises.
     fn short_frames(&self, input: &Self::Input, frames: &ShortFrames, _: &Run) -> Result<ArrayRef> {
-        let (input, _) = input;
-        let keys = frames.key_numbers();
-        let [mut values, mut weights, mut sums, mut errors, mut counts] =
-            std::array::from_fn(|_| vec![0.0; keys.len()]);
+        let (keys, values) = (frames.key_numbers(), &input.values[frames.rows()]);
+        let weights = match &input.counts {
+            Some(counts) => &counts[frames.rows()],
+            None => &vec![1.0; keys.len()][..],
+        };
+        let [mut sums, mut errors, mut counts] = std::array::from_fn(|_| vec![0.0; keys.len()]);
         vectorised(
             #[inline(always)]
             || {
-                let terms = values.iter_mut().zip(&mut weights);
-                match input.all_known(frames.rows()) {
-                    Some(known) => {
-                        terms.zip(known).for_each(|((v, w), &x)| (*v, *w) = self.term(Some(x)))
-                    }
-                    None => terms
-                        .zip(frames.rows())
-                        .for_each(|((v, w), row)| (*v, *w) = self.term(input.get(row))),
-                }
                 for (rows, other) in frames.places() {
                     let totals = sums[rows.clone()]
                         .iter_mut()
@@ -261,11 +247,11 @@ impl Fold for IntegerSum {
 
     #[inline(always)]
     fn add(&self, total: &mut i128, input: &Self::Input, row: usize) {
-        match input.get(row) {
-            Some(_) if self.is_narrow && total.abs() > i32::MAX.into() => {}
-            Some(value) => *total += i128::from(value),
-            None if self.na_rm => {}
-            None => *total = NA_TOTAL,
+        let (value, is_known) = input.stored(row);
+        if !self.na_rm && !is_known {
+            *total = NA_TOTAL;
+        } else if !self.is_narrow || total.abs() <= i32::MAX.into() {
+            *total += i128::from(select_unpredictable(is_known, value, 0));
         }
     }
 

@@ -4,7 +4,7 @@ use std::io;
 use std::ops::Range;
 
 use arrow_array::ArrayRef;
-use arrow_buffer::bit_util::get_bit;
+use arrow_buffer::bit_iterator::BitIndexIterator;
 use arrow_buffer::{BooleanBufferBuilder, NullBuffer};
 use bytes::Bytes;
 
@@ -233,7 +233,7 @@ impl<V: ValueDecoder> Flat<V> {
         };
         decoded.map_err(flaw)?;
         if present < rows {
-            spread(out, start + rows, valid.as_slice());
+            spread(out, start..start + rows, valid.as_slice());
         }
         Ok(())
     }
@@ -292,15 +292,11 @@ impl<V: ValueDecoder> Decoder for Flat<V> {
     }
 }
 
-/// Moves the last values of `items` up to the rows that `valid` marks, making `rows` in all.
-fn spread<T: Copy + Default>(items: &mut Vec<T>, rows: usize, valid: &[u8]) {
-    let (mut from, mut to) = (items.len(), rows);
-    items.resize(rows, T::default());
-    // Once the two meet, no row before them is missing.
-    while from < to {
-        to -= 1;
-        let present = get_bit(valid, to);
-        from -= usize::from(present);
-        items[to] = if present { items[from] } else { T::default() };
-    }
+/// Moves the values from the first of these `rows` on to those of them that `valid` marks.
+fn spread<T: Copy + Default>(items: &mut Vec<T>, rows: Range<usize>, valid: &[u8]) {
+    let present = items[rows.start..].to_vec();
+    items.truncate(rows.start);
+    items.resize(rows.end, T::default());
+    let (places, slots) = (BitIndexIterator::new(valid, rows.start, rows.len()), &mut items[rows]);
+    places.zip(present).for_each(|(place, value)| slots[place] = value);
 }
