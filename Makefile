@@ -5,7 +5,7 @@ DEV_TOOLS = sh tools/with-tools.sh develop
 
 .PHONY: help demo install r test test-rust test-r test-windows pipelines bodies histories kills fuzz docs
 .PHONY: bench bench-table bench-report bench-r-code bench-in-memory dist check-dist
-.PHONY: bench-statistical
+.PHONY: bench-statistical bench-queries
 .NOTPARALLEL:
 
 help:
@@ -23,6 +23,7 @@ help:
 	@echo "                bench-report); inst/bench/run.R lists the settings, such as DATA and JOBS"
 	@echo "make bench-r-code  time code that runs in R beside dplyr, on 60 million rows (or ROWS=)"
 	@echo "make bench-in-memory  time collect() and a lag on a data frame beside their peers"
+	@echo "make bench-queries  time everyday queries with no use for key order, beside DuckDB"
 	@echo "make bench-statistical  time SAS, Stata and SPSS to parquet beside haven (ROWS=, FILES=, PYTHON=)"
 	@echo "make dist       build source and binary packages for machines with no network, in dist/"
 	@echo "make check-dist R CMD check --as-cran on that source package, with no network"
@@ -93,6 +94,9 @@ bench-r-code: install
 
 bench-in-memory: install
 	@$(BUILD_TOOLS) Rscript inst/bench/in-memory.R
+
+bench-queries: install
+	@$(BUILD_TOOLS) Rscript inst/bench/queries.R
 
 bench-statistical: install
 	@PYTHON="$(PYTHON)" $(BUILD_TOOLS) Rscript inst/bench/statistical.R $(or $(FILES),$(ROWS))
