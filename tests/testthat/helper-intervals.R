@@ -54,8 +54,9 @@ split_join_by_days <- function(x, y, by, from, to, at) {
   pieces[[from]] <- days$.day[is_first]
   is_cut <- duplicated(days$.row[is_first], fromLast = TRUE)
   pieces[[to]][is_cut] <- days$.day[!duplicated(piece, fromLast = TRUE)][is_cut]
-  added <- vctrs::vec_slice(y[setdiff(names(y), c(by, ".change", ".on"))], holding[is_first])
-  both <- cross_join(x[0, ], added[0, ], suffix = c("", ".y"))
+  y <- y[setdiff(names(y), c(".change", ".on"))]
+  added <- vctrs::vec_slice(y[setdiff(names(y), by)], holding[is_first])
+  both <- left_join(x[0, ], y[0, ], by, suffix = c("", ".y"))
   pieces[setdiff(names(both), names(x))] <- added
   pieces
 }

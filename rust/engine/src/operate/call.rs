@@ -11,7 +11,7 @@ use crate::expr::Recurrence;
 use crate::types::Type;
 
 /// Changes when the state of any function changes its layout or its meaning.
-pub const STATES_VERSION: u32 = 2;
+pub const STATES_VERSION: u32 = 3;
 
 /// A function applied to columns.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
