@@ -31,7 +31,6 @@ dependencies:
   - r-knitr
   - r-lubridate
   - r-mirai
-  - r-nanonext
   - r-nanoparquet
   - r-processx
   - r-ps

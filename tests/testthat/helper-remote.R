@@ -23,7 +23,7 @@ add_daemons <- function(profile, n) {
 
 # `make test` installs the Spark and the JDK that these variables name.
 local_spark <- function(master, env = parent.frame()) {
-  need("sparklyr", "nanonext")
+  need("sparklyr")
   testthat::skip_on_cran()
   home <- Sys.getenv("KEYPLYR_SPARK_HOME")
   if (!dir.exists(home)) {
@@ -53,10 +53,12 @@ local_spark <- function(master, env = parent.frame()) {
   connection
 }
 
+# It is below the ports that the system hands out, one of which another test might get meanwhile.
 free_port <- function() {
-  socket <- nanonext::socket(listen = "tcp://127.0.0.1:0")
-  on.exit(close(socket))
-  nanonext::opt(socket$listener[[1]], "tcp-bound-port")
+  can_listen <- function(port) {
+    !inherits(try(close(serverSocket(port)), silent = TRUE), "try-error")
+  }
+  Find(can_listen, 20000L + Sys.getpid() %% 10000L + 0:99)
 }
 
 # Workers run `code` in place of each task. It has `index`, `job`, the real `task()`, and `once()`,
