@@ -33,6 +33,19 @@ impl CountingAllocator {
         PEAK.load(Relaxed)
     }
 
+    /// Hands free memory back to the system, if a run has come near its `budget`. glibc keeps what
+    /// each thread frees for that thread, so the next stage would take more beside it.
+    pub fn give_back(budget: usize) {
+        let (peak, live) = (Self::peak(), LIVE.load(Relaxed));
+        if peak > (budget / 2) as isize && peak - live > (budget / 16) as isize {
+            #[cfg(all(target_os = "linux", target_env = "gnu"))]
+            // SAFETY: it only releases pages that no block is using.
+            unsafe {
+                libc::malloc_trim(0)
+            };
+        }
+    }
+
     /// What a block counts for. Its address decides whether it is in the sample, so that it is the
     /// same when the block is freed.
     #[inline]

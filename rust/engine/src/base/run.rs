@@ -4,21 +4,25 @@ use std::collections::HashMap;
 use std::fmt::Display;
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Error, Kind, Mailbox, Pool, PrivateDir, Report, Result, SharedTime, StageCost, catch_panic,
+    CountingAllocator, Error, Kind, Mailbox, Pool, PrivateDir, Report, Result, SharedTime,
+    StageCost, catch_panic,
 };
 
-/// What the pool leaves to the caller, whose own heap grows as it builds a query.
-const CALLER_BYTES: usize = 16 << 20;
+/// What the pool leaves to the caller, whose heap grows as it builds a query, and to our own code.
+const CALLER_BYTES: usize = 32 << 20;
 /// The least and the most room for a batch of wide rows.
 const BATCH_BYTES: (usize, usize) = (256 << 10, 8 << 20);
+/// Handing memory back costs little beside work that took this long.
+const LONG_STAGE: Duration = Duration::from_millis(100);
 const SCRATCH_PREFIX: &str = "keyplyr-spill-";
 
 /// Takes a lock. A thread that panicked while it held one has already failed its run.
@@ -97,6 +101,7 @@ pub struct Run {
     pub mailbox: Mailbox,
     /// The time in which it had more than one task.
     pub shared_time: SharedTime,
+    idle_threads: AtomicUsize,
     cancelled: AtomicBool,
     failed: AtomicBool,
     scratch: Mutex<Option<Arc<PrivateDir>>>,
@@ -118,6 +123,7 @@ impl Run {
             report: Report::default(),
             mailbox: Mailbox::default(),
             shared_time: SharedTime::default(),
+            idle_threads: AtomicUsize::new(0),
             cancelled: AtomicBool::new(false),
             failed: AtomicBool::new(false),
             scratch: Mutex::default(),
@@ -128,6 +134,11 @@ impl Run {
     /// The bytes of rows that one stage on one thread may gather before it must act on them.
     pub fn working_bytes(&self) -> usize {
         (self.settings.memory / self.settings.threads / 8).max(1)
+    }
+
+    /// How many tasks are being worked on at once, at most.
+    pub fn busy_threads(&self) -> usize {
+        self.settings.threads - self.idle_threads.load(Relaxed)
     }
 
     /// How many rows of so many bytes a stage should put in a batch that it makes.
@@ -219,6 +230,8 @@ impl Run {
             }
             self.shared_time.note(false);
         };
+        let started = Instant::now();
+        self.idle_threads.store(self.settings.threads - threads.max(1), Relaxed);
         // Waiting for the others is no stage's work.
         StageCost::charging(None, || {
             thread::scope(|scope| {
@@ -231,6 +244,10 @@ impl Run {
                 serve();
             })
         });
+        self.idle_threads.store(0, Relaxed);
+        if started.elapsed() > LONG_STAGE {
+            CountingAllocator::give_back(self.settings.memory);
+        }
         self.failed.store(false, Relaxed);
         let mut done = done.into_inner().unwrap_or_else(PoisonError::into_inner);
         // The cause is reported, not the interruptions that it brought about.

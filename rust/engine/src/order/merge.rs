@@ -47,9 +47,9 @@ type Openable = (Vec<MergeInput>, Option<Reservation>);
 /// A merge in two passes takes about so many times as long as in one.
 const TWO_PASS_COST: usize = 4;
 
-/// What a thread's merge may hold without asking the pool.
+/// What a merge may hold without asking the pool: its thread's share, and that of idle ones.
 fn allowance(run: &Run) -> usize {
-    2 * run.working_bytes()
+    2 * run.working_bytes() * run.settings.threads / run.busy_threads()
 }
 
 /// What a merge takes from the pool to have runs of these sizes open at once.
@@ -60,7 +60,8 @@ pub(super) fn pool_bytes(runs: impl IntoIterator<Item = usize>, run: &Run) -> us
 /// The most ranges to cut a table into, if leaving some threads idle lets the others merge in one
 /// pass, and that is the quicker way.
 pub fn ranges_that_fit(table: &Ranged, run: &Run) -> Option<usize> {
-    let (fit, threads) = (run.pool.free().checked_div(table.pool_bytes)?, run.settings.threads);
+    let (threads, own) = (run.settings.threads, allowance(run));
+    let fit = (run.pool.free() + threads * own) / (table.pool_bytes + own);
     (fit < threads && fit * TWO_PASS_COST >= threads).then_some(fit)
 }
 
@@ -68,7 +69,7 @@ fn few_enough(mut inputs: Vec<MergeInput>, keys: &[SortKey], run: &Arc<Run>) -> 
     let allowance = allowance(run);
     loop {
         let excess = pool_bytes(inputs.iter().map(|input| input.bytes), run);
-        let is_fair = excess <= run.pool.size() / run.settings.threads.div_ceil(TWO_PASS_COST);
+        let is_fair = excess <= run.pool.size() / run.busy_threads();
         let room = if is_fair { run.pool.reserve(excess) } else { None };
         if room.is_some() || inputs.len() <= 2 {
             return Ok((inputs, room));
