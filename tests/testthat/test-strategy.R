@@ -92,10 +92,11 @@ test_that("a long key streams without spill if it is in order, and is sorted if 
 })
 
 test_that("fewer threads merge, if that lets each do so in one pass", {
-  data <- tibble(id = rep(1:4000, 12), t = rep(1:12, each = 4000), x = as.double(1:48000))
+  # The budget has room for three merges of all the files, and a first pass would have to spill.
+  data <- tibble(id = rep(1:1000, 12, each = 20), t = rep(1:12, each = 20000), x = as.double(t))
   lags <- \(x) mutate(x, before = lag(x), .by = id)
-  tight <- list(list(threads = 8, batch_rows = 64, memory = 2e6))
-  lazy <- write_files(split(data, data$t), 4000)
+  tight <- list(list(threads = 8, batch_rows = 64, memory = 3e6))
+  lazy <- write_files(split(data, data$t), 20000)
   expect_like_dplyr(data, lags, \(x) arrange(lags(x), id), lazy, tight)
   expect_identical(
     last_run()[c("strategy", "bytes_spilled")], list(strategy = "merge", bytes_spilled = 0)
