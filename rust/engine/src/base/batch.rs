@@ -12,7 +12,7 @@ use arrow_schema::DataType;
 use arrow_select::filter::FilterBuilder;
 
 use super::Result;
-use super::codes::{LONGEST_ENTRY, as_coded, coded, flat, is_same_dictionary};
+use super::codes::{LONGEST_ENTRY, as_coded, concat_codes, flat};
 use crate::types::Column;
 
 /// About what an array costs beyond its values.
@@ -161,11 +161,9 @@ pub fn concat_arrays(arrays: &[&dyn Array]) -> Result<ArrayRef> {
 /// The result is coded only if all the arrays have one dictionary.
 fn concat_coded(arrays: &[&dyn Array]) -> Result<ArrayRef> {
     if let Some(all) = arrays.iter().map(|array| as_coded(*array)).collect::<Option<Vec<_>>>()
-        && !all[0].values().is_empty()
-        && all.iter().all(|it| is_same_dictionary(it.values(), all[0].values()))
+        && let Some(joined) = concat_codes(&all)?
     {
-        let codes = concat_arrays(&Vec::from_iter(all.iter().map(|it| it.keys() as &dyn Array)))?;
-        return Ok(coded(codes.as_primitive().clone(), all[0].values().clone()));
+        return Ok(joined);
     }
     let flats = arrays.iter().map(|array| flat(&array.slice(0, array.len())));
     let flats = flats.collect::<Result<Vec<_>>>()?;

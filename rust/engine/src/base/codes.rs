@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, UInt32Type};
-use arrow_array::{Array, ArrayRef, DictionaryArray, UInt32Array};
+use arrow_array::{Array, ArrayRef, DictionaryArray, Int32Array, UInt32Array};
 use arrow_buffer::NullBuffer;
 use arrow_schema::DataType;
 
@@ -45,6 +45,34 @@ pub fn coded(codes: UInt32Array, dictionary: ArrayRef) -> ArrayRef {
     assert!((greatest as usize) < dictionary.len(), "a code is not in its dictionary");
     // SAFETY: every code is a place in the dictionary, as was just checked.
     Arc::new(unsafe { Coded::new_unchecked(codes, dictionary) })
+}
+
+/// Columns end to end, if they all have one dictionary.
+pub(super) fn concat_codes(columns: &[&Coded]) -> Result<Option<ArrayRef>> {
+    let dictionary = columns[0].values();
+    if dictionary.is_empty()
+        || !columns.iter().all(|it| is_same_dictionary(it.values(), dictionary))
+    {
+        return Ok(None);
+    }
+    let codes = Vec::from_iter(columns.iter().map(|it| it.keys() as &dyn Array));
+    let codes = arrow_select::concat::concat(&codes)?.as_primitive().clone();
+    // SAFETY: each code was a place in this dictionary before.
+    Ok(Some(Arc::new(unsafe { Coded::new_unchecked(codes, dictionary.clone()) })))
+}
+
+/// The column, which is also missing wherever `nulls` says so.
+pub fn with_more_nulls(column: &Coded, nulls: &NullBuffer) -> ArrayRef {
+    let nulls = NullBuffer::union(column.nulls(), Some(nulls));
+    let codes = UInt32Array::new(column.keys().values().clone(), nulls);
+    // SAFETY: the codes and the dictionary are the column's, and no missing row is now present.
+    Arc::new(unsafe { Coded::new_unchecked(codes, column.values().clone()) })
+}
+
+/// The codes as a column of integers, which can stand in for the values.
+pub fn bare_codes(column: &Coded) -> ArrayRef {
+    let codes = column.keys().values().inner().clone();
+    Arc::new(Int32Array::new(codes.into(), column.nulls().cloned()))
 }
 
 /// The column's codes and dictionary, unless it is flat.

@@ -22,7 +22,12 @@ pub fn vectorised<T>(work: impl FnOnce() -> T) -> T {
 /// Starts to bring `items[at]` into the cache, and doesn't wait for it. `at` may be any number.
 #[inline(always)]
 pub fn prefetch<T>(items: &[T], at: usize) {
-    let _address = items.as_ptr().wrapping_add(at);
+    prefetch_at(items.as_ptr().wrapping_add(at));
+}
+
+/// The same for any address.
+#[inline(always)]
+pub fn prefetch_at<T>(_address: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 has the instruction, which reads nothing and faults at no address.
     unsafe {
@@ -40,7 +45,12 @@ pub fn prefetch<T>(items: &[T], at: usize) {
 pub fn look_ahead<T>(items: &[T], places: &[u32], row: usize) {
     const DISTANCE: usize = 32;
     if let Some(&place) = places.get(row + DISTANCE) {
-        prefetch(items, place as usize);
+        let item = items.as_ptr().wrapping_add(place as usize);
+        prefetch_at(item);
+        // Other items may lie across two lines of the cache.
+        if !size_of::<u128>().is_multiple_of(size_of::<T>()) {
+            prefetch_at(item.wrapping_add(1).wrapping_byte_sub(1));
+        }
     }
 }
 

@@ -22,10 +22,13 @@ pub fn for_r(chunks: &[ArrayRef], name: &str, run: &Run) -> Result<RVector> {
 
 fn first_with_nul(chunk: &StringViewArray) -> Option<usize> {
     const ONES: u128 = u128::MAX / 0xFF;
+    let mut last_long = 0;
     chunk.views().iter().enumerate().position(|(row, &view)| {
         let length = view as u32;
         if length > MAX_INLINE_VIEW_LEN {
-            return chunk.is_valid(row) && memchr::memchr(0, chunk.value(row).as_bytes()).is_some();
+            return chunk.is_valid(row)
+                && std::mem::replace(&mut last_long, view) != view
+                && memchr::memchr(0, chunk.value(row).as_bytes()).is_some();
         }
         // With ones for its padding, only a byte of zero borrows into a top bit that was clear.
         let bytes = view >> 32 | u128::MAX << (8 * length);

@@ -49,7 +49,7 @@ mod tree;
 mod unify;
 
 pub use arrays::convert::convert;
-pub use arrays::recycle::{equal_to, known, test, unknown};
+pub use arrays::recycle::{bit_buffer, equal_to, known, test, unknown};
 pub use arrays::storage::{to_days, to_endless, to_working};
 pub use bound::Bound;
 pub use calendar::days::{Civil, SECONDS_PER_DAY, month_start};

@@ -1,24 +1,24 @@
 //! An expression of coded columns, worked out once for each entry of a small dictionary, or else
-//! once for each run of equal codes.
+//! once for each run of equal codes. A test of equality looks only at rows whose codes differ.
 //!
 //! An entry is tried only when a row has it, so warnings and errors are those of the rows.
 
 use std::sync::{Arc, Mutex, Weak};
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, Int32Array, UInt32Array};
-use arrow_buffer::BooleanBuffer;
+use arrow_array::{Array, ArrayRef, UInt32Array};
+use arrow_buffer::{BooleanBuffer, NullBuffer};
 use arrow_select::take::take;
 
 use super::arrays::recycle::{bit_buffer, logicals, repeat_bit, test};
 use super::bound::Bound;
 use super::tree::Expr;
 use crate::base::{
-    Batch, Coded, Result, Run, as_coded, coded, concat_arrays, is_fit_dictionary, locked,
-    with_missing_as,
+    Batch, Coded, Result, Run, as_coded, bare_codes, bits_where, coded, concat_arrays,
+    is_fit_dictionary, is_same_dictionary, locked, with_missing_as,
 };
-use crate::key::{Keys, run_starts, spread};
-use crate::types::{Column, raw_values};
+use crate::key::{Bits, Keys, run_starts, spread};
+use crate::types::Column;
 
 /// The results for a larger dictionary would be dearer to keep up than the rows are to work out.
 const MOST_ENTRIES: usize = 1 << 14;
@@ -72,6 +72,8 @@ pub struct PerCode {
     bound: Bound,
     /// Whether equal rows are sure to give equal results, and R needn't see them all.
     is_pure: bool,
+    /// If it only asks whether two columns of one type are equal, its answer when they are.
+    when_equal: Option<bool>,
     /// For the dictionaries that are being read, by any thread.
     results: Mutex<Vec<Arc<Results>>>,
 }
@@ -79,7 +81,15 @@ pub struct PerCode {
 impl PerCode {
     /// For batches of just the columns that the expression reads.
     pub fn new(expr: &Expr, read: &[Column]) -> Result<Self> {
-        Ok(Self { bound: expr.bind(read)?, is_pure: !expr.calls_r(), results: Mutex::default() })
+        let when_equal = match (expr, read) {
+            (Expr::Call { name, args }, [a, b]) if a.ty == b.ty => {
+                let is_of_columns = matches!(args[..], [Expr::Column(_), Expr::Column(_)]);
+                (is_of_columns && ["==", "!="].contains(&name.as_str())).then(|| name == "==")
+            }
+            _ => None,
+        };
+        let (bound, is_pure) = (expr.bind(read)?, !expr.calls_r());
+        Ok(Self { bound, is_pure, when_equal, results: Mutex::default() })
     }
 
     /// One value or code for each row.
@@ -90,16 +100,41 @@ impl PerCode {
         let all = batch.columns.iter().map(|it| as_coded(it)).collect::<Option<Vec<_>>>();
         match all.as_deref().filter(|_| self.is_pure && batch.rows > 0) {
             Some([only]) if only.values().len() <= MOST_ENTRIES => self.of_codes(only, run),
+            Some(&[a, b])
+                if self.when_equal.is_some() && is_same_dictionary(a.values(), b.values()) =>
+            {
+                self.of_differing(batch, [a, b], run)
+            }
             Some(all @ [_, ..]) => self.of_runs(batch, all, run),
             _ => self.bound.eval(&batch.flat()?, run),
         }
     }
 
+    /// Equal codes are equal values, but a dictionary may hold a value twice.
+    fn of_differing(&self, batch: &Batch, [a, b]: [&Coded; 2], run: &Run) -> Result<ArrayRef> {
+        let nulls = NullBuffer::union(a.nulls(), b.nulls());
+        let mut differing = Bits(bits_where(a.keys().values(), b.keys().values(), |a, b| a != b));
+        if let Some(nulls) = &nulls {
+            let words = differing.0.iter_mut().zip(nulls.inner().bit_chunks().iter_padded());
+            words.for_each(|(word, known)| *word &= known);
+        }
+        if differing.count() * RUN_ROWS > batch.rows {
+            return self.of_runs(batch, &[a, b], run);
+        }
+        let (rows, asks_if_equal) = (UInt32Array::from(differing.to_rows()), self.when_equal);
+        if !rows.is_empty() {
+            let results = self.bound.eval(&batch.take(&rows)?.flat()?, run)?;
+            for (&row, result) in rows.values().iter().zip(results.as_boolean()) {
+                differing.0[row as usize / 64] ^= u64::from(result == asks_if_equal) << (row % 64);
+            }
+        }
+        let differing = bit_buffer(differing.0, batch.rows);
+        Ok(logicals(if asks_if_equal == Some(true) { !&differing } else { differing }, nulls))
+    }
+
     fn of_runs(&self, batch: &Batch, columns: &[&Coded], run: &Run) -> Result<ArrayRef> {
-        let codes = |it: &&Coded| {
-            Arc::new(Int32Array::new(raw_values(it.keys()), it.nulls().cloned())) as _
-        };
-        let codes = Keys::of_groups(&Vec::from_iter(columns.iter().map(codes)), batch.rows)?;
+        let codes = Vec::from_iter(columns.iter().map(|it| bare_codes(it)));
+        let codes = Keys::of_groups(&codes, batch.rows)?;
         let starts = run_starts(&codes.columns, batch.rows);
         if starts.count() * RUN_ROWS > batch.rows {
             return self.bound.eval(&batch.flat()?, run);
@@ -175,5 +210,41 @@ impl PerCode {
         all.retain(|it| it.dictionary.strong_count() > 0 && !is_own(it));
         all.push(Arc::new(Results { dictionary, values, is_known, is_complete, is_fit }));
         Ok(all[all.len() - 1].clone())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow_array::StringViewArray;
+
+    use super::*;
+    use crate::base::Settings;
+    use crate::types::Type;
+
+    #[test]
+    fn two_coded_columns_compare_as_their_values_do() {
+        let (mut rng, run) = (fastrand::Rng::with_seed(1), Run::new(Settings::default()));
+        let read = [Column::new("a", Type::TEXT), Column::new("b", Type::TEXT)];
+        let entries = ["x", "y", "x", "a text that is not inline", "a text that is not inline"];
+        let dictionaries = [entries, [entries[1], "x", "z", "y", entries[3]]]
+            .map(|it| Arc::new(StringViewArray::from_iter_values(it)) as ArrayRef);
+        for case in 0..200 {
+            let (rows, changes) = (rng.usize(2..300), [0, 10, 200][case % 3]);
+            let mut code = Some(0);
+            let codes = UInt32Array::from_iter((0..=rows).map(|_| {
+                if rng.u8(..) < changes {
+                    code = (rng.u8(..6) > 0).then(|| rng.u32(..5));
+                }
+                code
+            }));
+            let column = |at, of: usize| coded(codes.slice(at, rows), dictionaries[of].clone());
+            let batch = Batch::new(vec![column(1, 0), column(0, usize::from(case % 5 == 0))], rows);
+            for name in ["==", "!=", "<"] {
+                let expr = Expr::call(name, vec![Expr::column("a"), Expr::column("b")]);
+                let found = PerCode::new(&expr, &read).unwrap().eval(&batch, &run).unwrap();
+                let plain = expr.bind(&read).unwrap().eval(&batch.flat().unwrap(), &run).unwrap();
+                assert_eq!(&found, &plain, "case {case}, {name}");
+            }
+        }
     }
 }

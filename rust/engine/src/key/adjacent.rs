@@ -127,8 +127,18 @@ pub fn run_edges(columns: &[KeyColumn], rows: usize) -> Bits {
 
 /// Gives each of so many rows the number of its run, given where the runs start.
 pub fn spread(numbers: &[u32], starts: &Bits, rows: usize) -> Vec<u32> {
-    if let [only] = numbers {
-        return vec![*only; rows];
+    /// Long runs are written this many rows at a time, and the next writes over the excess.
+    const STRIDE: usize = 16;
+    if numbers.len() * STRIDE <= rows {
+        let (mut spread, firsts) = (vec![0; rows + STRIDE], starts.to_rows());
+        let ends = firsts.iter().skip(1).map(|&end| end as usize).chain([rows]);
+        for ((&number, &first), end) in numbers.iter().zip(&firsts).zip(ends) {
+            for at in (first as usize..end).step_by(STRIDE) {
+                spread[at..at + STRIDE].fill(number);
+            }
+        }
+        spread.truncate(rows);
+        return spread;
     }
     let (mut spread, mut run) = (vec![0; rows], usize::MAX);
     for (rows, mut word) in spread.chunks_mut(64).zip(starts.0.iter().copied()) {

@@ -186,7 +186,7 @@ impl Packed {
 }
 
 /// Text that is too long for a view. Its two ends overlap, which leaves room for its length.
-#[inline]
+#[inline(always)]
 fn pack_text(text: &[u8], number_of_long: &mut impl FnMut(&[u8]) -> usize) -> (u64, u64) {
     match (text.first_chunk(), text.last_chunk()) {
         (Some(&start), Some(&end)) if text.len() <= PACKED => {

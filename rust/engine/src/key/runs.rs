@@ -13,6 +13,7 @@ use super::column::{KeyColumn, KeyValues, Keys};
 use super::index::KeyIndex;
 use super::radix::by_number;
 use super::sort::{Presorted, sort_order, sort_within};
+use crate::base::vectorised;
 
 /// Once a column's values have failed to repeat, so many batches pass before it is hashed again.
 const REST: usize = 32;
@@ -61,26 +62,62 @@ fn stretches(ends: impl Iterator<Item = usize>) -> Vec<Range<usize>> {
     each.filter(|rows| rows.len() > 1).collect()
 }
 
+/// The positions among `rows` in the order of some columns, if those have so few values that a
+/// pass or two of counting will do. That is quicker than a sort of each short stretch of ties.
+fn by_counting(columns: &[KeyColumn], rows: &[u32]) -> Option<Vec<u32>> {
+    const MOST_PASSES: usize = 2;
+    let mut passes: Vec<(Vec<u32>, usize)> = Vec::new();
+    for column in columns {
+        let (own, span) = small_numbers(column, rows)?;
+        let is_last = passes.len() == MOST_PASSES;
+        match passes.last_mut().filter(|(_, count)| count * span <= rows.len() / 2) {
+            Some((numbers, count)) => {
+                numbers.iter_mut().zip(own).for_each(|(it, own)| *it = *it * span as u32 + own);
+                *count *= span;
+            }
+            None if is_last => return None,
+            None => passes.push((own, span)),
+        }
+    }
+    let (numbers, count) = passes.pop()?;
+    let order = by_number(0..rows.len() as u32, &numbers, count).0;
+    let next = |order: Vec<_>, (numbers, count): (Vec<_>, _)| {
+        by_number(order.iter().copied(), &numbers, count).0
+    };
+    Some(passes.into_iter().rev().fold(order, next))
+}
+
+/// For each of `rows` a number that sorts as its value does, and how many such numbers there are,
+/// unless that is more than the rows.
+fn small_numbers(column: &KeyColumn, rows: &[u32]) -> Option<(Vec<u32>, usize)> {
+    let KeyValues::Narrow(values) = &column.values else { return None };
+    let (values, flip) = (&values[..], -i32::from(column.descending));
+    let (least, most) = vectorised(
+        #[inline(always)]
+        || values.iter().fold((i32::MAX, i32::MIN), |(a, b), x| (a.min(x ^ flip), b.max(x ^ flip))),
+    );
+    let missing = Some(most.abs_diff(least)).filter(|&it| (it as usize) < rows.len())? + 1;
+    let number = |&row: &u32| match column.is_missing(row as usize) {
+        true => missing,
+        false => (values[row as usize] ^ flip).wrapping_sub(least) as u32,
+    };
+    Some((
+        rows.iter().map(number).collect(),
+        missing as usize + usize::from(column.nulls.is_some()),
+    ))
+}
+
 impl RunSorter {
-    /// The positions among `rows` in order of the first key, and where each of its values starts.
-    fn by_first(&mut self, keys: &Keys, rows: &[u32]) -> Option<(Vec<u32>, Vec<u32>)> {
+    /// The first key's rank in each of `rows`, and how many ranks there are.
+    fn first_ranks(&mut self, keys: &Keys, rows: &[u32]) -> Option<(Vec<u32>, usize)> {
         self.rankers.resize_with(keys.columns.len(), Ranker::default);
         let (first, ranker) = (&keys.columns[0], &mut self.rankers[0]);
         let column = || if rows.len() == keys.rows { first.clone() } else { first.take(rows) };
-        let (ranks, count) = ranker.is_ready(first).then(|| ranker.ranks(&column()))?;
-        Some(by_number(0..rows.len() as u32, &ranks, count))
+        ranker.is_ready(first).then(|| ranker.ranks(&column()))
     }
 
-    /// Sorts the `tied` stretches of `order` by the keys after the first.
-    fn by_rest(
-        &mut self,
-        keys: &Keys,
-        order: &mut [u32],
-        tied: impl FnOnce() -> Vec<Range<usize>>,
-    ) {
-        if keys.columns.len() == 1 {
-            return;
-        }
+    /// The keys, with ranks for the text after the first column.
+    fn with_later_ranks(&mut self, keys: &Keys) -> Keys {
         let mut keys = keys.clone();
         for (column, ranker) in keys.columns.iter_mut().zip(&mut self.rankers).skip(1) {
             if !ranker.is_ready(column) {
@@ -89,19 +126,27 @@ impl RunSorter {
             let values = KeyValues::Narrow(Buffer::from_vec(ranker.ranks(column).0).into());
             *column = KeyColumn { values, nulls: None, descending: false, is_decimal: false };
         }
-        sort_within(&keys, 1, order, tied());
+        keys
     }
 
     fn sorted(&mut self, keys: &Keys, mut rows: Vec<u32>) -> Vec<u32> {
-        let Some((mut order, edges)) = self.by_first(keys, &rows) else {
+        let Some((ranks, count)) = self.first_ranks(keys, &rows) else {
             let all = Vec::from_iter(Some(0..rows.len()));
             sort_within(keys, 0, &mut rows, all);
             return rows;
         };
+        let keys = &self.with_later_ranks(keys);
+        let by_later = by_counting(&keys.columns[1..], &rows);
+        let (mut order, edges) = match &by_later {
+            Some(order) => by_number(order.iter().copied(), &ranks, count),
+            None => by_number(0..rows.len() as u32, &ranks, count),
+        };
         if rows.len() < keys.rows {
             order.iter_mut().for_each(|at| *at = rows[*at as usize]);
         }
-        self.by_rest(keys, &mut order, || stretches(edges.iter().map(|&end| end as usize)));
+        if by_later.is_none() && keys.columns.len() > 1 {
+            sort_within(keys, 1, &mut order, stretches(edges.iter().map(|&end| end as usize)));
+        }
         order
     }
 
@@ -120,14 +165,17 @@ impl RunSorter {
             return self.sorted(keys, (0..keys.rows as u32).collect()).into();
         };
         let mut order = RowList::new(keys.rows);
-        if let Some((runs, starts)) = self.by_first(keys, &edges[..edges.len() - 1]) {
+        if let Some((ranks, count)) = self.first_ranks(keys, &edges[..edges.len() - 1]) {
+            let (runs, starts) = by_number(0..ranks.len() as u32, &ranks, count);
             let mut ends = Vec::with_capacity(runs.len());
             for run in runs.into_iter().map(|it| it as usize) {
                 ends.push(order.push(edges[run]..edges[run + 1]));
             }
             let mut order = order.finish();
             let ends = starts[1..].iter().map(|&end| ends[end as usize - 1]);
-            self.by_rest(keys, &mut order, || stretches(ends));
+            if keys.columns.len() > 1 {
+                sort_within(&self.with_later_ranks(keys), 1, &mut order, stretches(ends));
+            }
             return order.into();
         }
         let Some(edges) = edges_of(&keys.columns) else { return sort_order(keys, Presorted::No) };

@@ -113,6 +113,42 @@ fn the_sort_is_stable_whatever_is_known_of_the_order() {
 }
 
 #[test]
+fn later_keys_of_few_values_are_sorted_by_counting() {
+    for seed in 0..200 {
+        let mut rng = Rng::with_seed(seed);
+        let (rows, ids) = (rng.usize(1..2000), random_bytes(&mut rng, 40));
+        let first = BinaryViewArray::from_iter_values((0..rows).map(|_| &ids[rng.usize(..40)]));
+        let mut columns = vec![Arc::new(first) as ArrayRef];
+        for _ in 0..rng.usize(1..5) {
+            let (span, missing) = ([1, 5, 300][rng.usize(..3)], [0, 40][rng.usize(..2)]);
+            let least = [i32::MIN, -2, i32::MAX - span][rng.usize(..3)];
+            let value = |_| (rng.u8(..) >= missing).then(|| least + rng.i32(0..=span));
+            columns.push(Arc::new(Int32Array::from_iter((0..rows).map(value))));
+        }
+        let key = |column| SortKey { descending: rng.bool(), ..SortKey::group(column) };
+        let keys = Vec::from_iter((0..columns.len()).map(key));
+        let batch = Batch::new(columns, rows);
+        let order = RunSorter::default().order(&Keys::new(&batch, &keys).unwrap());
+        assert!(order.values()[..] == expected_order(&batch, &keys, rows), "seed {seed}");
+    }
+}
+
+#[test]
+fn each_row_gets_the_number_of_its_run() {
+    let mut rng = Rng::with_seed(1);
+    for longest in [1, 4, 40, 100, 1000].repeat(10) {
+        let runs = (0..rng.u32(1..60)).flat_map(|run| vec![run; rng.usize(1..=longest)]);
+        let expected = Vec::from_iter(runs);
+        let column = Arc::new(Int32Array::from_iter_values(expected.iter().map(|&it| it as i32)));
+        let (keys, rows) = (Keys::of_groups(&[column], expected.len()).unwrap(), expected.len());
+        let numbers = Vec::from_iter(0..=expected[rows - 1]);
+        for starts in [run_starts(&keys.columns, rows), run_edges(&keys.columns, rows)] {
+            assert_eq!(spread(&numbers, &starts, rows), expected);
+        }
+    }
+}
+
+#[test]
 fn changes_and_descents_are_those_of_neighbours() {
     for (seed, batch, keys) in random_cases().filter(|case| case.1.rows > 1) {
         let (batch, keys) = (batch.slice(1..batch.rows), &keys[..1]);

@@ -7,19 +7,22 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use arrow_array::{Array, ArrayRef, Int32Array};
+use arrow_array::{Array, ArrayRef};
 
 use super::keyed::{KeyedBatch, KeyedStream, Marks, without_marks};
 use super::neighbours::Neighbours;
 use super::ranged::KeyRange;
 use super::sorter::Sorter;
 use crate::base::{
-    Assumption, Batch, Error, Result, Run, Stream, as_coded, is_same_dictionary, no_rows, non_empty,
+    Assumption, Batch, Error, Result, Run, Stream, as_coded, bare_codes, is_same_dictionary,
+    no_rows, non_empty,
 };
 use crate::key::{KeyColumn, Keys, Presorted, SortKey, sort_order};
 use crate::scan::LastRead;
 use crate::store::Store;
-use crate::types::raw_values;
+
+/// A larger dictionary, as a whole data frame has, is too dear for each task to look through.
+const MOST_ENTRIES: usize = 1 << 18;
 
 /// The order wanted of a stream, and the order that it claims.
 #[derive(Clone, Debug, Default)]
@@ -187,6 +190,9 @@ impl Checker {
         else {
             return Ok(None);
         };
+        if codes.values().len() > MOST_ENTRIES {
+            return Ok(None);
+        }
         if !self.dictionary.as_ref().is_some_and(|it| is_same_dictionary(&it.0, codes.values())) {
             let entries =
                 Keys::of_groups(std::slice::from_ref(codes.values()), codes.values().len())?;
@@ -196,8 +202,7 @@ impl Checker {
             self.dictionary = Some((codes.values().clone(), ascends));
         }
         let mut batch = batch.clone();
-        batch.columns[at] =
-            Arc::new(Int32Array::new(raw_values(codes.keys()), codes.nulls().cloned()));
+        batch.columns[at] = bare_codes(codes);
         Ok(self.dictionary.as_ref().filter(|it| it.1).map(|_| batch))
     }
 

@@ -8,13 +8,13 @@ use arrow_array::{Array, ArrayRef, BooleanArray, Int32Array};
 use arrow_buffer::NullBuffer;
 
 use super::attempt::{Attempt, Rows};
-use crate::base::{Batch, Result, StreamWork, as_coded, flat};
+use crate::base::{Batch, Result, StreamWork, as_coded, bare_codes, flat};
 use crate::expr::{Expr, PerCode, convert};
 use crate::key::{Keys, run_starts};
 use crate::operate::Aggregate;
 use crate::physical::{Stage, Work, positions};
 use crate::plan::{Formula, columns_of};
-use crate::types::{raw_values, without_tags};
+use crate::types::without_tags;
 
 /// Makes a column for a batch.
 pub(super) type Maker = Box<dyn Fn(&Batch) -> Result<ArrayRef> + Send + Sync>;
@@ -171,10 +171,7 @@ impl Attempt<'_> {
 
 /// Codes stand in for their values, so a value that has two codes may stay twice.
 fn without_repeats(batch: &Batch) -> Result<Batch> {
-    let stand_in = |column: &ArrayRef| match as_coded(column) {
-        Some(it) => Arc::new(Int32Array::new(raw_values(it.keys()), it.nulls().cloned())) as _,
-        None => column.clone(),
-    };
+    let stand_in = |column: &ArrayRef| as_coded(column).map_or_else(|| column.clone(), bare_codes);
     let keys = Keys::of_groups(&Vec::from_iter(batch.columns.iter().map(stand_in)), batch.rows)?;
     let starts = run_starts(&keys.columns, batch.rows);
     match starts.count() == batch.rows {

@@ -3,12 +3,10 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
-use arrow_buffer::BooleanBuffer;
-
 use super::execution::Tables;
 use super::parts::{numbered, select};
 use crate::base::{Batch, Counter, Error, Part, Result, Run, Stream, StreamWork, locked};
-use crate::expr::{Expr, PerCode, equal_to};
+use crate::expr::{Expr, PerCode, bit_buffer, equal_to};
 use crate::key::SortKey;
 use crate::operate::Leaders;
 use crate::order::{FileRuns, KeySample, OrderCheck, Ranged, SampledRuns};
@@ -75,7 +73,7 @@ fn sieve(scan: &Scan, read: &[&String], run: &Arc<Run>) -> Result<Option<Arc<Sie
         let leaders = Leaders::new(sort_key(key, 0), *n);
         let columns = positions(read.iter().copied(), [&key.column]);
         return Ok(Some(Sieve::new(columns, move |batch| {
-            Ok(BooleanBuffer::new(leaders.offer(batch)?.0.into(), 0, batch.rows).into())
+            Ok(bit_buffer(leaders.offer(batch)?.0, batch.rows).into())
         })));
     }
     let is_of_read = |expr: &&Expr| columns_of(expr).iter().all(|it| read.contains(&it));
@@ -153,7 +151,7 @@ impl<'a> Sources<'a> {
         })
     }
 
-    /// Some columns of a source that is not in files.
+    /// Some columns of a source that is not in files, which may be coded.
     fn batches(&self, scan: &Scan, columns: &[String]) -> Result<Vec<Batch>> {
         let Source::Table { id, .. } = &scan.source else { return Ok(Vec::new()) };
         let batches = self.tables.get(id).ok_or_else(|| Error::internal("a table was not sent"))?;
@@ -223,7 +221,7 @@ impl<'a> Sources<'a> {
             let (batches, run) = (batches.to_vec(), self.run.clone());
             let read = move |batch: Batch| {
                 run.report.rows_read.add(batch.rows);
-                run.check().map(|()| batch)
+                run.check().and_then(|()| batch.flat())
             };
             Box::new(|| Ok(Box::new(batches.into_iter().map(read)) as Stream))
         };
@@ -245,7 +243,8 @@ impl<'a> Sources<'a> {
             run.report.rows_read.add(rows);
             let found = TableRuns::find(self.batches(scan, columns)?, each_run.keys[0])?;
             let (runs, _) = found.ok_or_else(|| Error::internal("a table's order has changed"))?;
-            return Ok(runs.ranged(each_run, run)?.map(move |rows| work(rows)));
+            let flat = |rows: Stream| Box::new(rows.map(|batch| batch?.flat()));
+            return Ok(runs.ranged(each_run, run)?.map(move |rows| work(flat(rows))));
         };
         let open = self.open(scan, format, columns)?;
         let reader = self.reader(&open, scan, columns, coded)?;

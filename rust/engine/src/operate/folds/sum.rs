@@ -14,7 +14,7 @@ use crate::base::{Result, Run, vectorised};
 use crate::expr::{test, warn_of_overflow};
 use crate::operate::definition::{Arguments, Definition, Signature};
 use crate::operate::{Sensitivity, function};
-use crate::types::{Type, unless_all};
+use crate::types::{Class, Type, unless_all};
 
 impl Definition for function::Sum {
     fn r_name(&self) -> &'static str {
@@ -131,7 +131,11 @@ struct Sum {
 struct Terms {
     values: ScalarBuffer<f64>,
     counts: Option<Vec<f64>>,
+    are_integers: bool,
 }
+
+/// Integers add with no rounding error while their sum is less than this.
+const EXACT_BELOW: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
 
 impl Fold for Sum {
     type State = Total;
@@ -141,14 +145,17 @@ impl Fold for Sum {
 
     fn read(&self, args: &[ArrayRef]) -> Result<Terms> {
         let (values, nulls) = self.numbers.doubles(&args[0])?.into_parts();
+        let are_integers = args[0].data_type().is_integer()
+            && self.numbers.from.class == Class::default()
+            || *args[0].data_type() == DataType::Boolean;
         let numbers = self.na_rm.then(|| unless_all(test(&values, |x| !x.is_nan()))).flatten();
         let Some(known) = NullBuffer::union(nulls.as_ref(), numbers.as_ref()) else {
-            return Ok(Terms { values, counts: None });
+            return Ok(Terms { values, counts: None, are_integers });
         };
         let (mut values, mut counts) = (values.to_vec(), vec![1.0; values.len()]);
         let count = if self.na_rm { 0.0 } else { f64::NAN };
         (!known.inner()).set_indices().for_each(|row| (values[row], counts[row]) = (0.0, count));
-        Ok(Terms { values: values.into(), counts: Some(counts) })
+        Ok(Terms { values: values.into(), counts: Some(counts), are_integers })
     }
 
     #[inline(always)]
@@ -157,8 +164,13 @@ impl Fold for Sum {
     }
 
     #[inline(always)]
-    fn add(&self, state: &mut Total, Terms { values, counts }: &Terms, row: usize) {
-        state.add(values[row], counts.as_ref().map_or(1.0, |counts| counts[row]));
+    fn add(&self, state: &mut Total, terms: &Terms, row: usize) {
+        let (value, count) = (terms.values[row], terms.counts.as_ref().map_or(1.0, |it| it[row]));
+        if terms.are_integers && (state.sum + value).abs() < EXACT_BELOW {
+            (state.sum, state.count) = (state.sum + value, state.count + count);
+        } else {
+            state.add(value, count);
+        }
     }
 
     #[inline]

@@ -10,7 +10,6 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BooleanArray, new_null_array};
 use arrow_buffer::BooleanBufferBuilder;
 use arrow_schema::DataType;
@@ -18,7 +17,7 @@ use arrow_select::nullif::nullif;
 use smallvec::{SmallVec, smallvec};
 
 use super::{Kernel, Setup, Transfer, ValueQueue};
-use crate::base::{Batch, Result, Run, as_coded, coded, concat_arrays};
+use crate::base::{Batch, Result, Run, as_coded, concat_arrays, with_more_nulls};
 use crate::operate::definition::{Arguments, Definition};
 use crate::operate::{Reach, Sensitivity, function};
 use crate::order::Marks;
@@ -76,10 +75,9 @@ fn masked(pieces: &[ArrayRef], hidden: impl Iterator<Item = Range<usize>>) -> Re
     let mut mask = BooleanBufferBuilder::new(moved.len());
     mask.append_n(moved.len(), false);
     hidden.for_each(|rows| rows.for_each(|row| mask.set_bit(row, true)));
-    let mask = BooleanArray::new(mask.finish(), None);
     Ok(match as_coded(&moved) {
-        Some(it) => coded(nullif(it.keys(), &mask)?.as_primitive().clone(), it.values().clone()),
-        None => nullif(&moved, &mask)?,
+        Some(it) => with_more_nulls(it, &(!&mask.finish()).into()),
+        None => nullif(&moved, &BooleanArray::new(mask.finish(), None))?,
     })
 }
 
