@@ -100,7 +100,8 @@ fn job_wait(handle: Robj, seconds: f64) -> Robj {
 #[extendr]
 fn job_answer(handle: Robj, value: Robj, tables: Robj) -> Robj {
     with_job(handle, |job| {
-        let rows = read_tables(&tables)?.into_values().flatten().collect();
+        let rows = read_tables(&tables)?.into_values().flatten().map(|batch| batch.flat());
+        let rows = rows.collect::<base::Result<_>>()?;
         let answer = RAnswer { value: json::from_r(&value)?, rows };
         job.as_ref().inspect(|it| it.job.answer(answer));
         Ok(Value::Null)

@@ -8,14 +8,16 @@ use std::sync::{Arc, Weak};
 
 use arrow_array::builder::make_view;
 use arrow_array::{Array, ArrayRef, BinaryViewArray, BooleanArray, Float64Array, Int32Array};
-use arrow_array::{ListArray, StringViewArray, StructArray};
+use arrow_array::{ListArray, StringViewArray, StructArray, UInt32Array};
 use arrow_buffer::{
     ArrowNativeType, BooleanBuffer, Buffer, NullBuffer, OffsetBuffer, ScalarBuffer,
 };
 use arrow_schema::{DataType, Field};
 use extendr_api::{GetSexp, List, Robj, Rtype, Types};
 use extendr_ffi::{ALTREP, DATAPTR_RO, R_NaString, SEXP, XLENGTH, cetype_t};
-use keyplyr_engine::base::{Batch, Error, Kind, Result};
+use keyplyr_engine::base::{
+    Batch, Error, Kind, Result, coded, flat, is_fit_dictionary, prefetch_at,
+};
 use keyplyr_engine::exchange::from_r;
 use keyplyr_engine::types::Schema;
 
@@ -25,6 +27,8 @@ use crate::{json, lazy_text};
 const NA_INTEGER: i32 = i32::MIN;
 /// Few enough to stay in the processor's cache.
 const MOST_SLOTS: usize = 1 << 14;
+/// How many rows ahead a string is fetched.
+const AHEAD: usize = 24;
 /// Views have 32-bit offsets, so longer text takes several buffers.
 const BUFFER_BYTES: usize = 1 << 30;
 
@@ -56,6 +60,9 @@ pub fn table(table: &Robj) -> Result<Vec<Batch>> {
     for (values, column) in elements(&columns)?.iter().zip(&schema) {
         let chunks = match lazy_text::waiting_chunks(values) {
             Some(chunks) => chunks.into_iter().map(|chunk| Arc::new(chunk) as ArrayRef).collect(),
+            None if values.rtype() == Rtype::Strings && column.ty.data == DataType::Utf8View => {
+                vec![text(values)?]
+            }
             None => vec![from_r(&array(values, &column.ty.data, rows)?, column)?],
         };
         if chunks.iter().map(Array::len).sum::<usize>() != rows {
@@ -100,7 +107,7 @@ fn array(values: &Robj, to: &DataType, rows: usize) -> Result<ArrayRef> {
         (Rtype::Doubles, _) => Arc::new(Float64Array::new(numbers(values), None)),
         (Rtype::Integers, _) => Arc::new(integers(values)),
         (Rtype::Logicals, _) => Arc::new(BooleanArray::from_unary(&integers(values), |x| x != 0)),
-        (Rtype::Strings, _) => Arc::new(text(values)?),
+        (Rtype::Strings, _) => flat(&text(values)?)?,
         (_, DataType::List(item)) => {
             let [sizes, items] = parts(values)?;
             let sizes = integers(&sizes);
@@ -179,7 +186,13 @@ fn each_string<T: Copy + Default>(
 ) -> impl Iterator<Item = T> {
     let mut slots =
         vec![(null_mut(), T::default()); strings.len().next_power_of_two().min(MOST_SLOTS)];
-    strings.iter().map(move |&string| {
+    strings.iter().enumerate().map(move |(row, &string)| {
+        // Strings lie all over R's heap. A short one's bytes follow its header, on the next line.
+        if let Some(&soon) = strings.get(row + AHEAD) {
+            let start = soon.cast::<u8>().cast_const();
+            prefetch_at(start);
+            prefetch_at(start.wrapping_add(64));
+        }
         if is_missing(string) {
             return T::default();
         }
@@ -209,22 +222,25 @@ pub fn unreadable_strings(vector: &Robj, is_utf8_locale: bool) -> Vec<f64> {
     unreadable.enumerate().filter(|it| it.1).map(|(at, _)| (at + 1) as f64).collect()
 }
 
-fn text(vector: &Robj) -> Result<StringViewArray> {
+/// Short text is left as codes, which take a quarter of the memory that views do.
+fn text(vector: &Robj) -> Result<ArrayRef> {
     let strings = slice_of::<SEXP>(vector);
     let (mut buffers, mut long, mut is_valid) = (Vec::<Buffer>::new(), Vec::new(), true);
-    let view = |bytes: Option<&[u8]>| {
+    // A missing row has the code 0.
+    let mut views = vec![0];
+    let code = |bytes: Option<&[u8]>| {
         is_valid &= bytes.is_some();
         let bytes = bytes.unwrap_or_default();
         if long.len() > BUFFER_BYTES {
             buffers.push(std::mem::take(&mut long).into());
         }
-        let view = make_view(bytes, buffers.len() as u32, long.len() as u32);
+        views.push(make_view(bytes, buffers.len() as u32, long.len() as u32));
         if bytes.len() > 12 {
             long.extend_from_slice(bytes);
         }
-        view
+        views.len() as u32 - 1
     };
-    let views: Vec<u128> = each_string(strings, true, view).collect();
+    let codes: Vec<u32> = each_string(strings, true, code).collect();
     if !is_valid {
         return Err(Error::new(Kind::Value, "A data frame's text was changed in place.")
             .hint("Call `as_keyplyr()` on it again."));
@@ -232,5 +248,8 @@ fn text(vector: &Robj) -> Result<StringViewArray> {
     buffers.extend((!long.is_empty()).then(|| long.into()));
     let nulls = nulls(strings, |&string| !is_missing(string));
     // SAFETY: each view was made from valid UTF-8, at its place in the buffers.
-    Ok(unsafe { StringViewArray::new_unchecked(views.into(), buffers.into(), nulls) })
+    let entries = unsafe { StringViewArray::new_unchecked(views.into(), buffers.into(), None) };
+    let is_fit = is_fit_dictionary(&entries);
+    let column = coded(UInt32Array::new(codes.into(), nulls), Arc::new(entries));
+    if is_fit { Ok(column) } else { flat(&column) }
 }

@@ -16,7 +16,7 @@ use crate::base::{Assumption, Batch, Error, Kind, Part, Result, Run, Severity, l
 use crate::physical::{Costs, Facts, Stage, explain, plan_stages};
 use crate::plan::Plan;
 
-/// The tables in memory that a plan may name.
+/// The tables in memory that a plan may name. Their text may be coded.
 pub type Tables = HashMap<String, Vec<Batch>>;
 
 /// What the attempt that succeeded did.

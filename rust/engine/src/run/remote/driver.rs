@@ -33,7 +33,8 @@ impl Remote {
         let shared = &mut self.script.tables;
         for (at, (id, batches)) in tables.iter().enumerate().skip(shared.len()) {
             let rows = run.settings.batch_rows;
-            let rows = batches.clone().into_iter().flat_map(move |it| it.chunks(rows)).map(Ok);
+            let rows =
+                batches.clone().into_iter().flat_map(move |it| it.chunks(rows)).map(|it| it.flat());
             let path = folder.join(format!("table-{at}"));
             shared.insert(id.clone(), SharedRows::write(Box::new(rows), None, path, run)?);
         }
