@@ -55,6 +55,8 @@ test_that("filters, expressions, lags and groups give on codes what they give on
     \(x) summarise(x, pay = sum(pay, na.rm = TRUE), top = last(firm), .by = c(firm, id)),
     \(x) summarise(filter(x, pay > 1), n = n(), .by = c(id, day, firm)),
     \(x) filter(mutate(x, was = lag(firm), long_ago = lag(firm, 3), .by = id), firm != was),
+    \(x) filter(mutate(x, was = lag(firm), .by = id), firm == was),
+    \(x) count(mutate(x, is_same = lag(firm, 2) == firm, .by = id), is_same),
     \(x) mutate(x, was = lag(day), both = paste(firm, lag(firm)), .by = c(id, firm)),
     \(x) filter(mutate(x, day = as.Date(day)), lead(pay, order_by = row) > pay, .by = id),
     \(x) summarise(x, firms = n_distinct(firm), pairs = n_distinct(day, area), .by = id),
@@ -135,11 +137,12 @@ test_that("joins give the same rows on codes, by a merge, or after their summary
   either <- function(x) {
     filter(with_both(x), (sex == "F" & pay > 2) | (born > 1982 & area == 1L & size > 1))
   }
+  unmatched <- \(x) anti_join(x, semi_join(other(x, "firms"), x, "firm"), "firm")
   pipelines <- list(
     \(x) left_join(x, other(x, "firms"), "firm"), \(x) count(with_both(x), trade, sex),
     \(x) by_sex(with_people(x)), \(x) by_sex(with_people(x, left_join)), either,
     \(x) filter(with_people(x, left_join), is.na(sex)), \(x) anti_join(other(x, "people"), x, "id"),
-    \(x) mutate(with_people(x), was = lag(born), .by = id)
+    \(x) mutate(with_people(x), was = lag(born), .by = id), unmatched
   )
   layouts <- coded_layouts(2)
   for (layout in layouts) {
@@ -149,8 +152,42 @@ test_that("joins give the same rows on codes, by a merge, or after their summary
   plan_of <- \(x, ...) with_engine(capture_output(explain(x)), ...)
   expect_match(plan_of(by_sex(with_people(layouts$monthly$lazy))), "join.*Summarise by id")
   expect_match(plan_of(with_people(layouts$sorted$lazy), large_rows = 100), "merge in key order")
+  plan <- plan_of(unmatched(layouts$sorted$lazy), large_rows = 100)
+  expect_match(plan, "bucket[^\n]*\n *Anti join by firm: hash")
   plan <- plan_of(either(layouts$sorted$lazy))
   expect_match(plan, "Filter[^\n]*born[^\n]*\n *Scan 1 file: id, sex")
+})
+
+test_that("a small left is hashed in the place of a large right, where no order is seen", {
+  cohort <- tibble(
+    id = c(sprintf("p%03d", c(2:30, 30L, 35:45)), NA), from = c(NA, 0:40 * 20L),
+    to = from + c(300L, 0L), sex = rep_len(c("F", "M", NA), 42)
+  )
+  stored <- coded_files(list(cohort))
+  totals <- function(join, by, na_matches) {
+    function(x) {
+      stored[[if (is.data.frame(x)) "rows" else "lazy"]] |>
+        join(x, by, na_matches = na_matches, relationship = "many-to-many") |>
+        summarise(n = n(), pay = sum(pay, na.rm = TRUE), rows = sum(row), .by = c(sex, from))
+    }
+  }
+  conditions <- list(
+    join_by(id), join_by(id, from <= row, to > row), join_by(id, from < row, to >= row)
+  )
+  layouts <- coded_layouts(10)
+  for (join in c(inner_join, left_join)) {
+    pipelines <- c(
+      lapply(conditions, totals, join = join, na_matches = "never"),
+      lapply(conditions, totals, join = join, na_matches = "na")
+    )
+    for (layout in layouts) {
+      lapply(pipelines, expect_as_plain, layout = layout, large_rows = 100)
+    }
+    query <- pipelines[[2]](layouts$shuffled$lazy)
+    expect_output(with_engine(explain(query), large_rows = 100), "hash `x`")
+    tight <- list(list(large_rows = 100, memory = 2000, batch_rows = 7))
+    expect_query(query, with_engine(collect(query), strategy = "bucket"), tight)
+  }
 })
 
 test_that("a summary whose keys don't repeat stops hashing them", {
@@ -162,6 +199,51 @@ test_that("a summary whose keys don't repeat stops hashing them", {
     analysed <- \() capture_output(explain(pipeline(shuffled$lazy), analyze = TRUE))
     expect_match(with_engine(analysed(), batch_rows = 7, memory = 3e4), "Attempts: 2")
   }
+})
+
+test_that("steps on whole keys share the pieces that one sort has dealt", {
+  by_job <- \(x) summarise(x, pay = sum(pay, na.rm = TRUE), .by = c(firm, id))
+  shares <- \(x) filter(mutate(by_job(x), share = pay / sum(pay), .by = firm), share > 0.03)
+  firsts <- function(x) {
+    x |>
+      mutate(was = lag(day), .by = c(area, firm, pay)) |>
+      summarise(day = last(was), row = min(row), .by = c(area, firm, pay)) |>
+      filter(row == max(row), .by = c(area, firm)) |>
+      filter(row > min(row), .by = area)
+  }
+  dealt <- list(
+    shares, firsts, \(x) count(firsts(x), day),
+    \(x) summarise(by_job(x), top = max(pay), first = first(pay, order_by = id), .by = firm) |>
+      count(top),
+    \(x) filter(arrange(x, desc(row)), pay > lag(pay), .by = c(firm, area))
+  )
+  layouts <- coded_layouts(8)
+  for (layout in layouts) {
+    lapply(dealt, expect_as_plain, layout = layout)
+  }
+  plan_of <- \(pipeline, layout) capture_output(explain(pipeline(layouts[[layout]]$lazy)))
+  expect_match(plan_of(shares, "monthly"), "Window by firm.*into shares.*Summarise by id, firm")
+  expect_match(
+    plan_of(firsts, "shuffled"),
+    "Window by area:.*Window by area, firm:.*Summarise.*by area, so they are dealt[^\n]*\n *Scan"
+  )
+})
+
+test_that("a count of all distinct values needs no condition", {
+  for (layout in coded_layouts(9)) {
+    expect_as_plain(layout, \(x) summarise(x, people = n_distinct(id), n = n(), .by = area))
+    expect_as_plain(layout, \(x) summarise(x, all = n_distinct(id), some = n_distinct(id[row > 99])))
+    expect_as_plain(layout, \(x) summarise(filter(x, row < 0L), people = n_distinct(id)))
+  }
+  people <- summarise(layout$lazy, people = n_distinct(id))
+  expect_no_match(capture_output(explain(people)), "Compute")
+})
+
+test_that("a mean of integers is exact, past the sums that a double holds", {
+  need("bit64")
+  large <- bit64::as.integer64(2)^52
+  rows <- tibble(id = rep(1:2, 6), x = rep(c(large, large, large + 1, 1, -large * 3, 4), each = 2))
+  expect_identical(pull(summarise(as_keyplyr(rows), x = mean(x), .by = id), x), c(1, 1))
 })
 
 test_that("the other columns are read only for the few rows that pass a filter", {

@@ -58,6 +58,8 @@ pub enum Assumption {
     LongKeysInOrder,
     /// What a step means to hold fits in memory.
     FitsInMemory,
+    /// A join's small left can be hashed in the place of its large right.
+    LeftFits,
     /// The distinct values of each key fit in memory.
     DistinctValuesFit,
     /// A summary's keys repeat often enough for a hash table to leave fewer rows to sort.
@@ -109,9 +111,10 @@ impl Error {
             Assumption::LongKeysInOrder => {
                 (Kind::Order, "The rows of a long key are not in order.")
             }
-            Assumption::FitsInMemory | Assumption::DistinctValuesFit | Assumption::KeysRepeat => {
-                (Kind::Memory, "A step doesn't fit in memory.")
-            }
+            Assumption::FitsInMemory
+            | Assumption::LeftFits
+            | Assumption::DistinctValuesFit
+            | Assumption::KeysRepeat => (Kind::Memory, "A step doesn't fit in memory."),
         };
         Self { setback: Some(Setback { step, assumption }), ..Self::new(kind, message) }
     }

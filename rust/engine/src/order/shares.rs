@@ -18,6 +18,8 @@ const CHUNK_BYTES: usize = 8 << 20;
 const BLOCK_BYTES: usize = 32 << 10;
 /// A share is meant to have so many batches.
 const SHARE_BATCHES: usize = 16;
+/// Shares that prove smaller than this are put together.
+const LEAST_SHARE_BYTES: usize = 8 * BLOCK_BYTES;
 /// About what a column takes for a row, with its part of the sort.
 const COLUMN_BYTES: usize = 32;
 
@@ -69,7 +71,7 @@ pub fn share_count(rows: usize, columns: usize, run: &Run) -> Option<usize> {
     (rows / count * columns * COLUMN_BYTES <= 2 * run.working_bytes()).then_some(count)
 }
 
-/// Reads `parts` now. The `count` parts that it gives are each stably sorted by `keys`, and no two
+/// Reads `parts` now. It gives up to `count` parts, each stably sorted by `keys`, and no two
 /// have a value of the first `groups` of those in common.
 pub fn sort_in_shares(
     parts: Vec<Part>,
@@ -99,6 +101,14 @@ pub fn sort_in_shares(
         shares[all].0.extend(own.0);
         shares[all].1 += own.1;
     }
+    shares.dedup_by(|next, share| {
+        let is_small = share.1 + next.1 < LEAST_SHARE_BYTES.min(chunk_bytes(run));
+        if is_small {
+            share.0.append(&mut next.0);
+            share.1 += next.1;
+        }
+        is_small
+    });
     let part = |share: Share| -> Part {
         let (keys, run) = (keys.clone(), run.clone());
         Box::new(move || sorted(share, keys, run))

@@ -48,10 +48,9 @@ impl CodePlanner<'_> {
         let (mut stage, mut steps, mut is_filtered) = (top, 0, false);
         loop {
             let is_row_wise = match &stage.work {
-                Work::Select | Work::DropRepeats | Work::CountMissing(..) => true,
                 Work::Compute(formulas) => !formulas.iter().any(|it| it.1.calls_r()),
                 Work::Filter(conditions) => !conditions.iter().any(Expr::calls_r),
-                _ => false,
+                _ => stage.takes_batches_alone(),
             };
             if !is_row_wise {
                 break;

@@ -163,6 +163,10 @@ impl<'a> Explainer<'a> {
                 format!("Summarise by {}: {}", titles.keys(keys), self.made(aggregates, stage))
             }
             Work::PartialSummary(..) => "Hash the keys of each part".into(),
+            Work::HashJoin { join, .. } if join.is_swapped => {
+                let kind = if join.rules.keeps_right() { "Left" } else { "Inner" };
+                self.join(join, kind, "hash `x`, which is shown last, if it fits in memory")
+            }
             Work::HashJoin { join, .. } => {
                 self.join(join, &format!("{:?}", join.rules.kind), "hash `y`, if it fits in memory")
             }

@@ -3,14 +3,16 @@
 //! The order of the result is settled by the plan and the sizes of its sources alone. An as-of
 //! join, or a join of two large sides, is in key order, and any other is in dplyr's. Memory only
 //! decides how dplyr's order is reached: by hashing the right, or by a merge and then a sort.
+//! Where no step sees the order, a small left is hashed and a large right streams past it.
 
+use super::facts::Facts;
 use super::need::{Need, positions};
 use super::ordering::{RangedStage, WantedOrder};
 use super::planner::Planner;
 use super::stage::{JoinWork, SortReason, Stage, Work};
 use crate::base::{Assumption, Result};
 use crate::operate::join::{JoinKind, JoinedColumn, Multiple, Rules};
-use crate::plan::{Join, Key, Node, Op};
+use crate::plan::{Inequality, Join, Key, Node, Op};
 
 /// What a join needs of its left and its right, and its work on those columns.
 fn sides(join: &Join, need: &Need) -> ([Need; 2], JoinWork) {
@@ -44,8 +46,39 @@ fn sides(join: &Join, need: &Need) -> ([Need; 2], JoinWork) {
         inequalities: join.inequalities.clone(),
         closest: join.closest,
         outputs: sources.iter().map(output).collect(),
+        is_swapped: false,
     };
     ([left, right], work)
+}
+
+/// The work that gives the same rows with the sides exchanged, for an inner or a left join that
+/// keeps every match and checks nothing.
+fn swapped(join: &Join, work: &JoinWork) -> Option<JoinWork> {
+    let kind = match join.rules.kind {
+        JoinKind::Inner => JoinKind::Inner,
+        JoinKind::Left => JoinKind::Right,
+        _ => return None,
+    };
+    if !join.takes_left_rows_alone() || join.rules.multiple != Multiple::All || join.closest {
+        return None;
+    }
+    let mirrored = |it: &Inequality| Inequality {
+        left: it.right.clone(),
+        comparison: it.comparison.mirrored(),
+        right: it.left.clone(),
+    };
+    let output = |column: &JoinedColumn| match *column {
+        JoinedColumn::Left(at) | JoinedColumn::Either(at, _) => JoinedColumn::Right(at),
+        JoinedColumn::Right(at) => JoinedColumn::Left(at),
+    };
+    Some(JoinWork {
+        rules: Rules { kind, ..join.rules },
+        keys: work.keys.iter().map(|(left, right)| (right.clone(), left.clone())).collect(),
+        inequalities: work.inequalities.iter().map(mirrored).collect(),
+        closest: false,
+        outputs: work.outputs.iter().map(output).collect(),
+        is_swapped: true,
+    })
 }
 
 /// Whether only row-wise steps and joins stand between a table and its first source.
@@ -99,6 +132,13 @@ impl Planner<'_> {
         let (mut left, mut right) =
             (self.flow(&join.left, &left)?, self.flow(&join.right, &right)?);
         if join.is_large[1] {
+            let Facts { has_workers, always_sorts, .. } = *self.facts;
+            let has_failed = self.facts.rules_out(step, Assumption::LeftFits);
+            if !(need.order || has_workers || always_sorts || has_failed)
+                && let Some(join) = swapped(join, &work)
+            {
+                return Ok(self.stage(Work::HashJoin { join, step }, [right, left], &need.columns));
+            }
             let on_workers = self.is_made_by_workers(&join.left, false);
             let (keys, columns);
             ([left, keys], columns) = (self.read_twice(left, on_workers), right.columns.clone());
@@ -108,7 +148,8 @@ impl Planner<'_> {
     }
 
     /// A join in key order, by hashing a right side that is made of small tables. That spares
-    /// putting all of the left in order, if no order is needed or a filter leaves few matches.
+    /// putting all of the left in order, if no order is needed or a filter leaves few matches. A
+    /// semi or anti join leaves no more rows than it had, so it merges only a left that is sorted.
     fn hashed_then_sorted(
         &mut self,
         join: &Join,
@@ -119,11 +160,18 @@ impl Planner<'_> {
             matches!(join.rules.kind, JoinKind::Inner | JoinKind::Semi) && join.right.is_filtered();
         if join.as_of.is_some()
             || !join.is_right_of_small_tables
-            || (need.order && !is_selective)
+            || (need.order && !is_selective && !join.rules.is_filter())
             || self.facts.always_sorts
             || self.must_merge(join, step)
         {
             return Ok(None);
+        }
+        if need.order && !is_selective {
+            let (([left, right], work), orders) = (sides(join, need), orders(join));
+            if let Some(left) = self.presorted(&join.left, &left, &orders[0])? {
+                let right = self.sorted(&join.right, &right, &orders[1], None)?;
+                return Ok(Some(self.merge_of(join, [left, right], work, need).stage));
+            }
         }
         let sorted = need.with_keys(if need.order { &join.left_order } else { &[] });
         let ([left, right], work) = sides(join, &sorted);
@@ -175,6 +223,7 @@ impl Planner<'_> {
             inequalities: Vec::new(),
             closest: false,
             outputs: need.columns.iter().map(output).collect(),
+            is_swapped: false,
         };
         self.stage(Work::HashJoin { join, step }, [rows, summary], &need.columns)
     }

@@ -217,6 +217,37 @@ impl Planner<'_> {
         (self.wrap(Work::SortInShares { check: check.clone(), most_rows }, rows), check)
     }
 
+    /// Has the sort below a node's `rows` deal them into shares instead, if every step since then
+    /// takes whole keys. Those steps all use the same shares, and give their rows in no order.
+    pub fn deal_instead(&self, node: &Node, rows: &mut Stage) -> bool {
+        if self.facts.always_sorts || self.facts.has_workers || self.may_stop_early {
+            return false;
+        }
+        let (mut stage, mut checks) = (rows, Vec::new());
+        loop {
+            match &stage.work {
+                Work::Window { check, .. } | Work::Summary { check, .. } => {
+                    checks.push(check.clone());
+                }
+                _ if stage.takes_batches_alone() => {}
+                _ => break,
+            }
+            stage = &mut stage.inputs[0];
+        }
+        let Work::Sort { keys, reason: SortReason::Unsorted, .. } = &stage.work else {
+            return false;
+        };
+        let wanted = WantedOrder::of(node, keys, 0);
+        let groups = checks.iter().map(|it| wanted.keys_shared_with(&it.keys[..it.groups])).min();
+        // These leave few rows to sort.
+        let is_reduced =
+            matches!(stage.inputs[0].work, Work::PartialSummary(..) | Work::Top { .. });
+        let Some(groups) = groups.filter(|&groups| groups > 0 && !is_reduced) else { return false };
+        let check = self.check(&WantedOrder { groups, ..wanted }, keys.len());
+        stage.work = Work::SortInShares { check, most_rows: node.source_rows() };
+        true
+    }
+
     /// Sorts rows that aren't in the order wanted.
     pub fn bucketed(&mut self, rows: Stage, wanted: &WantedOrder) -> RangedStage {
         let reason = if self.facts.rules_out(wanted.step, Assumption::KeysInOrder) {

@@ -178,7 +178,7 @@ impl Planner<'_> {
             let input = self.flow(input, &inner)?;
             return Ok(self.stage(work, [input], &need.columns));
         }
-        Ok(match &node.op {
+        let mut rows = match &node.op {
             Op::Scan(scan) => self.stage(Work::Scan(scan.clone()), [], &need.columns),
             Op::Sort { input, keys, is_total } => {
                 let limit = self.limits.get(&node.id).copied();
@@ -201,7 +201,11 @@ impl Planner<'_> {
             Op::Derive { .. } | Op::Filter { .. } | Op::Repeat { .. } => {
                 unreachable!("a row-wise step was passed over")
             }
-        })
+        };
+        if !need.order && matches!(node.op, Op::Window { .. } | Op::Summarise { .. }) {
+            self.deal_instead(node, &mut rows);
+        }
+        Ok(rows)
     }
 
     /// A pivot's result, by ranges of its first key.

@@ -79,6 +79,8 @@ pub struct JoinWork {
     pub closest: bool,
     /// Where each of the stage's columns comes from.
     pub outputs: Vec<JoinedColumn>,
+    /// Whether its left is the user's `y`.
+    pub is_swapped: bool,
 }
 
 /// A reading of rows that are kept.
@@ -264,7 +266,7 @@ impl Stage {
         Self { id, work, inputs, columns, coded: HashSet::new() }
     }
 
-    fn takes_batches_alone(&self) -> bool {
+    pub(super) fn takes_batches_alone(&self) -> bool {
         use Work as W;
         matches!(
             self.work,
@@ -416,6 +418,15 @@ impl Stage {
                 *gathers_keys
             }
             _ => self.takes_batches_alone() && self.inputs[0].gather_keys(),
+        }
+    }
+
+    /// Whether its parts are shares that hold whole keys, in order, and not ranges.
+    pub fn gives_shares(&self) -> bool {
+        match self.work {
+            Work::SortInShares { .. } => true,
+            Work::Window { .. } | Work::Summary { .. } => self.inputs[0].gives_shares(),
+            _ => self.takes_batches_alone() && self.inputs[0].gives_shares(),
         }
     }
 

@@ -44,13 +44,13 @@ fn final_summary(node: &Node) -> Option<usize> {
     }
 }
 
-/// Whether a column was made just below this node, as the constant `TRUE`.
+/// Whether a column was made as the constant `TRUE`, before the passes that a summary adds.
 fn is_true(node: &Node, column: &String) -> bool {
     match &node.op {
         Op::Derive { name, formula, .. } if name == column => {
             matches!(formula, Formula::Expr(it) if *it == Expr::logical(Some(true)))
         }
-        Op::Derive { input, .. } => is_true(input, column),
+        Op::Derive { input, .. } | Op::Window { input, .. } => is_true(input, column),
         _ => false,
     }
 }

@@ -85,11 +85,23 @@ impl Planner<'_> {
             _ => (top, &[][..]),
         };
         let Op::Window { input, over, items, limit } = &node.op else { return Ok(None) };
-        if over.groups == 0 || over.is_internal || self.facts.always_sorts || !input.is_row_wise() {
+        if over.groups == 0 || over.is_internal || self.facts.always_sorts {
             return Ok(None);
         }
         let kept = need.with_keys(if need.order { over.group_keys() } else { &[] });
         let made = kept.with_exprs(conditions);
+        if !input.is_row_wise() {
+            if !need.order {
+                return Ok(None);
+            }
+            let mut rows = self.flow(node, &made)?;
+            if !self.deal_instead(node, &mut rows) {
+                return Ok(Some(self.filtered(rows, conditions, need)));
+            }
+            let rows = self.filtered(rows, conditions, &kept);
+            let rows = self.bucket(rows, over.group_keys(), SortReason::Unsorted);
+            return Ok(Some(self.select(rows, &need.columns)));
+        }
         let (items, read) =
             made.trace(items.iter().rev().map(|(a, b)| (a, b)), PassColumn::columns);
         let read = read.with_keys(&over.keys).in_order(true);

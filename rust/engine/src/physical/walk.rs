@@ -80,6 +80,7 @@ impl Planner<'_> {
         let [left, keys] = self.read_twice(rows, self.is_made_by_workers(left, false));
         let pairs = walk.group_keys().iter().zip(&walk.orders[1]);
         let join = JoinWork {
+            is_swapped: false,
             rules: Rules::of(JoinKind::Inner),
             keys: pairs.map(|(left, right)| (left.column.clone(), right.column.clone())).collect(),
             inequalities: Vec::new(),

@@ -80,7 +80,7 @@ pub struct Join {
     pub numbers: Vec<String>,
     /// Whether each side reads sources that are too large to hash without a second thought.
     pub is_large: [bool; 2],
-    /// Whether the right is large only by the sum of its sources, and so is quick to try.
+    /// Whether the right's rows are all from sources that are not large, and so are likely to fit.
     pub is_right_of_small_tables: bool,
     /// Whether the lesser side reads so many rows that their hash table is not in the cache.
     pub is_dear_to_hash: bool,
@@ -88,6 +88,15 @@ pub struct Join {
     pub is_look_up: bool,
     /// The numbers in the names of the right's columns.
     right_names: Range<usize>,
+}
+
+/// A semi or anti join gives only rows of its left, however large its right.
+fn is_of_small_tables(node: &Node, large: u64) -> bool {
+    match &node.op {
+        Op::Derive { input, .. } | Op::Filter { input, .. } => is_of_small_tables(input, large),
+        Op::Join(join) if join.rules.is_filter() => is_of_small_tables(&join.left, large),
+        _ => node.sources().iter().all(|it| it.rows() <= large),
+    }
 }
 
 impl Join {
@@ -309,7 +318,7 @@ impl Table<'_> {
         let is_large = |side: &Node| side.source_rows() > large && !step.keys.is_empty();
         let mut join = Join {
             is_large: [&self.node, &right].map(is_large),
-            is_right_of_small_tables: right.sources().iter().all(|it| it.rows() <= large),
+            is_right_of_small_tables: is_of_small_tables(&right, large),
             is_dear_to_hash: self.node.source_rows().min(right.source_rows()) > large / 8,
             left: self.node.take(),
             right,

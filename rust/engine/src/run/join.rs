@@ -84,7 +84,8 @@ impl Attempt<'_> {
     }
 
     pub fn hash_join(&mut self, stage: &Stage, join: &JoinWork, step: usize) -> Result<Rows> {
-        let no_room = move || Error::setback(step, Assumption::FitsInMemory);
+        let assumed = if join.is_swapped { Assumption::LeftFits } else { Assumption::FitsInMemory };
+        let no_room = move || Error::setback(step, assumed);
         // There is no use in reading on once the rows alone would fill the pool.
         let (bytes, most) = (Arc::new(Counter::default()), self.run.pool.size() as u64);
         let matching = self.matching(stage, join);
@@ -100,7 +101,8 @@ impl Attempt<'_> {
         });
         let right = KeptRows::fill(right, self.run)?;
         let drops_left =
-            matches!(join.rules.kind, JoinKind::Inner | JoinKind::Semi) && !join.rules.has_checks();
+            matches!(join.rules.kind, JoinKind::Inner | JoinKind::Semi | JoinKind::Right)
+                && !join.rules.has_checks();
         let columns = join.keys.iter().map(|(left, _)| left).zip(matching.right.keys.clone());
         let left = narrowed(&stage.inputs[0], columns.filter(|_| drops_left), &right, self.run)?;
         let wanted = stage.columns.iter().map(|column| stage.coded.contains(column));

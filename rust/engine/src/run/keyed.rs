@@ -112,7 +112,7 @@ impl Attempt<'_> {
     ) -> Result<Rows> {
         let input = &stage.inputs[0];
         let (spec, run) = (self.order_check(check, input), self.run.clone());
-        if matches!(input.work, Work::SortInShares { .. }) {
+        if input.gives_shares() {
             return Ok(Rows::Parts(map_parts(self.parts(input)?, move |_, rows| {
                 let (all, last_read) = Default::default();
                 work(check_order(rows, spec.clone(), &all, &last_read, &run))

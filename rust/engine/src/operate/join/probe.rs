@@ -183,7 +183,11 @@ impl Probe {
         let operands = Operands::new(&self.left, &matching.left, matching)?;
         let (matching, most) = (matching.clone(), matching.run.settings.batch_rows);
         let (mut lefts, mut rights, mut found) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut row, mut sent) = (0, 0);
+        // A row whose key the right lacks needn't be visited, unless something would come of it.
+        let visits_all =
+            !self.passed.is_empty() || !matches!(matching.rules.stands_alone(0), Ok(false));
+        let visited = Bits(bits_where(&self.keys, &self.keys, |key, _| visits_all | (key != NONE)));
+        let (mut rows, mut sent) = (visited.to_rows().into_iter().map(|row| row as usize), 0);
         Ok(stream_from(move || {
             let rules = &matching.rules;
             matching.run.check()?;
@@ -192,7 +196,9 @@ impl Probe {
                 rights.clear();
                 sent = 0;
             }
-            while row < self.left.rows && lefts.len() < most {
+            while lefts.len() < most
+                && let Some(row) = rows.next()
+            {
                 matching.run.check()?;
                 if let Some(&[from, to]) = self.passed.get(row..row + 2) {
                     self.seen.add_lone(from as usize..to as usize, rules, &mut rights)?;
@@ -212,7 +218,6 @@ impl Probe {
                     1 => lefts.push(row as u32),
                     _ => lefts.resize(rights.len(), row as u32),
                 }
-                row += 1;
             }
             let pairs = sent..lefts.len().min(sent + most);
             sent = pairs.end;

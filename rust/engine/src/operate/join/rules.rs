@@ -58,6 +58,17 @@ impl InequalitySign {
         matches!(self, Self::Greater | Self::AtLeast)
     }
 
+    /// The same condition, from right to left.
+    #[must_use]
+    pub fn mirrored(self) -> Self {
+        match self {
+            Self::Greater => Self::Less,
+            Self::AtLeast => Self::AtMost,
+            Self::Less => Self::Greater,
+            Self::AtMost => Self::AtLeast,
+        }
+    }
+
     /// Whether equal values fail.
     pub fn is_strict(self) -> bool {
         matches!(self, Self::Greater | Self::Less)
