@@ -211,10 +211,9 @@ test_that("steps on whole keys share the pieces that one sort has dealt", {
       filter(row == max(row), .by = c(area, firm)) |>
       filter(row > min(row), .by = area)
   }
+  by_firm <- \(x) summarise(by_job(x), top = max(pay), one = first(pay, order_by = id), .by = firm)
   dealt <- list(
-    shares, firsts, \(x) count(firsts(x), day),
-    \(x) summarise(by_job(x), top = max(pay), first = first(pay, order_by = id), .by = firm) |>
-      count(top),
+    shares, firsts, \(x) count(firsts(x), day), \(x) count(by_firm(x), top, one),
     \(x) filter(arrange(x, desc(row)), pay > lag(pay), .by = c(firm, area))
   )
   layouts <- coded_layouts(8)
@@ -232,7 +231,7 @@ test_that("steps on whole keys share the pieces that one sort has dealt", {
 test_that("a count of all distinct values needs no condition", {
   for (layout in coded_layouts(9)) {
     expect_as_plain(layout, \(x) summarise(x, people = n_distinct(id), n = n(), .by = area))
-    expect_as_plain(layout, \(x) summarise(x, all = n_distinct(id), some = n_distinct(id[row > 99])))
+    expect_as_plain(layout, \(x) summarise(x, n = n_distinct(id), late = n_distinct(id[row > 99])))
     expect_as_plain(layout, \(x) summarise(filter(x, row < 0L), people = n_distinct(id)))
   }
   people <- summarise(layout$lazy, people = n_distinct(id))
