@@ -2,12 +2,12 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use arrow_data::ArrayData;
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::base::{Batch, Error, Result, Run};
 use crate::scan::{FileRef, OpenFile, footer_length};
+use crate::types::hash_array;
 
 /// A glance at a file takes in this much of each end, and all of a footer.
 const END_BYTES: u64 = 16 << 10;
@@ -40,13 +40,6 @@ impl Digest {
         let tail = || size.saturating_sub(footer_length(file) + END_BYTES);
         let ends = (size > SMALL_BYTES).then(|| vec![(0, END_BYTES), (tail(), size)]);
         Self::of_ranges(size, file, &ends.unwrap_or(vec![(0, size)]), run)
-    }
-
-    fn add_array(&mut self, data: &ArrayData) {
-        let nulls = data.nulls().map(|it| (it.offset(), it.validity()));
-        (data.offset(), data.len(), nulls).hash(&mut self.0);
-        data.buffers().iter().for_each(|buffer| buffer.as_slice().hash(&mut self.0));
-        data.child_data().iter().for_each(|child| self.add_array(child));
     }
 
     fn text(self) -> String {
@@ -87,7 +80,7 @@ pub fn digest_of_table(batches: &[Batch]) -> String {
     let mut digest = Digest::default();
     for batch in batches {
         batch.rows.hash(&mut digest.0);
-        batch.compact().columns.iter().for_each(|column| digest.add_array(&column.to_data()));
+        batch.compact().columns.iter().for_each(|column| hash_array(column, &mut digest.0));
     }
     digest.text()
 }

@@ -13,7 +13,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use arrow_schema::{DataType, Field};
-pub use buffers::{byte_views, from_raw_values, is_inline, raw_values, unless_all};
+pub use buffers::{byte_views, from_raw_values, hash_array, is_inline, raw_values, unless_all};
 pub use combine::common_type;
 pub use mode::{Mode, storage_of, working_type};
 pub use nested::{fields_of, map_fields, map_leaves};
