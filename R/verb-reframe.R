@@ -84,6 +84,11 @@ with_singles <- function(rows, x, quos, call) {
 # they were.
 key_order_steps <- function(x, order = list()) {
   keys <- x$groups
+  if (length(keys) + length(order) == 0L) {
+    # Numbering the rows puts them in the order that they are seen in, if they are in another.
+    over <- list(keys = I(character()), order = list())
+    return(list(step("place", name = hidden_name("_place"), over = over, quiet = TRUE)))
+  }
   if (is_by_first_row(keys)) {
     return(list(step("order", over = list(keys = I(enc2utf8(keys)), order = order))))
   }

@@ -31,3 +31,11 @@ test_that("the groups of NaN and of NA stay apart", {
   expect_like_dplyr(data, \(d) reframe(group_by(d, x, t), v = 1:max(t)))
   expect_like_dplyr(data[5, ], \(d) reframe(group_by(d, day, gap), v = unique(t)))
 })
+
+test_that("values with no key come in dplyr's order, whatever an earlier step sorted by", {
+  data <- tibble(id = c(3L, 1L, 2L, 1L, 3L, 2L), x = c(5, 4, 6, 1, 2, 3))
+  after_keys <- \(x) mutate(x, total = sum(x), .by = id)
+  expect_like_dplyr(data, \(x) reframe(after_keys(x), v = total[which(x > 1)]))
+  expect_like_dplyr(data, \(x) reframe(after_keys(x), v = x / total))
+  expect_no_match(capture_output(explain(reframe(as_keyplyr(data), v = x[x > 1]))), "bucket")
+})
