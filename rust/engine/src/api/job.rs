@@ -30,7 +30,8 @@ pub struct Job {
 impl Job {
     /// Starts work. The request is read on the job's thread, whose stack has room for it.
     pub fn start(request: Value, settings: Settings, tables: Tables) -> Result<Self> {
-        let (started, memory_before) = (Instant::now(), CountingAllocator::restart_peak());
+        let started = Instant::now();
+        let memory_before = CountingAllocator::restart_peak(settings.memory, settings.threads);
         ZoneFiles::read_from(&settings.zone_dir);
         let (run, (sender, done)) = (Run::new(settings), channel());
         let shared = run.clone();

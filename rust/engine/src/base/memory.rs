@@ -14,6 +14,13 @@ const SAMPLE_BITS: u32 = 6;
 /// About what the system's allocator adds to a block.
 const HEADER_BYTES: usize = 16;
 
+/// glibc may keep this much that a thread has freed, and no call gets it back.
+const KEPT_FOR_THREAD: usize = 64 << 20;
+/// A smaller block is not worth a call to the system.
+const RELEASED_FROM: usize = 512 << 10;
+
+/// Once the peak has passed this, a large block's pages go back to the system when it is freed.
+static TIGHT_FROM: AtomicIsize = AtomicIsize::new(isize::MAX);
 static LIVE: AtomicIsize = AtomicIsize::new(0);
 static PEAK: AtomicIsize = AtomicIsize::new(0);
 
@@ -21,10 +28,12 @@ static PEAK: AtomicIsize = AtomicIsize::new(0);
 pub struct CountingAllocator;
 
 impl CountingAllocator {
-    /// Starts a new peak, and returns the bytes now live.
-    pub fn restart_peak() -> isize {
+    /// Starts a new peak, for a run on so many `threads`, and returns the bytes now live.
+    pub fn restart_peak(budget: usize, threads: usize) -> isize {
         let live = LIVE.load(Relaxed);
         PEAK.store(live, Relaxed);
+        let is_small = budget / 4 < threads * KEPT_FOR_THREAD;
+        TIGHT_FROM.store(if is_small { live + (budget / 2) as isize } else { isize::MAX }, Relaxed);
         live
     }
 
@@ -92,6 +101,22 @@ pub fn in_huge_pages(block: *mut u8, _size: usize) -> *mut u8 {
     block
 }
 
+/// Hands Linux the pages that lie wholly within a block.
+///
+/// # Safety
+/// The block must be the caller's own, and its bytes are lost.
+unsafe fn release_pages(_block: *mut u8, _size: usize) {
+    #[cfg(target_os = "linux")]
+    {
+        /// No system that R runs on has larger pages.
+        const PAGE: usize = 64 << 10;
+        let before = _block.align_offset(PAGE);
+        let length = _size.saturating_sub(before) / PAGE * PAGE;
+        // SAFETY: the range is within the block.
+        unsafe { libc::madvise(_block.wrapping_add(before).cast(), length, libc::MADV_DONTNEED) };
+    }
+}
+
 // SAFETY: every call goes to the system allocator with its arguments unchanged.
 unsafe impl GlobalAlloc for CountingAllocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
@@ -106,6 +131,10 @@ unsafe impl GlobalAlloc for CountingAllocator {
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         Self::count(-Self::weight(block, layout.size()));
+        if layout.size() >= RELEASED_FROM && Self::peak() > TIGHT_FROM.load(Relaxed) {
+            // SAFETY: the block is the caller's, which has finished with it.
+            unsafe { release_pages(block, layout.size()) };
+        }
         // SAFETY: the caller upholds this method's contract.
         unsafe { System.dealloc(block, layout) }
     }
@@ -166,6 +195,19 @@ impl Drop for Reservation {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn releasing_a_block_s_pages_touches_no_byte_beside_it() {
+        let mut rng = fastrand::Rng::with_seed(2);
+        for _ in 0..50 {
+            let mut bytes = vec![7_u8; 1 << 20];
+            let start = rng.usize(..1 << 18);
+            let end = rng.usize(start..=bytes.len());
+            // SAFETY: the range is within the vector, and any bytes are valid there.
+            unsafe { release_pages(bytes.as_mut_ptr().add(start), end - start) };
+            assert!(bytes[..start].iter().chain(&bytes[end..]).all(|&byte| byte == 7));
+        }
+    }
 
     /// Tests run on the system's allocator, so these are the only blocks that are counted.
     #[test]
